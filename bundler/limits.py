@@ -1,0 +1,10 @@
+"""Bounds on untrusted input, far above what real torch bundles need. docs/promises.md lists them."""
+
+MANIFEST_BYTES = 16 * 2**20
+INDEX_PAGE_BYTES = 64 * 2**20
+TEXT_FILE_BYTES = 16 * 2**20
+REQUIREMENT_NESTING = 32
+ARCHIVE_MEMBERS = 250_000
+ARCHIVE_DIRECTORY_BYTES = 48 * 2**20
+UNPACKED_BYTES = 128 * 2**30
+VOLUMES = 999
