@@ -1,0 +1,1 @@
+"""The machine to install on: how it is described, and whether an environment fits it."""

@@ -1,0 +1,75 @@
+"""The target, and what an environment needs of one."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Optional, Tuple
+
+from bundler import text
+
+PLATFORMS = ("linux-x86_64", "linux-aarch64", "windows-x86_64", "macos-arm64", "macos-x86_64")
+PYTHON = re.compile(r"3\.([0-9]{1,2})(?:\.([0-9]{1,3}))?(t?)")
+
+
+@dataclass(frozen=True)
+class Target:
+    """A machine. ``None`` means not known; ``gpus=()`` means known to have no GPU."""
+
+    platform: str
+    python: Optional[str] = None  # 3.11, 3.11.7, or 3.13t for the free-threaded build
+    glibc: Optional[str] = None
+    glibcxx: Optional[str] = None
+    macos: Optional[str] = None
+    gpus: Optional[Tuple[str, ...]] = None  # sm_80, gfx90a or xpu
+    driver: Optional[str] = None
+    r_version: Optional[str] = None
+
+    @property
+    def os(self) -> str:
+        return self.platform.partition("-")[0]
+
+    @property
+    def cpu(self) -> str:
+        return self.platform.partition("-")[2]
+
+    @property
+    def python_series(self) -> str:
+        """What decides which wheels load: ``3.11`` or ``3.13t``."""
+        python = self.python or ""
+        return text.minor(python) + ("t" if python.endswith("t") else "")
+
+    @property
+    def python_full(self) -> str:
+        """The Python version with its patch level, which is taken as the oldest when it is not known."""
+        return ".".join([*(self.python or "").rstrip("t").split("."), "0"][:3])
+
+    def describe(self) -> str:
+        facts = (
+            ("Python", self.python),
+            ("R", self.r_version),
+            ("glibc", self.glibc),
+            ("macOS", self.macos),
+            ("GPU", " ".join(self.gpus or ())),
+            ("driver", self.driver),
+        )
+        return ", ".join([self.platform, *(f"{name} {value}" for name, value in facts if value)])
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What an environment asks of a machine. Fetch writes it down, so that install needs no catalog."""
+
+    glibc: Optional[str] = None
+    glibc_below: Optional[str] = None
+    glibcxx: Optional[str] = None
+    macos: Optional[str] = None
+    requires_python: Optional[str] = None
+    gpu_vendor: Optional[str] = None  # nvidia, amd or intel
+    gpu_architectures: Tuple[str, ...] = ()
+    driver: Optional[str] = None
+    driver_for_ptx: Optional[str] = None
+    r_series: Optional[str] = None
+    r_version: Optional[str] = None
+    vc_runtime: bool = False
+    compiler: bool = False
