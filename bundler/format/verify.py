@@ -1,0 +1,129 @@
+"""Checks every file of a bundle, and reports all that is wrong in one run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from bundler import disk, parallel
+from bundler.errors import IntegrityError
+from bundler.events import SILENT, Advance, Listener
+from bundler.format import resend, signature
+from bundler.format.bundle import Bundle
+from bundler.format.manifest import MANIFEST, SUMS, File
+from bundler.format.pack_files import LIST_SUFFIX, PackFiles
+from bundler.format.problems import DamageError, Problem, size_problem
+from bundler.format.volumes import Tap
+
+
+@dataclass(frozen=True)
+class Verdict:
+    problems: tuple[Problem, ...]
+    files: int
+    size: int
+    signer: str | None = None
+    resend_code: str | None = None
+
+    @property
+    def ok(self) -> bool:
+        return not any(problem.harmful for problem in self.problems)
+
+
+def expected_files(bundle: Bundle) -> list[File]:
+    """Each file that the checksum list should cover, with the size and hash that it should have, where known."""
+    manifest = bundle.manifest
+    small = [File(path, None, bundle.sums.get(path)) for path in (MANIFEST, *manifest.generated)]
+    return small + manifest.carried
+
+
+def presence_problem(bundle: Bundle, file: File) -> Problem | None:
+    """What can be told about a file without reading it."""
+    found = bundle.locate(file.path, file.size, file.sha256)
+    if not found:
+        return Problem(file.path, "missing")
+    medium, name = found
+    if medium is bundle.medium and name != file.path:
+        return Problem(file.path, "renamed", f"found as {name}")
+    return size_problem(file.path, medium.size(name) or 0, file.size)
+
+
+def damage(bundle: Bundle, problems: list[Problem]) -> DamageError:
+    code = resend.encode(bundle.manifest, (problem.path for problem in problems if problem.harmful))
+    return DamageError("the bundle is not whole", problems, resend_hint(code))
+
+
+def resend_hint(code: str) -> str:
+    return f"to have just these files sent again, run `bundle pack BUNDLE --only {code} -o DIR` where it was fetched"
+
+
+def _check(bundle: Bundle, file: File, advance: Advance) -> Problem | None:
+    try:
+        if problem := presence_problem(bundle, file):
+            return problem
+        with bundle.open(file) as source:
+            actual = disk.digest(source, advance=advance)[0]
+    except IntegrityError as error:
+        return Problem(file.path, "altered", " ".join(error.why))
+    except OSError as error:
+        return Problem(file.path, "unreadable", str(error.strerror))
+    return Problem(file.path, "altered", "its SHA-256 differs") if file.sha256 and actual != file.sha256 else None
+
+
+def _list_problems(bundle: Bundle, files: list[File]) -> list[Problem]:
+    if not bundle.sums_bytes:
+        return [Problem(SUMS, "missing")]
+    if bundle.sums_fault:
+        return [Problem(SUMS, "altered", bundle.sums_fault.why[0])]
+    if bundle.sums.get(MANIFEST, bundle.manifest_sha256) != bundle.manifest_sha256:
+        return []  # the manifest is what changed, and is reported as such
+    differing = [file.path for file in files if not file.sha256 or bundle.sums.get(file.path) != file.sha256]
+    return [Problem(SUMS, "altered", f"it disagrees with the manifest about {differing[0]}")] if differing else []
+
+
+def _outer_signature_problems(files: PackFiles, trust: Path | None) -> list[Problem]:
+    name = files.name + LIST_SUFFIX
+    if trust and (path := files.find(f"{name}.sig")):
+        try:
+            signature.signer_of(files.list_bytes, path.read_bytes(), trust, name)
+        except signature.MismatchError as error:
+            return [Problem(name, "altered", error.what)]
+        except IntegrityError:
+            pass  # packed by another signer; the bundle inside is vouched for, or it would not have opened
+    return []
+
+
+def verify(bundle: Bundle, listener: Listener = SILENT) -> Verdict:
+    """Read everything once. A signature is checked when the bundle is opened with ``trust``."""
+    files, pack = expected_files(bundle), bundle.pack
+    stop = parallel.Stop()
+    if pack and pack.files.listed:
+        places = {name: place for place, name in enumerate(pack.names())}
+        files.sort(key=lambda file: places.get(file.path, 0))
+        tap = pack.volumes.tap = Tap(pack.volumes.paths)
+    else:
+        files.sort(key=lambda file: -(file.size or 0))
+        tap = None
+    with listener.progress("Verifying", bundle.manifest.carried_size) as advance:
+        checked = parallel.run_all(
+            lambda file: _check(bundle, file, stop.guarding(advance)), files, 1 if tap else parallel.cores(), stop
+        )
+    problems = sorted([*filter(None, checked), *_list_problems(bundle, files)], key=lambda problem: problem.path)
+    if bundle.manifest.id != bundle.manifest.identity() and MANIFEST not in (problem.path for problem in problems):
+        problems.append(Problem(MANIFEST, "altered", "it does not match its own id"))
+    lost = [problem.path for problem in problems if problem.harmful]
+    renamed = {problem.detail for problem in problems if problem.kind == "renamed"}
+    problems += [Problem(name, "litter") for name in bundle.strays if f"found as {name}" not in renamed]
+    if pack:
+        pack.volumes.tap = None
+        problems += pack.files.remarks + pack.files.check_companions()
+        problems += pack.files.check(tap.finish()) if tap else []
+        problems += _outer_signature_problems(pack.files, bundle.trust)
+    code = resend.encode(bundle.manifest, lost) if lost else None
+    return Verdict(tuple(problems), len(files), bundle.manifest.carried_size, bundle.signer, code)
+
+
+def require_whole(bundle: Bundle, listener: Listener = SILENT) -> None:
+    verdict = verify(bundle, listener)
+    if not verdict.ok:
+        hint = resend_hint(verdict.resend_code) if verdict.resend_code else "copy those files again"
+        raise DamageError("the bundle is not whole", [each for each in verdict.problems if each.harmful], hint)
