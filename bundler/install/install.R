@@ -1,0 +1,264 @@
+# Installs this bundle with base R alone:
+#
+#   Rscript install.R [--r-library DIR] [--prefix DIR] [--backend NAME] [--base DIR] [--no-check] [--force]
+#
+# It does what `python3 install.pyz` does, from install.dcf in place of the manifest, and has the same exit codes.
+# Everything is verified and staged first, then renamed into place; a journal lets the next run undo a cut-off rename.
+
+fail <- function(status, what, ..., hint = NULL) {
+  text <- paste(c(paste("error:", what), sprintf("  %s", c(...)), sprintf("hint: %s", hint)), collapse = "\n")
+  stop(structure(class = c("refusal", "error", "condition"), list(message = text, call = NULL, status = status)))
+}
+
+read_arguments <- function(words) {
+  words <- unlist(lapply(words, function(word) {
+    if (grepl("^--[a-z-]+=", word)) c(sub("=.*", "", word), sub("^[^=]*=", "", word)) else word
+  }))
+  given <- list()
+  while (length(words)) {
+    name <- sub("^--", "", words[1])
+    takes_value <- name %in% c("r-library", "prefix", "backend", "base")
+    if (!(takes_value && length(words) > 1 || name %in% c("no-check", "force"))) {
+      fail(2, paste("cannot understand", words[1]),
+           hint = "the options are --r-library DIR, --prefix DIR, --backend NAME, --base DIR, --no-check and --force")
+    }
+    given[[name]] <- if (takes_value) c(if (name == "base") given[[name]], words[2]) else TRUE
+    words <- words[-seq_len(1 + takes_value)]
+  }
+  given
+}
+
+sha256 <- function(path) {
+  if (exists("sha256sum", asNamespace("tools"))) return(unname(get("sha256sum", asNamespace("tools"))(path)))
+  tools <- list(sha256sum = shQuote(path), shasum = c("-a", "256", shQuote(path)),
+                certutil = c("-hashfile", shQuote(path), "SHA256"))
+  tool <- names(tools)[nzchar(Sys.which(names(tools)))][1]
+  if (is.na(tool)) fail(1, "cannot verify the bundle", hint = "it takes R 4.5, sha256sum, shasum or certutil")
+  lines <- gsub("[ \\\\]", "", suppressWarnings(system2(tool, tools[[tool]], stdout = TRUE)))
+  tolower(substr(grep("^[0-9A-Fa-f]{64}", lines, value = TRUE)[1], 1, 64))
+}
+
+damage <- function(path, expected, name) {
+  if (!file.exists(path)) paste("missing:", name)
+  else if (!identical(sha256(path), unname(expected))) paste("altered:", name)
+}
+
+read_plan <- function(bundle) {
+  if (!file.exists(file.path(bundle, "SHA256SUMS"))) fail(5, "SHA256SUMS is missing", hint = "copy it again")
+  lines <- readLines(file.path(bundle, "SHA256SUMS"), warn = FALSE)
+  sums <- structure(substr(lines, 1, 64), names = substring(lines, 67))
+  problem <- damage(file.path(bundle, "install.dcf"), sums["install.dcf"], "install.dcf")
+  if (length(problem)) fail(5, "the bundle is not whole", problem, hint = "copy it again")
+  fields <- c("Environment", "Backend", "Platform", "Glibc", "RSeries", "RVersion", "Role", "Name", "Version",
+              "File", "SHA256")
+  plan <- as.data.frame(read.dcf(file.path(bundle, "install.dcf"), fields), stringsAsFactors = FALSE)
+  listed <- sums[plan$File]
+  if (any(!is.na(listed) & listed != plan$SHA256)) fail(5, "SHA256SUMS and install.dcf disagree")
+  if (any(escapes(plan$File) | !grepl("^[A-Za-z][A-Za-z0-9.]*$", plan$Name))) fail(5, "install.dcf is not safe")
+  plan
+}
+
+escapes <- function(names) grepl("^/|^.:|\\\\|(^|/)\\.\\.(/|$)", names)
+
+misfit <- function(row) {
+  system <- switch(Sys.info()[["sysname"]], Darwin = "macos", Windows = "windows", "linux")
+  cpu <- if (R.version$arch == "aarch64" && system == "macos") "arm64" else R.version$arch
+  platform <- paste0(system, "-", cpu)
+  series <- sub("^([0-9]+\\.[0-9]+).*", "\\1", format(getRversion()))
+  if (platform != row$Platform) return(sprintf("it is for %s; this machine is %s", row$Platform, platform))
+  if (!is.na(row$RSeries) && row$RSeries != series) return(sprintf("it is for R %s; this is R %s", row$RSeries, series))
+  if (!is.na(row$RVersion) && getRversion() < row$RVersion) return(paste("it needs R", row$RVersion, "or later"))
+  if (!is.na(row$Glibc) && nzchar(Sys.which("getconf"))) {
+    glibc <- sub("glibc ", "", system2("getconf", "GNU_LIBC_VERSION", stdout = TRUE))
+    if (numeric_version(glibc) < row$Glibc) return(sprintf("it needs glibc %s; this machine has %s", row$Glibc, glibc))
+  }
+  ""
+}
+
+choose <- function(plan, given) {
+  heads <- plan[!duplicated(plan$Environment), ]
+  if (!is.null(given$backend)) heads <- heads[given$backend == heads$Backend | given$backend == heads$Environment, ]
+  reasons <- vapply(seq_len(nrow(heads)), function(index) misfit(heads[index, ]), "")
+  if (nrow(heads) && all(nzchar(reasons)) && is.null(given$force)) {
+    fail(6, "the bundle does not fit this machine", paste0(heads$Environment, ": ", reasons),
+         hint = "fetch again for this machine")
+  }
+  if (!all(nzchar(reasons))) heads <- heads[!nzchar(reasons), ]
+  if (nrow(heads) != 1) fail(2, "say which build to install", hint = paste("add --backend", toString(unique(plan$Backend))))
+  plan[plan$Environment == heads$Environment, ]
+}
+
+locate <- function(plan, folders) {
+  paths <- vapply(plan$File, function(file) {
+    candidates <- file.path(folders, file)
+    c(candidates[file.exists(candidates)], candidates)[1]
+  }, "")
+  problems <- unlist(Map(damage, paths, plan$SHA256, plan$File))
+  if (length(problems)) {
+    fail(5, "the bundle is not whole", problems, hint = "copy those files again; an update also needs --base DIR")
+  }
+  paths
+}
+
+all_files <- function(folder) list.files(folder, all.files = TRUE, no.. = TRUE)
+is_link <- function(path) isTRUE(nzchar(Sys.readlink(path), keepNA = TRUE))
+present <- function(path) file.exists(path) || is_link(path)
+is_folder <- function(path) dir.exists(path) && !is_link(path)
+
+# The renames that merge `staged` into `live`, as rows of from and to. What is in their way goes to `aside`.
+arrivals <- function(staged, live, aside, gone = character()) {
+  if (!present(live) || live %in% gone) return(cbind(staged, live))
+  if (is_folder(staged) && dir.exists(live)) {
+    return(do.call(rbind, lapply(all_files(staged), function(name) {
+      arrivals(file.path(staged, name), file.path(live, name), aside, gone)
+    })))
+  }
+  rbind(c(live, tempfile("old", aside)), c(staged, live))
+}
+
+move_all <- function(moves) {
+  for (index in seq_len(NROW(moves))) {
+    if (!file.rename(moves[index, 1], moves[index, 2])) fail(1, paste("cannot move", moves[index, 1]))
+  }
+}
+
+undo <- function(journal) {
+  if (!file.exists(journal)) return()
+  moves <- readRDS(journal)
+  for (index in rev(seq_len(NROW(moves)))) {
+    if (present(moves[index, 2]) && !present(moves[index, 1])) move_all(moves[index, 2:1, drop = FALSE])
+  }
+  unlink(journal)
+}
+
+unpack <- function(archive, role, work, tree) {
+  names <- utils::unzip(archive, list = TRUE)$Name
+  if (any(escapes(names))) fail(5, paste(basename(archive), "has a member that would land outside the destination"))
+  folder <- tempfile("unpacked", work)
+  # R's own unzip loses links, and cuts members short at 4 GB.
+  program <- if (nzchar(Sys.which("unzip"))) "unzip" else "internal"
+  tryCatch(utils::unzip(archive, exdir = folder, unzip = program), warning = function(warning) {
+    fail(1, paste("cannot unpack", basename(archive)), conditionMessage(warning), hint = "is the disk full?")
+  })
+  links <- Sys.readlink(file.path(folder, names))
+  if (any(escapes(links[!is.na(links)]))) fail(5, paste(basename(archive), "has a link that leaves its folder"))
+  top <- all_files(folder)
+  if (length(top) == 1 && top != "lib" && dir.exists(file.path(folder, top))) folder <- file.path(folder, top)
+  flat <- role == "lantern" && !dir.exists(file.path(folder, "lib"))
+  move_all(arrivals(folder, if (flat) file.path(tree, "lib") else tree, work))
+}
+
+install_package <- function(file, staging, library, work) {
+  message("Installing ", basename(file))
+  libraries <- paste(c(staging, library, .libPaths()), collapse = .Platform$path.sep)
+  Sys.setenv(R_LIBS = libraries, TORCH_INSTALL = "0", TORCH_LOAD = "0", TMPDIR = work)
+  arguments <- c("CMD", "INSTALL", shQuote(paste0("--library=", staging)), shQuote(file))
+  output <- suppressWarnings(system2(file.path(R.home("bin"), "R"), arguments, stdout = TRUE, stderr = TRUE))
+  if (!is.null(attr(output, "status"))) {
+    fail(1, paste("R could not install", basename(file)), utils::tail(output, 12),
+         hint = "a source package needs make, a C++ compiler and R's headers on this machine")
+  }
+}
+
+earlier_libraries <- function(home, ours_alone) {
+  found <- list.files(file.path(home, "lib"), "\\.(so(\\.[0-9.]+)?|a|dylib|dll|lib)$", full.names = TRUE)
+  everything <- ours_alone || file.exists(file.path(home, "build-version"))
+  found[everything | grepl("^(lib)?(torch|c10|caffe2|lantern)", basename(found))]
+}
+
+torch_folder <- function(plan, library, given) {
+  if (any(plan$Role == "r-package" & plan$Name == "torch")) return(file.path(library, "torch"))
+  folder <- find.package("torch", c(library, .libPaths()), quiet = TRUE)[1]
+  release <- plan$Version[plan$Role == "lantern"]
+  if (is.na(folder) && is.null(given$prefix)) {
+    fail(6, "the R package torch is not installed, and this bundle does not carry it",
+         hint = paste("install torch", release, "first, or give --prefix for the libraries"))
+  }
+  version <- if (is.na(folder)) release else read.dcf(file.path(folder, "DESCRIPTION"), "Version")[1]
+  if (version != release && is.null(given$force)) {
+    fail(6, "this lantern belongs to another release of R torch",
+         sprintf("it is for %s; %s is %s", release, folder, version),
+         hint = paste0("fetch again with `--kind r torch==", version, "`"))
+  }
+  folder
+}
+
+writable <- function(folder, flag) {
+  dir.create(folder, showWarnings = FALSE, recursive = TRUE)
+  if (file.access(folder, 2) != 0) fail(6, paste(folder, "is read-only"), hint = paste("give", flag, "a folder of your own"))
+  normalizePath(folder, "/")
+}
+
+change <- function(plan, paths, library, home, in_package) {
+  packages <- which(plan$Role == "r-package")
+  archives <- which(plan$Role != "r-package")
+  home_work <- file.path(if (in_package) dirname(home) else home, ".bundle-r")
+  work <- if (length(packages)) file.path(library, ".bundle-r") else home_work
+  journal <- file.path(work, "journal")
+  tidy <- function() {
+    undo(journal)
+    unlink(c(work, home_work), recursive = TRUE, force = TRUE)
+  }
+  tidy()
+  on.exit(tidy())
+  staging <- file.path(work, "library")
+  tree <- file.path(home_work, "tree")
+  for (folder in c(staging, tree)) dir.create(folder, recursive = TRUE)
+  for (index in archives) unpack(paths[index], plan$Role[index], home_work, tree)
+  for (index in packages) install_package(paths[index], staging, library, work)
+  moves <- NULL
+  if (in_package && "torch" %in% plan$Name[packages]) {
+    move_all(arrivals(tree, file.path(staging, "torch"), work))
+  } else {
+    old <- earlier_libraries(home, in_package)
+    moves <- rbind(cbind(old, file.path(home_work, basename(old))), arrivals(tree, home, home_work, old))
+  }
+  for (name in plan$Name[packages]) {
+    live <- file.path(library, name)
+    moves <- rbind(moves, if (present(live)) c(live, tempfile("old", work)), c(file.path(staging, name), live))
+  }
+  saveRDS(moves, paste0(journal, ".partial"))
+  file.rename(paste0(journal, ".partial"), journal)
+  move_all(moves)
+  unlink(journal)
+}
+
+check <- function(torch, home) {
+  Sys.unsetenv("TMPDIR")
+  Sys.setenv(TORCH_HOME = home, TORCH_INSTALL = "0", TORCH_LOAD = "1",
+             R_LIBS = paste(c(dirname(torch), .libPaths()), collapse = .Platform$path.sep))
+  run <- function(code, ...) {
+    suppressWarnings(system2(file.path(R.home("bin"), "Rscript"), c("--no-environ", "-e", shQuote(c(code, ...))),
+                             stdout = TRUE, stderr = TRUE))
+  }
+  output <- run("library(torch); stopifnot(as.numeric(torch_tensor(c(1, 2))$sum()) == 3)")
+  if (is.null(attr(output, "status"))) return(cat("ok: make a tensor in R\n"))
+  # R torch hides why lantern did not load, so ask the loader itself.
+  loaded <- run("dyn.load(commandArgs(TRUE))", list.files(file.path(home, "lib"), "lantern\\.", full.names = TRUE)[1])
+  fail(1, "torch is installed, but cannot make a tensor", if (is.null(attr(loaded, "status"))) output else loaded)
+}
+
+main <- function() {
+  given <- read_arguments(commandArgs(TRUE))
+  script <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)[1])
+  bundle <- dirname(normalizePath(gsub("~+~", " ", script, fixed = TRUE), "/"))
+  plan <- choose(read_plan(bundle), given)
+  paths <- locate(plan, c(bundle, given$base))
+  usual <- path.expand(strsplit(Sys.getenv("R_LIBS_USER"), .Platform$path.sep)[[1]][1])
+  library <- c(given[["r-library"]], usual[!is.na(usual) & usual != "NULL"], .libPaths())[1]
+  if (any(plan$Role == "r-package")) library <- writable(library, "--r-library")
+  torch <- torch_folder(plan, library, given)
+  in_package <- is.null(given$prefix) || all(plan$Role == "r-package")
+  home <- if (in_package) torch else writable(given$prefix, "--prefix")
+  if (in_package) writable(dirname(home), "--prefix")
+  change(plan, paths, library, home, in_package)
+  cat(sprintf("Installed %s into %s\n", toString(plan$Name), if (any(plan$Role == "r-package")) library else home))
+  if (!in_package) cat(sprintf("Add this line to ~/.Renviron: TORCH_HOME=\"%s\"\n", home))
+  if (!is.null(given[["r-library"]])) cat(sprintf("Add this line to ~/.Renviron: R_LIBS_USER=\"%s\"\n", library))
+  if (is.null(given[["no-check"]]) && !is.na(torch)) check(torch, home)
+}
+
+invisible(tryCatch(main(), refusal = function(refusal) {
+  message(conditionMessage(refusal))
+  quit(status = refusal$status)
+}))
