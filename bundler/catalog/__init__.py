@@ -1,0 +1,1 @@
+"""What is known about torch releases, loaded from manifests/. It is a hint; the wheel is the truth."""
