@@ -1,0 +1,73 @@
+"""What to fetch, for which machines, and from where."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bundler.errors import UsageError
+from bundler.format.manifest import KINDS
+
+CHOICES = {
+    "kind": KINDS,
+    "channel": ("release", "test", "nightly"),
+    "source": ("auto", "pypi", "pytorch"),
+    "abi": ("cxx11", "pre-cxx11"),
+    "r_packages": ("cran", "prebuilt", "none"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """Each field is the flag of `bundle fetch` with that name; one that can be repeated is a sequence."""
+
+    backend: Sequence[str] = ()
+    requirements: Sequence[str] = ()
+    # what
+    requirement_files: Sequence[Path] = ()
+    constraint_files: Sequence[Path] = ()
+    locked: Path | None = None
+    kind: str | None = None
+    add: Sequence[str] = ()
+    channel: str | None = None
+    exclude_newer: str | None = None
+    pre: bool = False
+    build_sdists: bool = False
+    base: Path | None = None
+    no_installer: bool = False
+    # for
+    platform: Sequence[str] = ()
+    python: Sequence[str] = ()
+    glibc: str | None = None
+    glibcxx: str | None = None
+    macos: str | None = None
+    gpu: Sequence[str] = ()
+    driver: str | None = None
+    target: Sequence[str] = ()
+    # from
+    source: str = "auto"
+    index_url: str | None = None
+    extra_index_url: Sequence[str] = ()
+    no_index: bool = False
+    torch_index_url: str | None = None
+    find_links: Sequence[str] = ()
+    mirror: Sequence[str] = ()
+    cert: Path | None = None
+    no_strict_x509: bool = False
+    cache_dir: Path | None = None
+    timeout: float = 30
+    retries: int = 5
+    # libtorch, r and source
+    abi: str | None = None
+    libtorch: Path | None = None
+    lantern: Path | None = None
+    r_version: str | None = None
+    r_packages: str = "cran"
+    cran_url: str | None = None
+    git: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            if getattr(self, name) not in (None, *choices):
+                raise UsageError(f"{name} cannot be {getattr(self, name)!r}", hint=f"choose from {', '.join(choices)}")
