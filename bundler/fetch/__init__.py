@@ -1,0 +1,1 @@
+"""Carries out a plan: downloads it, confirms it from the files themselves, and writes the bundle."""
