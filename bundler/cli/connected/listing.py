@@ -1,0 +1,52 @@
+"""`bundle list`"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from bundler.cli.connected import target
+from bundler.cli.console import Console, command, table
+from bundler.errors import UsageError
+from bundler.events import Note
+from bundler.resolve.listing import Offer, offers
+from bundler.resolve.request import Request
+
+
+def _span(items: tuple[str, ...]) -> str:
+    return " to ".join(dict.fromkeys(items[:1] + items[-1:]))
+
+
+def _row(offer: Offer) -> tuple[str, ...]:
+    pythons = tuple(python for python in offer.pythons if not python.endswith("t"))
+    remark = f"does not fit: {offer.misfit}" if offer.misfit else "on PyPI" if offer.on_pypi else ""
+    gpus = " ".join(offer.gpu_architectures).replace(" sm_", " ").replace(" gfx", " ")
+    return (
+        f"  {offer.backend}",
+        _span((offer.fitting or offer.releases)[::-1]),
+        _span(pythons),
+        offer.driver or "",
+        gpus,
+        remark,
+    )
+
+
+@command("list")
+@click.argument("backend", nargs=-1)
+@target.kind
+@target.flags
+def list_command(console: Console, **flags: Any) -> None:
+    """Show which builds exist, and which of them fit a target. It needs no network."""
+    if flags["kind"] == "source":
+        raise UsageError("source has no list: any repository and commit will do", hint="give --git to `bundle fetch`")
+    found = offers(Request(**flags), lambda words: console.note(Note("target", words)))
+    lines = []
+    for machine, rows in found:
+        release = {"r": "R torch", "libtorch": "libtorch"}.get(flags["kind"], "torch")
+        heading = ("  backend", release, "Python" if machine.python else "", "driver", "GPUs", "")
+        lines += [
+            machine.describe(),
+            *(table([heading, *map(_row, rows)]) if rows else ["  upstream builds nothing for this"]),
+        ]
+    console.result({"targets": [{"target": machine, "backends": rows} for machine, rows in found]}, lines, always=True)

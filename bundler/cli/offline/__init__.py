@@ -1,0 +1,1 @@
+"""The commands that need no network, and travel in install.pyz."""

@@ -1,0 +1,108 @@
+"""`bundle install` and `bundle check`"""
+
+from __future__ import annotations
+
+from collections import Counter
+from pathlib import Path
+from typing import Any, Iterator, Sequence
+
+import click
+
+from bundler import text
+from bundler.cli import options
+from bundler.cli.console import Console, command
+from bundler.cli.options import PATH
+from bundler.errors import BundleError
+from bundler.format.bundle import open_bundle
+from bundler.install.job import InstallOptions, Outcome, Step
+from bundler.install.run import install
+
+_DONE = {"install": "installed", "replace": "replaced", "repair": "repaired", "remove": "removed", "keep": "unchanged"}
+
+
+def _steps(steps: Sequence[Step]) -> list[str]:
+    return [f"{step.status:<7} {step.name}" + (f": {step.detail}" if step.detail else "") for step in steps]
+
+
+def _verdict(console: Console, steps: Sequence[Step], what: str) -> int:
+    failed = [f"{step.name}: {step.detail}" for step in steps if step.status == "failed"]
+    if failed:
+        cures = [step.detail for step in steps if step.status == "warning" and step.name == "LD_LIBRARY_PATH"]
+        console.error(
+            BundleError(
+                what, *failed, hint=cures[0] if cures else "`show` lists the bundle's needs and fetch's warnings"
+            )
+        )
+    return int(bool(failed))
+
+
+def _lines(outcome: Outcome, dry_run: bool) -> Iterator[str]:
+    for change in outcome.changes:
+        if change.action != "keep" and (dry_run or change.action != "install"):
+            versions = " -> ".join(dict.fromkeys(filter(None, (change.previous, change.version))))
+            yield f"{f'would {change.action}' if dry_run else _DONE[change.action]} {change.name} {versions}"
+    counts = Counter(change.action for change in outcome.changes)
+    tally = (
+        text.listing(f"{counts[action]} {done}" for action, done in _DONE.items() if counts[action]) or "no packages"
+    )
+    yield f"{outcome.destination} ({outcome.environment}){' would have' if dry_run else ':'} {tally}"
+    yield from _steps(outcome.check)
+    yield from outcome.next_steps if not dry_run else ()
+
+
+@command("install")
+@options.reading
+@click.option("--venv", type=PATH, help="The virtual environment to install into. It is made if it is missing.")
+@click.option(
+    "--interpreter", metavar="EXE", help="The Python to make the venv from, or to install into. For R: Rscript."
+)
+@click.option("--prefix", type=PATH, help="Where libtorch, lantern or source trees go.")
+@click.option("--r-library", type=PATH, help="The R library to install into. By default, your own.")
+@click.option("--backend", metavar="NAME", help="Which of the bundle's backends to install.")
+@click.option("--base", multiple=True, type=PATH, help="The bundle that this update builds on.")
+@click.option("--compile", is_flag=True, help="Compile bytecode now, and not at first import.")
+@click.option("--no-check", is_flag=True, help="Do not run torch afterwards.")
+@click.option("--force", is_flag=True, help="Go on although the machine does not fit. Hashes are checked regardless.")
+@click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
+def install_command(
+    console: Console,
+    path: Path | None,
+    also: Sequence[Path],
+    trust: Path | None,
+    password_file: Path | None,
+    base: Sequence[Path],
+    no_check: bool,
+    **given: Any,
+) -> int:
+    """Install a bundle, with no network.
+
+    It goes to --venv, else --interpreter's environment, else the active one, else a new bundle-env here.
+    """
+    bundle = options.opened(path, also, trust, password_file)
+    bases = [open_bundle(each, also=also, password=options.password(password_file)) for each in base]
+    outcome = install(bundle, InstallOptions(bases=bases, check=not no_check, **given), console)
+    data = {
+        "id": bundle.manifest.id,
+        "environment": outcome.environment,
+        "destination": outcome.destination,
+        "changed": outcome.changed,
+        "ok": outcome.ok,
+        "changes": outcome.changes,
+        "check": outcome.check,
+        "next_steps": outcome.next_steps,
+        "notes": console.notes,
+    }
+    console.result(data, list(_lines(outcome, given["dry_run"])))
+    return _verdict(console, outcome.check, "it is installed, but the check failed")
+
+
+@command("check")
+@click.option("--venv", type=PATH, help="The environment to check. By default the active one, else ./bundle-env.")
+@click.option("--interpreter", metavar="EXE", help="The Python whose environment to check.")
+def check_command(console: Console, venv: Path | None, interpreter: str | None) -> int:
+    """Prove that torch computes in an environment, on the GPU too if there is one."""
+    from bundler.install.check import check
+
+    steps = check(venv, interpreter)
+    console.result({"ok": all(step.status != "failed" for step in steps), "check": steps}, _steps(steps))
+    return _verdict(console, steps, "the check failed")

@@ -1,0 +1,34 @@
+"""`bundle probe`"""
+
+from __future__ import annotations
+
+import json
+import pkgutil
+from pathlib import Path
+
+import click
+
+from bundler import disk, text
+from bundler.cli.console import Console, command
+from bundler.cli.options import PATH
+from bundler.target import probe
+
+
+@command("probe")
+@click.option("--script", is_flag=True, help="Write the probe itself, as one file for Python 3.6 or later.")
+@click.option("-o", "--output", type=PATH, help="Write to this file, and not to stdout.")
+def probe_command(console: Console, script: bool, output: Path | None) -> None:
+    """Describe this machine, as a file for `fetch --target` and as a line of flags to copy by hand."""
+    if script:
+        content = text.decode(pkgutil.get_data("bundler.target", "probe.py") or b"")
+        data, flags = {"script": content}, []
+    else:
+        data = probe.describe()
+        content, flags = json.dumps(data, indent=2) + "\n", [data["flags"]]
+    if output:
+        disk.write_whole(output, content.encode())
+        console.result(data, flags, always=True)
+    else:
+        console.result(data, content.splitlines(), always=True)
+        for line in flags:
+            console.step(f"To copy by hand:\n  {line}")

@@ -1,0 +1,104 @@
+"""Options that several commands take."""
+
+from __future__ import annotations
+
+import functools
+import getpass
+import os
+import sys
+from pathlib import Path
+from typing import Any, Callable, Sequence, TypeVar
+
+import click
+
+from bundler import text
+from bundler.errors import UsageError
+from bundler.format import passphrase
+from bundler.format.bundle import Bundle, open_bundle
+from bundler.format.manifest import INSTALLER
+from bundler.format.pack_files import LIST_SUFFIX
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+PASSWORD_VARIABLE = "BUNDLE_PASSWORD"
+
+
+class _UserPath(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        """Shells leave the ~ in --venv=~/env alone, and so does all of Windows."""
+        return Path(os.path.expanduser(value))
+
+
+PATH = _UserPath()
+
+
+def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    return lambda function: functools.reduce(lambda inner, decorator: decorator(inner), reversed(decorators), function)
+
+
+password_file = click.option(
+    "--password-file", type=PATH, help=f"A file whose first line is the passphrase. Or set {PASSWORD_VARIABLE}."
+)
+reading = together(
+    click.argument("path", metavar="[BUNDLE]", type=PATH, required=False),
+    click.option(
+        "--also", multiple=True, type=PATH, help="Another folder with volumes, or with files that were sent again."
+    ),
+    click.option(
+        "--trust",
+        type=PATH,
+        help="Refuse unless signed by this SSH public key, or by one in this allowed-signers file.",
+    ),
+    password_file,
+)
+packing = together(
+    click.option("--split", metavar="SIZE", help="Write volumes of at most 4G, 700M, fat32, dvd, ..."),
+    click.option(
+        "--encrypt", is_flag=True, help="Encrypt with AES-256. With no passphrase given, a strong one is made."
+    ),
+    click.option("--key", type=PATH, help="Sign with this SSH private key."),
+)
+
+
+def _given_password(file: Path | None) -> str | None:
+    if not file:
+        return os.environ.get(PASSWORD_VARIABLE) or None
+    if words := text.read_text(file).lstrip("\r\n").partition("\n")[0].rstrip("\r"):
+        return words
+    raise UsageError(f"{file} is empty", hint="put the passphrase on its first line")
+
+
+def password(file: Path | None) -> Callable[[], str]:
+    """Asks at most once, and only if a pack turns out to be encrypted."""
+
+    @functools.lru_cache(maxsize=None)
+    def ask() -> str:
+        if words := _given_password(file):
+            return words
+        if not sys.stdin.isatty():
+            raise UsageError("the pack is encrypted", hint=f"give --password-file, or set {PASSWORD_VARIABLE}")
+        return getpass.getpass("Passphrase: ")
+
+    return ask
+
+
+def new_passphrase(file: Path | None) -> tuple[str, bool]:
+    """The passphrase for a new pack, and whether it was generated."""
+    words = _given_password(file)
+    if not words and sys.stdin.isatty():
+        words = getpass.getpass("Passphrase (leave it empty to have a strong one made): ")
+        if words and words != getpass.getpass("Again: "):
+            raise UsageError("the two passphrases differ", hint="try again")
+    return (words, False) if words else (passphrase.generate(), True)
+
+
+def _default_bundle() -> Path:
+    pyz: Path | None = click.get_current_context().obj
+    if not pyz:
+        return Path()
+    its_pack = pyz.with_name(pyz.name[: -len(INSTALLER)] + "zip")
+    return its_pack if its_pack.with_name(its_pack.name + LIST_SUFFIX).exists() else pyz.parent
+
+
+def opened(path: Path | None, also: Sequence[Path], trust: Path | None, password_file: Path | None) -> Bundle:
+    return open_bundle(path or _default_bundle(), also=also, password=password(password_file), trust=trust)
