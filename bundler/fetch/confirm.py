@@ -34,7 +34,9 @@ class _Inspection:
 
     def _open(self, path: str, environment: Environment, role: str) -> None:
         local, file = self._gathered[path].path, self.files[path]
-        members = archive.list_members(local, file.name, windows=environment.target.os == "windows")
+        members = archive.list_members(
+            local, file.name, windows=environment.target.os == "windows", links=role != "wheel"
+        )
         self.files[path] = replace(
             file,
             # Whole blocks, which is what a disk gives a file.
@@ -53,10 +55,19 @@ class _Inspection:
         for package in here:
             if package.role != "r-package" and package.file not in self._wheels:
                 self._open(package.file, environment, package.role)
+        files = {package: (self.files[package.file], self._gathered[package.file].path) for package in here}
         if environment.kind in ("libtorch", "r"):
-            files = {package: (self.files[package.file], self._gathered[package.file].path) for package in here}
             return confirm_native.confirm(self._plan.context, environment, files)
         wheels = {package.name: self._wheels[package.file] for package in here if package.role == "wheel"}
+        # A bare linux tag states no glibc floor. Upstream's are in the catalog; those made on this host are read.
+        homemade = {
+            package: (file, path)
+            for package, (file, path) in files.items()
+            if re.search(r"-linux_\w+\.whl$", file.name) and file.hash_origin in ("built", "local-file")
+        }
+        if homemade:
+            needs = confirm_native.linux_needs(self._plan.context, environment, homemade, environment.needs)
+            environment = replace(environment, needs=needs)
         return confirm_wheels.confirm(self._plan.context, environment, wheels)
 
 

@@ -52,7 +52,7 @@ def _tar_libraries(path: Path, folder: Path) -> list[str]:
     return names
 
 
-def _linux_needs(
+def linux_needs(
     context: Context, environment: Environment, files: Mapping[Package, tuple[File, Path]], needs: Needs
 ) -> Needs:
     found: dict[Package, list[elf.Library]] = {}
@@ -71,7 +71,7 @@ def _linux_needs(
             present |= {name.rpartition("/")[2] for name in names}
             found[package] = [library for library in elf.libraries(folder) if _SHARED.search(library.name)]
         needs = elf.require_loadable(
-            file.name, found[package], environment.target, needs, _NEWER, dlopen=environment.kind == "r"
+            file.name, found[package], environment.target, needs, _NEWER, dlopen=environment.kind != "libtorch"
         )
     abis = {
         each.name: each.abi
@@ -87,7 +87,7 @@ def _linux_needs(
         )
     # torch loads libtorch_python only from Python.
     loaded = [each for group in found.values() for each in group if "python" not in each.name]
-    all_seen = all(package in files for package in environment.having("libtorch"))
+    all_seen = all(package in files for package in environment.having("libtorch", "wheel"))
     if all_seen and (unmet := elf.unmet(loaded, present)):
         context.warn(
             "libraries", f"the target must have {text.listing(unmet)}: they are linked to, and not in the archives"
@@ -168,5 +168,5 @@ def confirm(context: Context, environment: Environment, files: Mapping[Package, 
         compiled = {
             each: file for each, file in files.items() if each not in descriptions or descriptions[each].built_for
         }
-        needs = _linux_needs(context, environment, compiled, needs)
+        needs = linux_needs(context, environment, compiled, needs)
     return replace(environment, needs=needs)

@@ -18,13 +18,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import IO, Any, Iterator, Sequence
+from typing import IO, Any, Iterator, Mapping, Sequence
 
 from bundler import limits, text
 from bundler.disk import CHUNK
 from bundler.errors import IntegrityError
 from bundler.events import Advance, ignore_progress
-from bundler.format.names import escape_risk
+from bundler.format.names import escape_risk, links_that_leave
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | getattr(os, "O_BINARY", 0)
@@ -60,7 +60,7 @@ class Member:
 
     @property
     def is_link(self) -> bool:
-        return stat.S_ISLNK(self.mode)
+        return stat.S_ISLNK(self.mode) and self.size <= _LINK_BYTES
 
 
 @lru_cache(maxsize=None)
@@ -131,15 +131,23 @@ def _members(tail: Tail, windows: bool) -> list[Member]:
         found[name] = Member(name, info.file_size, info.CRC, mode, info.header_offset, info.compress_size, deflated)
     if sum(member.size for member in found.values()) > limits.UNPACKED_BYTES:
         raise ValueError(f"it unpacks to more than {text.size(limits.UNPACKED_BYTES)}")
-    if clash := {name.rpartition("/")[0] for name in found} & found.keys():
+    folders = {name.rpartition("/")[0] for name in found}
+    above = {folder[:end] for folder in folders for end, letter in enumerate(folder) if letter == "/"}
+    if clash := (folders | above) & found.keys():
         raise ValueError(f"the member {min(clash)!r} is both a file or link and a folder")
     return sorted(found.values(), key=lambda member: member.offset)
 
 
-def list_members(path: Path, name: str, *, windows: bool) -> list[Member]:
+def list_members(path: Path, name: str, *, windows: bool, links: bool = False) -> list[Member]:
     """The files in an archive, which is refused as :func:`unpack` would refuse it."""
     with path.open("rb") as source, _refusing(name):
-        return _members(Tail(source, path.stat().st_size), windows)
+        members = _members(Tail(source, path.stat().st_size), windows)
+        if wanted := {member.offset: member.name for member in members if links and member.is_link}:
+            with zipfile.ZipFile(source) as archive:
+                infos = [info for info in archive.infolist() if info.header_offset in wanted]
+                found = {wanted[info.header_offset]: os.fsdecode(archive.read(info)) for info in infos}
+            _require_links_inside(found, members)
+        return members
 
 
 class _Stream:
@@ -224,8 +232,8 @@ def _write(stream: _Stream, members: Sequence[Member], folder: Path, links: bool
         if parent not in made:
             os.makedirs(parent, exist_ok=True)
             made.add(parent)
-        if links and member.is_link and member.size <= _LINK_BYTES:
-            waiting[path] = os.fsdecode(b"".join(_content(stream, member)))
+        if links and member.is_link:
+            waiting[member.name] = os.fsdecode(b"".join(_content(stream, member)))
             continue
         descriptor = os.open(path, _CREATE, 0o777 if member.mode & 0o111 and not member.is_link else 0o666)
         try:
@@ -234,24 +242,26 @@ def _write(stream: _Stream, members: Sequence[Member], folder: Path, links: bool
                     piece = piece[os.write(descriptor, piece) :]
         finally:
             os.close(descriptor)
+    _require_links_inside(waiting, members)
     # Links come last, in folders that exist already, so that nothing is ever written through one.
-    for path, pointed_at in waiting.items():
+    for name, pointed_at in waiting.items():
         if os.name == "nt":
-            Path(path).write_text(pointed_at, encoding="utf-8")  # as git does where links need a privilege
+            (folder / name).write_text(pointed_at, encoding="utf-8")  # as git does where links need a privilege
         else:
-            os.symlink(pointed_at, path)
-    top = os.path.realpath(archive_root(folder, members))
-    for path, pointed_at in waiting.items():
-        # Leaving the folder and coming back by name would break, or point elsewhere, once the folder has moved.
-        lexical = os.path.normpath(os.path.join(os.path.relpath(os.path.dirname(path), top), pointed_at))
-        if lexical.startswith((os.pardir, os.sep)) or os.path.commonpath([top, os.path.realpath(path)]) != top:
-            raise ValueError(f"the link {path[len(prefix) :]!r} points outside the destination, to {pointed_at!r}")
+            os.symlink(pointed_at, folder / name)
 
 
-def archive_root(folder: Path, members: Sequence[Member]) -> Path:
-    """Where an archive's content begins: inside its one top folder, if it has one."""
-    tops = {member.name.partition("/")[0] for member in members}
-    return folder / tops.pop() if len(tops) == 1 and "/" in members[0].name and tops != {"lib"} else folder
+def _require_links_inside(links: Mapping[str, str], members: Sequence[Member]) -> None:
+    top = top_folder(members) if links else ""
+    inside = {name[len(top) :]: pointed_at for name, pointed_at in links.items()}
+    for name in links_that_leave(inside):
+        raise ValueError(f"the link {name!r} points outside the destination, to {inside[name]!r}")
+
+
+def top_folder(members: Sequence[Member]) -> str:
+    """The one folder that holds all of an archive's content, with its slash; or nothing. It is dropped at install."""
+    tops = {"".join(member.name.partition("/")[:2]) for member in members}
+    return top if len(tops) == 1 and (top := tops.pop()).endswith("/") and top != "lib/" else ""
 
 
 def unpack(

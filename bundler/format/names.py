@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from typing import Iterator, Mapping
 
+_LINK_HOPS = 40
 _FORBIDDEN = re.compile(r'[\x00-\x1f\x7f<>:"\\|?*\ud800-\udfff]')
 _DEVICE = re.compile(r"(con|prn|aux|nul|com[0-9]|lpt[0-9])(\..*)?", re.IGNORECASE)
 _LITTER = re.compile(
@@ -17,7 +19,7 @@ _LITTER = re.compile(
 def escape_risk(path: str, *, windows: bool) -> str | None:
     """Why *path*, joined to a folder, might not be a file inside it; ``None`` if it is one.
 
-    The name alone decides, so the answer is known before anything is written. Links are checked where they are made.
+    The name alone decides, so the answer is known before anything is written.
     """
     parts = path.split("/")
     if not parts[0] or path[1:2] == ":":
@@ -31,6 +33,30 @@ def escape_risk(path: str, *, windows: bool) -> str | None:
     if windows and (_FORBIDDEN.search(path) or any(part[-1] in ". " or _DEVICE.fullmatch(part) for part in parts)):
         return "Windows forbids the name"
     return None
+
+
+def links_that_leave(links: Mapping[str, str]) -> Iterator[str]:
+    """The links of a tree, given by name with where they point, that lead out of it or round in circles."""
+    folded = {name.casefold(): pointed_at for name, pointed_at in links.items()}  # as a Mac's disk compares names
+    for name, pointed_at in links.items():
+        here, ahead, hops = name.split("/")[:-1], pointed_at.split("/"), 0
+        while ahead and hops < _LINK_HOPS and not _is_rooted(pointed_at):
+            part, *ahead = ahead
+            if part == ".." and not here:
+                hops = _LINK_HOPS
+            elif part == "..":
+                here.pop()
+            elif part not in ("", "."):
+                here.append(part)
+                if "/".join(here).casefold() in folded:
+                    pointed_at = folded["/".join(here).casefold()]
+                    here, ahead, hops = here[:-1], pointed_at.split("/") + ahead, hops + 1
+        if hops >= _LINK_HOPS or _is_rooted(pointed_at):
+            yield name
+
+
+def _is_rooted(pointed_at: str) -> bool:
+    return pointed_at[:1] in ("", "/") or "\0" in pointed_at
 
 
 def portable(name: str) -> str:

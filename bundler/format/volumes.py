@@ -76,8 +76,8 @@ class VolumeWriter(_Seekable):
         if index >= limits.VOLUMES:
             raise UsageError(f"this would take more than {limits.VOLUMES} volumes", hint="give a larger --split")
         if index == len(self.paths):
+            (self._folder / str(index)).write_bytes(b"")
             self.paths.append(self._folder / str(index))
-            self.paths[index].touch()
         self._open = index, self.paths[index].open("r+b", buffering=0)
         return self._open[1]
 

@@ -31,12 +31,13 @@ def _blocking(environment: Environment, machine: Target) -> list[fit.Misfit]:
 
 
 def _hint(environments: Sequence[Environment], misfits: Sequence[fit.Misfit]) -> str:
+    described = probe.describe()
     if any(misfit.subject == "python" for misfit in misfits):
         wanted = {environment.target.python_series for environment in environments}
-        for path, version in probe.pythons().items():
+        for path, version in described["pythons"].items():
             if Target("", version).python_series in wanted and path != sys.executable:
                 return f"this machine has Python {version}: add `--interpreter {text.quoted(path)}` and a new --venv"
-    return f"fetch again with `{probe.describe()['flags']}`"
+    return f"fetch again with `{described['flags']}`"
 
 
 def choose(job: Job, machine: Target) -> Environment:
@@ -54,7 +55,8 @@ def choose(job: Job, machine: Target) -> Environment:
     fitting = [environment for environment in environments if not blocked[environment.name]]
     if not fitting:
         reasons = [f"{name}: {misfit.reason}" for name, found in blocked.items() for misfit in found]
-        hint = _hint(environments, [misfit for found in blocked.values() for misfit in found])
+        misfits = [misfit for found in blocked.values() for misfit in found]
+        hint = None if job.options.force else _hint(environments, misfits)
         job.refuse_unless_forced(MisfitError("the bundle does not fit this machine", *reasons, hint=hint))
         fitting = [min(environments, key=lambda environment: len(blocked[environment.name]))]
     if any(environment.needs.gpu_vendor for environment in fitting):

@@ -9,7 +9,7 @@ from typing import Iterator, Sequence
 
 from bundler import disk
 from bundler.events import Advance
-from bundler.format.archive import archive_root
+from bundler.format.archive import top_folder
 from bundler.format.manifest import Package
 from bundler.install.job import Change, Job
 from bundler.install.receipt import Entry
@@ -50,13 +50,13 @@ def stage(
     def unpack(package: Package, advance: Advance) -> tuple[Path, Entry]:
         folder = transaction.scratch(root)
         members = job.unpack(package, folder, advance)
-        content = archive_root(folder, members)
-        skip = len(content.name) + 1 if content != folder else 0
-        files = {member.name[skip:]: f"{member.size} {member.crc}" for member in members}
+        top = top_folder(members)
+        content = folder / top
+        files = {member.name[len(top) :]: f"{member.size} {member.crc}" for member in members}
         if package.role == "lantern" and not (content / "lib").is_dir():
             # Before R torch 0.10 the lantern zip was flat.
             content = transaction.scratch(root)
-            merge(archive_root(folder, members), content / "lib")
+            merge(folder / top, content / "lib")
             files = {f"lib/{name}": stamp for name, stamp in files.items()}
         return content, Entry(package.version, job.file(package).sha256 or "", files=files)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -45,7 +46,7 @@ def local_path(location: str, base: Path = Path()) -> Path:
     """The path that a file: URL or a plain path stands for."""
     if location.lower().startswith("file:"):
         return base / url2pathname(urlsplit(location).path)
-    return base / Path(location).expanduser()
+    return base / os.path.expanduser(location)
 
 
 def host(url: str) -> str:

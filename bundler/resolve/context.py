@@ -6,7 +6,6 @@ import re
 import threading
 from dataclasses import dataclass, field, replace
 from datetime import datetime, time, timezone
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from bundler.catalog.packages import packages
@@ -59,7 +58,7 @@ class Context:
         cert, proxy = settings.pip_setting("cert"), settings.pip_setting("proxy")
         network = Network(
             tuple(request.mirror),
-            request.cert or (Path(cert[0]).expanduser() if cert else None),
+            request.cert or (urls.local_path(cert[0]) if cert else None),
             not request.no_strict_x509,
             proxy[0] if proxy else None,
             request.timeout,
@@ -107,9 +106,8 @@ class Context:
     def link_to(self, manifest: Manifest, path: str) -> Link:
         """A file of an earlier bundle."""
         file = manifest.by_path[path]
-        return Link(
-            file.name, file.url, file.sha256, file.size, hash_origin=file.hash_origin, built_from=file.built_from
-        )
+        url = file.url and self.inputs.expand(file.url)
+        return Link(file.name, url, file.sha256, file.size, hash_origin=file.hash_origin, built_from=file.built_from)
 
     def _cutoff(self) -> datetime | None:
         words = self.request.exclude_newer

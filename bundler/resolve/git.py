@@ -30,7 +30,7 @@ class Repository:
         path, _, ref = words[len(head) :].rpartition("@") if "@" in words[len(head) :] else (words[len(head) :], "", "")
         if words.startswith("-") or ref.startswith("-") or not path:
             raise UsageError(f"{urls.redact(words)!r} is not a repository", hint="write it as URL or URL@REF")
-        return cls(head + path if head else Path(path).expanduser().absolute().as_uri(), ref or None)
+        return cls(head + path if head else urls.local_path(path).absolute().as_uri(), ref or None)
 
     @property
     def is_local(self) -> bool:

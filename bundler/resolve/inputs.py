@@ -55,6 +55,19 @@ class Inputs:
     remarks: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
+    def expand(self, words: str) -> str:
+        """Fill in each ${VARIABLE}. A value that may be a secret is remembered, so that it is never shown or stored."""
+
+        def value_of(match: re.Match[str]) -> str:
+            value = os.environ.get(match[1])
+            if value is None:
+                raise UsageError(f"the variable {match[1]} is not set; set it")
+            if len(value) > 3 and _SECRET_NAME.search(match[1]):
+                self.secrets[value] = match[0]
+            return value
+
+        return _VARIABLE.sub(value_of, words)
+
 
 def logical_lines(content: str) -> Iterator[tuple[int, str]]:
     """Lines with continuations joined and comments gone, each with the number of its first line."""
@@ -77,7 +90,7 @@ class Reader:
 
     def add(self, line: str, origin: str, folder: Path = Path(), *, constraint: bool = False) -> None:
         try:
-            expanded = _VARIABLE.sub(self._expand, line).strip()
+            expanded = self.inputs.expand(line).strip()
             if expanded.startswith("-"):
                 self._option(expanded, origin, folder, constraint)
             else:
@@ -106,14 +119,6 @@ class Reader:
                 self.add(line, origin, path.parent, constraint=constraint)
         finally:
             self._open.pop()
-
-    def _expand(self, match: re.Match[str]) -> str:
-        value = os.environ.get(match[1])
-        if value is None:
-            raise _LineError(f"the variable {match[1]} is not set; set it")
-        if len(value) > 3 and _SECRET_NAME.search(match[1]):
-            self.inputs.secrets[value] = match[0]
-        return value
 
     def _option(self, line: str, origin: str, folder: Path, constraint: bool) -> None:
         match = _OPTION.fullmatch(line)

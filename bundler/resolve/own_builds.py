@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import posixpath
 import shutil
 import stat
 import zipfile
@@ -12,15 +11,12 @@ from pathlib import Path
 
 from bundler import disk
 from bundler.errors import UsageError
+from bundler.format.names import links_that_leave
 from bundler.net.link import Link
 from bundler.resolve.context import Context
 
 # A torch wheel's folder has libtorch's layout, among much else.
 _PARTS = ("lib", "lib64", "bin", "include", "share", "build-version", "build-hash")
-
-
-def link_stays_inside(name: str, pointed_at: str) -> bool:
-    return not posixpath.normpath(posixpath.join(posixpath.dirname(name), pointed_at)).startswith(("..", "/"))
 
 
 def make_archive(context: Context, filename: str, top: str, members: Iterable[tuple[str, Path, int]]) -> Link:
@@ -50,7 +46,7 @@ def link_text(path: Path) -> str:
 def _members(folder: Path, prefix: str, keep_links: bool) -> Iterator[tuple[str, Path, int]]:
     for path in [folder] if folder.is_file() else sorted(folder.iterdir()):
         name = prefix + path.name
-        if path.is_symlink() and keep_links and link_stays_inside(name, os.readlink(path)):
+        if path.is_symlink() and keep_links and not any(links_that_leave({name: os.readlink(path)})):
             yield name, path, stat.S_IFLNK | 0o777
         elif path.is_dir():
             yield from _members(path, f"{name}/", keep_links)

@@ -12,6 +12,7 @@ from typing import Any
 from bundler.catalog.packages import packages
 from bundler.errors import UsageError
 from bundler.format.manifest import Package
+from bundler.format.names import links_that_leave
 from bundler.net.link import Link
 from bundler.resolve import own_builds, settings, wheels
 from bundler.resolve.context import Context, Resolved
@@ -57,12 +58,12 @@ def _declared(context: Context, folder: Path, name: str) -> list[Want]:
 
 
 def _members(context: Context, checkout: Checkout, tree: str) -> Iterator[tuple[str, Path, int]]:
-    for name, mode in checkout.files():
-        path = checkout.folder / name
-        if stat.S_ISLNK(mode) and not own_builds.link_stays_inside(name, own_builds.link_text(path)):
-            context.warn(tree, f"left out {tree}/{name}, a link that points outside the tree")
-        else:
-            yield name, path, mode
+    modes = dict(checkout.files())
+    links = {name: own_builds.link_text(checkout.folder / name) for name, mode in modes.items() if stat.S_ISLNK(mode)}
+    for name in links_that_leave(links):
+        context.warn(tree, f"left out {tree}/{name}, a link that points outside the tree")
+        del modes[name]
+    return ((name, checkout.folder / name, mode) for name, mode in modes.items())
 
 
 def _tree(context: Context, repository: Repository) -> _Tree:
