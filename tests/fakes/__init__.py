@@ -1,0 +1,1 @@
+"""A small real world that can misbehave: tiny wheels and archives on loopback servers."""

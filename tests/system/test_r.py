@@ -1,0 +1,113 @@
+"""Real R installs from a bundle, with no network, by both installers."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.fakes.archives import r_package
+from tests.helpers import AIR_GAP, BUNDLE, flip, shell, snapshot
+
+pytestmark = pytest.mark.system
+USE = "cat(middle::quadruple(2), torch::torch_tensor(c(1, 2, 3))$sum())"
+
+
+@pytest.fixture
+def fetch(bundle, r_world, tmp_path, monkeypatch):
+    monkeypatch.setenv("R_LIBS_USER", str(tmp_path / "my library"))
+    r_world.add_working_release(tmp_path / "c")
+    return lambda *words, o="the bundle": bundle("fetch", *words, "--kind", "r", "--json", "-o", o, *r_world.flags)
+
+
+@pytest.fixture(params=["bundle install", "install.R"])
+def install(request):
+    def run(*words, code=0, folder="the bundle"):
+        command = ["Rscript", f"{folder}/install.R"] if request.param == "install.R" else [*BUNDLE, "install", folder]
+        return shell(*AIR_GAP, *command, *words, code=code)
+
+    return run
+
+
+def in_r(code, **variables):
+    return shell(*AIR_GAP, "Rscript", "-e", code, env={**os.environ, **variables}).out
+
+
+def test_case_34_an_empty_library_gets_everything_and_a_new_backend_leaves_nothing_of_the_old(
+    fetch, install, r_world, tmp_path
+):
+    fetch("cu117")
+    assert "make a tensor in R" in install().out
+    assert in_r(USE) == "8 6"
+    assert sorted(name for name in os.listdir("my library") if name[0] != ".") == ["fast", "middle", "torch"]
+    r_world.add_working_release(tmp_path / "c", backend="cpu")
+    fetch("cpu", "torch==0.13.0", "--r-packages", "none")
+    install()
+    assert sorted(os.listdir("my library/torch/lib")) == [
+        "liblantern.so",
+        "libtorch.so",
+        "libtorch.so.2",
+        "libtorch_cpu.so",
+    ]
+
+
+def test_case_33_a_prefix_is_printed_as_torch_home_and_another_releases_lantern_is_refused(fetch, install, r_world):
+    fetch("cu117")
+    assert f'TORCH_HOME="{Path("home").absolute()}"' in install("--prefix", "home").out
+    assert in_r(USE, TORCH_HOME=str(Path("home").absolute())) == "8 6"
+    r_world.add_release("0.12.0", "cu117")
+    fetch("cu117", "torch==0.12.0", "--r-packages", "none")
+    before = snapshot("home")
+    assert "belongs to another release" in install("--prefix", "home", code=6).err
+    assert snapshot("home") == before
+
+
+def test_case_33_the_loaders_own_error_is_shown(fetch, install, r_world, tmp_path):
+    r_world.add_release("0.13.0", "cu117", lantern=(tmp_path / "c/liblantern.so").read_bytes())
+    fetch("cu117")
+    assert "libtorch.so: file too short" in install(code=1).err
+
+
+def test_damage_or_a_package_that_will_not_build_changes_nothing(fetch, install, r_world):
+    r_world.cran.add(r_package("broken", files={"R/a.R": "this is not R"}))
+    fetch("cu117", "broken")
+    assert "could not install broken_1.0.tar.gz" in install(code=1).err
+    flip(next(Path("the bundle/archives").glob("libtorch*")), 99)
+    assert "altered" in install(code=5).err
+    assert snapshot("my library") == {}
+
+
+def test_an_update_installs_with_its_base(fetch, install, r_world):
+    fetch("cu117", o="old")
+    r_world.cran.add(r_package("extra", files={"R/a.R": "one <- function() 1"}, Imports="torch"))
+    assert fetch("extra", "--base", "old").json["changes"] == ["added extra 1.0"]
+    install(code=5)
+    install("--base", "old")
+    assert in_r("cat(extra::one())") == "1"
+
+
+def test_the_folder_is_a_repository_for_plain_r(fetch):
+    fetch("cu117", o="b")
+    Path("my library").mkdir()
+    in_r(f"install.packages('torch', repos = '{Path('b/cran').absolute().as_uri()}', quiet = TRUE)")
+    assert in_r("cat(middle::quadruple(1))") == "4"
+
+
+@pytest.mark.parametrize(("backend", "cuda"), [("cpu", "cpu"), ("cu117", "11.7"), ("cu118", "11.8")])
+@pytest.mark.parametrize("abi", ["cxx11", "pre-cxx11"])
+def test_real_r_torch_prints_the_same_urls_and_finds_our_layout(
+    fetch, bundle, r_world, tool, monkeypatch, backend, cuda, abi
+):
+    rscript = tool("r-torch/bin/Rscript")
+    monkeypatch.setenv("PATH", f"{rscript.parent}{os.pathsep}{os.environ['PATH']}")
+    quiet = {"TORCH_INSTALL": "0", "TORCH_LOAD": "0"}
+    r_world.add_release("0.13.0", backend, abi=abi)
+    ours = fetch(backend, "torch==0.13.0", "--abi", abi, "--r-packages", "none").json["files"]
+    theirs = in_r(
+        "writeLines(unlist(torch::get_install_libs_url()))", CUDA=cuda, PRECXX11ABI=str(int(abi != "cxx11")), **quiet
+    )
+    assert sorted(file["url"] for file in ours) == sorted(theirs.split())
+    Path("home").mkdir()
+    found = "cat(torch::torch_is_installed())"
+    assert in_r(found, TORCH_HOME=str(Path("home").absolute()), **quiet) == "FALSE"
+    bundle("install", "the bundle", "--prefix", "home", "--no-check")
+    assert in_r(found, TORCH_HOME=str(Path("home").absolute()), **quiet) == "TRUE"

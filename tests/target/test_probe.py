@@ -1,0 +1,89 @@
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from bundler.catalog import machines
+from bundler.target import fit, probe
+from tests.fakes.archives import wheel
+from tests.helpers import shell
+
+
+def test_the_file_the_flags_and_the_script_describe_one_machine(bundle, pypi, plan):
+    pypi.add(wheel("app"))
+    flags = bundle("probe", "-o", "target.json").out.split()
+    from_file = plan("none", "app", "--target", "target.json")["environments"][0]["target"]
+    assert from_file == plan("none", "app", *flags)["environments"][0]["target"]
+    assert from_file["python"] == sys.version.split()[0]
+    Path("probe.py").write_text(bundle("probe", "--script").out)
+    assert shell(sys.executable, "-IS", "probe.py").json == json.loads(Path("target.json").read_text())
+
+
+@pytest.mark.skipif(os.name == "nt", reason="fakes a program with a shell script")
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        (
+            "echo '535.104.05, 8.0'; echo '535.104.05, 8.0'; echo '535.104.05, 12.0'",
+            (["sm_120", "sm_80"], "535.104.05"),
+        ),
+        ("case $1 in *compute_cap) exit 2;; esac; echo '470.82, Tesla K80'", (["Tesla K80"], "470.82")),
+        ("echo 'NVIDIA-SMI has failed'; exit 9", ([], None)),
+    ],
+)
+def test_nvidia(tmp_path, monkeypatch, script, expected):
+    (tmp_path / "nvidia-smi").touch(0o755)
+    (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\n{script}\n")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert probe.gpus("nowhere") == expected
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (
+            {
+                "kfd/kfd/topology/nodes/0/properties": "gfx_target_version 0",
+                "kfd/kfd/topology/nodes/1/properties": "gfx_target_version 90010",
+            },
+            ["gfx90a"],
+        ),
+        ({"kfd/kfd/topology/nodes/1/properties": "gfx_target_version 110001"}, ["gfx1101"]),
+        ({"drm/card0/device/vendor": "0x8086\n", "drm/card0/device/device": "0x56a0\n"}, ["xpu"]),
+        ({"drm/card0/device/vendor": "0x8086\n", "drm/card0/device/device": "0x3e92\n"}, []),
+    ],
+)
+def test_amd_and_intel(monkeypatch, files, expected):
+    monkeypatch.setenv("PATH", "")
+    for name, content in files.items():
+        Path("sys/class", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("sys/class", name).write_text(content)
+    assert probe.gpus("sys")[0] == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "architecture"),
+    [
+        ("8.6", "sm_86"),
+        ("SM90a", "sm_90"),
+        ("12.0", "sm_120"),
+        ("Tesla V100-SXM2-32GB", "sm_70"),
+        ("NVIDIA A10G", "sm_86"),
+        ("RTX A6000", "sm_86"),
+        ("RTX 6000 Ada", "sm_89"),
+        ("rtx3080ti", "sm_86"),
+        ("Intel Arc A770", "xpu"),
+        ("MI300X", "gfx942"),
+    ],
+)
+def test_gpu_names(name, architecture):
+    assert machines.gpu_architecture(name) == architecture
+
+
+@pytest.mark.parametrize(
+    ("gpu", "runs"), [("sm_89", True), ("sm_61", True), ("sm_87", False), ("sm_90", False), ("sm_35", False)]
+)
+def test_kernels_run_on_later_minors_but_not_on_jetsons(gpu, runs):
+    assert fit.has_kernels(["sm_37", "sm_60", "sm_86"], gpu) == runs
