@@ -10,6 +10,7 @@ import shutil
 import sys
 import tempfile
 import zipfile
+import zipimport
 from pathlib import Path
 
 NATIVE_FOLDER = "native"
@@ -45,9 +46,18 @@ class _NativeFinder:
         return importlib.machinery.PathFinder.find_spec(name, [folder])
 
 
-def run() -> None:
-    from bundler.cli.main import main
+class _Importer(zipimport.zipimporter):
+    def get_filename(self, fullname: str) -> str:
+        """zipimport compiles a module just to name its file, and then again to run it: a third of our start-up."""
+        name = os.path.join(self.archive, self.prefix, fullname.rpartition(".")[2])
+        return os.path.join(name, "__init__.py") if self.is_package(fullname) else f"{name}.py"
 
+
+def run() -> None:
     pyz = Path(__file__).absolute().parents[1]
     sys.meta_path.insert(0, _NativeFinder(pyz))
+    sys.path_hooks.insert(0, _Importer)
+    sys.path_importer_cache.clear()
+    from bundler.cli.main import main
+
     main(pyz)

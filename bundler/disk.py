@@ -16,6 +16,7 @@ from bundler.errors import BundleError
 from bundler.events import Advance, ignore_progress
 
 CHUNK = 2**20
+_STRIDE = 16 * CHUNK
 _FICLONE = 0x40049409
 
 
@@ -36,6 +37,14 @@ def digest(
 def sha256_of(path: Path, advance: Advance = ignore_progress) -> str:
     with path.open("rb", buffering=0) as file:
         return digest(file, advance=advance)[0]
+
+
+def write_through(file: IO[bytes], chunk: bytes) -> None:
+    """Write, and have the disk start on it now, so that little is left for the flush to wait for."""
+    file.write(chunk)
+    end = file.tell()
+    if sys.platform == "linux" and end % _STRIDE < len(chunk):
+        os.posix_fadvise(file.fileno(), max(0, end - 2 * _STRIDE), 2 * _STRIDE, os.POSIX_FADV_DONTNEED)
 
 
 def flush(file: IO[bytes]) -> None:

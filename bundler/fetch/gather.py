@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import IO
 
 from bundler import disk, parallel
 from bundler.errors import IntegrityError
 from bundler.events import Advance, Note
-from bundler.net.download import wrong_hash
+from bundler.net.download import Download, wrong_hash
 from bundler.net.link import Link
 from bundler.net.session import CONNECTIONS
 from bundler.resolve.context import Context
@@ -23,47 +25,43 @@ class Gathered:
     size: int
 
 
-def _place(source: Path, copy: Path | None, known: str | None, advance: Advance) -> str:
-    """Copy a file, if a *copy* is wanted, and return its hash: *known* if that is given, else as it is read now.
+def _copy(source: Path, copy: IO[bytes] | None, advance: Advance) -> str:
+    """Return the hash of a file, copying it on the way if a *copy* is wanted.
 
     Never a hard link, or editing one bundle would harm the cache and every other bundle.
     """
-    if not copy:
-        return known or disk.sha256_of(source, advance)
-    copy.parent.mkdir(parents=True, exist_ok=True)
-    with source.open("rb", buffering=0) as original, copy.open("wb") as file:
-        if disk.reflink(original, file):
-            known = known or disk.digest(original, advance=advance)[0]
-        elif known:
-            shutil.copyfile(source, copy)
+    with source.open("rb", buffering=0) as original:
+        write = partial(disk.write_through, copy) if copy and not disk.reflink(original, copy) else None
+        return disk.digest(original, write, advance)[0]
+
+
+def _from_cache_or_network(context: Context, link: Link, copy: IO[bytes] | None, advance: Advance) -> Download:
+    for _ in range(2):
+        found = context.client.downloader.get(link, advance, copy)
+        if found.fresh or _copy(found.path, copy, advance) == found.sha256:
+            return found
+        context.listener.note(Note("cache", f"the cached copy of {link.filename} was damaged; fetching it again"))
+        advance(-found.path.stat().st_size)
+        found.path.unlink(missing_ok=True)
+        if copy:
+            copy.truncate(copy.seek(0))
+    raise IntegrityError(f"the cache keeps damaging {link.filename}", hint="give --cache-dir a folder on another disk")
+
+
+def _gather_one(context: Context, link: Link, place: Path | None, advance: Advance) -> Gathered:
+    if place:
+        place.parent.mkdir(parents=True, exist_ok=True)
+    with place.open("wb") if place else nullcontext() as copy:
+        if link.path:
+            found = Download(link.path, _copy(link.path, copy, advance), fresh=True)
         else:
-            known = disk.digest(original, file.write, advance)[0]
-        disk.flush(file)
-    return known
-
-
-def _gather_one(context: Context, link: Link, copy: Path | None, advance: Advance) -> Gathered:
-    if link.path:
-        source, sha256 = link.path, _place(link.path, copy, None, advance)
-        if link.sha256 not in (None, sha256):
-            raise wrong_hash(link, link.sha256 or "", sha256)
-    else:
-        found = context.client.downloader.get(link, advance)
-        sha256 = _place(found.path, copy, found.sha256 if found.fresh else None, advance)
-        if sha256 != found.sha256:
-            context.listener.note(Note("cache", f"the cached copy of {link.filename} was damaged; fetching it again"))
-            advance(-found.path.stat().st_size)
-            found.path.unlink(missing_ok=True)
-            found = context.client.downloader.get(link, advance)
-            sha256 = _place(found.path, copy, found.sha256 if found.fresh else None, advance)
-        if sha256 != found.sha256:
-            raise IntegrityError(
-                f"the cache keeps damaging {link.filename}", hint="give --cache-dir a folder on another disk"
-            )
-        source = found.path
-    if link.one_of and sha256 not in link.one_of:
-        raise wrong_hash(link, " or ".join(sorted(link.one_of)), sha256)
-    return Gathered(copy or source, sha256, (copy or source).stat().st_size)
+            found = _from_cache_or_network(context, link, copy, advance)
+        if copy:
+            disk.flush(copy)
+    allowed = [link.sha256] if link.sha256 else sorted(link.one_of)
+    if allowed and found.sha256 not in allowed:
+        raise wrong_hash(link, " or ".join(allowed), found.sha256)
+    return Gathered(place or found.path, found.sha256, (place or found.path).stat().st_size)
 
 
 def gather(context: Context, links: Mapping[str, Link], destination: Path, staging: Path | None) -> dict[str, Gathered]:

@@ -100,6 +100,9 @@ def _generated(made: Plan, manifest: Manifest, key: Path | None) -> tuple[Manife
 def _complete(
     made: Plan, output: Path, staging: Path | None, key: Path | None
 ) -> tuple[Manifest, Mapping[str, Gathered], list[Content]]:
+    client = made.context.client
+    for link in made.installer:
+        client.prefetcher.soon(partial(client.downloader.verified, link))
     links = {file.path: made.links[file.path] for file in made.manifest.carried}
     gathered = gather(made.context, links, output, staging)
     made.context.listener.step("Confirming the set from the files themselves")

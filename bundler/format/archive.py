@@ -16,9 +16,9 @@ import zipfile
 import zlib
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import IO, Any, Iterator, Mapping, Sequence
+from typing import IO, Any, Callable, Iterator, Mapping, Sequence
 
 from bundler import limits, text
 from bundler.disk import CHUNK
@@ -29,7 +29,7 @@ from bundler.format.names import escape_risk, links_that_leave
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | getattr(os, "O_BINARY", 0)
 # Small enough for input and output to stay in the CPU's cache between inflate, CRC and write.
-_INFLATE_IN = 2**17
+_INFLATE_IN = 2**18
 _INFLATE_OUT = 2**20
 _LINK_BYTES = 4096
 
@@ -63,13 +63,24 @@ class Member:
         return stat.S_ISLNK(self.mode) and self.size <= _LINK_BYTES
 
 
+@dataclass(frozen=True)
+class _Codec:
+    inflater: Callable[[], Any]
+    crc32: Callable[[Any, int], int]
+    error: Any  # the class of its exceptions
+
+
+_ZLIB = _Codec(partial(zlib.decompressobj, -zlib.MAX_WBITS), zlib.crc32, zlib.error)
+
+
 @lru_cache(maxsize=None)
-def _zlib() -> Any:
+def _codec() -> _Codec:
+    """An install is bound by inflate, at which isal is twice as fast as zlib."""
     try:
-        from isal import isal_zlib
+        from isal import igzip_lib, isal_zlib
     except ImportError:
-        return zlib
-    return isal_zlib
+        return _ZLIB
+    return _Codec(igzip_lib.IgzipDecompressor, isal_zlib.crc32, isal_zlib.error)
 
 
 class Tail(io.RawIOBase):
@@ -109,7 +120,7 @@ class Tail(io.RawIOBase):
 def _refusing(name: str) -> Iterator[None]:
     try:
         yield
-    except (*ZIP_ERRORS, _zlib().error) as error:
+    except (*ZIP_ERRORS, _codec().error) as error:
         raise IntegrityError(
             f"{name} is not a safe zip archive", str(error), hint="ask its publisher for a sound one"
         ) from None
@@ -201,7 +212,7 @@ def _content(stream: _Stream, member: Member) -> Iterator[bytes | memoryview]:
         raise ValueError(f"the member {member.name!r} has no header")
     stream.take(name_length + extra_length)
     pieces = stream.pieces(member.stored_size)
-    crc32, crc, size = _zlib().crc32, 0, 0
+    crc32, crc, size = _codec().crc32, 0, 0
     for piece in _inflate(pieces) if member.deflated else pieces:
         size += len(piece)
         if size > member.size:
@@ -213,13 +224,14 @@ def _content(stream: _Stream, member: Member) -> Iterator[bytes | memoryview]:
 
 
 def _inflate(pieces: Iterator[memoryview]) -> Iterator[bytes | memoryview]:
-    inflater = _zlib().decompressobj(-zlib.MAX_WBITS)
+    inflater = _codec().inflater()
     for piece in pieces:
-        output = inflater.decompress(piece, _INFLATE_OUT)
-        yield output
-        while not inflater.eof and (inflater.unconsumed_tail or len(output) == _INFLATE_OUT):
-            output = inflater.decompress(inflater.unconsumed_tail, _INFLATE_OUT)
+        pending, more = piece, True
+        while more and not inflater.eof:
+            output = inflater.decompress(pending, _INFLATE_OUT)
             yield output
+            pending = getattr(inflater, "unconsumed_tail", memoryview(b""))  # isal keeps it for itself
+            more = bool(pending) or len(output) == _INFLATE_OUT
 
 
 def _write(stream: _Stream, members: Sequence[Member], folder: Path, links: bool) -> None:

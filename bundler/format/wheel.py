@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 import zipfile
 from dataclasses import dataclass
+from email.parser import HeaderParser
 from typing import IO, Iterable, Iterator
 
-from packaging.metadata import parse_email
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -44,18 +44,25 @@ class Metadata:
 
 def parse_metadata(data: bytes) -> Metadata:
     headers = re.split(rb"\r?\n\r?\n", data, maxsplit=1)[0]
-    raw, _ = parse_email(text.decode(headers))
-    classified = [line.rpartition(" :: ")[2] for line in raw.get("classifiers", ()) if line.startswith("License ::")]
-    stated = raw.get("license", "").strip()
+    fields = HeaderParser().parsestr(text.decode(headers))
+
+    def every(name: str) -> tuple[str, ...]:
+        return tuple(" ".join(str(value).split()) for value in fields.get_all(name, ()))
+
+    def one(name: str) -> str:
+        return next(iter(every(name)), "")
+
+    classified = [line.rpartition(" :: ")[2] for line in every("Classifier") if line.startswith("License ::")]
+    stated = one("License")
     # The License field often holds the whole licence; a classifier then names it better.
     brief = stated if 0 < len(stated) <= 80 and stated.upper() != "UNKNOWN" else None
-    licence = raw.get("license_expression") or brief or " / ".join(classified) or " ".join(stated.split())[:80]
+    licence = one("License-Expression") or brief or " / ".join(classified) or stated[:80]
     return Metadata(
-        canonicalize_name(raw.get("name", "")),
-        raw.get("version", ""),
-        tuple(raw.get("requires_dist", ())),
-        raw.get("requires_python"),
-        tuple(canonicalize_name(extra) for extra in raw.get("provides_extra", ())),
+        canonicalize_name(one("Name")),
+        one("Version"),
+        every("Requires-Dist"),
+        one("Requires-Python") or None,
+        tuple(map(canonicalize_name, every("Provides-Extra"))),
         licence if licence.upper() not in ("", "UNKNOWN") else None,
     )
 

@@ -46,7 +46,7 @@ class Content:
         path = folder / self.path
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("wb") as file:
-            self.copy_to(file.write, advance)
+            self.copy_to(partial(disk.write_through, file), advance)
             disk.flush(file)
 
 

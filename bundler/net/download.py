@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import requests
 
@@ -66,7 +67,8 @@ class Downloader:
             return self.get(link)
         return found
 
-    def get(self, link: Link, advance: Advance = ignore_progress) -> Download:
+    def get(self, link: Link, advance: Advance = ignore_progress, copy: IO[bytes] | None = None) -> Download:
+        """If the result is fresh, the empty file *copy* holds the same bytes."""
         with self._cache.lock(link.key, self._session.stop):
             if found := self.cached(link):
                 return found
@@ -74,7 +76,7 @@ class Downloader:
                 raise NetworkError(
                     f"{link.filename} has no URL, and is not at hand", hint="give --find-links a folder that holds it"
                 )
-            partial = Partial(self._cache.partial(link.key), advance)
+            partial = Partial(self._cache.partial(link.key), advance, copy)
             transfer = _Transfer(self._session, self._connections, link, link.url, partial)
             pieced = transfer.run()
             try:

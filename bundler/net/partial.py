@@ -13,6 +13,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from bundler import disk
 from bundler.events import Advance
@@ -23,8 +24,9 @@ _ONE_BLOCK = 2**62
 
 
 class Partial:
-    def __init__(self, path: Path, advance: Advance) -> None:
-        self.path = path
+    def __init__(self, path: Path, advance: Advance, copy: IO[bytes] | None = None) -> None:
+        """*copy* is given each byte as it is hashed, so that the disk takes the bundle while the rest downloads."""
+        self.path, self._copy = path, copy
         self._state = path.with_suffix(".state")
         self._advance = advance
         self._hashing = threading.Lock()
@@ -65,6 +67,14 @@ class Partial:
         self._sha256, self._hashed = hashlib.sha256(), 0
         self._state.unlink(missing_ok=True)
         self.path.unlink(missing_ok=True)
+        if self._copy:
+            self._copy.truncate(self._copy.seek(0))
+
+    def _hash(self, chunk: bytes) -> None:
+        self._sha256.update(chunk)
+        self._hashed += len(chunk)
+        if self._copy:
+            disk.write_through(self._copy, chunk)
 
     def missing(self, index: int) -> tuple[int, int]:
         """The stretch of a block that has yet to arrive."""
@@ -89,8 +99,7 @@ class Partial:
                 if offset == self._hashed and self._hashing.acquire(blocking=False):
                     try:
                         if offset == self._hashed:
-                            self._sha256.update(chunk)
-                            self._hashed += len(chunk)
+                            self._hash(chunk)
                     finally:
                         self._hashing.release()
 
@@ -107,8 +116,7 @@ class Partial:
                     chunk = data.read(min(disk.CHUNK, self.missing(self._hashed // self.block)[0] - self._hashed))
                     if not chunk:
                         break
-                    self._sha256.update(chunk)
-                    self._hashed += len(chunk)
+                    self._hash(chunk)
         finally:
             self._hashing.release()
 

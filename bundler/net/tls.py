@@ -21,7 +21,13 @@ _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE--
 
 def context(cert: Path | None, strict: bool) -> ssl.SSLContext:
     """The system's trust store, and on top of it *cert* and the files that the usual variables name."""
-    trusting = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    trusting: ssl.SSLContext
+    if sys.platform == "linux" and ssl.get_default_verify_paths().cafile:
+        # truststore would read this same store, but again for every connection.
+        trusting = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        trusting.load_default_certs()
+    else:
+        trusting = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if strict:
         trusting.verify_flags |= python_flags()
     named = [cert, *(Path(os.environ[name]) for name in _VARIABLES if os.environ.get(name))]

@@ -133,20 +133,24 @@ def root_problem(solver: Solver, want: Want) -> tuple[str, str] | None:
 
 
 def _blocker(solver: Solver, solution: Solution, pick: Pick, depth: int = 0) -> Passed | None:
-    """The requirement of a release that kept it out of the solution."""
+    """What kept a release out of the solution. A clash with another choice may only be the effect of a deeper cause."""
+    clash = None
     for want in solver.get_dependencies(pick):
         chosen = solution.get(want.name)
         if chosen and want.allows(chosen.candidate.version):
             continue
-        first = next(solver.matches(want.name, [want]), None)
         if chosen:
-            return Passed(f"it needs {want}, and the bundle has {chosen.candidate}", "conflict")
-        if not first:
+            clash = clash or Passed(f"it needs {want}, and the bundle has {chosen.candidate}", "conflict")
+        if first := next(solver.matches(want.name, [want]), None):
+            deeper = _blocker(solver, solution, Pick(first, want.extras), depth + 1) if depth < _SHOWN else None
+            found = deeper and Passed(f"it needs {first}, and {deeper.reason.replace('it', 'that', 1)}", deeper.cause)
+        else:
             passed = unavailable(solver, want.name, [want, *solver.standing(want.name)])
-            return Passed(f"it needs {want} ({passed.reason})", passed.cause)
-        if depth < _SHOWN and (deeper := _blocker(solver, solution, Pick(first, want.extras), depth + 1)):
-            return Passed(f"it needs {first}, and {deeper.reason.replace('it', 'that', 1)}", deeper.cause)
-    return None
+            found = Passed(f"it needs {want} ({passed.reason})", passed.cause)
+        if found and found.cause != "conflict":
+            return found
+        clash = clash or found
+    return clash
 
 
 def holdbacks(solver: Solver, solution: Solution) -> Iterator[Note]:

@@ -7,7 +7,6 @@ import struct
 import tempfile
 import tracemalloc
 import zipfile
-import zlib
 from pathlib import Path
 
 import pytest
@@ -47,7 +46,7 @@ def test_no_name_or_link_reaches_outside(members):
 @pytest.mark.parametrize("fast", [True, False])
 def test_every_size_and_method_comes_out_the_same_with_isal_or_zlib(tmp_path, monkeypatch, fast):
     if not fast:
-        monkeypatch.setattr(archive, "_zlib", lambda: zlib)
+        monkeypatch.setattr(archive, "_codec", lambda: archive._ZLIB)
     files = {"empty": b"", "noise": noise(3 * 2**20 + 1), "zeros": bytes(5 * 2**20), "exact": bytes(2**20)}
     data = io.BytesIO(zipped(files))
     with zipfile.ZipFile(data, "a") as appended:

@@ -63,9 +63,12 @@ def test_malformed_metadata_passes_a_release_over_with_a_note(pypi, plan):
 
 def test_case_3_a_source_only_release_is_never_passed_over_in_silence(pypi, plan):
     pypi.add(wheel("lib", "1.0"), sdist(wheel("lib", "2.0")))
-    pypi.add(wheel("hydra", "0.11"), wheel("hydra", "1.3", ["antlr==4.9"]), sdist(wheel("antlr", "4.9")))
+    pypi.add(wheel("hydra", "0.11", ["conf<2"]), wheel("hydra", "1.3", ["conf>=2"]))
+    pypi.add(wheel("conf", "1"), wheel("conf", "2", ["antlr==4.9"]), sdist(wheel("antlr", "4.9")))
     warnings = notes(plan("none", "lib", "hydra", *LINUX), warning=True).splitlines()
-    assert warnings[0].startswith("took hydra 0.11, not 1.3: it needs antlr==4.9 (antlr 4.9: it has no wheel")
+    assert warnings[0].startswith(
+        "took hydra 0.11, not 1.3: it needs conf 2, and that needs antlr==4.9 (antlr 4.9: it has no wheel"
+    )
     assert warnings[1].startswith("took lib 1.0, not 2.0: it has no wheel")
     assert all("--build-sdists" in warning for warning in warnings)
 

@@ -34,8 +34,8 @@ http {{
 
 
 def start(stack, port, *command):
-    log = stack.enter_context(Path(f"{Path(command[0]).name}.out").open("w"))
-    process = stack.enter_context(subprocess.Popen(command, stdout=log, stderr=log))
+    with open(f"{Path(command[0]).name}.out", "w") as log:
+        process = stack.enter_context(subprocess.Popen(command, stdout=log, stderr=log))
     stack.callback(process.kill)
     for _ in range(200):
         with socket.socket() as client:
