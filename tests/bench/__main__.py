@@ -1,0 +1,54 @@
+"""Runs bundle and its peer in turn, and prints medians and ratios.
+
+    python -m tests.bench [--runs N] [--work DIR] [NAME]...
+
+It needs Linux, Python 3.11, real PyPI, openssl, strace, and about 25 GB in the work folder.
+"""
+
+import argparse
+import os
+import re
+import shutil
+import statistics
+import tempfile
+from pathlib import Path
+
+from tests.bench.work import BENCHMARKS, Comparison
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--work", type=Path, help="kept afterwards, so that the next run need not fetch again")
+    options = parser.parse_args()
+    work = (options.work or Path(tempfile.mkdtemp())).absolute()
+    work.mkdir(exist_ok=True)
+    os.chdir(work)
+    for name in [name for name in os.environ if re.match("PIP_|UV_|BUNDLE_|VIRTUAL_ENV", name)]:
+        del os.environ[name]
+    os.environ.update(PIP_CONFIG_FILE=os.devnull, PIP_DISABLE_PIP_VERSION_CHECK="1", BUNDLE_CACHE_DIR="cache")
+    os.environ.update(UV_NO_CONFIG="1", UV_SYSTEM_CERTS="1", UV_PYTHON_DOWNLOADS="never", UV_CACHE_DIR="out/uv-cache")
+    try:
+        for name in options.names or BENCHMARKS:
+            for result in BENCHMARKS[name]():
+                print(compare(result, options.runs) if isinstance(result, Comparison) else result, flush=True)
+    finally:
+        if not options.work:
+            shutil.rmtree(work)
+
+
+def compare(comparison, runs):
+    times = {name: [] for name in comparison.sides}
+    for _ in range(runs):
+        for name, side in comparison.sides.items():
+            times[name].append(side())
+    ours, *_ = medians = [statistics.median(each) for each in times.values()]
+    lines = [comparison.work]
+    for place, (name, each) in enumerate(times.items()):
+        ratio = f"  ratio {ours / medians[place]:.2f}" if place else ""
+        lines.append(f"  {name:<34}{medians[place]:7.2f} s  ({min(each):.2f} to {max(each):.2f}){ratio}")
+    return "\n".join(lines)
+
+
+main()
