@@ -13,7 +13,8 @@ import zipfile
 import zipimport
 from pathlib import Path
 
-NATIVE_FOLDER = "native"
+from bundler.format import NATIVE_FOLDER
+
 _WHEELS = {"isal": "isal", "Cryptodome": "pycryptodomex"}
 
 

@@ -1,6 +1,6 @@
 """Changes a folder whole or not at all.
 
-New files are staged in ``.bundle/work`` inside the destination, since its parent may be unwritable or another disk.
+New files are staged in ``.bundler/work`` inside the destination, since its parent may be unwritable or another disk.
 Going live is then a list of renames, written to a journal first:
 
 * while ``journal`` exists the change has not happened, and whoever finds it undoes the renames;
@@ -24,8 +24,8 @@ from bundler import disk
 from bundler.errors import BundleError
 from bundler.events import SILENT, Listener, Note
 
-STATE = ".bundle"
-SCRATCH_DEPTH = len("/.bundle/work/9999/")
+STATE = ".bundler"
+SCRATCH_DEPTH = len("/.bundler/work/9999/")
 
 
 def merge(source: Path, destination: Path) -> None:
@@ -123,6 +123,8 @@ class Transaction:
         except Timeout:
             self._listener.step(f"Waiting for another run that is changing {root}")
             lock.acquire()
+        except NotImplementedError:  # Lustre, unless it is mounted with flock
+            self._listener.note(Note("lock", f"{root} is on a disk with no locks, so run one at a time there", True))
         self._locks.append(lock)
 
     def _clear_work(self) -> None:

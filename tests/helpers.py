@@ -52,11 +52,11 @@ def installed(venv):
 
 
 def snapshot(folder, *, state=True):
-    """Every name under a folder, with its content. Without *state*, what lies in .bundle is left out."""
+    """Every name under a folder, with its content. Without *state*, what lies in .bundler is left out."""
     found = {}
     for path in sorted(Path(folder).rglob("*")):
         name = path.relative_to(folder).as_posix()
-        if name.endswith(".bundle/lock") or (not state and ".bundle" in path.parts):
+        if name.endswith(".bundler/lock") or (not state and ".bundler" in path.parts):
             continue
         if path.is_symlink():
             found[name] = f"-> {os.readlink(path)}"

@@ -70,7 +70,7 @@ def gather(context: Context, links: Mapping[str, Link], destination: Path, stagi
     total = sum(link.size or 0 for link in links.values())
     wanted = [link for link in links.values() if not (link.path or client.downloader.cached(link))]
     disk.require_space(
-        (client.cache.folder, sum(link.size or 0 for link in wanted)),
+        (client.cache.folder, sum(map(client.downloader.remaining, wanted))),
         (destination, total),
         hint="free some space (`bundle cache clean`), or give -o or --cache-dir a folder on another disk",
     )

@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from bundler.boot import NATIVE_FOLDER
+from bundler.format import NATIVE_FOLDER
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 _LEFT_OUT = ("api.py", "catalog/", "net/", "resolve/", "fetch/", "cli/connected/", "manifests/")

@@ -192,8 +192,8 @@ writable <- function(folder, flag) {
 change <- function(plan, paths, library, home, in_package) {
   packages <- which(plan$Role == "r-package")
   archives <- which(plan$Role != "r-package")
-  home_work <- file.path(if (in_package) dirname(home) else home, ".bundle-r")
-  work <- if (length(packages)) file.path(library, ".bundle-r") else home_work
+  home_work <- file.path(if (in_package) dirname(home) else home, ".bundler-r")
+  work <- if (length(packages)) file.path(library, ".bundler-r") else home_work
   journal <- file.path(work, "journal")
   tidy <- function() {
     undo(journal)

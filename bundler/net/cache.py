@@ -20,6 +20,7 @@ import platformdirs
 from filelock import FileLock, Timeout
 
 from bundler import disk
+from bundler.errors import BundleError
 from bundler.parallel import Stop
 
 _PARTS = ("files", "partial", "facts", "work")
@@ -70,10 +71,15 @@ class Cache:
     @contextmanager
     def lock(self, key: str, stop: Stop) -> Iterator[None]:
         lock = FileLock(self.partial(key).with_suffix(".lock"))
-        while not lock.is_locked:
-            stop.check()
-            with suppress(Timeout):
-                lock.acquire(timeout=0.2)
+        try:
+            while not lock.is_locked:
+                stop.check()
+                with suppress(Timeout):
+                    lock.acquire(timeout=0.2)
+        except NotImplementedError:
+            raise BundleError(
+                f"{self.folder} is on a disk with no locks", hint="give --cache-dir a local folder"
+            ) from None
         try:
             yield
         finally:

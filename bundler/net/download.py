@@ -57,6 +57,10 @@ class Downloader:
                 return str(self._seen.setdefault(link.key, sha256))
         return None
 
+    def remaining(self, link: Link) -> int:
+        """How many bytes have yet to be downloaded, as far as is known."""
+        return max(0, (link.size or 0) - Partial(self._cache.partial(link.key), ignore_progress).arrived)
+
     def verified(self, link: Link) -> Download:
         """The file, from wherever it is at hand, hashed in this call."""
         if link.path:

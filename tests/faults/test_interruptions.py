@@ -96,5 +96,5 @@ def test_install(bundle, monkeypatch, fault, existing):
         assert snapshot("v", state=False) in (old, new), point
         bundle("install", "bundle2", "--venv", "v")
         assert snapshot("v", state=False) == new, point
-        assert sorted(os.listdir("v/.bundle")) == ["lock", "receipt.json"]
+        assert sorted(os.listdir("v/.bundler")) == ["lock", "receipt.json"]
     shell(python_in("v"), "-Bc", "import app, new")

@@ -51,6 +51,15 @@ def dying(monkeypatch, renames):
         monkeypatch.setattr(os, name, guard(getattr(os, name), name != "rmdir"))
 
 
+def test_a_disk_with_no_locks_still_takes_a_change(monkeypatch):
+    def refuse(*_, **__):
+        raise NotImplementedError
+
+    monkeypatch.setattr("filelock.FileLock.acquire", refuse)
+    change()
+    assert Path("top/second/same").read_text() == "new"
+
+
 @pytest.mark.parametrize("noticed_in", ["first", "second"])
 def test_it_ends_old_or_new_whichever_folder_is_opened_next(monkeypatch, noticed_in):
     def reset():

@@ -56,8 +56,8 @@ def test_a_new_venv_works_and_can_be_activated(pypi, fetch, bundle, venv):
     assert shell("sh", "-c", script).out.split() == ["hello", "1.0", "ran"]
     assert Path(venv, "share/app/doc.txt").read_text() == "doc"
     assert list(Path(venv).glob("include/site/*/app/app.h"))
-    assert sorted(os.listdir(Path(venv, ".bundle"))) == ["lock", "receipt.json"]
-    assert not any(b".bundle" in path.read_bytes() for path in Path(venv).glob("bin/*ctivate*"))
+    assert sorted(os.listdir(Path(venv, ".bundler"))) == ["lock", "receipt.json"]
+    assert not any(b".bundler" in path.read_bytes() for path in Path(venv).glob("bin/*ctivate*"))
     assert snapshot("b") == before
 
 
@@ -206,7 +206,7 @@ def test_glibc_and_disk_are_checked_first(put, bundle, monkeypatch):
 
 def test_case_31_a_long_path_stops_early_with_the_longest_usable_prefix(put, bundle, monkeypatch):
     monkeypatch.setattr("bundler.install.machine.long_paths_enabled", lambda: False)
-    error = put(wheel("app", files={"app/" + "x" * 226: ""}), code=6).err
+    error = put(wheel("app", files={"app/" + "x" * 225: ""}), code=6).err
     assert "at most 10 characters" in error
     assert not Path("v").exists()
 

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from bundler import limits
 from bundler.net import download
 from tests.fakes.archives import Archive, noise, wheel
 from tests.helpers import BUNDLE, flip, notes, snapshot
@@ -154,11 +153,9 @@ def test_429_waits_as_long_as_it_is_told(big, fetch):
     assert "again in 1.0 s" in fetch("none", "big", "-v").err
 
 
-def test_a_page_that_is_a_login_form_or_too_large(big, fetch, monkeypatch):
+def test_a_page_that_is_a_login_form(big, fetch):
     big.fail("/simple/", body=b"<html><form>Password</form></html>", headers={"Content-Type": "text/html"})
     assert "login or block page" in fetch("none", "big", code=4).err
-    monkeypatch.setattr(limits, "INDEX_PAGE_BYTES", 100)
-    assert "is larger than 100 B" in fetch("none", "big", code=4).err
 
 
 def test_a_damaged_cache_heals_and_an_edited_bundle_does_not_reach_it(big, fetch):

@@ -86,7 +86,7 @@ def test_a_windows_cpu_bundle_installs_and_computes_under_wine(fetch, tool, tmp_
     assert [step["name"] for step in outcome["check"] if step["status"] != "ok"] == ["GPU kernel"]
     assert not shell(*install, "C:\\my env", "--no-check").json["changed"]
     assert "Normalizer" in shell(*wine, "C:\\my env\\Scripts\\normalizer.exe", "--version").out
-    assert ".bundle" not in (tmp_path / "wine/drive_c/my env/Scripts/activate.bat").read_text()
+    assert ".bundler" not in (tmp_path / "wine/drive_c/my env/Scripts/activate.bat").read_text()
 
 
 @pytest.mark.parametrize("way", ["wheel", "git"])
