@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Callable
 
 from bundler import text
-from bundler.errors import BundleError
+from bundler.errors import BundleError, UsageError
 from bundler.events import Advance, ignore_progress
 
 CHUNK = 2**20
@@ -98,6 +98,12 @@ def remove_tree(folder: Path) -> None:
                     with suppress(OSError):
                         path.chmod(stat.S_IRWXU)
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def require_folder(path: Path) -> None:
+    """Refuse a place for a folder that a file has taken."""
+    if taken := next((each for each in (path, *path.parents) if each.exists() and not each.is_dir()), None):
+        raise UsageError(f"{taken} is a file", hint="name a folder, or a path that is not there yet")
 
 
 def nearest_folder(path: Path) -> Path:

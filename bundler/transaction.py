@@ -115,6 +115,7 @@ class Transaction:
         disk.flush_folder(self.root)
 
     def _lock(self, root: Path) -> None:
+        disk.require_folder(root)
         self._made += [folder for folder in (root, *root.parents) if not folder.exists()]
         (root / STATE).mkdir(parents=True, exist_ok=True)
         lock = FileLock(root / STATE / "lock")

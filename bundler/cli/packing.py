@@ -8,12 +8,17 @@ from typing import Sequence
 from bundler import text
 from bundler.cli import options
 from bundler.cli.console import Console, table
+from bundler.errors import UsageError
 from bundler.events import Note
 from bundler.format.pack_writer import PackOptions, parse_size
 
 
 class Packing:
-    def __init__(self, split: str | None, encrypt: bool, key: Path | None, password_file: Path | None) -> None:
+    def __init__(
+        self, split: str | None, encrypt: bool, key: Path | None, password_file: Path | None, *, reads_pack: bool
+    ) -> None:
+        if password_file and not (encrypt or reads_pack):
+            raise UsageError("--password-file alone would not encrypt anything", hint="add --encrypt")
         size = parse_size(split) if split else None
         words, generated = options.new_passphrase(password_file) if encrypt else (None, False)
         self.options = PackOptions(size, words, key)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 import shutil
+import stat
 import tarfile
-from collections.abc import Mapping, Sequence
+import zipfile
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,21 +21,25 @@ from bundler.target.model import Needs
 
 _SHARED = re.compile(r"\.so(\.[0-9.]+)?$")
 _ENDINGS = {"linux": ".so", "macos": ".dylib", "windows": ".dll"}
+_MAGIC = {"linux": (b"\x7fELF",), "macos": (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"), "windows": (b"MZ",)}
 _NEWER = (
     "if the target is newer than that, say so with --glibc and --glibcxx; else pin an older release, or give "
     "your own build"
 )
 
 
-def _require_library(package: Package, file: File, names: Sequence[str], system: str) -> None:
+def _require_library(package: Package, file: File, path: Path, system: str) -> None:
     stem = "torch" if package.role == "libtorch" else "lantern"
-    wanted = re.compile(rf"(lib)?{stem}{re.escape(_ENDINGS[system])}")
-    if not any(wanted.fullmatch(name.rpartition("/")[2]) for name in names):
-        raise MisfitError(
-            f"{file.name} is not a {package.role} for {system}",
-            f"it has no {'' if system == 'windows' else 'lib'}{stem}{_ENDINGS[system]}",
-            hint="check --platform, and what --libtorch and --lantern name",
-        )
+    name = f"{'' if system == 'windows' else 'lib'}{stem}{_ENDINGS[system]}"
+    with zipfile.ZipFile(path) as members:
+        found = [info for info in members.infolist() if f"/{info.filename}".endswith(f"/{name}")]
+        why = None if found else f"it has no {name}"
+        if found and file.hash_origin == "local-file" and not stat.S_ISLNK(found[0].external_attr >> 16):
+            with members.open(found[0]) as library:
+                why = None if library.read(4).startswith(_MAGIC[system]) else f"its {name} is not a library"
+    if why:
+        hint = "check --platform, and what --libtorch and --lantern name"
+        raise MisfitError(f"{file.name} is not a {package.role} for {system}", why, hint=hint)
 
 
 def _tar_libraries(path: Path, folder: Path) -> list[str]:
@@ -161,8 +167,7 @@ def confirm(context: Context, environment: Environment, files: Mapping[Package, 
         if package.role == "r-package":
             descriptions[package] = cran.read_description(path, file.name)
         else:
-            members = archive.list_members(path, file.name, windows=target.os == "windows")
-            _require_library(package, file, [member.name for member in members], target.os)
+            _require_library(package, file, path, target.os)
     needs = _r_needs(context, environment, descriptions, needs)
     if target.os == "linux":
         compiled = {

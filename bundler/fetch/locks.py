@@ -63,6 +63,7 @@ def install_dcf(manifest: Manifest) -> bytes:
                 "Name": package.name,
                 "Version": package.version,
                 "File": package.file,
+                "Size": str(manifest.by_path[package.file].size),
                 "SHA256": manifest.by_path[package.file].sha256,
             }
             for environment in manifest.environments

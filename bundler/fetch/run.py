@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import pkgutil
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from bundler import parallel
-from bundler.errors import UsageError
+from bundler.errors import BundleError, UsageError
 from bundler.events import SILENT, Listener
 from bundler.fetch import locks, pyz
 from bundler.fetch.confirm import confirm
 from bundler.fetch.confirm_wheels import IncompleteError
 from bundler.fetch.gather import Gathered, gather
 from bundler.format import readme, signature
+from bundler.format.bundle import open_bundle
 from bundler.format.folder import Folder
 from bundler.format.manifest import INSTALLER, MANIFEST, SIGNATURE, SUMS, Manifest, read_manifest
 from bundler.format.pack_reader import Password
@@ -133,6 +135,12 @@ def _write(made: Plan, output: Path, options: PackOptions, listener: Listener) -
     return Fetched(manifest, output, (), made.context.base)
 
 
+def _id_of(path: Path, password: Password | None) -> str | None:
+    with suppress(BundleError):
+        return open_bundle(path, password=password).manifest.id
+    return None
+
+
 def fetch(
     request: Request,
     output: Path | None = None,
@@ -146,17 +154,13 @@ def fetch(
     as_pack = options.split is not None or options.passphrase is not None
     if output and as_pack and not output.name.lower().endswith(".zip"):
         raise UsageError("only a pack can be split or encrypted", hint=f"give `-o {output.name}.zip`")
-    if (
-        output
-        and request.base
-        and output.resolve()
-        in (request.base.resolve(), request.base.resolve().parent if request.base.suffix == ".json" else None)
-    ):
-        raise UsageError("an update cannot take the place of its own base", hint="give -o another path")
     for last_try in (False, True):
         with planning(request, listener, dry_run=False, password=password) as made:
+            path = output or Path(default_name(made.manifest) + ".zip" * as_pack)
+            if made.manifest.base and made.manifest.base == _id_of(path, password):
+                raise UsageError("an update cannot take the place of its own base", hint="give -o another path")
             try:
-                return _write(made, output or Path(default_name(made.manifest) + ".zip" * as_pack), options, listener)
+                return _write(made, path, options, listener)
             except IncompleteError:
                 if last_try or request.locked or not made.context.client.wheels.was_misled:
                     raise

@@ -149,10 +149,10 @@ def _members(tail: Tail, windows: bool) -> list[Member]:
     return sorted(found.values(), key=lambda member: member.offset)
 
 
-def list_members(path: Path, name: str, *, windows: bool, links: bool = False) -> list[Member]:
+def list_members(path: Path, name: str, *, links: bool = False) -> list[Member]:
     """The files in an archive, which is refused as :func:`unpack` would refuse it."""
     with path.open("rb") as source, _refusing(name):
-        members = _members(Tail(source, path.stat().st_size), windows)
+        members = _members(Tail(source, path.stat().st_size), windows=False)
         if wanted := {member.offset: member.name for member in members if links and member.is_link}:
             with zipfile.ZipFile(source) as archive:
                 infos = [info for info in archive.infolist() if info.header_offset in wanted]

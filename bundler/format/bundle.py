@@ -49,7 +49,7 @@ class Bundle:
         self.trust: Path | None = None
         self.signer: str | None = None
         self.signature = self._small(SIGNATURE)
-        self.sums_bytes = self._small(SUMS)
+        self.sums_bytes = self._small(SUMS) or self._renamed_sums()
         self.sums_fault: IntegrityError | None = None
         self.sums: dict[str, str] = {}
         try:
@@ -70,6 +70,12 @@ class Bundle:
 
     def _small(self, name: str) -> bytes | None:
         return next(filter(None, (read_small(medium, name) for medium in (*self._resent, self.medium))), None)
+
+    def _renamed_sums(self) -> bytes | None:
+        """No hash is known for the checksum list, but only it has the manifest's."""
+        line = f"{hashlib.sha256(self._small(MANIFEST) or b'').hexdigest()}  {MANIFEST}".encode()
+        strays = (read_small(self.medium, name) for name in self.medium.names() if "/" not in name)
+        return next((data for data in strays if data and line in data), None)
 
     def _renamed_manifest(self) -> bytes | None:
         strays = (read_small(self.medium, name) for name in self.medium.names() if name not in self.sums)
@@ -172,10 +178,10 @@ def find_bundle(folder: Path) -> Path:
     if _is_bundle(folder):
         return folder
     entries = [entry for entry in sorted(folder.iterdir()) if not is_litter(entry.name)]
-    packs = {split_name(entry.name)[0]: entry for entry in entries if entry.is_file()}
-    found = [entry for name, entry in packs.items() if name.lower().endswith(".zip")]
-    listed = [entry for entry in found if split_name(entry.name)[0] + LIST_SUFFIX in packs]
-    found = [entry for entry in entries if entry.is_dir() and _is_bundle(entry)] + listed or found
+    zips = {split_name(entry.name)[0]: entry for entry in entries if entry.is_file()}
+    listed = [entry.with_suffix("") for entry in entries if entry.name.lower().endswith(f".zip{LIST_SUFFIX}")]
+    found = [entry for entry in entries if entry.is_dir() and _is_bundle(entry)] + listed
+    found = found or [entry for name, entry in zips.items() if name.lower().endswith(".zip")]
     if len(found) != 1:
         raise UsageError(
             f"there {'are several bundles' if found else 'is no bundle'} in {folder}",

@@ -62,7 +62,7 @@ def _is_rooted(pointed_at: str) -> bool:
 def portable(name: str) -> str:
     """The nearest file name that FAT32, Windows and `sha256sum -c` all take."""
     name = _FORBIDDEN.sub("_", name.replace("/", "_"))[-200:].strip().rstrip(". ") or "file"
-    return f"_{name}" if _DEVICE.fullmatch(name) else name
+    return f"_{name}" if _DEVICE.fullmatch(name) or is_litter(name) else name
 
 
 def is_litter(path: str) -> bool:

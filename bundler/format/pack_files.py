@@ -20,7 +20,11 @@ class PackFiles:
     """Finds the files of the pack that *path* belongs to. Raises if a volume is plainly missing or short."""
 
     def __init__(self, path: Path, also: Sequence[Path] = ()) -> None:
-        self.name, number = split_name(path.name)
+        # A scanner may have added to the name, and the checksum list will do for naming the pack too.
+        own = next(
+            (each for each in path.parent.glob(f"*{LIST_SUFFIX}") if path.name.startswith(f"{each.stem}.")), None
+        )
+        self.name, number = (own.stem, 0) if own and own.stem.lower().endswith(".zip") else split_name(path.name)
         self._folders = [path.parent, *also]
         self.remarks: list[Problem] = []
         self.list_path = self.find(self.name + LIST_SUFFIX)

@@ -66,6 +66,10 @@ class PackReader:
         }
 
     @property
+    def encrypted(self) -> bool:
+        return bool(self._password)
+
+    @property
     def decodes(self) -> bool:
         """Whether members are encrypted or compressed, and so can only be read from start to end."""
         return self._decoder is not None
@@ -96,7 +100,7 @@ class PackReader:
         if encrypted and first:
             if not self._ask:
                 raise UsageError(f"{self.files.name} is encrypted", hint="give its passphrase")
-            self._password = self._ask().encode()
+            self._password = self._ask().encode(errors="surrogateescape")
         opener = aes().AESZipFile if encrypted else zipfile.ZipFile
         with _unreadable(info.filename):
             if not isinstance(self._decoder, opener):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import re
 import zipfile
 from contextlib import contextmanager
@@ -66,9 +67,10 @@ class PackWriter:
         """The files of an earlier pack of this name. A zip that is not one is never overwritten."""
         listing = self._folder / (self._name + LIST_SUFFIX)
         volumes = [path for path in self._folder.iterdir() if split_name(path.name)[0] == self._name]
-        if volumes and not self._listed_in(listing):
+        taken = [*volumes, *self._folder.glob(glob.escape(f"{self._stem}.README.txt"))]
+        if taken and not self._listed_in(listing):
             raise UsageError(
-                f"{min(volumes)} exists, and has no {listing.name} to show that it is a pack",
+                f"{min(taken)} exists, and has no {listing.name} to show that it is part of a pack",
                 hint="remove it, or give -o another name",
             )
         return [listing, listing.with_name(f"{listing.name}.sig"), *volumes]
@@ -95,7 +97,7 @@ class PackWriter:
             archive, member = zipfile.ZipFile(file, "w"), zipfile.ZipInfo
         else:
             archive = aes().AESZipFile(file, "w", encryption=aes().WZ_AES)
-            archive.setpassword(self._options.passphrase.encode())
+            archive.setpassword(self._options.passphrase.encode(errors="surrogateescape"))
             member = aes().AESZipFile.zipinfo_cls
         with archive, self._listener.progress("Packing", sum(content.size for content in contents)) as advance:
             # The order in which install reads them.
@@ -170,6 +172,8 @@ def pack(bundle: Bundle, path: Path, options: PackOptions | None = None, listene
     """Write *bundle* as a pack, verifying each file on the way. Return the files written, flushed to the device."""
     if not bundle.pack and bundle.location.resolve() in path.resolve().parents:
         raise UsageError("a pack cannot be written into its own bundle", hint="give -o a path outside it")
+    if bundle.pack and bundle.pack.encrypted and not (options and options.passphrase):
+        listener.note(Note("encryption", "the new pack is not encrypted, unlike this one; --encrypt keeps it so", True))
     contents = contents_of(bundle)
     with new_pack(path, options or PackOptions(), listener) as writer:
         writer.write(contents)

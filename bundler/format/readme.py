@@ -50,7 +50,7 @@ def for_bundle(manifest: Manifest) -> bytes:
     lines += ["", "In this folder, type:", "", f"    {run} verify", f"    {run} install{destination}"]
     lines += {
         "wheels": ["    C:\\torch-env\\Scripts\\activate" if windows else "    . ~/torch-env/bin/activate"],
-        "r": ["", "With no Python, type this instead:", "", "    Rscript install.R"],
+        "r": ["", "With no Python, type this instead:", "", "    Rscript --no-init-file install.R"],
     }.get(first.kind, [])
     if manifest.base:
         lines += ["", f"This is an update to bundle {manifest.base[:12]}. Install it where that one is installed,"]

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Sequence
 
 from bundler import disk, parallel
 from bundler.errors import IntegrityError
-from bundler.events import SILENT, Advance, Listener
+from bundler.events import SILENT, Advance, Listener, ignore_progress
 from bundler.format import resend, signature
 from bundler.format.bundle import Bundle
-from bundler.format.manifest import MANIFEST, SUMS, File
+from bundler.format.manifest import INSTALLER, MANIFEST, SUMS, File
 from bundler.format.pack_files import LIST_SUFFIX, PackFiles
 from bundler.format.problems import DamageError, Problem, size_problem
 from bundler.format.volumes import Tap
@@ -69,6 +70,20 @@ def _check(bundle: Bundle, file: File, advance: Advance) -> Problem | None:
     return Problem(file.path, "altered", "its SHA-256 differs") if file.sha256 and actual != file.sha256 else None
 
 
+def require_files(bundle: Bundle, files: Sequence[File]) -> None:
+    problems = [problem for file in files if (problem := _check(bundle, file, ignore_progress)) and problem.harmful]
+    if problems:
+        raise damage(bundle, problems)
+
+
+def _installer_problems(bundle: Bundle, files: PackFiles) -> list[Problem]:
+    """The outer list may be unsigned, or forged. The signed one inside knows the installer too."""
+    path = files.find(f"{files.name[: -len('zip')]}{INSTALLER}") or files.find(INSTALLER)
+    if bundle.trust and path and INSTALLER in bundle.sums and disk.sha256_of(path) != bundle.sums[INSTALLER]:
+        return [Problem(path.name, "altered", "it is not the installer that was signed")]
+    return []
+
+
 def _list_problems(bundle: Bundle, files: list[File]) -> list[Problem]:
     if not bundle.sums_bytes:
         return [Problem(SUMS, "missing")]
@@ -117,7 +132,7 @@ def verify(bundle: Bundle, listener: Listener = SILENT) -> Verdict:
         pack.volumes.tap = None
         problems += pack.files.remarks + pack.files.check_companions()
         problems += pack.files.check(tap.finish()) if tap else []
-        problems += _outer_signature_problems(pack.files, bundle.trust)
+        problems += _outer_signature_problems(pack.files, bundle.trust) + _installer_problems(bundle, pack.files)
     code = resend.encode(bundle.manifest, lost) if lost else None
     return Verdict(tuple(problems), len(files), bundle.manifest.carried_size, bundle.signer, code)
 

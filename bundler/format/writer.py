@@ -71,13 +71,13 @@ def _size(bundle: Bundle, file: File) -> int:
     return (found and found[0].size(found[1])) or 0
 
 
-def _earlier_bundle(folder: Path) -> list[str]:
+def _earlier_bundle(folder: Path, also_ours: Sequence[str]) -> list[str]:
     """The files in *folder* that may be replaced. Raises if it holds any others."""
     present = [name for name in Folder(folder).names() if not (is_litter(name) or name.startswith(f"{STATE}/"))]
     try:
         ours = {SIGNATURE, *read_manifest((folder / MANIFEST).read_bytes()).paths}
     except (OSError, BundleError):
-        ours = set()
+        ours = set(also_ours)
     if others := [name for name in present if name not in ours]:
         more = f" and {len(others) - 3} more" if len(others) > 3 else ""
         raise UsageError(
@@ -87,16 +87,14 @@ def _earlier_bundle(folder: Path) -> list[str]:
 
 
 @contextmanager
-def new_folder(folder: Path, listener: Listener = SILENT) -> Iterator[Path]:
+def new_folder(folder: Path, listener: Listener = SILENT, also_ours: Sequence[str] = ()) -> Iterator[Path]:
     """Yield a staging folder whose content becomes *folder*, in place of an earlier bundle if one is there."""
-    if folder.exists() and not folder.is_dir():
-        raise UsageError(f"{folder} is a file", hint="give -o a new or empty folder")
     with Transaction(folder, listener=listener) as transaction:
-        _earlier_bundle(transaction.root)
+        _earlier_bundle(transaction.root, also_ours)
         staging = transaction.scratch()
         yield staging
         # The manifest leaves first and arrives last: without it, a folder is not taken for a bundle.
-        for name in sorted(_earlier_bundle(transaction.root), key=lambda name: name != MANIFEST):
+        for name in sorted(_earlier_bundle(transaction.root, also_ours), key=lambda name: name != MANIFEST):
             transaction.remove(transaction.root / name)
         for entry in sorted(staging.iterdir(), key=lambda entry: entry.name == MANIFEST):
             transaction.place(entry, transaction.root / entry.name)
@@ -107,7 +105,13 @@ def _write_folder(bundle: Bundle, contents: list[Content], folder: Path, listene
     total = sum(content.size for content in contents)
     if folder.resolve() == bundle.location.resolve():
         raise UsageError(f"{folder} is the bundle itself", hint="give -o a new or empty folder")
-    with new_folder(folder, listener) as staging, bundle.naming_volumes():
+    # What an earlier run of this same command wrote, having no manifest, is known by its hash.
+    again = [
+        each.path
+        for each in contents
+        if (folder / each.path).is_file() and disk.sha256_of(folder / each.path) == each.sha256
+    ]
+    with new_folder(folder, listener, again) as staging, bundle.naming_volumes():
         disk.require_space((folder, total), hint="free some space, or give -o a folder on another disk")
         with listener.progress("Copying", total) as advance:
             stop = parallel.Stop()

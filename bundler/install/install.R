@@ -1,6 +1,7 @@
 # Installs this bundle with base R alone:
 #
-#   Rscript install.R [--r-library DIR] [--prefix DIR] [--backend NAME] [--base DIR] [--no-check] [--force]
+#   Rscript --no-init-file install.R [--r-library DIR] [--prefix DIR] [--backend NAME] [--base DIR]
+#                                    [--no-check] [--force] [--reinstall]
 #
 # It does what `python3 install.pyz` does, from install.dcf in place of the manifest, and has the same exit codes.
 # Everything is verified and staged first, then renamed into place; a journal lets the next run undo a cut-off rename.
@@ -10,7 +11,13 @@ fail <- function(status, what, ..., hint = NULL) {
   stop(structure(class = c("refusal", "error", "condition"), list(message = text, call = NULL, status = status)))
 }
 
+usage <- "--r-library DIR, --prefix DIR, --backend NAME, --base DIR, --no-check, --force and --reinstall"
+
 read_arguments <- function(words) {
+  if (any(words %in% c("--help", "-h"))) {
+    cat("Installs this bundle. The options are ", usage, ".\n", sep = "")
+    quit()
+  }
   words <- unlist(lapply(words, function(word) {
     if (grepl("^--[a-z-]+=", word)) c(sub("=.*", "", word), sub("^[^=]*=", "", word)) else word
   }))
@@ -18,9 +25,8 @@ read_arguments <- function(words) {
   while (length(words)) {
     name <- sub("^--", "", words[1])
     takes_value <- name %in% c("r-library", "prefix", "backend", "base")
-    if (!(takes_value && length(words) > 1 || name %in% c("no-check", "force"))) {
-      fail(2, paste("cannot understand", words[1]),
-           hint = "the options are --r-library DIR, --prefix DIR, --backend NAME, --base DIR, --no-check and --force")
+    if (!(takes_value && length(words) > 1 || name %in% c("no-check", "force", "reinstall"))) {
+      fail(2, paste("cannot understand", words[1]), hint = paste("the options are", usage))
     }
     given[[name]] <- if (takes_value) c(if (name == "base") given[[name]], words[2]) else TRUE
     words <- words[-seq_len(1 + takes_value)]
@@ -50,7 +56,7 @@ read_plan <- function(bundle) {
   problem <- damage(file.path(bundle, "install.dcf"), sums["install.dcf"], "install.dcf")
   if (length(problem)) fail(5, "the bundle is not whole", problem, hint = "copy it again")
   fields <- c("Environment", "Backend", "Platform", "Glibc", "RSeries", "RVersion", "Role", "Name", "Version",
-              "File", "SHA256")
+              "File", "Size", "SHA256")
   plan <- as.data.frame(read.dcf(file.path(bundle, "install.dcf"), fields), stringsAsFactors = FALSE)
   listed <- sums[plan$File]
   if (any(!is.na(listed) & listed != plan$SHA256)) fail(5, "SHA256SUMS and install.dcf disagree")
@@ -78,24 +84,30 @@ misfit <- function(row) {
 choose <- function(plan, given) {
   heads <- plan[!duplicated(plan$Environment), ]
   if (!is.null(given$backend)) heads <- heads[given$backend == heads$Backend | given$backend == heads$Environment, ]
+  backends <- paste("give --backend", paste(unique(plan$Backend), collapse = " or "))
+  if (!nrow(heads)) fail(2, paste("this bundle has no backend", given$backend), hint = backends)
   reasons <- vapply(seq_len(nrow(heads)), function(index) misfit(heads[index, ]), "")
-  if (nrow(heads) && all(nzchar(reasons)) && is.null(given$force)) {
+  if (all(nzchar(reasons)) && is.null(given$force)) {
     fail(6, "the bundle does not fit this machine", paste0(heads$Environment, ": ", reasons),
          hint = "fetch again for this machine")
   }
   if (!all(nzchar(reasons))) heads <- heads[!nzchar(reasons), ]
-  if (nrow(heads) != 1) fail(2, "say which build to install", hint = paste("add --backend", toString(unique(plan$Backend))))
+  if (nrow(heads) != 1) fail(2, "say which build to install", hint = backends)
   plan[plan$Environment == heads$Environment, ]
 }
 
+# The verified path of each file: in its place in one of the folders, or there under another name.
 locate <- function(plan, folders) {
-  paths <- vapply(plan$File, function(file) {
-    candidates <- file.path(folders, file)
-    c(candidates[file.exists(candidates)], candidates)[1]
+  paths <- vapply(seq_len(nrow(plan)), function(index) {
+    placed <- file.path(folders, plan$File[index])
+    files <- list.files(folders, recursive = TRUE, full.names = TRUE)
+    alike <- files[file.size(files) == as.numeric(plan$Size[index])]
+    c(Find(function(path) identical(sha256(path), plan$SHA256[index]), union(intersect(placed, alike), alike)), "")[1]
   }, "")
-  problems <- unlist(Map(damage, paths, plan$SHA256, plan$File))
-  if (length(problems)) {
-    fail(5, "the bundle is not whole", problems, hint = "copy those files again; an update also needs --base DIR")
+  lost <- plan$File[!nzchar(paths)]
+  if (length(lost)) {
+    fail(5, "the bundle is not whole", paste(ifelse(file.exists(file.path(folders[1], lost)), "altered:", "missing:"), lost),
+         hint = "copy those files again; an update that goes where its base is not installed also needs --base DIR")
   }
   paths
 }
@@ -160,15 +172,53 @@ install_package <- function(file, staging, library, work) {
   }
 }
 
-earlier_libraries <- function(home, ours_alone) {
-  found <- list.files(file.path(home, "lib"), "\\.(so(\\.[0-9.]+)?|a|dylib|dll|lib)$", full.names = TRUE)
-  everything <- ours_alone || file.exists(file.path(home, "build-version"))
-  found[everything | grepl("^(lib)?(torch|c10|caffe2|lantern)", basename(found))]
+# A prefix may be shared, so only what libtorch is known to ship counts.
+unrecorded_libraries <- function(home, ours_alone) {
+  found <- list.files(file.path(home, "lib"), "\\.(so(\\.[0-9.]+)?|a|dylib|dll|lib)$")
+  torch <- "^(lib)?(torch(_(cpu|cuda\\w*|hip|xpu|python|global_deps))?|c10(_\\w+)?|caffe2_\\w+|lantern)\\."
+  vendored <- paste0("^(lib)?(cu(dart|blas|dnn|fft|file|pti|rand|solver|sparse)|nccl|",
+                     "nv(rtc|ToolsExt|JitLink|fuser|shmem)|gomp-|amdhip|hip|roc|rccl|MIOpen)")
+  unpacked_here <- file.exists(file.path(home, "build-version"))
+  file.path("lib", found[ours_alone | grepl(torch, found) | unpacked_here & grepl(vendored, found)])
+}
+
+# A receipt holds the hashes of the bundle's files that a folder came from, and the sizes of the files that they gave.
+receipt_in <- function(folder, name) file.path(folder, paste0(".bundler-", name, ".rds"))
+
+write_receipt <- function(folder, name, hashes) {
+  files <- list.files(folder, recursive = TRUE, all.files = TRUE)
+  saveRDS(list(hashes = hashes, files = files, sizes = file.size(file.path(folder, files))), receipt_in(folder, name))
+}
+
+read_receipt <- function(folder, name) {
+  if (!file.exists(receipt_in(folder, name))) return(NULL)
+  receipt <- readRDS(receipt_in(folder, name))
+  c(receipt, intact = identical(file.size(file.path(folder, receipt$files)), receipt$sizes))
+}
+
+is_identical <- function(folder, name, hashes) {
+  receipt <- read_receipt(folder, name)
+  isTRUE(receipt$intact) && identical(receipt$hashes, hashes)
+}
+
+# Base R has no file locks, but making a folder succeeds for only one process.
+lock <- function(folder) {
+  mine <- c(Sys.info()[["nodename"]], Sys.getpid())
+  for (second in 1:3600) {
+    if (dir.create(folder, showWarnings = FALSE)) return(writeLines(mine, file.path(folder, "owner")))
+    owner <- tryCatch(readLines(file.path(folder, "owner")), condition = function(condition) NULL)
+    # On Windows, pskill would end the process whatever the signal.
+    askable <- length(owner) == 2 && owner[1] == mine[1] && .Platform$OS.type == "unix"
+    if (askable && !tools::pskill(as.integer(owner[2]), 0L)) unlink(folder, recursive = TRUE)
+    else if (second == 1) message("Waiting for another install. If there is none, delete ", folder)
+    Sys.sleep(1)
+  }
+  fail(1, "another install is still running", hint = paste("if it is not, delete", folder))
 }
 
 torch_folder <- function(plan, library, given) {
   if (any(plan$Role == "r-package" & plan$Name == "torch")) return(file.path(library, "torch"))
-  folder <- find.package("torch", c(library, .libPaths()), quiet = TRUE)[1]
+  folder <- find.package("torch", c(normalizePath(library, "/", FALSE), .libPaths()), quiet = TRUE)[1]
   release <- plan$Version[plan$Role == "lantern"]
   if (is.na(folder) && is.null(given$prefix)) {
     fail(6, "the R package torch is not installed, and this bundle does not carry it",
@@ -183,35 +233,65 @@ torch_folder <- function(plan, library, given) {
   folder
 }
 
-writable <- function(folder, flag) {
+writable <- function(folder, flag, bundle) {
+  if (file.exists(folder) && !dir.exists(folder)) fail(2, paste(folder, "is a file"), hint = paste("give", flag, "a folder"))
+  existing <- folder
+  while (!dir.exists(existing)) existing <- dirname(existing)
+  if (startsWith(paste0(normalizePath(existing, "/"), "/"), paste0(bundle, "/"))) {
+    fail(2, paste(folder, "is inside the bundle"), hint = paste("give", flag, "a folder elsewhere"))
+  }
   dir.create(folder, showWarnings = FALSE, recursive = TRUE)
   if (file.access(folder, 2) != 0) fail(6, paste(folder, "is read-only"), hint = paste("give", flag, "a folder of your own"))
   normalizePath(folder, "/")
 }
 
-change <- function(plan, paths, library, home, in_package) {
-  packages <- which(plan$Role == "r-package")
-  archives <- which(plan$Role != "r-package")
+# The rows of the plan that are not installed already. A new torch package needs its libraries laid out again.
+to_install <- function(plan, library, home, in_package) {
+  is_package <- plan$Role == "r-package"
+  wanted <- !mapply(is_identical, file.path(library, plan$Name), "package", plan$SHA256, USE.NAMES = FALSE)
+  new_torch <- in_package && any(wanted & is_package & plan$Name == "torch")
+  wanted[!is_package] <- new_torch || !is_identical(home, "libraries", plan$SHA256[!is_package])
+  plan[wanted, ]
+}
+
+# Returns the names of what it installed.
+change <- function(plan, folders, library, home, in_package, reinstall) {
   home_work <- file.path(if (in_package) dirname(home) else home, ".bundler-r")
-  work <- if (length(packages)) file.path(library, ".bundler-r") else home_work
+  work <- if (any(plan$Role == "r-package")) file.path(library, ".bundler-r") else home_work
   journal <- file.path(work, "journal")
   tidy <- function() {
     undo(journal)
     unlink(c(work, home_work), recursive = TRUE, force = TRUE)
   }
+  lock(paste0(work, ".lock"))
+  on.exit({
+    tidy()
+    unlink(paste0(work, ".lock"), recursive = TRUE)
+  })
   tidy()
-  on.exit(tidy())
+  if (!reinstall) plan <- to_install(plan, library, home, in_package)
+  paths <- locate(plan, folders)
+  packages <- which(plan$Role == "r-package")
+  archives <- which(plan$Role != "r-package")
   staging <- file.path(work, "library")
   tree <- file.path(home_work, "tree")
   for (folder in c(staging, tree)) dir.create(folder, recursive = TRUE)
   for (index in archives) unpack(paths[index], plan$Role[index], home_work, tree)
-  for (index in packages) install_package(paths[index], staging, library, work)
+  for (index in packages) {
+    named <- file.path(work, basename(plan$File[index]))  # R goes by the name, which a scanner may have changed
+    file.copy(paths[index], named)
+    install_package(named, staging, library, work)
+    write_receipt(file.path(staging, plan$Name[index]), "package", plan$SHA256[index])
+  }
+  if (length(archives)) write_receipt(tree, "libraries", plan$SHA256[archives])
   moves <- NULL
   if (in_package && "torch" %in% plan$Name[packages]) {
     move_all(arrivals(tree, file.path(staging, "torch"), work))
-  } else {
-    old <- earlier_libraries(home, in_package)
-    moves <- rbind(cbind(old, file.path(home_work, basename(old))), arrivals(tree, home, home_work, old))
+  } else if (length(archives)) {
+    receipt <- read_receipt(home, "libraries")
+    old <- file.path(home, union(receipt$files, if (!isTRUE(receipt$intact)) unrecorded_libraries(home, in_package)))
+    old <- Filter(present, old)
+    moves <- rbind(cbind(old, file.path(home_work, seq_along(old))), arrivals(tree, home, home_work, old))
   }
   for (name in plan$Name[packages]) {
     live <- file.path(library, name)
@@ -221,6 +301,7 @@ change <- function(plan, paths, library, home, in_package) {
   file.rename(paste0(journal, ".partial"), journal)
   move_all(moves)
   unlink(journal)
+  plan$Name
 }
 
 check <- function(torch, home) {
@@ -243,16 +324,21 @@ main <- function() {
   script <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)[1])
   bundle <- dirname(normalizePath(gsub("~+~", " ", script, fixed = TRUE), "/"))
   plan <- choose(read_plan(bundle), given)
-  paths <- locate(plan, c(bundle, given$base))
+  folders <- c(bundle, normalizePath(as.character(given$base), "/", mustWork = FALSE))
   usual <- path.expand(strsplit(Sys.getenv("R_LIBS_USER"), .Platform$path.sep)[[1]][1])
   library <- c(given[["r-library"]], usual[!is.na(usual) & usual != "NULL"], .libPaths())[1]
-  if (any(plan$Role == "r-package")) library <- writable(library, "--r-library")
+  if (any(plan$Role == "r-package")) library <- writable(library, "--r-library", bundle)
   torch <- torch_folder(plan, library, given)
   in_package <- is.null(given$prefix) || all(plan$Role == "r-package")
-  home <- if (in_package) torch else writable(given$prefix, "--prefix")
-  if (in_package) writable(dirname(home), "--prefix")
-  change(plan, paths, library, home, in_package)
-  cat(sprintf("Installed %s into %s\n", toString(plan$Name), if (any(plan$Role == "r-package")) library else home))
+  home <- if (in_package) torch else writable(given$prefix, "--prefix", bundle)
+  if (in_package) writable(dirname(home), "--prefix", bundle)
+  setwd(tempdir())  # each R that this starts would run a stray .Rprofile in the current folder
+  changed <- change(plan, folders, library, home, in_package, isTRUE(given$reinstall))
+  cat(if (length(changed)) paste("Installed", toString(changed)) else "Nothing to change", "in",
+      paste0(if (any(plan$Role == "r-package")) library else home, "\n"))
+  if (in_package && nzchar(Sys.getenv("TORCH_HOME"))) {
+    message("warning: TORCH_HOME is set, so R torch will look there and not in ", home, "; unset it")
+  }
   if (!in_package) cat(sprintf("Add this line to ~/.Renviron: TORCH_HOME=\"%s\"\n", home))
   if (!is.null(given[["r-library"]])) cat(sprintf("Add this line to ~/.Renviron: R_LIBS_USER=\"%s\"\n", library))
   if (is.null(given[["no-check"]]) && !is.na(torch)) check(torch, home)

@@ -16,6 +16,7 @@ from bundler.format.bundle import Bundle
 from bundler.format.manifest import File, Package
 from bundler.format.verify import damage, presence_problem
 from bundler.format.writer import Content
+from bundler.install.receipt import Entry
 from bundler.transaction import Transaction
 
 T = TypeVar("T")
@@ -32,6 +33,7 @@ class InstallOptions:
     compile: bool = False
     check: bool = True
     force: bool = False
+    reinstall: bool = False
     dry_run: bool = False
 
 
@@ -102,8 +104,7 @@ class Job:
                 f"{destination} is inside the bundle, which is never written to",
                 hint=f"give {flag} a folder elsewhere, such as `{flag} {Path.home() / destination.name}`",
             )
-        if destination.exists() and not destination.is_dir():
-            raise UsageError(f"{destination} is a file", hint=f"give {flag} a folder")
+        disk.require_folder(destination)
         return destination
 
     def _carrier(self, file: File) -> tuple[Bundle, File] | None:
@@ -119,6 +120,12 @@ class Job:
 
     def has(self, package: Package) -> bool:
         return self._carrier(self.file(package)) is not None
+
+    def came_from(self, package: Package, entry: Entry | None, fingerprint: str | None = None) -> bool:
+        """Whether the receipt shows that what is installed came from this very file, and may stay."""
+        if not entry or (self.options.reinstall and self.has(package)):
+            return False
+        return (entry.sha256, entry.fingerprint) == (self.file(package).sha256, fingerprint)
 
     def require_files(self, packages: Sequence[Package]) -> None:
         """Refuse, listing them all, if files that are needed are absent or have the wrong size."""

@@ -16,7 +16,14 @@ from bundler.transaction import SCRATCH_DEPTH, Transaction, merge
 DEFAULT_PREFIX = "libtorch"
 ROLES = ("libtorch", "lantern")
 _LIBRARY = re.compile(r".+\.(so(\.[0-9.]+)?|a|dylib|dll|lib)")
-_TORCH_LIBRARY = re.compile(r"(lib)?(torch|c10|caffe2|lantern)")
+# install.R has these two patterns too.
+_TORCH_LIBRARY = re.compile(
+    r"(lib)?(torch(_(cpu|cuda\w*|hip|xpu|python|global_deps))?|c10(_\w+)?|caffe2_\w+|lantern)\."
+)
+_VENDORED = re.compile(
+    r"(lib)?(cu(dart|blas|dnn|fft|file|pti|rand|solver|sparse)|nccl|nv(rtc|ToolsExt|JitLink|fuser|shmem)"
+    r"|gomp-|amdhip|hip|roc|rccl|MIOpen)"
+)
 
 
 def changes(job: Job, packages: Sequence[Package], entries: dict[str, Entry], home: Path) -> list[Change]:
@@ -27,12 +34,11 @@ def changes(job: Job, packages: Sequence[Package], entries: dict[str, Entry], ho
     return [Change(each.name, "repair", each.version) if each.action == "keep" else each for each in found]
 
 
-def _earlier_libraries(home: Path, *, ours_alone: bool) -> list[Path]:
-    """What R torch or unzip put there, of which there is no receipt."""
-    # libtorch's build-version file shows that it was unpacked right here. Otherwise lib/ may be anybody's.
-    everything = ours_alone or (home / "build-version").exists()
+def _unrecorded_libraries(home: Path, *, ours_alone: bool) -> list[Path]:
+    """What R torch or unzip put there. A prefix may be shared, so only what libtorch is known to ship counts."""
+    patterns = [_TORCH_LIBRARY, *([_VENDORED] if (home / "build-version").exists() else [])]
     libraries = [path for path in home.glob("lib/*") if _LIBRARY.fullmatch(path.name) and not path.is_dir()]
-    return [path for path in libraries if everything or _TORCH_LIBRARY.match(path.name)]
+    return [path for path in libraries if ours_alone or any(pattern.match(path.name) for pattern in patterns)]
 
 
 def stage(
@@ -46,10 +52,12 @@ def stage(
 
 
 def clear(transaction: Transaction, entries: dict[str, Entry], home: Path, *, ours_alone: bool = False) -> None:
-    for name in [name for name in entries if name.partition(" ")[0] in ROLES]:
-        trees.remove(entries.pop(name), home, transaction)
-    for path in _earlier_libraries(home, ours_alone=ours_alone):
-        transaction.remove(path)
+    recorded = [entries.pop(name) for name in list(entries) if name.partition(" ")[0] in ROLES]
+    for entry in recorded:
+        trees.remove(entry, home, transaction)
+    if not (recorded and all(trees.is_intact(entry, home) for entry in recorded)):
+        for path in _unrecorded_libraries(home, ours_alone=ours_alone):
+            transaction.remove(path)
 
 
 def install(job: Job) -> Outcome:

@@ -25,7 +25,7 @@ def _fingerprint(folder: Path) -> str | None:
 
 def _change(job: Job, package: Package, entries: dict[str, Entry], library: Path) -> Change:
     entry, old = entries.get(key(package.role, package.name)), installed_version(library / package.name)
-    if entry and (entry.sha256, entry.fingerprint) == (job.file(package).sha256, _fingerprint(library / package.name)):
+    if job.came_from(package, entry, _fingerprint(library / package.name)):
         return Change(package.name, "keep", package.version)
     return Change(package.name, "replace" if old else "install", package.version, old)
 

@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 from typing import Mapping, Sequence
 
-from bundler import text
+from bundler import disk, text
 from bundler.errors import BundleError, MisfitError
 from bundler.install.job import Step
 
@@ -28,8 +28,8 @@ class R:
         found = shutil.which(rscript or "Rscript")
         if not found:
             raise MisfitError(f"{rscript or 'Rscript'} was not found", hint="give --interpreter the path of Rscript")
-        self._rscript = found
-        done = subprocess.run([found, "-e", _ASK], capture_output=True, stdin=subprocess.DEVNULL)
+        self._rscript = os.path.abspath(found)
+        done = _run([self._rscript, "-e", _ASK], os.environ)
         lines = text.decode(done.stdout).partition("bundle-r")[2].strip().splitlines()
         if len(lines) < 4:
             raise BundleError(f"{found} does not run as Rscript", *_last_lines(done), hint="check --interpreter")
@@ -42,9 +42,7 @@ class R:
         libraries = os.pathsep.join(map(str, [staging, library, *self.libraries]))
         environment = {**os.environ, "R_LIBS": libraries, "TORCH_INSTALL": "0", "TORCH_LOAD": "0"}
         command = [str(self._bin / "R"), "CMD", "INSTALL", f"--library={staging}", str(file)]
-        done = subprocess.run(
-            command, capture_output=True, stdin=subprocess.DEVNULL, env={**environment, "TMPDIR": str(file.parent)}
-        )
+        done = _run(command, {**environment, "TMPDIR": str(file.parent)})
         if done.returncode:
             raise BundleError(
                 f"R could not install {file.name}",
@@ -70,7 +68,13 @@ class R:
         # The user's .Renviron would override TORCH_HOME.
         command = [self._rscript, "--no-environ", "-e", code, *map(str, arguments)]
         libraries = {"R_LIBS": os.pathsep.join(map(str, self.libraries))}
-        return subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env={**environment, **libraries})
+        return _run(command, {**environment, **libraries})
+
+
+def _run(command: Sequence[str], environment: Mapping[str, str]) -> subprocess.CompletedProcess[bytes]:
+    # Not in the current folder, which may be the bundle: R would run a stray .Rprofile there.
+    folder = disk.nearest_folder(Path.home())
+    return subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=environment, cwd=folder)
 
 
 def _last_lines(done: subprocess.CompletedProcess[bytes]) -> list[str]:

@@ -7,7 +7,9 @@ import importlib
 from bundler.errors import IntegrityError, UsageError
 from bundler.events import SILENT, Listener
 from bundler.format.bundle import Bundle
+from bundler.format.folder import Folder
 from bundler.format.manifest import SUMS
+from bundler.format.verify import require_files
 from bundler.install.job import InstallOptions, Job, Outcome
 
 _DESTINATIONS = {
@@ -51,9 +53,12 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
             raise UsageError(
                 f"--{name.replace('_', '-')} does not apply to a bundle of kind {kind}", hint=f"use {flags}"
             )
+    added = [file for file in bundle.manifest.added if file.carried]
+    with bundle.naming_volumes():
+        require_files(bundle, added)
     outcome: Outcome = importlib.import_module(f"bundler.install.{kind}").install(job)
-    for file in bundle.manifest.added:
-        where = "which `unpack` extracts" if bundle.pack else f"at {bundle.location / file.path}"
-        if file.carried:
-            outcome.next_steps.insert(0, f"The bundle also carries {file.name}, {where}")
+    for file in added:
+        medium, name = bundle.locate(file.path, file.size, file.sha256) or (None, "")
+        where = f"at {medium.root / name}" if isinstance(medium, Folder) else "which `unpack` extracts"
+        outcome.next_steps.insert(0, f"The bundle also carries {file.name}, {where}")
     return outcome

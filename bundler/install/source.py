@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
+from typing import Iterable, Sequence
 
 from bundler import disk
 from bundler.errors import MisfitError
-from bundler.format.manifest import Package
 from bundler.install import machine, trees
 from bundler.install.job import Change, Job, Outcome
 from bundler.install.receipt import Entry, Receipts, key
@@ -16,20 +17,16 @@ from bundler.transaction import SCRATCH_DEPTH
 DEFAULT_PREFIX = "src"
 
 
-def _protect_work(job: Job, package: Package, entry: Entry | None, folder: Path) -> None:
-    """People edit source trees, so replacing one must not lose what they did."""
-    if entry:
-        in_the_way = list(trees.edited(entry, folder))
-    else:
-        in_the_way = sorted(path.name for path in folder.iterdir()) if folder.is_dir() else []
+def _protect_work(job: Job, folder: Path, in_the_way: Sequence[str]) -> None:
+    """People work in source trees, so replacing one must not lose what they did."""
     if in_the_way:
-        job.refuse_unless_forced(
-            MisfitError(
-                f"{folder} holds work that {package.name} would overwrite",
-                *(f"{name} was {'edited' if entry else 'not put there by bundle'}" for name in in_the_way[:5]),
-                hint="move it away, give another --prefix, or add --force to overwrite it",
-            )
-        )
+        hint = "move it away, give another --prefix, or add --force to overwrite it"
+        job.refuse_unless_forced(MisfitError(f"{folder} holds work that would be lost", *in_the_way[:5], hint=hint))
+
+
+def _strangers(names: Iterable[str], old: Entry | None, folder: Path) -> list[str]:
+    there = (name for name in names if name not in (old.files if old else ()) and os.path.lexists(folder / name))
+    return [f"{name} was not put there by bundle" for name in there if not (folder / name).is_dir()]
 
 
 def install(job: Job) -> Outcome:
@@ -41,11 +38,14 @@ def install(job: Job) -> Outcome:
         outcome, entries, arriving = Outcome(environment.name, prefix), receipts.of(prefix), []
         for package in environment.having("tree"):
             entry = entries.get(key("tree", package.name))
-            if entry and entry.sha256 == job.file(package).sha256 and (prefix / package.name).is_dir():
+            folder = prefix / package.name
+            if job.came_from(package, entry) and folder.is_dir():
                 outcome.changes.append(Change(package.name, "keep", package.version))
                 continue
-            _protect_work(job, package, entry, prefix / package.name)
-            outcome.changes.append(trees.change(job, package, entry, prefix / package.name))
+            _protect_work(
+                job, folder, [f"{name} was edited" for name in (trees.edited(entry, folder) if entry else ())]
+            )
+            outcome.changes.append(trees.change(job, package, entry, folder))
             arriving.append(package)
         job.require_files(arriving)
         machine.require_short_paths(job, arriving, prefix, SCRATCH_DEPTH)
@@ -55,8 +55,10 @@ def install(job: Job) -> Outcome:
             return outcome
         python.stage(transaction, receipts)
         for package, (content, entry) in trees.stage(job, arriving, transaction, prefix).items():
-            trees.remove(entries.get(key("tree", package.name)), prefix / package.name, transaction)
-            transaction.place(content, prefix / package.name)
+            old, folder = entries.get(key("tree", package.name)), prefix / package.name
+            _protect_work(job, folder, _strangers(entry.files, old, folder))
+            trees.remove(old, folder, transaction)
+            transaction.place(content, folder)
             entries[key("tree", package.name)] = entry
         receipts.stage(transaction)
         transaction.commit()

@@ -20,10 +20,13 @@ def change(job: Job, package: Package, entry: Entry | None, folder: Path) -> Cha
     """What installing *package* into *folder* amounts to, given the receipt's *entry* for it."""
     if not entry:
         return Change(package.name, "install", package.version)
-    if entry.sha256 != job.file(package).sha256:
+    if not job.came_from(package, entry):
         return Change(package.name, "replace", package.version, entry.version)
-    intact = all(_has_size(folder / path, stamp) for path, stamp in entry.files.items())
-    return Change(package.name, "keep" if intact else "repair", package.version)
+    return Change(package.name, "keep" if is_intact(entry, folder) else "repair", package.version)
+
+
+def is_intact(entry: Entry, folder: Path) -> bool:
+    return all(_has_size(folder / path, stamp) for path, stamp in entry.files.items())
 
 
 def _has_size(path: Path, stamp: str) -> bool:

@@ -60,7 +60,7 @@ def decide(
         old, entry = by_name.get(package.name), receipt.get(key("wheel", package.name))
         if not old:
             return "install"
-        if not entry or (entry.sha256, entry.fingerprint) != (job.file(package).sha256, old.fingerprint):
+        if not job.came_from(package, entry, old.fingerprint):
             return "replace"
         return "keep" if not job.has(package) or old.is_intact(shared) else "repair"
 

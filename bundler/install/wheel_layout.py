@@ -24,6 +24,7 @@ from bundler.install.interpreter import Interpreter
 from bundler.transaction import merge
 
 INSTALLER_NAME = "bundle"
+_VENV_OWN = re.compile(r"pythonw?[0-9.]*|activate")
 _OURS = ("RECORD", "INSTALLER", "REQUESTED", "direct_url.json")
 
 
@@ -34,6 +35,22 @@ def _hashed(path: Path) -> tuple[str, int]:
 
 def _read(path: Path) -> str:
     return text.decode(path.read_bytes()) if path.is_file() else ""
+
+
+def entry_points(filename: str, stated: str) -> list[tuple[str, str, str, str]]:
+    """The scripts in an entry_points.txt: name, module, attribute, and console or gui."""
+    hint = "choose another release of it"
+    try:
+        points: list[tuple[str, str, str, str]] = list(parse_entrypoints(stated))
+    except (configparser.Error, AssertionError, ValueError):
+        why = "each script should be a line like name = module:function"
+        raise IntegrityError(f"{filename} has a malformed entry_points.txt", why, hint=hint) from None
+    for name, *_ in points:
+        if "/" in name or escape_risk(name, windows=os.name == "nt"):
+            raise IntegrityError(f"{filename} names a script outside the environment", repr(name), hint=hint)
+        if _VENV_OWN.fullmatch(name):
+            raise IntegrityError(f"{filename} would replace the environment's own {name}", hint=hint)
+    return points
 
 
 class Layout:
@@ -64,13 +81,8 @@ class Layout:
         return script.generate(executable, "posix")
 
     def _write_launchers(self) -> Iterator[tuple[str, str, int]]:
-        try:
-            points = list(parse_entrypoints(_read(self._unpacked / self._info / "entry_points.txt")))
-        except (configparser.Error, AssertionError, ValueError) as error:
-            raise IntegrityError(f"{self._filename} has a malformed entry_points.txt", str(error)) from None
-        for name, module, attribute, section in points:
-            if "/" in name or escape_risk(name, windows=os.name == "nt"):
-                raise IntegrityError(f"{self._filename} names a script outside the environment", repr(name))
+        stated = _read(self._unpacked / self._info / "entry_points.txt")
+        for name, module, attribute, section in entry_points(self._filename, stated):
             filename, data = self._launcher(name, module, attribute, section == "gui")
             self._launchers.mkdir(exist_ok=True)
             (self._launchers / filename).write_bytes(data)

@@ -15,6 +15,7 @@ from bundler.report.sbom import sbom
 
 def report(bundle: Bundle, folder: Path, listener: Listener = SILENT) -> list[Path]:
     """Verify the bundle, then write review.html and sbom.cdx.json into *folder*."""
+    disk.require_folder(folder)
     require_whole(bundle, listener)
     signed = "It has a signature, which was not checked." if bundle.signature else "It is not signed."
     papers = {

@@ -92,6 +92,13 @@ def test_left_over_and_renamed_volumes_are_named_and_do_no_harm(bundle, volumes)
     assert "renamed: p.zip.002 (found as quarantined.bin)" in output
 
 
+def test_a_pack_whose_volumes_were_all_renamed_is_found(bundle, volumes):
+    for path in volumes:
+        path.rename(f"{path}.txt")
+    for name in ("stick", "stick/p.zip.001.txt"):
+        assert bundle("verify", name).out.count("renamed") == 3
+
+
 def test_packing_again_leaves_no_old_volume_and_a_strangers_zip_alone(bundle, volumes):
     bundle("pack", "b", "-o", "stick/p.zip", "--split", "2M")
     assert sorted(os.listdir("stick")) == ["p.README.txt", "p.zip.001", "p.zip.002", "p.zip.sha256"]
@@ -184,6 +191,13 @@ class TestEncryption:
         bundle("install", "p.zip", "--venv", "v", "--password-file", "secret.txt")
         assert installed("v") == {"app": "1.0", "lib": "1.0"}
 
+    def test_a_pack_is_never_left_unencrypted_by_mistake(self, bundle):
+        Path("secret").write_text(STRONG)
+        flags = ["--password-file", "secret", "-o"]
+        assert "add --encrypt" in bundle("pack", "b", *flags, "p.zip", code=2).err
+        bundle("pack", "b", "--encrypt", *flags, "p.zip")
+        assert "is not encrypted" in bundle("pack", "p.zip", *flags, "q.zip").err
+
     @pytest.mark.parametrize(("secret", "weak"), [("Winter2026!", True), ("ab" * 30, True), (STRONG, False)])
     def test_a_weak_one_is_warned_of(self, bundle, monkeypatch, secret, weak):
         monkeypatch.setenv("BUNDLE_PASSWORD", secret)
@@ -231,6 +245,15 @@ class TestSignatures:
         ]
         assert "Good" in shell("sh", "-ec", "\n".join(commands), cwd=Path(readme).parent).out
         assert len(commands) == 2
+
+    def test_a_swapped_installer_is_found_even_with_the_outer_list_gone(
+        self, bundle, fetch, ssh_key, installer_libraries
+    ):
+        key, public = ssh_key()
+        fetch("none", "lib", "--key", key, o="stick/p.zip", installer=True)
+        Path("stick/install.pyz").write_text("forged")
+        Path("stick/p.zip.sha256").unlink()
+        assert "not the installer that was signed" in bundle("verify", "stick", "--trust", public, code=5).out
 
     def test_the_packers_key_and_the_fetchers_both_vouch_for_a_pack(self, bundle, ssh_key):
         (first, first_public), (second, second_public) = ssh_key(), ssh_key("packer")

@@ -44,6 +44,7 @@ def test_one_run_lists_everything_and_its_code_brings_just_those_files(bundle):
     assert len(code) <= 12
     assert code in bundle("verify", "sent", code=5).err
     bundle("pack", "b", "--only", code.lower().replace("0", "o").replace("-", " "), "-o", "again")
+    bundle("pack", "b", "--only", code, "-o", "again")
     assert {name for name, digest in snapshot("again").items() if digest != "folder"} == set(lost)
     bundle("install", "sent", "--also", "again", "--venv", "v")
     shutil.copytree("again", "sent", dirs_exist_ok=True)
@@ -66,7 +67,9 @@ def test_a_renamed_file_is_found_and_litter_is_never_installed(bundle):
 
 
 def test_a_lost_checksum_list_is_reported_but_does_not_cost_a_trip(bundle):
-    Path("b/SHA256SUMS").unlink()
+    renamed = Path("b/SHA256SUMS").rename("b/SHA256SUMS.txt")
+    bundle("verify", "b")
+    renamed.unlink()
     assert problems(bundle("verify", "b", "--json", code=5)) == {"SHA256SUMS": "missing"}
     assert "against the manifest alone" in bundle("install", "b", "--venv", "v").err
 

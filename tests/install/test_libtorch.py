@@ -66,10 +66,12 @@ def test_a_shared_prefix_keeps_other_peoples_libraries(fetch, bundle, r_world):
     r_world.add_libtorch("2.6.0", "cu124")
     fetch("cu124")
     Path("p/lib").mkdir(parents=True)
-    for name in ("libcurl.so.4", "libtorch_hip.so"):
+    theirs = {"libcurl.so.4", "libtorchvision.so", "libc100.so"}
+    for name in (*theirs, "libtorch_hip.so", "libcudnn.so.8", "../build-version"):
         Path("p/lib", name).touch()
-    bundle("install", "b", "--prefix", "p")
-    assert (Path("p/lib/libcurl.so.4").exists(), Path("p/lib/libtorch_hip.so").exists()) == (True, False)
+    for flags in ([], ["--reinstall"]):
+        assert bundle("install", "b", "--prefix", "p", "--json", *flags).json["changed"]
+        assert set(os.listdir("p/lib")) == {*theirs, "libtorch.so", "libtorch.so.2", "libtorch_cu124.so"}
 
 
 @pytest.mark.parametrize(
@@ -108,4 +110,6 @@ def test_an_own_build_takes_the_place_of_the_download(fetch, bundle, r_world):
     bundle("install", "b", "--prefix", "p")
     assert snapshot("p", state=False) == snapshot("mine")
     assert "is not a libtorch for windows" in fetch("cpu", "--libtorch", "mine", "--platform", "windows", code=6).err
+    Path("mine/lib/libtorch.so").write_text("junk")
+    assert "is not a libtorch for linux" in fetch("cpu", "--libtorch", "mine", code=6).err
     assert not r_world.server.seen

@@ -59,6 +59,9 @@ def test_edits_to_a_tree_are_never_lost(fetch, bundle, commits, tmp_path):
     commit(tmp_path / "top", {"b.py": ""})
     fetch("--kind", "source", "--git", "top")
     assert "a.py was edited" in bundle(*install, code=6).err
+    Path("src/top/a.py").write_bytes(b"1\r\n")
+    Path("src/top/b.py").write_text("mine")
+    assert "b.py was not put there" in bundle(*install, code=6).err
     bundle(*install, "--force")
     assert set(tree("src/top")) == {*tree("top"), "notes.txt"}
 

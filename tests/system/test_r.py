@@ -1,6 +1,8 @@
 """Real R installs from a bundle, with no network, by both installers."""
 
 import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -83,6 +85,23 @@ def test_an_update_installs_with_its_base(fetch, install, r_world):
     install(code=5)
     install("--base", "old")
     assert in_r("cat(extra::one())") == "1"
+    shutil.rmtree("my library")
+    install(folder="old")
+    before = snapshot("my library/torch")
+    install()
+    assert (in_r("cat(extra::one())"), snapshot("my library/torch")) == ("1", before)
+
+
+def test_two_installs_take_turns_and_keep_other_libraries_in_the_prefix(fetch, install):
+    fetch("cu117")
+    archive = next(Path("the bundle/archives").glob("lantern*"))
+    archive.rename(f"{archive}.scanned")
+    Path("home/lib").mkdir(parents=True)
+    Path("home/lib/libmine.so").touch()
+    with ThreadPoolExecutor() as pool:
+        assert [run.code for run in pool.map(lambda _: install("--prefix", "home", "--reinstall"), range(2))] == [0, 0]
+    assert Path("home/lib/libmine.so").exists()
+    assert "inside the bundle" in install("--prefix", "the bundle/home", code=2).err
 
 
 def test_the_folder_is_a_repository_for_plain_r(fetch):

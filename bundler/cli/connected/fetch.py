@@ -107,7 +107,7 @@ def _done_lines(fetched: Fetched) -> Iterator[str]:
 @click.option("--cache-dir", type=PATH, help="Where downloads are kept. Or set BUNDLE_CACHE_DIR.")
 @click.option(
     "--timeout",
-    type=click.FloatRange(0, 86400, min_open=True),
+    type=float,
     metavar="SECONDS",
     help="When a silent server counts as stalled. By default 30.",
 )
@@ -147,7 +147,7 @@ def fetch_command(
         return console.result(
             {**planned.manifest.to_json(), "hosts": planned.hosts}, list(_plan_lines(planned)), always=True
         )
-    packing = Packing(split, encrypt, key, password_file)
+    packing = Packing(split, encrypt, key, password_file, reads_pack=bool(request.base))
     fetched = fetch(request, output, console, pack=packing.options, password=password)
     data = {**fetched.manifest.to_json(), "path": fetched.path, "changes": _changes(fetched)}
     return packing.report(console, fetched.files, data, list(_done_lines(fetched)))

@@ -63,6 +63,7 @@ def _lines(outcome: Outcome, dry_run: bool) -> Iterator[str]:
 @click.option("--compile", is_flag=True, help="Compile bytecode now, and not at first import.")
 @click.option("--no-check", is_flag=True, help="Do not run torch afterwards.")
 @click.option("--force", is_flag=True, help="Go on although the machine does not fit. Hashes are checked regardless.")
+@click.option("--reinstall", is_flag=True, help="Replace even what is identical.")
 @click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 def install_command(
     console: Console,

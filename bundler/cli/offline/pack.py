@@ -35,7 +35,9 @@ def pack_command(
         sent = writer.resend_files(bundle, only, output, console)
         advice = f"Copy what is in {output} over the bundle, or name that folder with --also."
         return console.result({"path": output, "files": sent}, [*sent, advice])
-    packing = Packing(split, encrypt, key, reading["password_file"])
+    packing = Packing(
+        split, encrypt, key, reading["password_file"], reads_pack=bool(bundle.pack and bundle.pack.encrypted)
+    )
     files = pack(bundle, output, packing.options, console)
     return packing.report(console, files, {"id": bundle.manifest.id, "path": output}, [f"Packed {bundle.location}:"])
 
