@@ -8,11 +8,13 @@ from dataclasses import replace
 from datetime import datetime, timezone
 
 from bundler import text
+from bundler.errors import MisfitError
 from bundler.fetch import confirm_native, confirm_wheels
 from bundler.fetch.confirm_wheels import Wheel
 from bundler.fetch.gather import Gathered
 from bundler.format import archive, wheel
 from bundler.format.manifest import Environment, File, Manifest
+from bundler.format.names import escape_risk
 from bundler.resolve.plan import Plan
 
 _EXECUTABLE = re.compile(r"\.(so(\.[0-9.]+)?|pyd|dll|dylib|exe)$|(^|/)bin/[^/.]+$")
@@ -34,9 +36,16 @@ class _Inspection:
 
     def _open(self, path: str, environment: Environment, role: str) -> None:
         local, file = self._gathered[path].path, self.files[path]
-        members = archive.list_members(
-            local, file.name, windows=environment.target.os == "windows", links=role != "wheel"
+        members = archive.list_members(local, file.name, links=role != "wheel")
+        forbidden = (
+            [each.name for each in members if escape_risk(each.name, windows=True)]
+            if environment.target.os == "windows"
+            else []
         )
+        if forbidden:
+            raise MisfitError(
+                f"{file.name} has names that Windows forbids", *forbidden[:5], hint="fetch it for Linux, as under WSL"
+            )
         self.files[path] = replace(
             file,
             # Whole blocks, which is what a disk gives a file.
@@ -47,7 +56,7 @@ class _Inspection:
         if role == "wheel":
             wheel.check_layout(file.name, (member.name for member in members))
             with local.open("rb") as source:
-                self._wheels[path] = Wheel(local, members, wheel.read_member(source, file.name) or b"")
+                self._wheels[path] = Wheel(file.name, local, members, wheel.read_member(source, file.name) or b"")
             self._plan.context.client.wheels.correct(self._plan.links[path], self._wheels[path].raw_metadata)
 
     def confirm(self, environment: Environment) -> Environment:

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from bundler import text
@@ -20,12 +18,15 @@ from bundler.format import wheel
 from bundler.format.archive import Member
 from bundler.format.manifest import Environment, Package
 from bundler.format.wheel import Metadata
+from bundler.install.wheel_layout import entry_points
 from bundler.resolve import backends
 from bundler.resolve.context import Context
 from bundler.resolve.finder import python_allowed
 from bundler.resolve.torch_source import stated_build
 from bundler.target import requirements
 from bundler.target.model import Target
+
+_PATCHES = 30
 
 
 class IncompleteError(NoSolutionError):
@@ -34,6 +35,7 @@ class IncompleteError(NoSolutionError):
 
 @dataclass(frozen=True)
 class Wheel:
+    filename: str
     path: Path
     members: Sequence[Member]
     raw_metadata: bytes
@@ -42,7 +44,7 @@ class Wheel:
         if not any(each.name == member for each in self.members):
             return None
         with self.path.open("rb") as file:
-            return wheel.read_member(file, self.path.name, member)
+            return wheel.read_member(file, self.filename, member)
 
 
 def _edges(packages: Mapping[str, Package], metadata: Mapping[str, Metadata], target: Target) -> dict[str, list[str]]:
@@ -122,17 +124,32 @@ def _overlaps(wheels: Mapping[str, Wheel]) -> Iterator[tuple[str, str, str]]:
                 yield owner, name, member.name
 
 
-def _python_range(metadata: Mapping[str, Metadata], target: Target) -> str | None:
-    """The parts of Requires-Python that rule out some patch levels of the target's Python."""
-    series, kept = text.minor(target.python_full), set()
-    for stated in {each.requires_python for each in metadata.values()}:
-        with suppress(InvalidSpecifier):
-            for specifier in SpecifierSet(stated or ""):
-                if specifier.version.startswith(f"{series}.") and not all(
-                    specifier.contains(f"{series}.{patch}") for patch in range(30)
-                ):
-                    kept.add(str(specifier))
-    return ",".join(sorted(kept)) or None
+def _require_installable(wheels: Mapping[str, Wheel]) -> None:
+    files = {member.name: name for name, each in wheels.items() for member in each.members}
+    for name, each in sorted(wheels.items()):
+        info = wheel.dist_info(each.filename, (member.name for member in each.members))
+        entry_points(each.filename, text.decode(each.read(f"{info}/entry_points.txt") or b""))
+        for clash in sorted({member.name.rpartition("/")[0] for member in each.members} & files.keys()):
+            why = f"{clash} is a file in one and a folder in the other"
+            raise NoSolutionError(f"{files[clash]} and {name} cannot both be installed", why, hint="leave one out")
+
+
+def _python_range(packages: Mapping[str, Package], metadata: Mapping[str, Metadata], target: Target) -> str | None:
+    """The patch levels of the target's Python that the set is right for, if that is not all of them."""
+    series = text.minor(target.python_full)
+    by_marker = any("python_full_version" in line for each in metadata.values() for line in each.requires)
+
+    def lacks(machine: Target) -> set[tuple[bool, str]]:
+        return set(_unmet(packages, _edges(packages, metadata, machine))) if by_marker else set()
+
+    def suits(python: str) -> bool:
+        allowed = all(python_allowed(each.requires_python, python) for each in metadata.values())
+        return allowed and lacks(replace(target, python=python)) <= accepted
+
+    accepted = lacks(target)
+    good = [patch for patch in range(_PATCHES) if suits(f"{series}.{patch}")] or [0]
+    bounds = [f">={series}.{good[0]}"] * (good[0] > 0) + [f"<={series}.{good[-1]}"] * (good[-1] < _PATCHES - 1)
+    return ",".join(bounds + [f"!={series}.{patch}" for patch in range(good[0], good[-1]) if patch not in good]) or None
 
 
 def confirm(context: Context, environment: Environment, wheels: Mapping[str, Wheel]) -> Environment:
@@ -166,10 +183,10 @@ def confirm(context: Context, environment: Environment, wheels: Mapping[str, Whe
     _require_one_build(environment, packages, wheels)
     for first, second, path in _overlaps(wheels):
         context.warn(second, f"{first} and {second} both install {path}, differently; {second} wins")
-    if target.python == target.python_series:
-        later = replace(target, python=f"{text.minor(target.python_full)}.99")
-        for _, words in sorted(set(_unmet(packages, _edges(packages, metadata, later))) - set(unmet)):
-            context.warn("python", f"on a later patch of Python {target.python}, {words}; give --python in full")
+    _require_installable(wheels)
+    pythons = _python_range(packages, metadata, target)
+    if pythons and target.python == target.python_series:
+        context.warn("python", f"these wheels are right only for Python {pythons}; give --python in full, like 3.11.7")
     parents: dict[str, list[str]] = {name: [] for name in packages}
     for name, lines in sorted(edges.items()):
         for other in {canonicalize_name(requirements.parse(line).name) for line in lines}:
@@ -189,5 +206,5 @@ def confirm(context: Context, environment: Environment, wheels: Mapping[str, Whe
     return replace(
         environment,
         packages=tuple(confirmed),
-        needs=replace(environment.needs, requires_python=_python_range(metadata, target)),
+        needs=replace(environment.needs, requires_python=pythons),
     )

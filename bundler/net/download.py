@@ -130,7 +130,7 @@ def _vet(link: Link, partial: Partial) -> str:
 def wrong_hash(link: Link, expected: str, actual: str) -> IntegrityError:
     return IntegrityError(
         f"{link.filename} is complete, but has the wrong hash",
-        f"expected {expected}, from the {link.hash_origin.replace('-', ' ')}",
+        f"expected {expected}, from {'the index' if link.hash_origin == 'index' else 'your --hash, URL or lock'}",
         f"received {actual}, from {urls.redact(link.url) if link.url else link.path}",
         hint="the file was replaced, a proxy changed it, or the published hash is wrong; ask its publisher",
     )

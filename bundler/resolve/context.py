@@ -128,7 +128,8 @@ class Context:
             path = urls.local_path(location)
             if not path.exists():
                 raise UsageError(
-                    f"{urls.redact(location)} is neither a URL nor a path that exists", hint="begin a URL with https://"
+                    f"{location.rpartition('@')[2]} is neither a URL nor a path that exists",
+                    hint="begin a URL with https://",
                 )
             return path.absolute().as_uri()
         return self.client.session.admit(location)

@@ -86,9 +86,10 @@ def require_loadable(
     what: str, found: Sequence[Library], target: Target, needs: Needs, hint: str, *, dlopen: bool = True
 ) -> Needs:
     """Refuse libraries that the target cannot load. Return *needs*, raised to what they ask."""
-    reasons = [
-        f"{each.name} is for {each.cpu}; the target is {target.cpu}" for each in found if each.cpu != target.cpu
-    ][:1]
+    if foreign := next((each for each in found if each.cpu != target.cpu), None):
+        why = f"{foreign.name} is for {foreign.cpu}; the target is {target.cpu}"
+        raise MisfitError(f"{what} is for another CPU", why, hint="check --platform, or build it for that CPU")
+    reasons = []
     floors = {}
     for key, label in (("glibc", "GLIBC"), ("glibcxx", "GLIBCXX")):
         worst = max(

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from packaging.version import Version
 
 from bundler import text
+from bundler.catalog import torch
 from bundler.catalog.packages import packages
 from bundler.errors import BundleError, IntegrityError, MisfitError, NoSolutionError
 from bundler.events import Note
@@ -16,6 +17,7 @@ from bundler.resolve.want import Want
 
 CATALOG = "the catalog: "
 _BUILD = "--build-sdists builds it here, which runs its code"
+_WHERE = "check the spelling, or say where it is with --extra-index-url or --find-links"
 _SHOWN = 3
 
 
@@ -96,6 +98,13 @@ def conflict(error: ConflictError) -> BundleError:
 
 def _hint(solver: Solver, names: Sequence[str], reasons: set[str]) -> str:
     caps = [want for name in names for want in solver.standing(name) if want.origin.startswith(CATALOG)]
+    backend = solver.finder.source.backend if solver.finder.source else ""
+    if "torch" in names and backend and backend not in torch.backends():
+        kind = torch.backend_order(backend)[0]
+        below = [
+            each for each in torch.backends() if (kind, ()) < torch.backend_order(each) < torch.backend_order(backend)
+        ]
+        return f"{backend} is not a backend that the catalog knows; try {below[-1] if below else '`bundle list`'}"
     if "source" in reasons:
         return _BUILD
     if caps:
@@ -103,8 +112,11 @@ def _hint(solver: Solver, names: Sequence[str], reasons: set[str]) -> str:
     if any(packages().in_family(name) for name in names):
         return "loosen a pin, or choose a backend that has that torch; `bundle list` shows what exists"
     if "absent" in reasons:
-        return "check the spelling, or name its index with --extra-index-url"
-    if reasons & {"platform", "python"}:
+        return _WHERE
+    if "python" in reasons:
+        python = solver.finder.target.python_full
+        return f"the target's Python is taken as {python}; give --python in full, or choose another release"
+    if "platform" in reasons:
         building = "" if solver.finder.may_build else f"; or {_BUILD}"
         return f"choose another release, or check --python, --platform and --glibc{building}"
     return "loosen one of the pins"
@@ -125,7 +137,7 @@ def root_problem(solver: Solver, want: Want) -> tuple[str, str] | None:
     passed = unavailable(solver, want.name, [want])
     fix = {
         "source": _BUILD,
-        "absent": "check the spelling, remove it, or name its index with --extra-index-url",
+        "absent": _WHERE,
         "platform": "choose another release, add a marker for the platforms that it is meant for, or remove it",
         "hash": "make the hashes again for this target",
     }.get(passed.cause, "choose another release")
@@ -135,10 +147,12 @@ def root_problem(solver: Solver, want: Want) -> tuple[str, str] | None:
 def _blocker(solver: Solver, solution: Solution, pick: Pick, depth: int = 0) -> Passed | None:
     """What kept a release out of the solution. A clash with another choice may only be the effect of a deeper cause."""
     clash = None
-    for want in solver.get_dependencies(pick):
+    for want in sorted(solver.get_dependencies(pick), key=lambda want: want.name != "torch"):
         chosen = solution.get(want.name)
         if chosen and want.allows(chosen.candidate.version):
             continue
+        if chosen and want.name == "torch":
+            return Passed(f"it needs {want}, and the bundle has {chosen.candidate}", "torch")
         if chosen:
             clash = clash or Passed(f"it needs {want}, and the bundle has {chosen.candidate}", "conflict")
         if first := next(solver.matches(want.name, [want]), None):
@@ -194,5 +208,5 @@ def _holdback(
         reason = passed.reason if passed else "it does not agree with the other packages"
         source_only = bool(passed and passed.cause == "source")
         return Note(name, f"{start}: {reason}" + (f"; {_BUILD}" if source_only else ""), warning=source_only)
-    asked = any(want.name == name for want in solver.roots)
+    asked = any(want.name == name for want in solver.roots) and not solver.finder.context.cutoff
     return Note(name, for_newer_python) if for_newer_python and asked else None

@@ -159,7 +159,11 @@ class Finder:
             elif name == "torch" and self.source and (reason := self.source.objection(version, link, pinned)):
                 return Passed(reason, "torch")
             else:
-                return Candidate(name, version, replace(link, one_of=hashes) if hashes and not link.sha256 else link)
+                return Candidate(
+                    name,
+                    version,
+                    replace(link, one_of=hashes, hash_origin="lock") if hashes and not link.sha256 else link,
+                )
         objections += filter(None, (self._objection(entry.link, frozenset(), pinned) for entry in files[:1]))
         return objections[0] if objections else self._no_wheel(name, wheels)
 

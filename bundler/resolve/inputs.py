@@ -26,11 +26,12 @@ from bundler.resolve.want import Want
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z0-9_]+)\}")
 _SECRET_NAME = re.compile(r"TOKEN|PASS|SECRET|KEY|CRED|AUTH|PAT\b", re.IGNORECASE)
+_TOKEN = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])[\w=-]{6,}")
 _OPTION = re.compile(r"(--[a-z-]+|-[a-z])\s*=?\s*(.*)")
 _URL = re.compile(r"(git\+)?(https?|file|ssh|git):", re.IGNORECASE)
 _ARCHIVES = (".whl", ".tar.gz", ".zip", ".tgz", ".tar.bz2")
 _SHORT = {"-r": "--requirement", "-c": "--constraint", "-i": "--index-url", "-f": "--find-links", "-e": "--editable"}
-_OF_NO_EFFECT = ("--only-binary", "--prefer-binary", "--require-hashes", "--no-cache-dir", "--use-feature")
+_OF_NO_EFFECT = ("--only-binary", "--prefer-binary", "--no-cache-dir", "--use-feature")
 _IGNORED = {
     "--trusted-host": "certificates are always verified; give --cert for a private CA",
     "--no-binary": "published wheels are preferred to building",
@@ -51,6 +52,7 @@ class Inputs:
     find_links: list[tuple[str, str]] = field(default_factory=list)
     pre: bool = False
     no_index: bool = False
+    require_hashes: bool = False
     secrets: dict[str, str] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
@@ -62,7 +64,7 @@ class Inputs:
             value = os.environ.get(match[1])
             if value is None:
                 raise UsageError(f"the variable {match[1]} is not set; set it")
-            if len(value) > 3 and _SECRET_NAME.search(match[1]):
+            if (len(value) > 3 and _SECRET_NAME.search(match[1])) or ("://" in words and _TOKEN.fullmatch(value)):
                 self.secrets[value] = match[0]
             return value
 
@@ -150,6 +152,8 @@ class Reader:
             inputs.wants.append(self._want(value, origin, folder))
         elif name == "--pre":
             inputs.pre = True
+        elif name == "--require-hashes":
+            inputs.require_hashes = True
         elif name == "--no-index":
             inputs.no_index = True
         elif name in _IGNORED:
@@ -172,8 +176,12 @@ class Reader:
         try:
             want = _located(line) or Want.of(Requirement(line))
             want = self._with_location(want, folder) if want.url else want
+            if want.marker:
+                want.marker.evaluate()  # one that cannot be evaluated would drop the line in silence
         except (ValueError, RecursionError) as error:
             raise _LineError(_fix_for(line, error)) from None
+        if want.name.endswith(("-txt", "-toml", "-in")) and os.path.isfile(line):
+            raise _LineError("that is a file; give it with -r")
         if want.name == "pkg-resources":
             raise _LineError("this is an accident of Debian's pip, and no package; remove it")
         return replace(want, hashes=sha256s, origin=origin)
@@ -185,7 +193,7 @@ class Reader:
             if not path:
                 fix = f"write {want.name}==VERSION in its place" if want.name else "correct the path or remove the line"
                 raise _LineError(f"that path is not on this machine; {fix}")
-            url = path.absolute().as_uri()
+            url = path.absolute().as_uri() + "".join(url.partition("#")[1:])
         elif urls.is_remote(url):
             urls.check_url(url)
         if urls.filename(url).endswith(".whl"):
@@ -235,8 +243,8 @@ def _fix_for(line: str, error: Exception) -> str:
         return f"that is conda's spelling; write {match[1]}=={match[2]}"
     if match := re.fullmatch(r"([\w.-]+)\s+([0-9][\w.+]*)", line):
         return f"that is how `pip list` prints it; write {match[1]}=={match[2]}"
-    if re.match(r"(python3? -m )?pip3? install ", line):
-        return "that is a command; put each package on a line of its own"
+    if re.match(r"(python3? -m )?pip3? install |[\w.=+-]+ +[A-Za-z]", line):
+        return "that is how a command has them; put each package on a line of its own"
     return f"not a requirement ({str(error).splitlines()[0]}); write it like name>=1.0"
 
 

@@ -48,7 +48,7 @@ def _members(folder: Path, prefix: str, keep_links: bool) -> Iterator[tuple[str,
         name = prefix + path.name
         if path.is_symlink() and keep_links and not any(links_that_leave({name: os.readlink(path)})):
             yield name, path, stat.S_IFLNK | 0o777
-        elif path.is_dir():
+        elif path.is_dir() and not path.is_symlink():  # a link to a folder elsewhere could lead round in a circle
             yield from _members(path, f"{name}/", keep_links)
         elif path.is_file():
             yield name, path, stat.S_IFREG | (0o755 if path.stat().st_mode & 0o111 else 0o644)

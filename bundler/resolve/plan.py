@@ -230,6 +230,8 @@ def _assemble(context: Context, resolved: Sequence[Resolved], added: Sequence[Li
         for each in resolved
         for package, link in each.parts
     ] + [("files", link) for link in added]
+    if not wanted:
+        raise UsageError("none of the requirements applies to the target", hint="check their markers and --platform")
     paths = _paths(wanted)
     in_order = [paths[folder, link.key] for folder, link in wanted]
     links = dict(sorted(zip(in_order, (link for _, link in wanted), strict=True), key=lambda item: item[0]))

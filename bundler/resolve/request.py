@@ -68,6 +68,8 @@ class Request:
     git: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        if not 0 < self.timeout <= 86400:
+            raise UsageError(f"the timeout cannot be {self.timeout:g}", hint="give a number of seconds, like 30")
         for name, choices in CHOICES.items():
             if getattr(self, name) not in (None, *choices):
                 raise UsageError(f"{name} cannot be {getattr(self, name)!r}", hint=f"choose from {', '.join(choices)}")

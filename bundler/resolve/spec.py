@@ -18,7 +18,8 @@ from bundler.net import urls
 from bundler.resolve.request import Request
 
 _FIELDS = {field.name: str(field.type) for field in dataclasses.fields(Request)}
-_LOCATIONS = ("add", "find_links", "target", "git")
+_LOCATIONS = ("add", "find_links", "target", "git", "index_url", "extra_index_url", "torch_index_url")
+_ALIASES = {"requirement": "requirement_files", "constraint": "constraint_files"}
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -29,7 +30,8 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise UsageError(
             f"{path} is not valid TOML",
             str(error),
-            hint="put text in straight quotes, and a Windows path in single ones: 'C:\\folder'",
+            hint="mend that line. The usual causes are curly quotes, a pasted code fence or no-break space, and a "
+            "Windows path that is not in single quotes",
         ) from None
 
 
@@ -49,7 +51,7 @@ def _value(name: str, value: object, folder: Path) -> object:
     if "Path" in kind:
         return urls.local_path(words, folder)
     is_path = name in _LOCATIONS and not re.match(r"\w+://|\w+@", words) and words.lower() not in machines.presets()
-    is_path |= name == "requirements" and words.startswith(".")
+    is_path |= name == "requirements" and bool(re.fullmatch(r"\..*|[^@:]+\.whl", words))
     return str(urls.local_path(words, folder).absolute()) if is_path else words
 
 
@@ -58,6 +60,7 @@ def read_spec(path: Path) -> Request:
     values: dict[str, Any] = {}
     for key, value in read_toml(path).items():
         name = key.strip().lower().replace("-", "_")
+        name = _ALIASES.get(name, name)
         name = name[:-1] if name not in _FIELDS and name[:-1] in _FIELDS and name.endswith("s") else name
         if name not in _FIELDS:
             near = [word.replace("_", "-") for word in difflib.get_close_matches(name, _FIELDS, 1)]

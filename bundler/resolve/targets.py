@@ -73,11 +73,12 @@ def _gpus(words: Sequence[str]) -> tuple[str, ...]:
 
 def _read_file(path: Path) -> dict[str, Any]:
     content = text.read_text(path)
-    if not content.lstrip().startswith("{"):
+    start = re.search(r"(?m)^\s*\{", content)
+    if not start:
         return read_toml(path)
     try:
-        # What the probe prints after the JSON may have been saved with it.
-        return dict(json.JSONDecoder(parse_float=str).raw_decode(content.lstrip())[0])
+        # What was on the screen around the JSON may have been saved with it.
+        return dict(json.JSONDecoder(parse_float=str).raw_decode(content, start.end() - 1)[0])
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path} is not valid JSON", str(error), hint="save it again from `bundle probe`") from None
 

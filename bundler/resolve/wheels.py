@@ -141,6 +141,8 @@ class _Planner:
                 if not conflict:
                     raise
                 first = explain.conflict(conflict)
+                if self._backend not in torch.backends():
+                    raise NetworkError(error.what, *error.why, hint=first.hint) from None
                 raise type(first)(
                     first.what, *first.why, f"the PyTorch index might have another: {error.what}", hint=first.hint
                 ) from None
@@ -169,6 +171,7 @@ class _Planner:
         source = solver.finder.source if "torch" in solution else None
         needs = self._explain_torch(solver, solution, source) if source else Needs()
         self._explain_choices(solver, solution)
+        self._require_hashes(solver, solution)
         parts = _parts(solver, solution)
         environment = Environment(
             "",
@@ -181,6 +184,14 @@ class _Planner:
             self._context.channel,
         )
         return Resolved(environment, parts)
+
+    def _require_hashes(self, solver: Solver, solution: Solution) -> None:
+        unhashed = [name for name in solution if not any(want.hashes for want in solver.standing(name))]
+        if unhashed and self._context.inputs.require_hashes:
+            why = f"{text.listing(unhashed)} would be bundled with no --hash"
+            raise NoSolutionError("--require-hashes is not met", why, hint="export the file again for this target")
+        if 0 < len(unhashed) < len(solution):
+            self._context.warn("hashes", f"the requirements give no --hash for {text.listing(unhashed)}")
 
     def _explain_torch(self, solver: Solver, solution: Solution, source: TorchSource) -> Needs:
         context, backend, target = self._context, self._backend, self._target

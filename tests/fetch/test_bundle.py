@@ -97,6 +97,19 @@ def test_a_wheel_that_install_would_refuse_is_refused_before_the_trip(pypi, fetc
     assert member in fetch("none", "app", code=5).err
 
 
+@pytest.mark.parametrize(
+    ("options", "code", "words"),
+    [
+        ({"scripts": ["broken"]}, 5, "malformed entry_points.txt"),
+        ({"scripts": ["python = app:main"]}, 5, "own python"),
+        ({"files": {"lib": ""}}, 3, "lib is a file in one and a folder in the other"),
+    ],
+)
+def test_wheels_that_cannot_be_laid_out_are_refused_before_the_trip(pypi, fetch, options, code, words):
+    pypi.add(wheel("app", requires=["lib"], **options), wheel("lib"))
+    assert words in fetch("none", "app", code=code).err
+
+
 def test_two_wheels_that_overwrite_each_others_libraries_are_flagged(pypi, fetch):
     pypi.add(wheel("cv", files={"cv2/cv2.so": "gui"}), wheel("cv-headless", files={"cv2/cv2.so": "none"}))
     assert "both install cv2/cv2.so" in notes(fetch("none", "cv", "cv-headless").json, warning=True)
@@ -112,6 +125,8 @@ def test_added_files_travel_hashed_under_portable_names(pypi, fetch, bundle, ser
     assert sorted(Path("b", file["path"]).read_text() for file in files) == ["driver", "one", "two"]
     assert len({file["path"].lower() for file in files}) == 3
     assert "also carries _aux.txt" in bundle("install", "b", "--venv", "v").out
+    Path("b/files/_aux.txt").write_text("DRIVER")
+    assert "altered: files/_aux.txt" in bundle("install", "b", "--venv", "v", code=5).err
     assert "wrong hash" in fetch("none", "--add", f"{host.url}/a/model.bin#sha256={'0' * 64}", code=5).err
 
 
@@ -158,8 +173,9 @@ class TestUpdates:
         assert not Path("new").exists()
 
     def test_it_never_replaces_its_own_base(self, fetch):
-        for base in ("old", "old/manifest.json"):
-            assert "its own base" in fetch("small", "--base", base, o="old", code=2).err
+        fetch("--locked", "old", "--split", "2k", o="stick/p.zip")
+        for base, output in (("old", "old"), (shutil.copy("old/manifest.json", "."), "old"), ("stick", "stick/p.zip")):
+            assert "its own base" in fetch("small", "--base", base, o=output, code=2).err
 
 
 def test_an_update_keeps_torch_and_its_companions_and_source(pypi, fetch, torch_index):

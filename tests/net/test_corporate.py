@@ -121,16 +121,17 @@ def test_a_bad_login_is_explained_without_being_shown(pypi, fetch, password):
     result = fetch("none", "app", "-v", "-i", with_login(pypi.url, password), code=None)
     assert result.code in (2, 4)
     assert SECRET not in result.out + result.err
+    assert SECRET not in fetch("none", "app", "-i", f"me:{password}@{pypi.server.host}", code=2).err
 
 
 def test_a_token_in_a_path_stays_out_of_the_manifest(serve, fetch, monkeypatch):
     index = Index(serve(), f"/{SECRET}")
     index.add(wheel("app"))
-    monkeypatch.setenv("INDEX_TOKEN", SECRET)
-    Path("r.txt").write_text(f"-i {index.server.url}/${{INDEX_TOKEN}}/simple\napp")
+    monkeypatch.setenv("GEMFURY", SECRET)
+    Path("r.txt").write_text(f"-i {index.server.url}/${{GEMFURY}}/simple\napp")
     result = fetch("none", "-r", "r.txt", "-v")
     assert SECRET not in result.out + result.err
-    assert "${INDEX_TOKEN}" in result.json["files"][0]["url"]
+    assert "${GEMFURY}" in result.json["files"][0]["url"]
     fetch("--locked", shutil.copy("b/manifest.json", "."), "--cache-dir", "empty", o="again")
 
 

@@ -103,6 +103,17 @@ def test_hashes_choose_the_file_and_refuse_any_other(pypi, fetch, hashed):
     assert wanted.sha256 in fetch("none", "-r", "r.txt", code=5).err
 
 
+def test_no_stated_hash_is_ignored(pypi, fetch):
+    app = pypi.add(wheel("lib"), wheel("app", requires=["lib"]))
+    assert "wrong hash" in fetch("none", f"app @ {app.save(Path.cwd()).as_uri()}#sha256={'0' * 64}", code=5).err
+    Path("r.txt").write_text(f"--require-hashes\napp==1.0 --hash=sha256:{app.sha256}")
+    assert "lib would be bundled with no --hash" in fetch("none", "-r", "r.txt", code=3).err
+
+
+def test_an_empty_bundle_is_not_called_done(fetch):
+    assert "none of the requirements applies" in fetch("none", "a; os_name == 'nt'", *LINUX, code=2).err
+
+
 def test_case_20_a_freeze_gets_all_its_problems_at_once(pypi, fetch):
     pypi.add(wheel("pywin32", "306", tag="cp311-cp311-win_amd64"), wheel("fine"))
     lines = [
@@ -156,6 +167,8 @@ def test_case_21_lines_from_pytorch_org_choose_the_backend(pypi, plan, torch_ind
         ("torch==2.0.1+cu118", "r.txt:1 (torch==2.0.1+cu118) means cu118"),
         ("-f https://download.pytorch.org/whl/cpu/torch_stable.html", "r.txt:1 means cpu"),
         ("--extra-index-url https://download.pytorch.org/whl/cu117 ; sys_platform == 'linux'", "take no markers"),
+        ("torch torchvision --index-url https://download.pytorch.org/whl/cu117", "a line of its own"),
+        ("numpy; python_version ~= '3'", "not a requirement"),
         ("-r r.txt", "includes itself"),
         ("-r gone.txt", "cannot read"),
         ("--index-url ${UNSET}", "UNSET is not set"),
@@ -187,6 +200,7 @@ def test_a_spec_is_a_request_that_flags_override(pypi, plan, fetch):
     for content, words in (
         ('pyton = "3.11"', "did you mean python?"),
         ("pre = 1", "true or false"),
+        ("timeout = 0", "cannot be 0"),
         ("a = ", "not valid TOML"),
     ):
         Path("bad.toml").write_text(content)

@@ -182,6 +182,11 @@ def test_a_release_or_backend_that_the_catalog_lacks_still_works(pypi, plan, tor
     assert "its GPU architectures" in notes(result)
 
 
+def test_a_cuda_release_that_has_no_index_names_the_nearest(pypi, fetch):
+    pypi.add_cu117()
+    assert "try cu121" in fetch("12.2", *LINUX, code=3).err
+
+
 def test_none_asks_for_a_backend_when_torch_is_pulled_in(pypi, fetch):
     pypi.add_cu117()
     pypi.add(wheel("addon", requires=["torch"]))
