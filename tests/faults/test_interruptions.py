@@ -11,8 +11,8 @@ import pytest
 from tests.fakes.archives import noise, wheel
 from tests.helpers import python_in, shell, snapshot
 
-pytestmark = pytest.mark.skipif(os.name == "nt", reason="sends POSIX signals")
-POINTS = int(os.environ.get("FAULT_POINTS", 2))
+pytestmark = pytest.mark.system
+POINTS = int(os.environ.get("FAULT_POINTS", 3))
 # A signal that lands during the very last operation may find the work done.
 ENDINGS = {"kill": (-9,), "interrupt": (130, 0, -2), "full": (1,), "unplugged": (1, 5)}
 

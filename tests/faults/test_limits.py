@@ -2,7 +2,6 @@
 
 import os
 import struct
-import sys
 import zlib
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from tests.fakes.archives import wheel
 from tests.fakes.server import Reply
 from tests.helpers import BUNDLE, reseal, shell
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="caps memory as Linux does")
+pytestmark = pytest.mark.system
 
 
 def capped(*words, code):
