@@ -69,10 +69,16 @@ class Transaction:
 
     def __exit__(self, *_: object) -> None:
         try:
-            _recover(self.root)
-            self._clear_work()
+            self._settle()
+        except KeyboardInterrupt:
+            self._settle()  # it takes a moment, and stopping would leave neither the old state nor the new
+            raise
         finally:
             self._release()
+
+    def _settle(self) -> None:
+        _recover(self.root)
+        self._clear_work()
 
     def scratch(self, root: Path | None = None) -> Path:
         """A new empty folder on the disk of *root*, gone when the transaction ends."""

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
-from bundler.parallel import Stop
+from bundler.parallel import Stop, StoppedError
 
 T = TypeVar("T")
 
@@ -31,8 +31,11 @@ class Prefetcher:
         if future is mine:
             try:
                 mine.set_result(compute())
-            except BaseException as error:
+            except Exception as error:
                 mine.set_exception(error)
+            finally:
+                if not mine.done():  # Ctrl-C is for this thread alone
+                    mine.set_exception(StoppedError())
         return cast(T, future.result())
 
     def soon(self, work: Callable[[], object]) -> None:

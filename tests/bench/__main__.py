@@ -25,7 +25,7 @@ def main():
     work = (options.work or Path(tempfile.mkdtemp())).absolute()
     work.mkdir(exist_ok=True)
     os.chdir(work)
-    for name in [name for name in os.environ if re.match("PIP_|UV_|BUNDLE_|VIRTUAL_ENV", name)]:
+    for name in [name for name in os.environ if re.match("PIP_|UV_|BUNDLE_|VIRTUAL_ENV|PYTHON", name)]:
         del os.environ[name]
     os.environ.update(PIP_CONFIG_FILE=os.devnull, PIP_DISABLE_PIP_VERSION_CHECK="1", BUNDLE_CACHE_DIR="cache")
     os.environ.update(UV_NO_CONFIG="1", UV_SYSTEM_CERTS="1", UV_PYTHON_DOWNLOADS="never", UV_CACHE_DIR="out/uv-cache")
