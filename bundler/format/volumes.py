@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import bisect
 import hashlib
-import io
 import itertools
-import os
 import re
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Sequence
 
 from bundler import disk, limits
 from bundler.errors import UsageError
+from bundler.format.seekable import Seekable
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -30,22 +29,7 @@ def volume_name(pack: str, number: int) -> str:
     return f"{pack}.{number:03}"
 
 
-class _Seekable(io.RawIOBase):
-    position = 0
-    size = 0
-
-    def seekable(self) -> bool:
-        return True
-
-    def tell(self) -> int:
-        return self.position
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self.position = max(0, offset + (0, self.position, self.size)[whence])
-        return self.position
-
-
-class VolumeWriter(_Seekable):
+class VolumeWriter(Seekable):
     """A writable file that spills into a new volume in *folder* every *limit* bytes."""
 
     def __init__(self, folder: Path, limit: int | None) -> None:
@@ -104,7 +88,7 @@ class Volumes:
         return Window(self, start, self.size - start if size is None else size)
 
 
-class Window(_Seekable):
+class Window(Seekable):
     """A stretch of the volumes as a file of its own. Each thread takes its own."""
 
     def __init__(self, volumes: Volumes, start: int, size: int) -> None:
@@ -116,7 +100,7 @@ class Window(_Seekable):
         return True
 
     def read(self, size: int | None = -1) -> bytes:
-        end = self.size if size is None or size < 0 else min(self.size, self.position + size)
+        end = self.end_of(size)
         starts, pieces = self._volumes.starts, []
         while self.position < end:
             at = self._start + self.position

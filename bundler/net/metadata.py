@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-import io
-import os
 from contextlib import suppress
 from typing import IO, cast
 
 from bundler import limits
 from bundler.errors import IntegrityError
 from bundler.format import wheel
+from bundler.format.seekable import Seekable
 from bundler.net.cache import Cache
 from bundler.net.download import Downloader
 from bundler.net.failures import AbsentError, TransientError
@@ -24,20 +23,12 @@ class NeedsDownloadError(Exception):
     """Only the whole wheel can tell, and the caller would rather not wait for it."""
 
 
-class _RemoteFile(io.RawIOBase):
+class _RemoteFile(Seekable):
     """A file read by Range, a window at a time."""
 
     def __init__(self, session: Session, url: str, size: int) -> None:
-        self._session, self._url, self._size = session, url, size
-        self._position = 0
+        self._session, self._url, self.size = session, url, size
         self._start, self._data = size, b""
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = max(0, offset + (0, self._position, self._size)[whence])
-        return self._position
 
     def _fetch(self, start: int, end: int) -> bytes:
         if end - start > limits.ARCHIVE_DIRECTORY_BYTES:
@@ -45,7 +36,7 @@ class _RemoteFile(io.RawIOBase):
 
         def attempt() -> bytes:
             with self._session.get(self._url, {"Range": f"bytes={start}-{end - 1}"}) as response:
-                if range_start(response) != start or total_size(response) != self._size:
+                if range_start(response) != start or total_size(response) != self.size:
                     raise NeedsDownloadError
                 data: bytes = response.raw.read(end - start)
             if len(data) < end - start:
@@ -55,8 +46,8 @@ class _RemoteFile(io.RawIOBase):
         return self._session.retrying(self._url, attempt)
 
     def read(self, size: int | None = -1) -> bytes:
-        start = self._position
-        end = self._size if size is None or size < 0 else min(self._size, start + size)
+        start = self.position
+        end = self.end_of(size)
         if start >= end:
             return b""
         if start < self._start <= end + _WINDOW and end <= self._start + len(self._data):
@@ -64,8 +55,8 @@ class _RemoteFile(io.RawIOBase):
             reach = max(0, start - _WINDOW)
             self._start, self._data = reach, self._fetch(reach, self._start) + self._data
         elif start < self._start or end > self._start + len(self._data):
-            self._start, self._data = start, self._fetch(start, min(self._size, max(end, start + _WINDOW)))
-        self._position = end
+            self._start, self._data = start, self._fetch(start, min(self.size, max(end, start + _WINDOW)))
+        self.position = end
         return self._data[start - self._start : end - self._start]
 
 

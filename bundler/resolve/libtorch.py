@@ -24,9 +24,12 @@ LICENCE = "BSD-3-Clause"
 _TRIES = 3
 
 
+def abi_on(target: Target, asked: str | None) -> str | None:
+    return asked or "cxx11" if target.os == "linux" else None
+
+
 def abi_for(context: Context, target: Target) -> str | None:
-    inherited = context.base.environments[0].abi if context.base else None
-    return context.request.abi or inherited or "cxx11" if target.os == "linux" else None
+    return abi_on(target, context.request.abi or (context.base.environments[0].abi if context.base else None))
 
 
 def builds(platform: str, abi: str | None) -> list[torch.Build]:

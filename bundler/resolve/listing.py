@@ -29,7 +29,7 @@ class Offer:
 
 
 def _builds(kind: str, target: Target, abi: str | None) -> list[torch.Build]:
-    abi = abi or "cxx11" if target.os == "linux" else None
+    abi = libtorch.abi_on(target, abi)
     if kind == "r":
         return [
             r.as_torch_build(each)

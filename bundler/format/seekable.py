@@ -1,0 +1,24 @@
+"""The part that every made-up file here shares."""
+
+from __future__ import annotations
+
+import io
+import os
+
+
+class Seekable(io.RawIOBase):
+    """Keeps a position in *size* bytes. Reading or writing there is up to the subclass."""
+
+    position = 0
+    size = 0
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self.position = max(0, offset + (0, self.position, self.size)[whence])
+        return self.position
+
+    def end_of(self, count: int | None) -> int:
+        """Where a read of *count* bytes from here stops."""
+        return self.size if count is None or count < 0 else min(self.size, self.position + count)
