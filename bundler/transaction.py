@@ -40,10 +40,14 @@ def merge(source: Path, destination: Path) -> None:
 
 
 class Transaction:
-    """Holds the lock on a destination, and with it on any further ones, from entering to leaving."""
+    """Holds the lock on a destination, and with it on any further ones, from entering to leaving.
 
-    def __init__(self, root: Path, *others: Path, listener: Listener = SILENT) -> None:
+    Unless it is *durable*, it flushes only when old files are at stake, since a flush waits behind all that was staged.
+    """
+
+    def __init__(self, root: Path, *others: Path, durable: bool = True, listener: Listener = SILENT) -> None:
         self.root = root.resolve()
+        self._durable = durable
         self._roots = list(dict.fromkeys([self.root, *(other.resolve() for other in others)]))
         self._listener = listener
         self._journal = self.root / STATE / "journal"
@@ -110,7 +114,8 @@ class Transaction:
         # Relative where possible, so that the journal still holds when the folder is mounted elsewhere.
         entries = [[path[len(inside) :] if path.startswith(inside) else path for path in move] for move in moves]
         journal = {"moves": entries, "removed": len(leaving), "others": [str(root) for root in self._roots[1:]]}
-        disk.write_whole(self._journal, json.dumps(journal).encode())
+        durable = self._durable or bool(leaving)
+        disk.write_whole(self._journal, json.dumps(journal).encode(), durable=durable)
         for other in self._roots[1:]:
             disk.write_whole(other / STATE / "leader", os.fsencode(self.root))
         for source, destination in moves:
@@ -118,7 +123,8 @@ class Transaction:
             if os.path.lexists(source):
                 os.rename(source, destination)
         os.replace(self._journal, self._committed)
-        disk.flush_folder(self.root)
+        if durable:
+            disk.flush_folder(self.root)
 
     def _lock(self, root: Path) -> None:
         disk.require_folder(root)
@@ -179,7 +185,10 @@ def _recover(root: Path) -> bool:
     record = journal if journal.exists() else committed
     if not record.exists():
         return False
-    data = json.loads(record.read_bytes())
+    try:
+        data = json.loads(record.read_bytes())
+    except ValueError:  # a power cut caught it unflushed, so it had moved no old file aside
+        data = {"moves": [], "removed": 0, "others": []}
     moves = [(os.path.join(root, source), os.path.join(root, destination)) for source, destination in data["moves"]]
     if record is journal:
         for source, destination in reversed(moves):

@@ -85,3 +85,24 @@ def test_it_ends_old_or_new_whichever_folder_is_opened_next(monkeypatch, noticed
             endings.append([old, new].index(snapshot("top", state=False)))
     assert endings == sorted(endings)
     assert set(endings) == {0, 1}
+
+
+@pytest.mark.parametrize(
+    ("durable", "old", "flushed"), [(True, {}, True), (False, {"a": "old"}, True), (False, {}, False)]
+)
+def test_the_journal_is_flushed_if_asked_or_if_old_files_are_at_stake(monkeypatch, durable, old, flushed):
+    flushes = []
+    monkeypatch.setattr(os, "fsync", flushes.append)
+    write(Path("top"), old)
+    with Transaction(Path("top"), durable=durable) as transaction:
+        write(staged := transaction.scratch(), {"a": "new"})
+        transaction.place(staged, transaction.root)
+        transaction.commit()
+    assert (bool(flushes), Path("top/a").read_text()) == (flushed, "new")
+
+
+def test_a_journal_that_a_power_cut_left_empty_does_not_block_the_next_run():
+    write(Path("top/first"), {".bundler/journal": "", ".bundler/work/0/staged": "x"})
+    change()
+    assert Path("top/first/same").read_text() == "new"
+    assert not Path("top/first/.bundler").exists()
