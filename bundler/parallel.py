@@ -1,4 +1,4 @@
-"""Runs one function over many items in threads, and stops them all at the first failure or Ctrl-C."""
+"""Work in threads, which all stop at the first failure or Ctrl-C."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import os
 import threading
 import time
 from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Callable, Sequence, TypeVar
 
 from bundler.events import Advance
@@ -31,6 +32,43 @@ class Stop(threading.Event):
             advance(count)
 
         return guarded
+
+
+class Lane:
+    """Makes calls in order on a thread of its own, a few behind the caller; or, unless *threaded*, at once.
+
+    A call that fails is raised in the caller, later. Once the lane is left, none is running and none will.
+    """
+
+    _BACKLOG = 8
+
+    def __init__(self, threaded: bool) -> None:
+        self._thread = ThreadPoolExecutor(1) if threaded else None
+        self._calls: deque[Future[object]] = deque()
+
+    def __enter__(self) -> Lane:
+        return self
+
+    def do(self, function: Callable[..., object], *arguments: object) -> None:
+        if self._thread:
+            self.wait(self._BACKLOG)
+            self._calls.append(self._thread.submit(function, *arguments))
+        else:
+            function(*arguments)
+
+    def wait(self, backlog: int = 0) -> None:
+        while len(self._calls) > backlog:
+            self._calls.popleft().result()
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        try:
+            if not failure:
+                self.wait()
+        finally:
+            for call in self._calls:
+                call.cancel()
+            if self._thread:
+                self._thread.shutdown()
 
 
 def cores() -> int:

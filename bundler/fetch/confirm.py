@@ -12,8 +12,9 @@ from bundler.errors import MisfitError
 from bundler.fetch import confirm_native, confirm_wheels
 from bundler.fetch.confirm_wheels import Wheel
 from bundler.fetch.gather import Gathered
-from bundler.format import archive, wheel
+from bundler.format import wheel
 from bundler.format.manifest import Environment, File, Manifest
+from bundler.format.members import list_members
 from bundler.format.names import escape_risk
 from bundler.resolve.plan import Plan
 
@@ -36,7 +37,7 @@ class _Inspection:
 
     def _open(self, path: str, environment: Environment, role: str) -> None:
         local, file = self._gathered[path].path, self.files[path]
-        members = archive.list_members(local, file.name, links=role != "wheel")
+        members = list_members(local, file.name, links=role != "wheel")
         forbidden = (
             [each.name for each in members if escape_risk(each.name, windows=True)]
             if environment.target.os == "windows"

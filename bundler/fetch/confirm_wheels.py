@@ -15,8 +15,8 @@ from bundler.catalog import packages as catalog
 from bundler.catalog import torch
 from bundler.errors import NoSolutionError
 from bundler.format import wheel
-from bundler.format.archive import Member
 from bundler.format.manifest import Environment, Package
+from bundler.format.members import Member
 from bundler.format.wheel import Metadata
 from bundler.install.wheel_layout import entry_points
 from bundler.resolve import backends

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from typing import IO, Any, Callable, Iterator, cast
 
 from bundler.errors import BundleError, IntegrityError, UsageError
-from bundler.format.archive import ZIP_ERRORS, Tail
 from bundler.format.manifest import MANIFEST
+from bundler.format.members import ZIP_ERRORS, Tail
 from bundler.format.names import is_litter
 from bundler.format.pack_files import PackFiles
 from bundler.format.problems import Problem

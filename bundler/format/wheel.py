@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 
 from bundler import limits, text
 from bundler.errors import IntegrityError
-from bundler.format.archive import ZIP_ERRORS
+from bundler.format.members import ZIP_ERRORS
 from bundler.target import requirements
 from bundler.target.model import Target
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Callable, ContextManager, Iterable, Sequence, TypeVar
 
@@ -11,15 +12,20 @@ from bundler import disk, parallel
 from bundler.errors import IntegrityError, MisfitError, UsageError
 from bundler.events import Advance, Listener, Note
 from bundler.format import archive
-from bundler.format.archive import Member
 from bundler.format.bundle import Bundle
 from bundler.format.manifest import File, Package
+from bundler.format.members import Member
 from bundler.format.verify import damage, presence_problem
 from bundler.format.writer import Content
 from bundler.install.receipt import Entry
 from bundler.transaction import Transaction
 
 T = TypeVar("T")
+_SMALL = 40 * 10**6
+
+
+def _workers() -> int:
+    return parallel.cores() + 1
 
 
 @dataclass(frozen=True)
@@ -78,13 +84,16 @@ class Job:
     def __init__(self, bundle: Bundle, options: InstallOptions, listener: Listener) -> None:
         self.bundle, self.options, self.listener = bundle, options, listener
         self.gpu_in_doubt = False
+        self._outlasting: set[Package] = set()  # more than one core's share of the work, so the others would idle
 
     def file(self, package: Package) -> File:
         return self.bundle.manifest.by_path[package.file]
 
     def changing(self, root: Path, *others: Path) -> ContextManager[Transaction | None]:
         """A transaction on these folders, or none in a dry run."""
-        return nullcontext() if self.options.dry_run else Transaction(root, *others, listener=self.listener)
+        if self.options.dry_run:
+            return nullcontext()
+        return Transaction(root, *others, durable=False, listener=self.listener)
 
     def tell(self, subject: str, text: str) -> None:
         self.listener.note(Note(subject, text))
@@ -149,17 +158,25 @@ class Job:
     def space_for(self, packages: Iterable[Package]) -> int:
         """Room for the unpacked files and, from a pack that cannot be read in place, the archives being opened."""
         files = [self.file(package) for package in packages]
-        spooled = sorted(file.size or 0 for file in files)[-parallel.cores() :]
+        spooled = sorted(file.size or 0 for file in files)[-_workers() :]
         in_order = any(bundle.pack and bundle.pack.decodes for bundle in (self.bundle, *self.options.bases))
         return sum(file.unpacked_size or file.size or 0 for file in files) + (sum(spooled) if in_order else 0)
 
     def each(self, packages: Sequence[Package], work: Callable[[Package, Advance], T]) -> dict[Package, T]:
-        """Run *work* on the packages in parallel, largest first."""
-        ordered = sorted(packages, key=lambda package: -(self.file(package).size or 0))
+        """Run *work* on the packages in parallel.
+
+        The largest start first, one to a core. Small packages come next, on one thread more: they are mostly small
+        files, which hold the GIL, so they overlap well with inflating and badly with each other.
+        """
+        sizes = {package: self.file(package).size or 0 for package in packages}
+        cores, total = parallel.cores(), sum(sizes.values())
+        ordered = sorted(packages, key=lambda package: -sizes[package])
+        ordered[cores:] = sorted(ordered[cores:], key=lambda package: sizes[package] >= _SMALL)
+        self._outlasting = {package for package in packages if sizes[package] > total / cores}
         stop = parallel.Stop()
-        with self.listener.progress("Installing", sum(self.file(each).size or 0 for each in ordered)) as advance:
+        with self.listener.progress("Installing", total) as advance:
             guarded = stop.guarding(advance)
-            results = parallel.run_all(lambda package: work(package, guarded), ordered, parallel.cores(), stop)
+            results = parallel.run_all(lambda package: work(package, guarded), ordered, _workers(), stop)
         return dict(zip(ordered, results))
 
     def copy(self, package: Package, folder: Path, advance: Advance) -> Path:
@@ -173,16 +190,17 @@ class Job:
     def unpack(self, package: Package, folder: Path, advance: Advance) -> list[Member]:
         """Unpack the package's archive into the empty staging *folder*, verifying it on the way."""
         bundle, file = self._source(package)
-        size, sha256, links = file.size or 0, file.sha256 or "", package.role != "wheel"
+        size = file.size or 0
+        unpack = partial(archive.unpack, links=package.role != "wheel", spread=package in self._outlasting)
         with bundle.naming_volumes(), bundle.open(file) as source:
             if source.seekable():
-                return archive.unpack(source, file.path, size, sha256, folder, links=links, advance=advance)
+                return unpack(source, file.path, size, file.sha256 or "", folder, advance=advance)
             # Decryption only runs forwards, and a zip's directory is at its end.
             spool = folder.with_suffix(".zip")
             try:
                 with spool.open("w+b") as copy:
                     while copy.tell() < size and (chunk := source.read(disk.CHUNK)):
                         advance(copy.write(chunk))
-                    return archive.unpack(copy, file.path, size, sha256, folder, links=links)
+                    return unpack(copy, file.path, size, file.sha256 or "", folder)
             finally:
                 spool.unlink(missing_ok=True)

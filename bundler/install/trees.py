@@ -9,8 +9,8 @@ from typing import Iterator, Sequence
 
 from bundler import disk
 from bundler.events import Advance
-from bundler.format.archive import top_folder
 from bundler.format.manifest import Package
+from bundler.format.members import top_folder
 from bundler.install.job import Change, Job
 from bundler.install.receipt import Entry
 from bundler.transaction import Transaction, merge

@@ -18,7 +18,7 @@ from installer.utils import parse_entrypoints
 from bundler import disk, text
 from bundler.errors import IntegrityError
 from bundler.format import wheel
-from bundler.format.archive import Member
+from bundler.format.members import Member
 from bundler.format.names import escape_risk
 from bundler.install.interpreter import Interpreter
 from bundler.transaction import merge

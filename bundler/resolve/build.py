@@ -15,6 +15,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from bundler import disk, text
 from bundler.errors import BundleError, IntegrityError
 from bundler.format import archive
+from bundler.format.members import Member
 from bundler.install import interpreter
 from bundler.install.interpreter import Interpreter
 from bundler.install.wheel_layout import Layout
@@ -33,11 +34,6 @@ from bundler.target.model import Needs, Target
 _DEPTH = 4
 _EPOCH = "1577836800"
 _INSTEAD = "build a wheel on a machine like the target and give it with --find-links, or pin a release that has one"
-
-
-def unpack_zip(path: Path, folder: Path, name: str) -> list[archive.Member]:
-    with path.open("rb") as file:
-        return archive.unpack(file, name, path.stat().st_size, disk.sha256_of(path), folder)
 
 
 class Builder:
@@ -60,13 +56,18 @@ class Builder:
                 if host.platform == target.platform
                 else _INSTEAD,
             )
-        if target.os == "linux" and link.path:
-            self._require_portable(link, link.path, target)
+        if target.os == "linux":
+            self._require_portable(link, target)
         return link
 
-    def _require_portable(self, link: Link, path: Path, target: Target) -> None:
+    def _unpack(self, link: Link, folder: Path) -> list[Member]:
+        download = self._client.downloader.verified(link)
+        with download.path.open("rb") as file:
+            return archive.unpack(file, link.filename, download.path.stat().st_size, download.sha256, folder)
+
+    def _require_portable(self, link: Link, target: Target) -> None:
         with self._client.cache.workspace() as folder:
-            names = {member.name.rpartition("/")[2] for member in unpack_zip(path, folder, link.filename)}
+            names = {member.name.rpartition("/")[2] for member in self._unpack(link, folder)}
             found = elf.libraries(folder)
         try:
             elf.require_loadable(link.filename, found, target, Needs(), _INSTEAD)
@@ -113,7 +114,7 @@ class Builder:
         if source.one_of and download.sha256 not in source.one_of:
             raise wrong_hash(source, " or ".join(sorted(source.one_of)), download.sha256)
         if source.filename.endswith(".zip"):
-            unpack_zip(download.path, tree, source.filename)
+            self._unpack(source, tree)
         else:
             if not hasattr(tarfile, "data_filter"):
                 raise BundleError("this Python cannot unpack an sdist safely", hint="use 3.10.12, 3.11.4 or later")
@@ -190,12 +191,7 @@ class Builder:
             raise explain.conflict(error) from None
         for tool in solution.keys() - installed:
             link, folder = finder.wheel(solution[tool].candidate), workspace / f"tool{len(installed)}"
-            layout = Layout(
-                link.filename,
-                folder,
-                unpack_zip(self._client.downloader.verified(link).path, folder, link.filename),
-                python,
-            )
+            layout = Layout(link.filename, folder, self._unpack(link, folder), python)
             layout.finish(requested=False)
             layout.move_into(python.root)
             installed.add(tool)

@@ -43,11 +43,13 @@ def compare(comparison, runs):
     for _ in range(runs):
         for name, side in comparison.sides.items():
             times[name].append(side())
-    ours, *_ = medians = [statistics.median(each) for each in times.values()]
-    lines = [comparison.work]
-    for place, (name, each) in enumerate(times.items()):
-        ratio = f"  ratio {ours / medians[place]:.2f}" if place else ""
-        lines.append(f"  {name:<34}{medians[place]:7.2f} s  ({min(each):.2f} to {max(each):.2f}){ratio}")
+    lines, ours = [comparison.work], None
+    for name, each in times.items():
+        walls, *_ = columns = list(zip(*each, strict=True))
+        wall, user, kernel = map(statistics.median, columns)
+        spread = f"({min(walls):.2f} to {max(walls):.2f}; CPU {user:.1f} user, {kernel:.1f} kernel)"
+        lines.append(f"  {name:<28}{wall:7.2f} s  {spread}" + (f"  ratio {ours / wall:.2f}" if ours else ""))
+        ours = ours or wall
     return "\n".join(lines)
 
 

@@ -6,7 +6,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-import time
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,13 +38,18 @@ def fresh():
 
 
 def timed(command, before="true"):
+    """A function that gives the command's wall time, and the CPU time that it spent itself and in the kernel."""
+
     def measure():
         fresh()
         run(before)
         os.sync()
-        began = time.perf_counter()
+        # What was read long ago may have left the page cache, and one side would then read it in for the other.
+        run("find . -name '*.whl' -exec cat {} + -o -path './cache/*' -type f -exec cat {} +")
+        began = os.times()
         run(command)
-        return time.perf_counter() - began
+        ended = os.times()
+        return [getattr(ended, kind) - getattr(began, kind) for kind in ("elapsed", "children_user", "children_system")]
 
     return measure
 
@@ -57,16 +61,23 @@ def peak(command):
     return f"{int(output.split()[-1]) * 1024 / 1e6:.0f} MB"
 
 
+def _installers(folder):
+    wheels = f"-q --no-index {folder}/wheels/*.whl"
+    return {
+        "install.pyz --no-check": timed(INSTALL.replace("cu117", folder)),
+        "uv pip install": timed(f"{UV} pip install -p out/v {wheels}", VENV),
+        "pip install --no-compile": timed(f"{PIP} --python out/v install --no-compile {wheels}", VENV),
+    }
+
+
 def install():
     run(f"{CU117} -o cu117")
-    sides = {
-        "install.pyz --no-check": timed(INSTALL),
-        "uv pip install": timed(f"{UV} pip install -q --no-index -p out/v cu117/wheels/*.whl", VENV),
-        "pip install --no-compile": timed(
-            f"{PIP} --python out/v install -q --no-compile --no-index cu117/wheels/*.whl", VENV
-        ),
-    }
-    yield Comparison("verify and install cu117", sides)
+    yield Comparison("verify and install cu117", _installers("cu117"))
+
+
+def single():
+    run(f"{BUNDLE} fetch none nvidia-cublas-cu11==11.11.3.6 -q -o cublas")
+    yield Comparison("verify and install one wheel of 418 MB", _installers("cublas"))
 
 
 def reinstall():
@@ -128,7 +139,7 @@ def verify():
     yield Comparison(
         "verify cu117",
         {
-            "bundle verify": timed(f"{BUNDLE} verify cu117"),
+            "bundle verify": timed(f"{BUNDLE} verify cu117 -q"),
             "openssl dgst": timed("openssl dgst -sha256 cu117/wheels/*"),
         },
     )
@@ -203,5 +214,6 @@ def scale():
 
 
 BENCHMARKS = {
-    each.__name__: each for each in (install, reinstall, fetch, refetch, capped, resolve, verify, memory, medium, scale)
+    each.__name__: each
+    for each in (install, single, reinstall, fetch, refetch, capped, resolve, verify, memory, medium, scale)
 }

@@ -5,6 +5,7 @@ import io
 import os
 import struct
 import tempfile
+import threading
 import tracemalloc
 import zipfile
 from pathlib import Path
@@ -20,8 +21,9 @@ from tests.fakes.archives import Link, noise, zipped
 from tests.helpers import snapshot
 
 
-def unpack(data, folder):
-    return archive.unpack(io.BytesIO(data), "a.zip", len(data), hashlib.sha256(data).hexdigest(), folder, links=True)
+def unpack(data, folder, **options):
+    sha256 = hashlib.sha256(data).hexdigest()
+    return archive.unpack(io.BytesIO(data), "a.zip", len(data), sha256, folder, links=True, **options)
 
 
 _PATHS = st.lists(
@@ -43,16 +45,28 @@ def test_no_name_or_link_reaches_outside(members):
         assert [name for name in snapshot(scratch) if "inside" not in name] == ["1", "1/2", "1/2/3"]
 
 
+@pytest.mark.parametrize("spread", [True, False])
 @pytest.mark.parametrize("fast", [True, False])
-def test_every_size_and_method_comes_out_the_same_with_isal_or_zlib(tmp_path, monkeypatch, fast):
+def test_every_size_and_method_comes_out_the_same_with_isal_or_zlib(tmp_path, monkeypatch, fast, spread):
     if not fast:
         monkeypatch.setattr(archive, "_codec", lambda: archive._ZLIB)
     files = {"empty": b"", "noise": noise(3 * 2**20 + 1), "zeros": bytes(5 * 2**20), "exact": bytes(2**20)}
+    files |= {f"small{n}": noise(100_000 + n, n) for n in range(120)}
     data = io.BytesIO(zipped(files))
     with zipfile.ZipFile(data, "a") as appended:
         appended.writestr("stored", files.setdefault("stored", noise(2**20 + 7)), zipfile.ZIP_STORED)
-    unpack(data.getvalue(), tmp_path / "out")
+    unpack(data.getvalue(), tmp_path / "out", spread=spread)
     assert {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()} == files
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.parametrize("name", ["first", "large", "last"])
+def test_a_write_that_fails_on_another_thread_fails_the_whole_and_leaves_no_thread(tmp_path, name):
+    (tmp_path / name).symlink_to("/dev/full")
+    threads = set(threading.enumerate())
+    with pytest.raises(OSError, match="No space"):
+        unpack(zipped({"first": "x", "large": bytes(2**21), "last": "x"}), tmp_path, spread=True)
+    assert set(threading.enumerate()) <= threads
 
 
 def test_a_member_cannot_grow_past_its_stated_size_or_fill_memory(tmp_path):
