@@ -39,12 +39,17 @@ def sha256_of(path: Path, advance: Advance = ignore_progress) -> str:
         return digest(file, advance=advance)[0]
 
 
+def let_go(file: IO[bytes], count: int) -> None:
+    """Call after each *count* bytes read or written, to keep what lies behind out of the page cache."""
+    end = file.tell()
+    if sys.platform == "linux" and end % _STRIDE < count:
+        os.posix_fadvise(file.fileno(), max(0, end - 2 * _STRIDE), 2 * _STRIDE, os.POSIX_FADV_DONTNEED)
+
+
 def write_through(file: IO[bytes], chunk: bytes) -> None:
     """Write, and have the disk start on it now, so that little is left for the flush to wait for."""
     file.write(chunk)
-    end = file.tell()
-    if sys.platform == "linux" and end % _STRIDE < len(chunk):
-        os.posix_fadvise(file.fileno(), max(0, end - 2 * _STRIDE), 2 * _STRIDE, os.POSIX_FADV_DONTNEED)
+    let_go(file, len(chunk))
 
 
 def flush(file: IO[bytes]) -> None:

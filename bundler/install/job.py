@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import io
+import os
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Callable, ContextManager, Iterable, Sequence, TypeVar
+from typing import IO, Callable, ContextManager, Iterable, Sequence, TypeVar
 
 from bundler import disk, parallel
 from bundler.errors import IntegrityError, MisfitError, UsageError
@@ -78,13 +80,28 @@ class Outcome:
         return all(step.status != "failed" for step in self.check)
 
 
+def _reusing_memory(source: IO[bytes], folder: Path, advance: Advance) -> Advance:
+    """Free the archive's cached pages for the files being written: in a VM, untouched memory is slow to get.
+
+    What lies on another disk stays cached, since that may be a stick and a second install may follow.
+    """
+    if not (isinstance(source, io.FileIO) and os.fstat(source.fileno()).st_dev == folder.stat().st_dev):
+        return advance
+
+    def advanced(count: int) -> None:
+        disk.let_go(source, count)
+        advance(count)
+
+    return advanced
+
+
 class Job:
     """One install of one bundle."""
 
     def __init__(self, bundle: Bundle, options: InstallOptions, listener: Listener) -> None:
         self.bundle, self.options, self.listener = bundle, options, listener
         self.gpu_in_doubt = False
-        self._outlasting: set[Package] = set()  # more than one core's share of the work, so the others would idle
+        self._outlasting: set[Package] = set()  # more than one thread's share, so it would finish alone
 
     def file(self, package: Package) -> File:
         return self.bundle.manifest.by_path[package.file]
@@ -172,7 +189,7 @@ class Job:
         cores, total = parallel.cores(), sum(sizes.values())
         ordered = sorted(packages, key=lambda package: -sizes[package])
         ordered[cores:] = sorted(ordered[cores:], key=lambda package: sizes[package] >= _SMALL)
-        self._outlasting = {package for package in packages if sizes[package] > total / cores}
+        self._outlasting = {package for package in packages if sizes[package] > total / _workers()}
         stop = parallel.Stop()
         with self.listener.progress("Installing", total) as advance:
             guarded = stop.guarding(advance)
@@ -194,6 +211,7 @@ class Job:
         unpack = partial(archive.unpack, links=package.role != "wheel", spread=package in self._outlasting)
         with bundle.naming_volumes(), bundle.open(file) as source:
             if source.seekable():
+                advance = _reusing_memory(source, folder, advance)
                 return unpack(source, file.path, size, file.sha256 or "", folder, advance=advance)
             # Decryption only runs forwards, and a zip's directory is at its end.
             spool = folder.with_suffix(".zip")
