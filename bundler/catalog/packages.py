@@ -25,6 +25,7 @@ class Packages:
     family: tuple[str, ...]
     index_only: tuple[str, ...]
     never_build: tuple[str, ...]
+    misnomers: dict[str, str]
     any_cuda_minor: dict[str, str]
     cap: tuple[Cap, ...]
 

@@ -141,6 +141,8 @@ def root_problem(solver: Solver, want: Want) -> tuple[str, str] | None:
         "platform": "choose another release, add a marker for the platforms that it is meant for, or remove it",
         "hash": "make the hashes again for this target",
     }.get(passed.cause, "choose another release")
+    if meant := packages().misnomers.get(want.name):
+        fix = f"the package is called {meant}"
     return f"{want.origin}: {want}: {passed.reason}; {fix}", passed.cause
 
 

@@ -114,6 +114,13 @@ def test_an_empty_bundle_is_not_called_done(fetch):
     assert "none of the requirements applies" in fetch("none", "a; os_name == 'nt'", *LINUX, code=2).err
 
 
+def test_a_placeholder_name_is_not_offered_a_build(pypi, fetch):
+    pypi.add(sdist(wheel("sklearn")))
+    error = fetch("none", "sklearn", code=3).err
+    assert "is called scikit-learn" in error
+    assert "--build-sdists" not in error
+
+
 def test_case_20_a_freeze_gets_all_its_problems_at_once(pypi, fetch):
     pypi.add(wheel("pywin32", "306", tag="cp311-cp311-win_amd64"), wheel("fine"))
     lines = [
