@@ -5,10 +5,12 @@ where the path has STRIKE_AT in it.
 """
 
 import errno
+import io
 import itertools
 import os
 import signal
 import sys
+from pathlib import Path
 
 from bundler.cli.connected import fetch  # noqa: F401 - loaded first, so that imports are not counted
 from bundler.cli.main import main
@@ -26,7 +28,7 @@ def concerns(event, arguments):
         writes = event == "os.mkdir" or (event == "open" and arguments[2] & os.O_CREAT)
         return writes and os.getcwd() in os.path.abspath(path) and not os.path.exists(path)
     if fault == "unplugged":
-        return event == "open" and os.environ["STRIKE_AT"] in path
+        return event in ("open", "os.read") and os.environ["STRIKE_AT"] in path
     return event in CHANGES or (event == "open" and not path.endswith((".py", ".pyc")))
 
 
@@ -40,6 +42,20 @@ def hook(event, arguments):
             raise OSError(number, os.strerror(number), str(arguments[0]))
 
 
+class Watched(io.FileIO):
+    """Python raises no audit event for a read, so that a stick could otherwise vanish only between files."""
+
+    def read(self, size=-1):
+        sys.audit("os.read", self.name)
+        return super().read(size)
+
+
+def watching(path, mode="r", buffering=-1, *rest, opening=Path.open, **options):
+    return Watched(path) if (mode, buffering) == ("rb", 0) else opening(path, mode, buffering, *rest, **options)
+
+
+if fault == "unplugged":
+    Path.open = watching
 signal.signal(signal.SIGINT, signal.default_int_handler)
 sys.addaudithook(hook)
 try:

@@ -14,7 +14,8 @@ from tests.helpers import python_in, shell, snapshot
 pytestmark = pytest.mark.system
 POINTS = int(os.environ.get("FAULT_POINTS", 3))
 # A signal that lands during the very last operation may find the work done.
-ENDINGS = {"kill": (-9,), "interrupt": (130, 0, -2), "full": (1,), "unplugged": (1, 5)}
+ENDINGS = {"kill": (-9,), "interrupt": (130, 0, -2), "full": (1,), "unplugged": (1,)}
+CAUSES = {"full": "the disk is full", "unplugged": "plug the medium in again"}
 
 
 def strike(fault, point, *words, code=None):
@@ -30,8 +31,7 @@ def strikes(fault, reset, *words):
         result = strike(fault, point, *words)
         # Threads make the count vary a little, so the last points may never come.
         assert result.code in ENDINGS[fault] or (result.code == 0 and point > 0.9 * total), (point, result)
-        if fault == "full" and result.code:
-            assert "the disk is full" in result.err
+        assert not result.code or CAUSES.get(fault, "") in result.err, (point, result)
         yield point
 
 
@@ -98,3 +98,19 @@ def test_install(bundle, monkeypatch, fault, existing):
         assert snapshot("v", state=False) == new, point
         assert sorted(os.listdir("v/.bundler")) == ["lock", "receipt.json"]
     shell(python_in("v"), "-Bc", "import app, new")
+
+
+@pytest.mark.parametrize("command", [["install", "--venv"], ["unpack", "-o"]], ids=["install", "unpack"])
+@pytest.mark.parametrize("form", [[], ["--encrypt"]], ids=["plain", "encrypted"])
+def test_a_stick_that_vanishes_in_mid_read(bundle, pypi, fetch, monkeypatch, form, command):
+    monkeypatch.setenv("STRIKE_AT", "medium/")
+    monkeypatch.setenv("BUNDLE_PASSWORD", "correct-horse-battery-staple-42")
+    pypi.add(wheel("large", files={"large/data": noise(5_000_000)}))
+    fetch("none", "app", "large", "--split", "2M", *form, o="medium/p.zip")
+    words = [command[0], "medium/p.zip.001", command[1], "out"]
+    bundle(*words)
+    whole = snapshot("out")
+    for point in strikes("unplugged", lambda: restore("out", None), *words):
+        assert not Path("out").exists(), point
+        bundle(*words)
+        assert snapshot("out") == whole, point
