@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import hashlib
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Iterator, Protocol, Sequence
 
-from bundler import disk, limits
+from bundler import disk, limits, text
 from bundler.errors import IntegrityError, UsageError
-from bundler.format import signature
+from bundler.format import resend, signature
 from bundler.format.folder import Folder
 from bundler.format.manifest import INSTALLER, MANIFEST, SIGNATURE, SUMS, File, Manifest, read_manifest
 from bundler.format.names import is_litter
 from bundler.format.pack_files import LIST_SUFFIX, PackFiles
 from bundler.format.pack_reader import PackReader, Password, WrongPassphraseError
+from bundler.format.problems import DamageError, Problem
 from bundler.format.sums import read_sums
 from bundler.format.volumes import split_name
 from bundler.transaction import STATE
@@ -60,9 +61,29 @@ class Bundle:
         if data is None and MANIFEST in self.sums:
             data = self._renamed_manifest()
         if data is None:
-            raise IntegrityError(f"{MANIFEST} is missing from {location}", hint="copy it again")
-        self.manifest = read_manifest(data)
+            raise self._without_manifest(Problem(MANIFEST, "missing"))
         self.manifest_sha256 = hashlib.sha256(data).hexdigest()
+        try:
+            self.manifest = read_manifest(data)
+        except IntegrityError as error:
+            if self.sums.get(MANIFEST) == self.manifest_sha256:
+                raise
+            raise self._without_manifest(Problem(MANIFEST, "altered", error.why[0])) from None
+
+    def _without_manifest(self, problem: Problem) -> DamageError:
+        """Go by the checksum list, so that whatever else was lost comes on the same trip."""
+        found = set()
+        for medium in (*self._resent, self.medium) if self.sums else ():
+            for name in medium.names():
+                with suppress(IntegrityError, OSError), medium.open(name) as file:
+                    found.add(disk.digest(file)[0])
+        problems = [problem] + [
+            Problem(path, "missing" if self.medium.size(path) is None else "altered")
+            for path, sha256 in self.sums.items()
+            if sha256 not in found and path != MANIFEST
+        ]
+        names = [each.path for each in problems] + ([] if self.sums else [SUMS])
+        return DamageError("the bundle is not whole", problems, resend.hint(text.quoted(",".join(names))))
 
     @property
     def pack(self) -> PackReader | None:

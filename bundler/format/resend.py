@@ -11,7 +11,7 @@ import re
 from typing import Iterable, Sequence
 
 from bundler.errors import UsageError
-from bundler.format.manifest import Manifest
+from bundler.format.manifest import SUMS, Manifest
 
 _ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 _LOOK_ALIKES = str.maketrans("OIL", "011")
@@ -62,7 +62,23 @@ def encode(manifest: Manifest, lost: Iterable[str]) -> str:
     return "-".join(code[start : start + 4] for start in range(0, len(code), 4))
 
 
+def hint(code: str) -> str:
+    return f"to have just these files sent again, run `bundle pack BUNDLE --only {code} -o DIR` where it was fetched"
+
+
+def _named(manifest: Manifest, words: str) -> list[str]:
+    names = {name.strip().replace("\\", "/") for name in words.split(",")} - {""}
+    found = {name: [path for path in manifest.paths if name in (path, path.rpartition("/")[2])] for name in names}
+    unknown = sorted(name for name in names if not found[name])
+    if unknown and (len(unknown) < len(names) or "/" in words):
+        raise UsageError(f"this bundle has no file {unknown[0]}", hint=f"{SUMS} lists its files")
+    return sorted({path for paths in found.values() for path in paths})
+
+
 def decode(manifest: Manifest, code: str) -> list[str]:
+    """The paths that a code stands for. Where no code could be made, it is the files' names, with commas between."""
+    if named := _named(manifest, code):
+        return named
     digits = [_ALPHABET.find(letter) for letter in re.sub(r"[\W_]", "", code).upper().translate(_LOOK_ALIKES)]
     if len(digits) < 7 or -1 in digits or digits[-2:] != _fingerprint(digits[:-2], 2):
         raise UsageError(f"the code {code} has a mistake in it", hint="compare it with what `verify` printed")

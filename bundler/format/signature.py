@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Iterator
 
 from bundler import text
 from bundler.errors import BundleError, IntegrityError, UsageError
@@ -13,8 +15,8 @@ NAMESPACE = "bundle"
 _KEY_TYPES = ("ssh-", "ecdsa-", "sk-")
 
 
-class MismatchError(IntegrityError):
-    """The signature is not over these bytes, whoever made it."""
+class UnsupportedError(BundleError):
+    """This machine has no ssh-keygen that knows signatures."""
 
 
 def _ssh_keygen(*arguments: str | Path, data: bytes = b"") -> subprocess.CompletedProcess[bytes]:
@@ -22,9 +24,9 @@ def _ssh_keygen(*arguments: str | Path, data: bytes = b"") -> subprocess.Complet
     try:
         done = subprocess.run(["ssh-keygen", "-Y", *map(str, arguments)], input=data, capture_output=True)
     except FileNotFoundError:
-        raise BundleError("ssh-keygen is not on PATH", hint=hint) from None
+        raise UnsupportedError("ssh-keygen is not on PATH", hint=hint) from None
     if b"usage:" in done.stderr:
-        raise BundleError("this ssh-keygen is too old", hint=hint)
+        raise UnsupportedError("this ssh-keygen is too old", hint=hint)
     return done
 
 
@@ -49,21 +51,32 @@ def _allowed_signers(trust: Path) -> str:
     return "".join(f"trusted-key {line}\n" if line.startswith(_KEY_TYPES) else f"{line}\n" for line in lines)
 
 
+@contextmanager
+def _as_file(content: bytes) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "file")
+        path.write_bytes(content)
+        yield path
+
+
+def matches(data: bytes, signature: bytes) -> bool:
+    """Whether the signature is over these bytes, whoever made it."""
+    with _as_file(signature) as sig:
+        return not _ssh_keygen("check-novalidate", "-n", NAMESPACE, "-s", sig, data=data).returncode
+
+
 def signer_of(data: bytes, signature: bytes | None, trust: Path, name: str) -> str:
     """Who among *trust* signed *data*. Raises if nobody did."""
     allowed = _allowed_signers(trust)
     if not signature:
         raise IntegrityError(f"{name} is not signed", hint="have the sender run `bundle sign --key KEY`")
-    with tempfile.TemporaryDirectory() as folder:
-        signers, sig = Path(folder, "signers"), Path(folder, "signature")
-        signers.write_bytes(allowed.encode())
-        sig.write_bytes(signature)
-        if _ssh_keygen("check-novalidate", "-n", NAMESPACE, "-s", sig, data=data).returncode:
-            raise MismatchError(
-                f"the signature does not match {name}",
-                "one of them was changed after signing",
-                hint="do not install it; ask the sender for a fresh copy",
-            )
+    if not matches(data, signature):
+        raise IntegrityError(
+            f"the signature does not match {name}",
+            "one of them was changed after signing",
+            hint="do not install it; ask the sender for a fresh copy",
+        )
+    with _as_file(allowed.encode()) as signers, _as_file(signature) as sig:
         for principal in text.decode(_ssh_keygen("find-principals", "-f", signers, "-s", sig).stdout).splitlines():
             done = _ssh_keygen("verify", "-n", NAMESPACE, "-f", signers, "-I", principal, "-s", sig, data=data)
             if not done.returncode:

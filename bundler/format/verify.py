@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Sequence
 
 from bundler import disk, parallel
@@ -50,11 +50,7 @@ def presence_problem(bundle: Bundle, file: File) -> Problem | None:
 
 def damage(bundle: Bundle, problems: list[Problem]) -> DamageError:
     code = resend.encode(bundle.manifest, (problem.path for problem in problems if problem.harmful))
-    return DamageError("the bundle is not whole", problems, resend_hint(code))
-
-
-def resend_hint(code: str) -> str:
-    return f"to have just these files sent again, run `bundle pack BUNDLE --only {code} -o DIR` where it was fetched"
+    return DamageError("the bundle is not whole", problems, resend.hint(code))
 
 
 def _check(bundle: Bundle, file: File, advance: Advance) -> Problem | None:
@@ -95,20 +91,17 @@ def _list_problems(bundle: Bundle, files: list[File]) -> list[Problem]:
     return [Problem(SUMS, "altered", f"it disagrees with the manifest about {differing[0]}")] if differing else []
 
 
-def _outer_signature_problems(files: PackFiles, trust: Path | None) -> list[Problem]:
-    name = files.name + LIST_SUFFIX
-    if trust and (path := files.find(f"{name}.sig")):
-        try:
-            signature.signer_of(files.list_bytes, path.read_bytes(), trust, name)
-        except signature.MismatchError as error:
-            return [Problem(name, "altered", error.what)]
-        except IntegrityError:
-            pass  # packed by another signer; the bundle inside is vouched for, or it would not have opened
+def _signature_problems(name: str, data: bytes | None, signed: bytes | None) -> list[Problem]:
+    """Whoever made it, a signature that does not match would be refused later, by `--trust`."""
+    if data and signed is not None:
+        with suppress(signature.UnsupportedError):
+            if not signature.matches(data, signed):
+                return [Problem(name, "altered", f"it does not match {name}.sig")]
     return []
 
 
 def verify(bundle: Bundle, listener: Listener = SILENT) -> Verdict:
-    """Read everything once. A signature is checked when the bundle is opened with ``trust``."""
+    """Read everything once. Who signed it is checked when the bundle is opened with ``trust``."""
     files, pack = expected_files(bundle), bundle.pack
     stop = parallel.Stop()
     if pack and pack.files.listed:
@@ -122,7 +115,8 @@ def verify(bundle: Bundle, listener: Listener = SILENT) -> Verdict:
         checked = parallel.run_all(
             lambda file: _check(bundle, file, stop.guarding(advance)), files, 1 if tap else parallel.cores(), stop
         )
-    problems = sorted([*filter(None, checked), *_list_problems(bundle, files)], key=lambda problem: problem.path)
+    of_list = _list_problems(bundle, files) or _signature_problems(SUMS, bundle.sums_bytes, bundle.signature)
+    problems = sorted([*filter(None, checked), *of_list], key=lambda problem: problem.path)
     if bundle.manifest.id != bundle.manifest.identity() and MANIFEST not in (problem.path for problem in problems):
         problems.append(Problem(MANIFEST, "altered", "it does not match its own id"))
     lost = [problem.path for problem in problems if problem.harmful]
@@ -132,7 +126,9 @@ def verify(bundle: Bundle, listener: Listener = SILENT) -> Verdict:
         pack.volumes.tap = None
         problems += pack.files.remarks + pack.files.check_companions()
         problems += pack.files.check(tap.finish()) if tap else []
-        problems += _outer_signature_problems(pack.files, bundle.trust) + _installer_problems(bundle, pack.files)
+        if signed := pack.files.find(f"{pack.files.name}{LIST_SUFFIX}.sig"):
+            problems += _signature_problems(pack.files.name + LIST_SUFFIX, pack.files.list_bytes, signed.read_bytes())
+        problems += _installer_problems(bundle, pack.files)
     code = resend.encode(bundle.manifest, lost) if lost else None
     return Verdict(tuple(problems), len(files), bundle.manifest.carried_size, bundle.signer, code)
 
@@ -140,5 +136,5 @@ def verify(bundle: Bundle, listener: Listener = SILENT) -> Verdict:
 def require_whole(bundle: Bundle, listener: Listener = SILENT) -> None:
     verdict = verify(bundle, listener)
     if not verdict.ok:
-        hint = resend_hint(verdict.resend_code) if verdict.resend_code else "copy those files again"
+        hint = resend.hint(verdict.resend_code) if verdict.resend_code else "copy those files again"
         raise DamageError("the bundle is not whole", [each for each in verdict.problems if each.harmful], hint)

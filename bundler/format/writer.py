@@ -138,6 +138,8 @@ def sign(bundle: Bundle, key: Path, listener: Listener = SILENT) -> Path:
         raise UsageError(
             "a pack is signed while it is written", hint=f"try `bundle pack {text.quoted(bundle.location)} --key ...`"
         )
+    bundle.signature = None  # the old one is about to go, whether or not it matches
     require_whole(bundle, listener)
-    disk.write_whole(bundle.location / SIGNATURE, signature.sign(bundle.sums_bytes or b"", key))
+    bundle.signature = signature.sign(bundle.sums_bytes or b"", key)
+    disk.write_whole(bundle.location / SIGNATURE, bundle.signature)
     return bundle.location / SIGNATURE

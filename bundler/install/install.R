@@ -49,12 +49,17 @@ damage <- function(path, expected, name) {
   else if (!identical(sha256(path), unname(expected))) paste("altered:", name)
 }
 
+resend <- function(names) {
+  sprintf("to have just these files sent again, run `bundle pack BUNDLE --only %s -o DIR` where it was fetched",
+          paste(names, collapse = ","))
+}
+
 read_plan <- function(bundle) {
-  if (!file.exists(file.path(bundle, "SHA256SUMS"))) fail(5, "SHA256SUMS is missing", hint = "copy it again")
+  if (!file.exists(file.path(bundle, "SHA256SUMS"))) fail(5, "SHA256SUMS is missing", hint = resend("SHA256SUMS"))
   lines <- readLines(file.path(bundle, "SHA256SUMS"), warn = FALSE)
   sums <- structure(substr(lines, 1, 64), names = substring(lines, 67))
   problem <- damage(file.path(bundle, "install.dcf"), sums["install.dcf"], "install.dcf")
-  if (length(problem)) fail(5, "the bundle is not whole", problem, hint = "copy it again")
+  if (length(problem)) fail(5, "the bundle is not whole", problem, hint = resend("install.dcf"))
   fields <- c("Environment", "Backend", "Platform", "Glibc", "RSeries", "RVersion", "Role", "Name", "Version",
               "File", "Size", "SHA256")
   plan <- as.data.frame(read.dcf(file.path(bundle, "install.dcf"), fields), stringsAsFactors = FALSE)
@@ -106,8 +111,10 @@ locate <- function(plan, folders) {
   }, "")
   lost <- plan$File[!nzchar(paths)]
   if (length(lost)) {
+    carried <- lost %in% substring(readLines(file.path(folders[1], "SHA256SUMS"), warn = FALSE), 67)
     fail(5, "the bundle is not whole", paste(ifelse(file.exists(file.path(folders[1], lost)), "altered:", "missing:"), lost),
-         hint = "copy those files again; an update that goes where its base is not installed also needs --base DIR")
+         hint = c(if (any(carried)) resend(lost[carried]),
+                  if (!all(carried)) "an update that goes where its base is not installed needs --base DIR"))
   }
   paths
 }

@@ -220,6 +220,20 @@ class TestSignatures:
         assert "a key that is not in" in bundle("install", "b", "--trust", stranger, "--venv", "w", code=5).err
         assert "neither an SSH public key" in bundle("verify", "b", "--trust", key, code=2).err
 
+    def test_a_damaged_signature_is_noticed_with_no_key_at_hand(self, bundle, ssh_key, monkeypatch):
+        key, public = ssh_key()
+        bundle("sign", "b", "--key", key)
+        shutil.copytree("b", "sent")
+        flip("sent/SHA256SUMS.sig", 200)
+        code = bundle("verify", "sent", "--json", code=5).json["resend_code"]
+        bundle("pack", "b", "--only", code, "-o", "again")
+        bundle("verify", "sent", "--also", "again", "--trust", public)
+        with monkeypatch.context() as patch:
+            patch.setenv("PATH", "")
+            bundle("verify", "sent")
+        bundle("sign", "sent", "--key", key)
+        bundle("verify", "sent", "--trust", public)
+
     def test_a_forged_file_is_not_covered_however_the_lists_are_mended(self, bundle, ssh_key):
         key, public = ssh_key()
         bundle("sign", "b", "--key", key)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -49,6 +50,21 @@ def test_one_run_lists_everything_and_its_code_brings_just_those_files(bundle):
     bundle("install", "sent", "--also", "again", "--venv", "v")
     shutil.copytree("again", "sent", dirs_exist_ok=True)
     bundle("verify", "sent")
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, lambda path: os.truncate(path, 200)], ids=["missing", "altered"])
+def test_with_the_manifest_gone_one_trip_still_brings_all_that_was_lost(bundle, harm):
+    shutil.copytree("b", "sent")
+    harm(Path("sent/manifest.json"))
+    flip(f"sent/{path_of('c')}", 50)
+    Path("sent", path_of("a")).rename("sent/renamed")
+    names = re.search(r"--only (\S+)", bundle("verify", "sent", code=5).err)[1]
+    assert bundle("pack", "b", "--only", names, "-o", "again", "--json").json["files"] == [
+        "manifest.json",
+        path_of("c"),
+    ]
+    bundle("install", "sent", "--also", "again", "--venv", "v")
+    assert "has no file nothing" in bundle("pack", "b", "--only", "README.txt, nothing", "-o", "x", code=2).err
 
 
 def test_a_renamed_file_is_found_and_litter_is_never_installed(bundle):

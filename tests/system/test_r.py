@@ -1,6 +1,7 @@
 """Real R installs from a bundle, with no network, by both installers."""
 
 import os
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -74,7 +75,7 @@ def test_damage_or_a_package_that_will_not_build_changes_nothing(fetch, install,
     fetch("cu117", "broken")
     assert "could not install broken_1.0.tar.gz" in install(code=1).err
     flip(next(Path("the bundle/archives").glob("libtorch*")), 99)
-    assert "altered" in install(code=5).err
+    assert re.search(r"(?s)altered: (\S+).*--only \1 -o|is altered.*`verify` lists", install(code=5).err)
     assert snapshot("my library") == {}
 
 

@@ -20,7 +20,7 @@ from bundler.format.pack_writer import pack
 @options.reading
 @click.option("-o", "--output", required=True, type=PATH, help="NAME.zip; with --only, a folder.")
 @options.packing
-@click.option("--only", metavar="CODE", help="Write just the files that this code from `verify` names, loose.")
+@click.option("--only", metavar="CODE", help="Write just these files, loose: a code from `verify`, or NAME,NAME.")
 def pack_command(
     console: Console, output: Path, split: str | None, encrypt: bool, key: Path | None, only: str | None, **reading: Any
 ) -> None:
