@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -13,12 +14,14 @@ import resolvelib
 from packaging.requirements import InvalidRequirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
+from resolvelib.resolvers import Resolution
 from resolvelib.structs import RequirementInformation
 
 from bundler.catalog import torch
 from bundler.catalog.packages import packages
 from bundler.errors import BundleError, NoSolutionError
 from bundler.resolve.finder import BuildError, Candidate, Finder, Passed, python_allowed
+from bundler.resolve.first_choices import first_choices
 from bundler.resolve.want import Want
 
 _ROUNDS = 20_000
@@ -57,6 +60,17 @@ class _OutrankedError(Exception):
     """A package keeps being turned down for the sake of one that was merely chosen before it."""
 
 
+class _Search(Resolution[Want, Pick, str]):
+    def _remove_information_from_criteria(self, criteria: Any, parents: Collection[str]) -> None:
+        """resolvelib forgets what a choice needs once it is ruled out, but keeps the choice.
+
+        If what ruled it out is then forgotten too, as in a cycle, it would stand with none of its needs met.
+        """
+        super()._remove_information_from_criteria(criteria, parents)
+        for name in parents:
+            del self.state.mapping[name]
+
+
 class Solver(resolvelib.AbstractProvider[Want, Pick, str], resolvelib.BaseReporter[Want, Pick, str]):
     def __init__(self, finder: Finder, roots: Sequence[Want], rules: Rules) -> None:
         self.finder, self.roots, self.rules = finder, roots, rules
@@ -74,12 +88,27 @@ class Solver(resolvelib.AbstractProvider[Want, Pick, str], resolvelib.BaseReport
         self._verdicts: dict[tuple[Want, Pick], bool] = {}
 
     def solve(self) -> Solution:
-        for want in self.roots:
+        # The attempt has a solver of its own, so that a failure leaves no mark on the order of the search.
+        attempt, found = Solver(self.finder, self.roots, self.rules), None
+        attempt._foreseen = self._foreseen
+        attempt._notice(self.roots)
+        with suppress(BundleError):  # the search may find a way round it, or will say who asked
+            found = first_choices(attempt)
+        solution = self._needed(found or self._search())
+        self._prefetcher.drop_guesses()
+        return solution
+
+    def _notice(self, wants: Sequence[Want]) -> None:
+        for want in wants:
             self._order.setdefault(want.name, len(self._order))
             self._foresee(want)
+
+    def _search(self) -> Solution:
+        self._notice(self.roots)
         while True:
             try:
-                result = resolvelib.Resolver(self, self).resolve(self.roots, _ROUNDS)
+                # Not Resolver, whose graph of the result recurses without end on a cycle that nothing needs any more.
+                return dict(_Search(self, self).resolve(self.roots, _ROUNDS).mapping)
             except _OutrankedError:
                 continue
             except resolvelib.ResolutionImpossible as error:
@@ -88,8 +117,6 @@ class Solver(resolvelib.AbstractProvider[Want, Pick, str], resolvelib.BaseReport
                 raise BuildError(error.what, *error.why, self._askers[self._looking_at], hint=error.hint) from None
             except resolvelib.ResolutionTooDeep:
                 raise NoSolutionError("gave up looking for versions that agree", hint="pin the main packages") from None
-            self._prefetcher.drop_guesses()
-            return self._needed(dict(result.mapping))
 
     def _needed(self, picks: Solution) -> Solution:
         """The search can leave behind packages and extras that only a discarded release had asked for."""
@@ -197,6 +224,15 @@ class Solver(resolvelib.AbstractProvider[Want, Pick, str], resolvelib.BaseReport
         ):
             yield from below_floor
 
+    def picks(self, name: str, wants: Sequence[Want], failed: Sequence[Pick] = ()) -> Iterator[Pick]:
+        extras = frozenset().union(*(want.extras for want in wants))
+        ruled_out = {pick.candidate.link.key for pick in failed if pick.extras <= extras}
+        return (Pick(each, extras) for each in self.matches(name, wants) if each.link.key not in ruled_out)
+
+    def urgency(self, name: str, wants: Iterable[Want], chosen_before: bool) -> tuple[bool, bool, float]:
+        """The lowest is chosen next."""
+        return not any(want.url or want.pin for want in wants), not chosen_before, self._order[name]
+
     def _meets(self, want: Want, candidate: Candidate) -> bool:
         if want.url:
             return self.finder.direct(want).link.key == candidate.link.key
@@ -237,11 +273,7 @@ class Solver(resolvelib.AbstractProvider[Want, Pick, str], resolvelib.BaseReport
         incompatibilities: Mapping[str, Iterator[Pick]],
     ) -> Callable[[], Iterator[Pick]]:
         wants, failed = list(requirements[identifier]), list(incompatibilities[identifier])
-        extras = frozenset().union(*(want.extras for want in wants))
-        ruled_out = {pick.candidate.link.key for pick in failed if pick.extras <= extras}
-        return lambda: (
-            Pick(each, extras) for each in self.matches(identifier, wants) if each.link.key not in ruled_out
-        )
+        return partial(self.picks, identifier, wants, failed)
 
     def is_satisfied_by(self, requirement: Want, candidate: Pick) -> bool:
         key = (requirement, candidate)
@@ -253,10 +285,8 @@ class Solver(resolvelib.AbstractProvider[Want, Pick, str], resolvelib.BaseReport
 
     def get_dependencies(self, candidate: Pick) -> list[Want]:
         if candidate not in self._wants:
-            self._wants[candidate] = wants = self._dependencies(candidate.candidate, candidate.extras)
-            for want in wants:
-                self._order.setdefault(want.name, len(self._order))
-                self._foresee(want)
+            self._wants[candidate] = self._dependencies(candidate.candidate, candidate.extras)
+            self._notice(self._wants[candidate])
         return self._wants[candidate]
 
     def _dependencies(self, candidate: Candidate, extras: frozenset[str]) -> list[Want]:
@@ -297,8 +327,8 @@ class Solver(resolvelib.AbstractProvider[Want, Pick, str], resolvelib.BaseReport
         information: Mapping[str, Iterator[Cause]],
         backtrack_causes: Sequence[Cause],
     ) -> Any:
-        settled = any(cause.requirement.url or cause.requirement.pin for cause in information[identifier])
-        return not settled, identifier not in resolutions, self._order[identifier]
+        wants = (cause.requirement for cause in information[identifier])
+        return self.urgency(identifier, wants, identifier in resolutions)
 
     def narrow_requirement_selection(
         self,
