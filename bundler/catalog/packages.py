@@ -11,9 +11,10 @@ from bundler.target.model import Target
 
 @dataclass(frozen=True)
 class Cap:
-    torch: str
     requirement: str
     reason: str
+    torch: str = ""
+    numpy: str = ""
     os: str = ""
     binding: bool = False
 
@@ -21,6 +22,7 @@ class Cap:
 @dataclass(frozen=True)
 class Packages:
     torch_index: str
+    torch_files: str
     torch_repository: str
     family: tuple[str, ...]
     index_only: tuple[str, ...]
@@ -38,8 +40,9 @@ class Packages:
     def in_family(self, name: str) -> bool:
         return name in self.family or self.is_index_only(name)
 
-    def caps(self, torch: str, target: Target) -> list[Cap]:
-        return [cap for cap in self.cap if within(torch, cap.torch) and cap.os in ("", target.os)]
+    def caps(self, torch: str, numpy: str | None, target: Target) -> list[Cap]:
+        ours = (cap for cap in self.cap if within(torch, cap.torch) and cap.os in ("", target.os))
+        return [cap for cap in ours if not cap.numpy or (numpy and within(numpy, cap.numpy))]
 
 
 @dataclass(frozen=True)

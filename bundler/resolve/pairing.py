@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from packaging.requirements import Requirement
@@ -26,11 +26,12 @@ _TORCH_IN_LABEL = re.compile(r"(?:pt|torch)([12])\.?([0-9]{1,2})(?![0-9])")
 _BACKEND_IN_LABEL = re.compile(r"cpu|cu[0-9]{2,3}")
 
 
-def caps_for(version: Version, backend: str, target: Target) -> list[tuple[Want, bool]]:
-    """The catalog's limits beside this torch, each with whether it binds the user too."""
+def caps_for(versions: Mapping[str, Version], backend: str, target: Target) -> list[tuple[Want, bool]]:
+    """The catalog's limits beside this torch and NumPy, each with whether it binds the user too."""
+    version, numpy = versions["torch"], versions.get("numpy")
     found = [
         (Want.of(Requirement(cap.requirement), CATALOG + cap.reason), cap.binding)
-        for cap in packages().caps(version.base_version, target)
+        for cap in packages().caps(version.base_version, numpy.base_version if numpy else None, target)
     ]
     if build := torch.find(version, backend, target.platform):
         for name, companion in build.companions.items():
@@ -49,8 +50,13 @@ def _overridden(solver: Solver, cap: Want) -> bool:
 
 def make_work(solver: Solver, solution: Solution, backend: str) -> tuple[Solver, Solution]:
     """Solve again, around the torch that was chosen, if anything beside it is known not to work with it."""
+    # The first pass may bring NumPy down, and that has caps of its own.
+    return _within_caps(solver, _within_caps(solver, solution, backend)[1], backend)
+
+
+def _within_caps(solver: Solver, solution: Solution, backend: str) -> tuple[Solver, Solution]:
     version = solution["torch"].candidate.version
-    limits = caps_for(version, backend, solver.finder.target)
+    limits = caps_for({name: pick.candidate.version for name, pick in solution.items()}, backend, solver.finder.target)
     caps = [cap for cap, binding in limits if binding or not _overridden(solver, cap)]
     held = Want("torch", SpecifierSet(f"=={version}"))
     rules = replace(solver.rules, constraints=[*solver.rules.constraints, *caps], torch=version)
@@ -65,7 +71,7 @@ def make_work(solver: Solver, solution: Solution, backend: str) -> tuple[Solver,
 
 
 def warn_of_overrides(context: Context, versions: dict[str, Version], backend: str, target: Target) -> None:
-    for cap, _ in caps_for(versions["torch"], backend, target):
+    for cap, _ in caps_for(versions, backend, target):
         if cap.name in versions and not cap.allows(versions[cap.name]):
             reason = cap.origin.removeprefix(CATALOG)
             context.warn(cap.name, f"kept {cap.name} {versions[cap.name]} as you asked, but {reason}")

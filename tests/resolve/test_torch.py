@@ -29,6 +29,15 @@ def test_case_9_old_torch_gets_numpy_1_and_an_explicit_2_is_flagged(pypi, plan):
     assert "kept numpy 2.3.0 as you asked" in notes(forced, warning=True)
 
 
+def test_what_needs_numpy_2_without_saying_so_follows_numpy_down(pypi, plan):
+    pypi.add_cu117()
+    pypi.add(wheel("pyarrow", "25.0.1"), wheel("pyarrow", "26.0.0"))
+    capped = plan("cu117", "pyarrow", *LINUX)
+    assert versions(capped)["pyarrow"] == "25.0.1"
+    assert "not 26.0.0: later releases refuse NumPy 1" in notes(capped)
+    assert versions(plan("cu117", "pyarrow", "numpy>=2", *LINUX))["pyarrow"] == "26.0.0"
+
+
 def test_the_numpy_cap_holds_other_packages_back_or_names_them(pypi, plan, fetch):
     pypi.add_cu117()
     pypi.add(wheel("opencv", "4.11", ["numpy"]), wheel("opencv", "4.12", ["numpy>=2"]))
