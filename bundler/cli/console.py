@@ -92,8 +92,7 @@ class Console(Listener):
         if error.hint:
             self._aside(f"hint: {error.hint}")
 
-    def fail(self, error: BundleError) -> None:
-        self.error(error)
+    def error_as_json(self, error: BundleError) -> None:
         self.result(
             {"error": {"what": error.what, "why": error.why, "hint": error.hint, "exit_code": error.exit_code}}, []
         )
@@ -123,7 +122,8 @@ def command(name: str) -> Callable[[Callable[..., int | None]], click.Command]:
                 raise
             except (BundleError, OSError) as caught:
                 error = caught if isinstance(caught, BundleError) else from_os_error(caught)
-                console.fail(error)
+                console.error(error)
+                console.error_as_json(error)
                 code = error.exit_code
             except (KeyboardInterrupt, click.Abort):
                 _echo("\ninterrupted; run the same command again to go on", err=True)

@@ -10,6 +10,8 @@ from pathlib import Path
 import click
 
 from bundler import __version__
+from bundler.cli.console import Console
+from bundler.errors import UsageError
 
 _COMMANDS = {
     "fetch": "connected.fetch",
@@ -73,6 +75,10 @@ def main(pyz: Path | None = None) -> None:
         sys.exit(bundle.main(prog_name=f"python3 {pyz.name}" if pyz else "bundle", obj=pyz, standalone_mode=False))
     except click.ClickException as error:
         error.show()
+        if "--json" in sys.argv:
+            Console(True, True, False).error_as_json(
+                UsageError(error.format_message(), hint="--help lists the options")
+            )
         sys.exit(error.exit_code)
     except (click.Abort, KeyboardInterrupt):
         sys.exit(130)

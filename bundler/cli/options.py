@@ -92,7 +92,7 @@ def new_passphrase(file: Path | None) -> tuple[str, bool]:
     return (words, False) if words else (passphrase.generate(), True)
 
 
-def _default_bundle() -> Path:
+def default_bundle() -> Path:
     pyz: Path | None = click.get_current_context().obj
     if not pyz:
         return Path()
@@ -101,4 +101,4 @@ def _default_bundle() -> Path:
 
 
 def opened(path: Path | None, also: Sequence[Path], trust: Path | None, password_file: Path | None) -> Bundle:
-    return open_bundle(path or _default_bundle(), also=also, password=password(password_file), trust=trust)
+    return open_bundle(path or default_bundle(), also=also, password=password(password_file), trust=trust)

@@ -28,7 +28,7 @@ def lock_names(environment: Environment, manifest: Manifest) -> tuple[str, str]:
 def _stock_checks(listing: str) -> list[str]:
     listing, signature = shlex.quote(listing), shlex.quote(f"{listing}.sig")
     return [
-        "An installer cannot vouch for itself. If the sender signed this, check it with stock tools before running it.",
+        "A bundle cannot vouch for itself. If the sender signed this, check it with stock tools before you run it.",
         "allowed_signers is one line that you hold already: a name (SENDER), a space, and their SSH public key.",
         "",
         f"    ssh-keygen -Y verify -f allowed_signers -I SENDER -n {NAMESPACE} -s {signature} < {listing}",
@@ -40,10 +40,20 @@ def _as_bytes(lines: Sequence[str]) -> bytes:
     return "".join(f"{line}\r\n" for line in lines).encode()  # CRLF reads well everywhere, old Notepad included
 
 
+def _is_for_windows(manifest: Manifest) -> bool:
+    return all(environment.target.os == "windows" for environment in manifest.environments)
+
+
+def python_command(manifest: Manifest) -> str:
+    """The bundle's own Python by name, since plain python3 is often the system's older one."""
+    named = {each.target.python_series for each in manifest.environments if each.having("wheel")}
+    series = named.pop() if len(named) == 1 else "3"
+    return f"py -{series}" if _is_for_windows(manifest) else f"python{series}"
+
+
 def for_bundle(manifest: Manifest) -> bytes:
-    first = manifest.environments[0]
-    windows = all(environment.target.os == "windows" for environment in manifest.environments)
-    run = f"{'py' if windows else 'python3'} {INSTALLER}" if INSTALLER in manifest.generated else "bundle"
+    first, windows = manifest.environments[0], _is_for_windows(manifest)
+    run = f"{python_command(manifest)} {INSTALLER}" if INSTALLER in manifest.generated else "bundle"
     destination = _DESTINATIONS[first.kind].replace("~/", "C:\\" if windows else "~/")
     lines = ["This folder installs with no network and no root. It is for:", ""]
     lines += [f"    {each.backend} {each.kind} on {each.target.describe()}" for each in manifest.environments]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
-from typing import IO, Callable, Iterator, Sequence
+from typing import IO, Callable, Iterator, NoReturn, Sequence
 
 from bundler import disk, parallel, text
 from bundler.errors import BundleError, UsageError
@@ -132,12 +132,14 @@ def resend_files(bundle: Bundle, code: str, folder: Path, listener: Listener = S
     return [content.path for content in contents]
 
 
+def refuse_to_sign_pack(pack: Path) -> NoReturn:
+    raise UsageError("a pack is signed while it is written", hint=f"try `bundle pack {text.quoted(pack)} --key ...`")
+
+
 def sign(bundle: Bundle, key: Path, listener: Listener = SILENT) -> Path:
     """Verify a bundle's folder, then sign its checksum list with an SSH key."""
     if bundle.pack:
-        raise UsageError(
-            "a pack is signed while it is written", hint=f"try `bundle pack {text.quoted(bundle.location)} --key ...`"
-        )
+        refuse_to_sign_pack(bundle.location)
     bundle.signature = None  # the old one is about to go, whether or not it matches
     require_whole(bundle, listener)
     bundle.signature = signature.sign(bundle.sums_bytes or b"", key)

@@ -347,7 +347,9 @@ main <- function() {
     message("warning: TORCH_HOME is set, so R torch will look there and not in ", home, "; unset it")
   }
   if (!in_package) cat(sprintf("Add this line to ~/.Renviron: TORCH_HOME=\"%s\"\n", home))
-  if (!is.null(given[["r-library"]])) cat(sprintf("Add this line to ~/.Renviron: R_LIBS_USER=\"%s\"\n", library))
+  if (!is.null(given[["r-library"]]) && any(plan$Role == "r-package")) {
+    cat(sprintf("Add this line to ~/.Renviron: R_LIBS_USER=\"%s\"\n", library))
+  }
   if (is.null(given[["no-check"]]) && !is.na(torch)) check(torch, home)
 }
 

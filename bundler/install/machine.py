@@ -30,14 +30,14 @@ def _blocking(environment: Environment, machine: Target) -> list[fit.Misfit]:
     return found or [misfit for misfit in fit.misfits(environment.needs, machine) if not misfit.about_gpu]
 
 
-def _hint(environments: Sequence[Environment], misfits: Sequence[fit.Misfit]) -> str:
+def _hint(environments: Sequence[Environment], misfits: Sequence[fit.Misfit], machine: Target) -> str:
     described = probe.describe()
     if any(misfit.subject == "python" for misfit in misfits):
         wanted = {environment.target.python_series for environment in environments}
         for path, version in described["pythons"].items():
-            if Target("", version).python_series in wanted and path != sys.executable:
+            if Target("", version).python_series in wanted and version != machine.python:
                 return f"this machine has Python {version}: add `--interpreter {text.quoted(path)}` and a new --venv"
-    return f"fetch again with `{described['flags']}`"
+    return f"fetch again with `{probe.flags({**described, 'python': machine.python or described['python']})}`"
 
 
 def choose(job: Job, machine: Target) -> Environment:
@@ -56,7 +56,7 @@ def choose(job: Job, machine: Target) -> Environment:
     if not fitting:
         reasons = [f"{name}: {misfit.reason}" for name, found in blocked.items() for misfit in found]
         misfits = [misfit for found in blocked.values() for misfit in found]
-        hint = None if job.options.force else _hint(environments, misfits)
+        hint = None if job.options.force else _hint(environments, misfits, machine)
         job.refuse_unless_forced(MisfitError("the bundle does not fit this machine", *reasons, hint=hint))
         fitting = [min(environments, key=lambda environment: len(blocked[environment.name]))]
     if any(environment.needs.gpu_vendor for environment in fitting):

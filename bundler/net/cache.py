@@ -11,6 +11,7 @@ from __future__ import annotations
 import hashlib
 import os
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ from bundler.errors import BundleError
 from bundler.parallel import Stop
 
 _PARTS = ("files", "partial", "facts", "work")
+_ABANDONED = 7 * 86400  # no build takes this many seconds, so its run was killed
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,10 @@ class Cache:
     @contextmanager
     def workspace(self) -> Iterator[Path]:
         """Room for large temporary files, which a small /tmp would not hold."""
+        for left in self._part("work").iterdir():
+            with suppress(FileNotFoundError):
+                if time.time() - left.stat().st_mtime > _ABANDONED:
+                    disk.remove_tree(left)
         folder = Path(tempfile.mkdtemp(dir=self._part("work")))
         try:
             yield folder

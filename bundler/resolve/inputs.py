@@ -244,7 +244,7 @@ def _fix_for(line: str, error: Exception) -> str:
     if match := re.fullmatch(r"([\w.-]+)\s+([0-9][\w.+]*)", line):
         return f"that is how `pip list` prints it; write {match[1]}=={match[2]}"
     if re.match(r"(python3? -m )?pip3? install |[\w.=+-]+ +[A-Za-z]", line):
-        return "that is how a command has them; put each package on a line of its own"
+        return "this looks like a pip command, or several packages; put each package on a line of its own"
     return f"not a requirement ({str(error).splitlines()[0]}); write it like name>=1.0"
 
 

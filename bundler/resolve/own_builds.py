@@ -22,6 +22,7 @@ _PARTS = ("lib", "lib64", "bin", "include", "share", "build-version", "build-has
 def make_archive(context: Context, filename: str, top: str, members: Iterable[tuple[str, Path, int]]) -> Link:
     """Zip (name, path, mode) members under one folder, into the cache. The same members give the same bytes."""
     cache = context.client.cache
+    context.listener.step(f"Making {filename}")
     with cache.workspace() as workspace:
         path = workspace / "archive.zip"
         with zipfile.ZipFile(path, "w") as archive:

@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from bundler import parallel
-from bundler.errors import BundleError, UsageError
+from bundler.catalog.packages import packages
+from bundler.errors import BundleError, NetworkError, UsageError
 from bundler.events import Listener
 from bundler.format.bundle import open_manifest
 from bundler.format.manifest import FORMAT_VERSION, Environment, File, Manifest
@@ -264,6 +265,20 @@ def _assemble(context: Context, resolved: Sequence[Resolved], added: Sequence[Li
     return Plan(replace(manifest, id=manifest.identity()), links, libraries, context)
 
 
+def _blocked_plan(context: Context, error: UnreachableError) -> NetworkError:
+    """Nothing can be planned without an index's pages, but a firewall ticket can still name what is known."""
+    client, catalog = context.client, packages()
+    hosts = client.session.hosts | {client.host_of(url) for url in context.sources.indexes if urls.is_remote(url)}
+    if urls.host(catalog.torch_index) in hosts:
+        hosts.add(client.host_of(catalog.torch_files))
+    return NetworkError(
+        error.what,
+        *error.why,
+        f"hosts to allow, as far as is known: {', '.join(sorted(hosts))}",
+        hint="the index's pages may name more, so run this where it can be read; or set HTTPS_PROXY, or give --mirror",
+    )
+
+
 @contextmanager
 def planning(
     request: Request, listener: Listener, *, dry_run: bool, password: Password | None = None
@@ -289,6 +304,8 @@ def planning(
             # What is wrong with the files comes first: it may well be the cause of this.
             if inputs.problems and inputs.problems[0] not in error.why:
                 raise wheels.problems_error(inputs.problems) from None
+            if dry_run and isinstance(error, UnreachableError):
+                raise _blocked_plan(context, error) from None
             raise
         if inputs.problems:
             raise wheels.problems_error(inputs.problems)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 from bundler.errors import UsageError
@@ -68,6 +68,10 @@ class Request:
     git: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        for field in fields(self):
+            # A bare string is a sequence too, of letters.
+            if field.default == () and isinstance(value := getattr(self, field.name), str | Path):
+                object.__setattr__(self, field.name, (value,))
         if not 0 < self.timeout <= 86400:
             raise UsageError(f"the timeout cannot be {self.timeout:g}", hint="give a number of seconds, like 30")
         for name, choices in CHOICES.items():

@@ -19,6 +19,7 @@ from bundler.resolve.request import Request
 
 _FIELDS = {field.name: str(field.type) for field in dataclasses.fields(Request)}
 _LOCATIONS = ("add", "find_links", "target", "git", "index_url", "extra_index_url", "torch_index_url")
+_KEYS = "the keys are the long flags of `bundle fetch`; but -o, --dry-run and those of a pack go on the command line"
 _ALIASES = {"requirement": "requirement_files", "constraint": "constraint_files"}
 
 
@@ -64,7 +65,7 @@ def read_spec(path: Path) -> Request:
         name = name[:-1] if name not in _FIELDS and name[:-1] in _FIELDS and name.endswith("s") else name
         if name not in _FIELDS:
             near = [word.replace("_", "-") for word in difflib.get_close_matches(name, _FIELDS, 1)]
-            hint = f"did you mean {near[0]}?" if near else "the keys are the long flags of `bundle fetch`"
+            hint = f"did you mean {near[0]}?" if near else _KEYS
             raise UsageError(f"{path} has the unknown key {key}", hint=hint)
         try:
             if _FIELDS[name].startswith("Sequence"):

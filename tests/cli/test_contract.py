@@ -48,6 +48,14 @@ def test_an_error_is_json_too_and_the_process_has_its_exit_code():
     assert result.err.splitlines() == ["error: nowhere.zip does not exist", f"hint: {result.json['error']['hint']}"]
 
 
+def test_a_mistake_in_the_command_line_is_json_too():
+    assert "--bogus" in shell(*BUNDLE, "verify", "--json", "--bogus", code=2).json["error"]["what"]
+
+
+def test_a_request_takes_one_value_in_place_of_a_list():
+    assert api.Request(backend="none", requirements="six") == api.Request(backend=("none",), requirements=("six",))
+
+
 @pytest.mark.parametrize("content", [b"", b"hello", b"PK\x03\x04 cut"])
 def test_something_that_is_no_bundle(bundle, content):
     Path("x.zip").write_bytes(content)

@@ -220,6 +220,11 @@ class TestSignatures:
         assert "a key that is not in" in bundle("install", "b", "--trust", stranger, "--venv", "w", code=5).err
         assert "neither an SSH public key" in bundle("verify", "b", "--trust", key, code=2).err
 
+    @pytest.mark.parametrize("encrypt", [[], ["--encrypt"]])
+    def test_a_pack_is_not_signed_afterwards(self, bundle, ssh_key, encrypt):
+        bundle("pack", "b", "-o", "p.zip", *encrypt)
+        assert "signed while it is written" in bundle("sign", "p.zip", "--key", ssh_key()[0], code=2).err
+
     def test_a_damaged_signature_is_noticed_with_no_key_at_hand(self, bundle, ssh_key, monkeypatch):
         key, public = ssh_key()
         bundle("sign", "b", "--key", key)

@@ -5,10 +5,13 @@ import subprocess
 import sys
 import sysconfig
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from bundler.install import interpreter
+from bundler.target import probe
 from tests.fakes.archives import Runnable, family_wheel, wheel
 from tests.helpers import BUNDLE, evaluate, flip, installed, python_in, reseal, shell, site_of, snapshot
 
@@ -269,3 +272,12 @@ def test_installs_into_one_environment_take_turns(pypi, fetch):
         subprocess.Popen([*BUNDLE, "install", "b", "--venv", "v", "--json"], stdout=subprocess.PIPE) for _ in range(4)
     ]
     assert sorted(json.loads(run.communicate()[0])["changed"] for run in runs) == [False, False, False, True]
+
+
+def test_the_hint_for_a_wrong_python_describes_the_one_that_was_given(pypi, fetch, bundle, monkeypatch):
+    pypi.add(wheel("app"))
+    fetch("none", "app")
+    ask = interpreter.ask
+    monkeypatch.setattr(interpreter, "ask", lambda path: replace(ask(path), version="3.9.2"))
+    monkeypatch.setattr(probe, "pythons", dict)
+    assert "--python 3.9.2" in bundle("install", "b", "--venv", "v", "--interpreter", sys.executable, code=6).err

@@ -177,6 +177,16 @@ def test_case_16_a_blocked_file_host_is_named_and_a_dry_run_lists_it(pypi, fetch
     assert not Path("b").exists()
 
 
+def test_a_dry_run_that_cannot_read_an_index_names_the_hosts_that_it_knows(pypi, bundle, serve, monkeypatch):
+    proxy = serve()
+    proxy.gate = lambda _: Reply(status=403)
+    monkeypatch.setenv("https_proxy", proxy.url)
+    error = bundle("fetch", "cpu", "--platform", "linux-x86_64", "--dry-run", "--json", code=4).json["error"]
+    hosts = {pypi.server.host, "download.pytorch.org", "download-r2.pytorch.org"}
+    assert set(error["why"][-1].partition(": ")[2].split(", ")) == hosts
+    assert "--dry-run" not in error["hint"]
+
+
 @pytest.mark.parametrize("scheme", ["http", "https"])
 def test_case_18_a_407_names_the_scheme(serve, fetch, monkeypatch, scheme):
     proxy = serve()

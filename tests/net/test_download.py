@@ -1,11 +1,13 @@
 """Servers that misbehave, and a cache that is shared or damaged."""
 
+import os
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from bundler.net import download
+from bundler.net.cache import Cache
 from tests.fakes.archives import Archive, noise, wheel
 from tests.helpers import BUNDLE, flip, notes, snapshot
 
@@ -180,6 +182,14 @@ def test_two_fetches_share_one_cache_and_one_download(big, pypi):
     assert [run.wait() for run in runs] == [0, 0]
     assert snapshot("b/wheels") == snapshot("c/wheels") == {BIG.filename: BIG.sha256}
     assert transfers(big) == [None]
+
+
+def test_what_a_killed_build_left_in_the_cache_goes_in_time():
+    cache = Cache()
+    with cache.workspace() as killed, cache.workspace() as running:
+        os.utime(killed, (0, 0))
+        with cache.workspace():
+            assert (killed.exists(), running.exists()) == (False, True)
 
 
 def test_cache_info_and_clean(big, fetch, bundle):

@@ -17,7 +17,7 @@ from bundler.cli.console import Console, command
 from bundler.cli.options import PATH
 from bundler.cli.packing import Packing
 from bundler.fetch.run import Fetched, Planned, fetch, plan
-from bundler.format import compare
+from bundler.format import compare, readme
 from bundler.format.manifest import INSTALLER
 from bundler.resolve import backends
 from bundler.resolve.request import CHOICES, Request
@@ -68,7 +68,7 @@ def _done_lines(fetched: Fetched) -> Iterator[str]:
     yield f"Wrote {fetched.path}: {summary.total(manifest)}"
     if not fetched.files:
         how = (
-            f"python3 {text.quoted(Path(fetched.path.absolute().name, INSTALLER))}"
+            f"{readme.python_command(manifest)} {text.quoted(Path(fetched.path.absolute().name, INSTALLER))}"
             if INSTALLER in manifest.generated
             else "bundle install"
         )

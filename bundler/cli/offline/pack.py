@@ -13,6 +13,7 @@ from bundler.cli.options import PATH
 from bundler.cli.packing import Packing
 from bundler.errors import UsageError
 from bundler.format import writer
+from bundler.format.bundle import open_bundle
 from bundler.format.pack_writer import pack
 
 
@@ -57,5 +58,6 @@ def unpack_command(console: Console, output: Path, **reading: Any) -> None:
 @click.option("--key", required=True, type=PATH, help="An SSH private key, or the public key of one in ssh-agent.")
 def sign_command(console: Console, path: Path | None, key: Path) -> None:
     """Sign a bundle's checksum list with an SSH key."""
-    signature = writer.sign(options.opened(path, (), None, None), key, console)
+    where = path or options.default_bundle()
+    signature = writer.sign(open_bundle(where, password=lambda: writer.refuse_to_sign_pack(where)), key, console)
     console.result({"signature": signature}, [f"Wrote {signature}"])

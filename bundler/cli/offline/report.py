@@ -43,7 +43,7 @@ def serve_command(console: Console, host: str, port: int, export: Path | None, *
             {"index_urls": urls}, [f"pip install --index-url {url}{flags} PACKAGE" for url in urls], always=True
         )
 
-    if bundle.manifest.base:
+    if bundle.manifest.base and not (export and (export / "wheels").is_dir()):
         console.note(
             Note("base", "this is an update, so only its new wheels are offered; export it over its base", True)
         )
