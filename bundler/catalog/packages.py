@@ -20,6 +20,13 @@ class Cap:
 
 
 @dataclass(frozen=True)
+class Undeclared:
+    package: str
+    versions: str
+    needs: str
+
+
+@dataclass(frozen=True)
 class Packages:
     torch_index: str
     torch_files: str
@@ -29,7 +36,11 @@ class Packages:
     never_build: tuple[str, ...]
     misnomers: dict[str, str]
     any_cuda_minor: dict[str, str]
+    undeclared: tuple[Undeclared, ...]
     cap: tuple[Cap, ...]
+
+    def undeclared_needs(self, name: str, version: str) -> list[str]:
+        return [each.needs for each in self.undeclared if each.package == name and within(version, each.versions)]
 
     def spans_cuda_minors(self, name: str, version: str) -> bool:
         return name in self.any_cuda_minor and within(version, self.any_cuda_minor[name])

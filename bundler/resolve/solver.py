@@ -305,7 +305,13 @@ class Solver(resolvelib.AbstractProvider[Want, Pick, str], resolvelib.BaseReport
                 f"{candidate} needs a file on the machine where it was built", hint="pin another release"
             )
         wants = [want for want in wants if want.name != candidate.name]
-        return wants + self._same_night(candidate, wants)
+        return wants + self._same_night(candidate, wants) + [Want(name) for name in self._undeclared(candidate)]
+
+    def _undeclared(self, candidate: Candidate) -> list[str]:
+        """What it imports without asking for, as far as that is to be had."""
+        needs = packages().undeclared_needs(candidate.name, candidate.version.base_version)
+        hashes_only = self.finder.context.inputs.require_hashes
+        return [name for name in needs if not hashes_only and next(self._listed(name, self.standing(name)), None)]
 
     def _same_night(self, candidate: Candidate, wants: Sequence[Want]) -> list[Want]:
         """A nightly companion that pins no torch belongs with the torch of its own date."""

@@ -233,6 +233,11 @@ class _Planner:
             candidate, link = pick.candidate, solver.finder.wheel(pick.candidate)
             if link.yanked is not None:
                 context.warn(name, f"kept {candidate} as pinned, but it was yanked: {link.yanked or 'no reason given'}")
+            for need in packages().undeclared_needs(name, candidate.version.base_version):
+                if need in solution:
+                    context.note(need, f"carried {need}, which {candidate} imports and does not ask for")
+                else:
+                    context.warn(need, f"{candidate} imports {need}, which the bundle lacks; name it too")
             if link.built_from and not candidate.kept:
                 context.note(name, f"built {link.filename} on this host, from {link.built_from}")
             if (

@@ -65,6 +65,7 @@ def test_the_plan_equals_uvs(fetch, monkeypatch, platform, python, backend, requ
     plan = fetch(backend, *requirements.split(), *flags).json
     ours = versions(plan)
     asked = requirements.split() + ["numpy"] * (backend != "none")
+    asked += [note["subject"] for note in plan["notes"] if "does not ask for" in note["text"]]
     # Only a choice that we made on purpose, from the catalog or a torch extra, is handed to uv. It must find the rest.
     on_purpose = re.compile(r"NumPy|pkg_resources|published for torch|torch extra|switch this torch off")
     explained = [

@@ -38,6 +38,14 @@ def test_what_needs_numpy_2_without_saying_so_follows_numpy_down(pypi, plan):
     assert versions(plan("cu117", "pyarrow", "numpy>=2", *LINUX))["pyarrow"] == "26.0.0"
 
 
+def test_what_a_package_imports_without_asking_comes_too(pypi, fetch):
+    pypi.add(wheel("triton", "3.2.0"), wheel("triton", "3.3.0"))
+    assert "imports setuptools, which the bundle lacks" in notes(fetch("none", "triton<3.3").json, warning=True)
+    pypi.add(wheel("setuptools"))
+    assert set(versions(fetch("none", "triton<3.3").json)) == {"triton", "setuptools"}
+    assert set(versions(fetch("none", "triton").json)) == {"triton"}
+
+
 def test_the_numpy_cap_holds_other_packages_back_or_names_them(pypi, plan, fetch):
     pypi.add_cu117()
     pypi.add(wheel("opencv", "4.11", ["numpy"]), wheel("opencv", "4.12", ["numpy>=2"]))
