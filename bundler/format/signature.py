@@ -16,7 +16,7 @@ _KEY_TYPES = ("ssh-", "ecdsa-", "sk-")
 
 
 class UnsupportedError(BundleError):
-    """This machine has no ssh-keygen that knows signatures."""
+    """This machine's ssh-keygen, if it has one, cannot say."""
 
 
 def _ssh_keygen(*arguments: str | Path, data: bytes = b"") -> subprocess.CompletedProcess[bytes]:
@@ -27,6 +27,9 @@ def _ssh_keygen(*arguments: str | Path, data: bytes = b"") -> subprocess.Complet
         raise UnsupportedError("ssh-keygen is not on PATH", hint=hint) from None
     if b"usage:" in done.stderr:
         raise UnsupportedError("this ssh-keygen is too old", hint=hint)
+    if done.returncode and b"in FIPS mode" in done.stderr:
+        why = text.decode(done.stderr).strip().splitlines()[0]
+        raise UnsupportedError("this machine forbids the key's type", why, hint="sign with an RSA or ECDSA key")
     return done
 
 

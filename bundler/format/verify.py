@@ -94,7 +94,7 @@ def _list_problems(bundle: Bundle, files: list[File]) -> list[Problem]:
 def _signature_problems(name: str, data: bytes | None, signed: bytes | None) -> list[Problem]:
     """Whoever made it, a signature that does not match would be refused later, by `--trust`."""
     if data and signed is not None:
-        with suppress(signature.UnsupportedError):
+        with suppress(signature.UnsupportedError, OSError):  # the second for a full temporary folder
             if not signature.matches(data, signed):
                 return [Problem(name, "altered", f"it does not match {name}.sig")]
     return []

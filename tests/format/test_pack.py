@@ -239,6 +239,16 @@ class TestSignatures:
         bundle("sign", "sent", "--key", key)
         bundle("verify", "sent", "--trust", public)
 
+    @pytest.mark.skipif(os.name == "nt", reason="needs sh")
+    def test_a_key_that_fips_mode_forbids_is_not_taken_for_damage(self, bundle, ssh_key, monkeypatch):
+        key, public = ssh_key()
+        bundle("sign", "b", "--key", key)
+        Path("ssh-keygen").write_text("#!/bin/sh\necho Ed25519 keys are not allowed in FIPS mode >&2; exit 255")
+        Path("ssh-keygen").chmod(0o755)
+        monkeypatch.setenv("PATH", os.getcwd())
+        bundle("verify", "b")
+        assert "RSA or ECDSA" in bundle("verify", "b", "--trust", public, code=1).err
+
     def test_a_forged_file_is_not_covered_however_the_lists_are_mended(self, bundle, ssh_key):
         key, public = ssh_key()
         bundle("sign", "b", "--key", key)
