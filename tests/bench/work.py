@@ -45,7 +45,7 @@ def timed(command, before="true"):
         run(before)
         os.sync()
         # What was read long ago may have left the page cache, and one side would then read it in for the other.
-        run("find . -name '*.whl' -exec cat {} + -o -path './cache/*' -type f -exec cat {} +")
+        run("cat */wheels/* cache/*/files/* 2>&1 || true")
         began = os.times()
         run(command)
         ended = os.times()

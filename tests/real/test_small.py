@@ -104,7 +104,7 @@ def test_it_runs_installed_outside_the_checkout(way, tmp_path):
         *(Path("dist").glob("*.whl") if way == "wheel" else [f"git+{(tmp_path / 'source').as_uri()}"]),
     )
     shutil.rmtree("source")
-    readme = re.search(r"bin/bundle (fetch .*)", (ROOT / "README.md").read_text("utf-8"))[1].split()
+    readme = re.search(r"(?m)^bundle (fetch .*)", (ROOT / "README.md").read_text("utf-8"))[1].split()
     assert (
         versions(shell("tool/bin/bundle", *readme, "--source", "pypi", "--dry-run", "--json").json)["torch"] == "2.0.1"
     )
