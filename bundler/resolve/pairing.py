@@ -50,8 +50,10 @@ def _overridden(solver: Solver, cap: Want) -> bool:
 
 def make_work(solver: Solver, solution: Solution, backend: str) -> tuple[Solver, Solution]:
     """Solve again, around the torch that was chosen, if anything beside it is known not to work with it."""
-    # The first pass may bring NumPy down, and that has caps of its own.
-    return _within_caps(solver, _within_caps(solver, solution, backend)[1], backend)
+    capped, result = _within_caps(solver, solution, backend)
+    if result.get("numpy") == solution.get("numpy"):
+        return capped, result
+    return _within_caps(solver, result, backend)  # the NumPy that it came down to has caps of its own
 
 
 def _within_caps(solver: Solver, solution: Solution, backend: str) -> tuple[Solver, Solution]:
