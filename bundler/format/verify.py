@@ -29,6 +29,10 @@ class Verdict:
     def ok(self) -> bool:
         return not any(problem.harmful for problem in self.problems)
 
+    @property
+    def hint(self) -> str:
+        return resend.hint(self.resend_code) if self.resend_code else "copy those files again"
+
 
 def expected_files(bundle: Bundle) -> list[File]:
     """Each file that the checksum list should cover, with the size and hash that it should have, where known."""
@@ -93,9 +97,9 @@ def _list_problems(bundle: Bundle, files: list[File]) -> list[Problem]:
 
 def _signature_problems(name: str, data: bytes | None, signed: bytes | None) -> list[Problem]:
     """Whoever made it, a signature that does not match would be refused later, by `--trust`."""
-    if data and signed is not None:
+    if signed is not None:
         with suppress(signature.UnsupportedError, OSError):  # the second for a full temporary folder
-            if not signature.matches(data, signed):
+            if not signature.matches(data or b"", signed):
                 return [Problem(name, "altered", f"it does not match {name}.sig")]
     return []
 
@@ -126,7 +130,8 @@ def verify(bundle: Bundle, listener: Listener = SILENT) -> Verdict:
         pack.volumes.tap = None
         problems += pack.files.remarks + pack.files.check_companions()
         problems += pack.files.check(tap.finish()) if tap else []
-        if signed := pack.files.find(f"{pack.files.name}{LIST_SUFFIX}.sig"):
+        signed = pack.files.find(f"{pack.files.name}{LIST_SUFFIX}.sig")
+        if signed and (pack.files.list_bytes or bundle.trust):
             problems += _signature_problems(pack.files.name + LIST_SUFFIX, pack.files.list_bytes, signed.read_bytes())
         problems += _installer_problems(bundle, pack.files)
     code = resend.encode(bundle.manifest, lost) if lost else None
@@ -136,5 +141,4 @@ def verify(bundle: Bundle, listener: Listener = SILENT) -> Verdict:
 def require_whole(bundle: Bundle, listener: Listener = SILENT) -> None:
     verdict = verify(bundle, listener)
     if not verdict.ok:
-        hint = resend.hint(verdict.resend_code) if verdict.resend_code else "copy those files again"
-        raise DamageError("the bundle is not whole", [each for each in verdict.problems if each.harmful], hint)
+        raise DamageError("the bundle is not whole", [each for each in verdict.problems if each.harmful], verdict.hint)

@@ -249,6 +249,12 @@ class TestSignatures:
         bundle("verify", "b")
         assert "RSA or ECDSA" in bundle("verify", "b", "--trust", public, code=1).err
 
+    def test_under_trust_a_signed_outer_list_that_is_gone_is_reported(self, bundle, ssh_key):
+        key, public = ssh_key()
+        bundle("pack", "b", "-o", "stick/p.zip", "--key", key)
+        Path("stick/p.zip.sha256").unlink()
+        assert "altered: p.zip.sha256" in bundle("verify", "stick", "--trust", public, code=5).out
+
     def test_a_forged_file_is_not_covered_however_the_lists_are_mended(self, bundle, ssh_key):
         key, public = ssh_key()
         bundle("sign", "b", "--key", key)

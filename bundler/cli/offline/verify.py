@@ -8,7 +8,6 @@ from bundler import text
 from bundler.cli import options
 from bundler.cli.console import Console, command
 from bundler.errors import IntegrityError
-from bundler.format import resend
 from bundler.format.verify import verify
 
 
@@ -27,8 +26,7 @@ def verify_command(console: Console, **reading: Any) -> int:
     if verdict.ok:
         return 0
     count = sum(problem.harmful for problem in verdict.problems)
-    hint = resend.hint(verdict.resend_code) if verdict.resend_code else "copy those files again"
     console.error(
-        IntegrityError(f"the bundle is not whole: {text.plural(count, 'file')} damaged or missing", hint=hint)
+        IntegrityError(f"the bundle is not whole: {text.plural(count, 'file')} damaged or missing", hint=verdict.hint)
     )
     return IntegrityError.exit_code
