@@ -2,16 +2,16 @@
 
 from bundler.errors import BundleError, IntegrityError, MisfitError, NetworkError, NoSolutionError, UsageError
 from bundler.events import Listener, Note
-from bundler.fetch.run import fetch, plan
+from bundler.fetch.driver import fetch, plan
 from bundler.format.bundle import open_bundle
-from bundler.format.pack_writer import PackOptions, pack
-from bundler.format.verify import verify
+from bundler.format.integrity.verify import verify
+from bundler.format.pack.writer import PackOptions, pack
 from bundler.format.writer import sign, unpack
-from bundler.install.check import check
+from bundler.install.driver import install
 from bundler.install.job import InstallOptions
-from bundler.install.run import install
+from bundler.python_env.check import check
 from bundler.report.papers import report
-from bundler.resolve.request import Request
+from bundler.request.model import Request
 
 __all__ = [
     "BundleError",

@@ -89,7 +89,7 @@ def serve():
 def pypi(serve, monkeypatch):
     """An empty index, in the place of PyPI."""
     index = Index(serve())
-    monkeypatch.setattr("bundler.resolve.context.PYPI", index.url)
+    monkeypatch.setattr("bundler.request.context.PYPI", index.url)
     return index
 
 

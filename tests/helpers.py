@@ -91,8 +91,8 @@ def flip(path, offset):
 
 def reseal(folder, change=lambda manifest: None):
     """Edit a bundle as a forger would: the manifest, its id and the checksum list all agree afterwards."""
-    from bundler import records
     from bundler.format.manifest import Manifest
+    from bundler.system import records
 
     manifest = manifest_of(folder)
     change(manifest)

@@ -9,7 +9,7 @@ from typing import TypeVar, cast
 import tomli
 from packaging.specifiers import SpecifierSet
 
-from bundler import records
+from bundler.system import records
 
 T = TypeVar("T")
 

@@ -7,8 +7,8 @@ from functools import cache
 
 from packaging.version import Version
 
-from bundler import text
 from bundler.catalog.data import load, within
+from bundler.system import text
 from bundler.target import fit
 from bundler.target.model import Needs, Target
 

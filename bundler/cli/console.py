@@ -13,9 +13,9 @@ from typing import Any, Callable, Iterator, Sequence
 
 import click
 
-from bundler import text
 from bundler.errors import BundleError, from_os_error
 from bundler.events import Advance, Listener, Note, ignore_progress
+from bundler.system import text
 
 INTERRUPTED = 130
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

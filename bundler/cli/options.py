@@ -11,12 +11,12 @@ from typing import Any, Callable, Sequence, TypeVar
 
 import click
 
-from bundler import text
 from bundler.errors import UsageError
-from bundler.format import passphrase
 from bundler.format.bundle import Bundle, open_bundle
 from bundler.format.manifest import INSTALLER
-from bundler.format.pack_files import LIST_SUFFIX
+from bundler.format.pack import passphrase
+from bundler.format.pack.files import LIST_SUFFIX
+from bundler.system import text
 
 F = TypeVar("F", bound=Callable[..., Any])
 

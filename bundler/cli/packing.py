@@ -5,12 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Sequence
 
-from bundler import text
 from bundler.cli import options
 from bundler.cli.console import Console, table
 from bundler.errors import UsageError
 from bundler.events import Note
-from bundler.format.pack_writer import PackOptions, parse_size
+from bundler.format.pack.writer import PackOptions, parse_size
+from bundler.system import text
 
 
 class Packing:

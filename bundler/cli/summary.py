@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Iterator
 
-from bundler import text
 from bundler.cli.console import table
 from bundler.format.manifest import Environment, File, Manifest
+from bundler.system import text
 
 
 def size_of(file: File) -> str:

@@ -7,16 +7,17 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime, timezone
 
-from bundler import text
+from bundler.archive import wheel
+from bundler.archive.members import list_members
+from bundler.archive.names import escape_risk
+from bundler.components.libtorch import confirm as confirm_native
+from bundler.components.wheels import confirm as confirm_wheels
+from bundler.components.wheels.confirm import Wheel
 from bundler.errors import MisfitError
-from bundler.fetch import confirm_native, confirm_wheels
-from bundler.fetch.confirm_wheels import Wheel
 from bundler.fetch.gather import Gathered
-from bundler.format import wheel
+from bundler.fetch.planning import Plan
 from bundler.format.manifest import Environment, File, Manifest
-from bundler.format.members import list_members
-from bundler.format.names import escape_risk
-from bundler.resolve.plan import Plan
+from bundler.system import text
 
 _EXECUTABLE = re.compile(r"\.(so(\.[0-9.]+)?|pyd|dll|dylib|exe)$|(^|/)bin/[^/.]+$")
 

@@ -9,13 +9,13 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from bundler import disk, parallel
 from bundler.errors import IntegrityError
 from bundler.events import Advance, Note
 from bundler.net.download import Download, wrong_hash
 from bundler.net.link import Link
 from bundler.net.session import CONNECTIONS
-from bundler.resolve.context import Context
+from bundler.request.context import Context
+from bundler.system import disk, threads
 
 
 @dataclass(frozen=True)
@@ -78,10 +78,10 @@ def gather(context: Context, links: Mapping[str, Link], destination: Path, stagi
     paths = sorted(links, key=lambda path: -(links[path].size or 0))
     stop = client.session.stop
     with context.listener.progress("Downloading" if wanted else "Copying from the cache", total) as advance:
-        results = parallel.run_all(
+        results = threads.run_all(
             lambda path: _gather_one(context, links[path], staging and staging / path, stop.guarding(advance)),
             paths,
-            CONNECTIONS if wanted else 2 * parallel.cores(),
+            CONNECTIONS if wanted else 2 * threads.cores(),
             stop,
             patience=2,
         )

@@ -10,7 +10,18 @@ from pathlib import Path
 from bundler.format import NATIVE_FOLDER
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-_LEFT_OUT = ("api.py", "catalog/", "net/", "resolve/", "fetch/", "cli/connected/", "manifests/")
+_LEFT_OUT = (
+    "api.py",
+    "catalog/",
+    "net/",
+    "request/",
+    "solver/",
+    "torch_rules/",
+    "components/",
+    "fetch/",
+    "cli/connected/",
+    "manifests/",
+)
 # Python 2 must be able to parse this, to be told what is wrong.
 _MAIN = """\
 import sys

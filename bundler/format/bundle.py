@@ -8,18 +8,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Iterator, Protocol, Sequence
 
-from bundler import disk, limits, text
+from bundler.archive.names import is_litter
 from bundler.errors import IntegrityError, UsageError
-from bundler.format import resend, signature
 from bundler.format.folder import Folder
+from bundler.format.integrity import resend, signature
+from bundler.format.integrity.problems import DamageError, Problem
+from bundler.format.integrity.sums import read_sums
 from bundler.format.manifest import INSTALLER, MANIFEST, SIGNATURE, SUMS, File, Manifest, read_manifest
-from bundler.format.names import is_litter
-from bundler.format.pack_files import LIST_SUFFIX, PackFiles
-from bundler.format.pack_reader import PackReader, Password, WrongPassphraseError
-from bundler.format.problems import DamageError, Problem
-from bundler.format.sums import read_sums
-from bundler.format.volumes import split_name
-from bundler.transaction import STATE
+from bundler.format.pack.files import LIST_SUFFIX, PackFiles
+from bundler.format.pack.reader import PackReader, Password, WrongPassphraseError
+from bundler.format.pack.volumes import split_name
+from bundler.system import disk, limits, text
+from bundler.system.transaction import STATE
 
 
 class Medium(Protocol):

@@ -12,10 +12,11 @@ from typing import Any, Dict, Iterator, Optional, Tuple
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from bundler import __version__, limits, records, text
+from bundler import __version__
+from bundler.archive.names import escape_risk
 from bundler.errors import IntegrityError, UsageError
 from bundler.events import Note
-from bundler.format.names import escape_risk
+from bundler.system import limits, records, text
 from bundler.target.model import PLATFORMS, PYTHON, Needs, Target
 
 FORMAT_VERSION = 1

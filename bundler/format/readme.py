@@ -5,9 +5,9 @@ from __future__ import annotations
 import shlex
 from typing import Sequence
 
+from bundler.format.integrity.signature import NAMESPACE
 from bundler.format.manifest import INSTALLER, SUMS, Environment, Manifest
-from bundler.format.pack_files import LIST_SUFFIX
-from bundler.format.signature import NAMESPACE
+from bundler.format.pack.files import LIST_SUFFIX
 
 _DESTINATIONS = {
     "wheels": " --venv ~/torch-env",

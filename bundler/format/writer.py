@@ -10,17 +10,17 @@ from hashlib import sha256
 from pathlib import Path
 from typing import IO, Callable, Iterator, NoReturn, Sequence
 
-from bundler import disk, parallel, text
+from bundler.archive.names import is_litter
+from bundler.archive.unpacker import AlteredError
 from bundler.errors import BundleError, UsageError
 from bundler.events import SILENT, Advance, Listener, ignore_progress
-from bundler.format import resend, signature
-from bundler.format.archive import AlteredError
 from bundler.format.bundle import Bundle
 from bundler.format.folder import Folder
+from bundler.format.integrity import resend, signature
+from bundler.format.integrity.verify import damage, expected_files, presence_problem, require_whole
 from bundler.format.manifest import MANIFEST, SIGNATURE, SUMS, File, read_manifest
-from bundler.format.names import is_litter
-from bundler.format.verify import damage, expected_files, presence_problem, require_whole
-from bundler.transaction import STATE, Transaction
+from bundler.system import disk, text, threads
+from bundler.system.transaction import STATE, Transaction
 
 
 @dataclass(frozen=True)
@@ -114,8 +114,8 @@ def _write_folder(bundle: Bundle, contents: list[Content], folder: Path, listene
     with new_folder(folder, listener, again) as staging, bundle.naming_volumes():
         disk.require_space((folder, total), hint="free some space, or give -o a folder on another disk")
         with listener.progress("Copying", total) as advance:
-            stop = parallel.Stop()
-            parallel.run_all(lambda content: content.save_in(staging, stop.guarding(advance)), contents, 2, stop)
+            stop = threads.Stop()
+            threads.run_all(lambda content: content.save_in(staging, stop.guarding(advance)), contents, 2, stop)
 
 
 def unpack(bundle: Bundle, folder: Path, listener: Listener = SILENT) -> None:

@@ -10,24 +10,24 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Callable, ContextManager, Iterable, Sequence, TypeVar
 
-from bundler import disk, parallel
+from bundler.archive import unpacker
+from bundler.archive.members import Member
 from bundler.errors import IntegrityError, MisfitError, UsageError
 from bundler.events import Advance, Listener, Note
-from bundler.format import archive
 from bundler.format.bundle import Bundle
+from bundler.format.integrity.verify import damage, presence_problem
 from bundler.format.manifest import File, Package
-from bundler.format.members import Member
-from bundler.format.verify import damage, presence_problem
 from bundler.format.writer import Content
 from bundler.install.receipt import Entry
-from bundler.transaction import Transaction
+from bundler.system import disk, threads
+from bundler.system.transaction import Transaction
 
 T = TypeVar("T")
 _SMALL = 40 * 10**6
 
 
 def _workers() -> int:
-    return parallel.cores() + 1
+    return threads.cores() + 1
 
 
 @dataclass(frozen=True)
@@ -186,14 +186,14 @@ class Job:
         files, which hold the GIL, so they overlap well with inflating and badly with each other.
         """
         sizes = {package: self.file(package).size or 0 for package in packages}
-        cores, total = parallel.cores(), sum(sizes.values())
+        cores, total = threads.cores(), sum(sizes.values())
         ordered = sorted(packages, key=lambda package: -sizes[package])
         ordered[cores:] = sorted(ordered[cores:], key=lambda package: sizes[package] >= _SMALL)
         self._outlasting = {package for package in packages if sizes[package] > total / _workers()}
-        stop = parallel.Stop()
+        stop = threads.Stop()
         with self.listener.progress("Installing", total) as advance:
             guarded = stop.guarding(advance)
-            results = parallel.run_all(lambda package: work(package, guarded), ordered, _workers(), stop)
+            results = threads.run_all(lambda package: work(package, guarded), ordered, _workers(), stop)
         return dict(zip(ordered, results))
 
     def copy(self, package: Package, folder: Path, advance: Advance) -> Path:
@@ -208,7 +208,7 @@ class Job:
         """Unpack the package's archive into the empty staging *folder*, verifying it on the way."""
         bundle, file = self._source(package)
         size = file.size or 0
-        unpack = partial(archive.unpack, links=package.role != "wheel", spread=package in self._outlasting)
+        unpack = partial(unpacker.unpack, links=package.role != "wheel", spread=package in self._outlasting)
         with bundle.naming_volumes(), bundle.open(file) as source:
             if source.seekable():
                 advance = _reusing_memory(source, folder, advance)

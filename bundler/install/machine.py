@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Sequence
 
-from bundler import text
 from bundler.errors import MisfitError, UsageError
 from bundler.format.manifest import Environment, Package
 from bundler.install.job import Job
+from bundler.system import text
 from bundler.target import fit, probe
 from bundler.target.model import Target
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Dict, Optional
 
-from bundler import records
-from bundler.transaction import STATE, Transaction
+from bundler.system import records
+from bundler.system.transaction import STATE, Transaction
 
 _NAME = "receipt.json"
 

@@ -20,9 +20,9 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock, Timeout
 
-from bundler import disk
 from bundler.errors import BundleError
-from bundler.parallel import Stop
+from bundler.system import disk
+from bundler.system.threads import Stop
 
 _PARTS = ("files", "partial", "facts", "work")
 _ABANDONED = 7 * 86400  # no build takes this many seconds, so its run was killed

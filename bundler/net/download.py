@@ -12,16 +12,16 @@ from typing import IO
 
 import requests
 
-from bundler import disk, parallel
+from bundler.archive import unpacker
 from bundler.errors import IntegrityError, NetworkError
 from bundler.events import Advance, ignore_progress
-from bundler.format import archive
 from bundler.net import failures, urls
 from bundler.net.cache import Cache
 from bundler.net.failures import TransientError
 from bundler.net.link import Link
 from bundler.net.partial import Partial
 from bundler.net.session import CONNECTIONS, Session, range_start, total_size, validator
+from bundler.system import disk, threads
 
 BLOCK = 16 * 2**20
 _RANGES_PER_FILE = 8
@@ -120,7 +120,7 @@ def _vet(link: Link, partial: Partial) -> str:
         if not link.sha256 and link.filename.endswith((".whl", ".zip")):
             # With no published hash, the archive's own CRCs are the only witness.
             with partial.path.open("rb") as file:
-                archive.unpack(file, link.filename, partial.arrived, sha256, None)
+                unpacker.unpack(file, link.filename, partial.arrived, sha256, None)
     except (IntegrityError, NetworkError):
         partial.discard()
         raise
@@ -153,8 +153,8 @@ class _Transfer:
         self._pieced = partial.arrived > 0 or len(partial.counts) > 1
         if len(partial.counts) > 1:
             try:
-                stop = parallel.Stop()
-                parallel.run_all(
+                stop = threads.Stop()
+                threads.run_all(
                     lambda index: self._block(index, stop), range(len(partial.counts)), _RANGES_PER_FILE, stop
                 )
                 return True
@@ -173,7 +173,7 @@ class _Transfer:
                 partial.set_validator(stated)
         return stated == partial.validator and bool(stated or self._link.sha256)
 
-    def _block(self, index: int, stop: parallel.Stop) -> None:
+    def _block(self, index: int, stop: threads.Stop) -> None:
         def attempt() -> None:
             start, end = self._partial.missing(index)
             if start == end:

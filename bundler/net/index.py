@@ -12,12 +12,12 @@ from urllib.parse import urldefrag
 
 from pypi_simple import ACCEPT_JSON_PREFERRED, PYPI_SIMPLE_ENDPOINT, RepositoryPage
 
-from bundler import limits
 from bundler.errors import NetworkError
 from bundler.format.manifest import SHA256
 from bundler.net import failures, urls
 from bundler.net.link import Link
 from bundler.net.session import Session
+from bundler.system import limits
 
 PYPI = PYPI_SIMPLE_ENDPOINT.rstrip("/")
 

@@ -6,15 +6,15 @@ import hashlib
 from contextlib import suppress
 from typing import IO, cast
 
-from bundler import limits
+from bundler.archive import wheel
+from bundler.archive.seekable import Seekable
 from bundler.errors import IntegrityError
-from bundler.format import wheel
-from bundler.format.seekable import Seekable
 from bundler.net.cache import Cache
 from bundler.net.download import Downloader
 from bundler.net.failures import AbsentError, TransientError
 from bundler.net.link import Link
 from bundler.net.session import Session, range_start, total_size
+from bundler.system import limits
 
 _WINDOW = 2**17
 

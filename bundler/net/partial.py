@@ -15,8 +15,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from bundler import disk
 from bundler.events import Advance
+from bundler.system import disk
 
 _HEADER = 1024
 _COUNT = struct.Struct("<Q")

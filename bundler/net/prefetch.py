@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
-from bundler.parallel import Stop, StoppedError
+from bundler.system.threads import Stop, StoppedError
 
 T = TypeVar("T")
 

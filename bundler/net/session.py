@@ -17,12 +17,13 @@ from urllib.parse import unquote, urlsplit, urlunsplit
 import requests
 import urllib3
 
-from bundler import __version__, text
+from bundler import __version__
 from bundler.errors import NetworkError
 from bundler.events import SILENT, Listener
 from bundler.net import failures, tls, urls
 from bundler.net.failures import TransientError, UnreachableError
-from bundler.parallel import Stop
+from bundler.system import text
+from bundler.system.threads import Stop
 
 T = TypeVar("T")
 

@@ -12,8 +12,8 @@ from typing import Any
 import truststore
 from requests.adapters import HTTPAdapter
 
-from bundler import text
 from bundler.errors import UsageError
+from bundler.system import text
 
 _VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE")
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----", re.DOTALL)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from html import escape
 from typing import Iterable, Iterator, Sequence
 
-from bundler import text
 from bundler.format import compare
 from bundler.format.manifest import File, Manifest
 from bundler.report.licences import Licence, licence
+from bundler.system import text
 
 SCAN_LIMIT = 2 * 10**9  # ClamAV calls anything larger clean without reading it
 _BARS = 12

@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from bundler import disk
 from bundler.events import SILENT, Listener
 from bundler.format.bundle import Bundle
-from bundler.format.verify import require_whole
+from bundler.format.integrity.verify import require_whole
 from bundler.report.page import page
 from bundler.report.sbom import sbom
+from bundler.system import disk
 
 
 def report(bundle: Bundle, folder: Path, listener: Listener = SILENT) -> list[Path]:

@@ -8,9 +8,9 @@ from typing import Iterator, Sequence
 
 from packaging.specifiers import SpecifierSet
 
-from bundler import text
+from bundler.system import text
+from bundler.system.text import numbers
 from bundler.target.model import Needs, Target
-from bundler.text import numbers
 
 _JETSON = {53, 62, 72, 87, 101}
 _VENDORS = {"nvidia": "an NVIDIA", "amd": "an AMD", "intel": "an Intel"}

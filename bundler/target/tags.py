@@ -8,7 +8,7 @@ from typing import Iterable, Iterator
 
 from packaging.tags import compatible_tags, cpython_tags, mac_platforms
 
-from bundler import text
+from bundler.system import text
 from bundler.target.model import Target
 
 _OLD_MANYLINUX = {"manylinux1": "2.5", "manylinux2010": "2.12", "manylinux2014": "2.17"}

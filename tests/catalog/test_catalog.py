@@ -4,8 +4,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from bundler.catalog import archives, packages, torch
-from bundler.resolve import backends
+from bundler.catalog import archives, backends, packages, torch
 from bundler.target import tags
 from bundler.target.model import PLATFORMS, Target
 

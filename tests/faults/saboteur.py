@@ -12,9 +12,7 @@ import signal
 import sys
 from pathlib import Path
 
-from bundler.cli.connected import fetch  # noqa: F401 - loaded first, so that imports are not counted
 from bundler.cli.main import main
-from bundler.cli.offline import install, pack  # noqa: F401
 
 fault, point = sys.argv[1], int(sys.argv[2])
 del sys.argv[1:3]

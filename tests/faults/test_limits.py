@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from bundler import limits
+from bundler.system import limits
 from tests.fakes.archives import wheel
 from tests.fakes.server import Reply
 from tests.helpers import BUNDLE, reseal, shell

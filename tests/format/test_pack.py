@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bundler.format import filesystem
-from bundler.format.pack_writer import parse_size
-from bundler.format.volumes import Volumes, VolumeWriter, Window
+from bundler.format.pack import filesystem
+from bundler.format.pack.volumes import Volumes, VolumeWriter, Window
+from bundler.format.pack.writer import parse_size
 from tests.fakes.archives import noise, wheel
 from tests.helpers import flip, installed, manifest_of, reseal, shell, snapshot
 

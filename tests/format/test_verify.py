@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bundler import limits
 from bundler.errors import BundleError, UsageError
-from bundler.format import resend
+from bundler.format.integrity import resend
 from bundler.format.manifest import File, Manifest, read_manifest
+from bundler.system import limits
 from tests.fakes.archives import wheel
 from tests.helpers import flip, installed, manifest_of, reseal, snapshot
 

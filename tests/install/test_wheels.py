@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from bundler.install import interpreter
+from bundler.python_env import interpreter
 from bundler.target import probe
 from tests.fakes.archives import Runnable, family_wheel, wheel
 from tests.helpers import BUNDLE, evaluate, flip, installed, python_in, reseal, shell, site_of, snapshot

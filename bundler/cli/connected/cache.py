@@ -6,10 +6,10 @@ from pathlib import Path
 
 import click
 
-from bundler import text
 from bundler.cli.console import Console, command
 from bundler.cli.options import PATH
 from bundler.net.cache import Cache
+from bundler.system import text
 
 
 @command("cache")

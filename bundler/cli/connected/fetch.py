@@ -10,18 +10,18 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from bundler import text
+from bundler.catalog import backends
 from bundler.cli import options, summary
 from bundler.cli.connected import target
 from bundler.cli.console import Console, command
 from bundler.cli.options import PATH
 from bundler.cli.packing import Packing
-from bundler.fetch.run import Fetched, Planned, fetch, plan
+from bundler.fetch.driver import Fetched, Planned, fetch, plan
 from bundler.format import compare, readme
 from bundler.format.manifest import INSTALLER
-from bundler.resolve import backends
-from bundler.resolve.request import CHOICES, Request
-from bundler.resolve.spec import read_spec
+from bundler.request.model import CHOICES, Request
+from bundler.request.spec import read_spec
+from bundler.system import text
 
 
 def _request(words: Sequence[str], spec: Path | None, flags: dict[str, Any]) -> Request:

@@ -10,8 +10,8 @@ from bundler.cli.connected import target
 from bundler.cli.console import Console, command, table
 from bundler.errors import UsageError
 from bundler.events import Note
-from bundler.resolve.listing import Offer, offers
-from bundler.resolve.request import Request
+from bundler.fetch.listing import Offer, offers
+from bundler.request.model import Request
 
 
 def _span(items: tuple[str, ...]) -> str:

@@ -3,7 +3,7 @@
 import click
 
 from bundler.cli.options import together
-from bundler.resolve.request import CHOICES
+from bundler.request.model import CHOICES
 
 kind = click.option(
     "--kind", type=click.Choice(CHOICES["kind"], case_sensitive=False), help="What to carry. By default, wheels."

@@ -8,14 +8,14 @@ from typing import Any, Iterator, Sequence
 
 import click
 
-from bundler import text
 from bundler.cli import options
 from bundler.cli.console import Console, command
 from bundler.cli.options import PATH
 from bundler.errors import BundleError
 from bundler.format.bundle import open_bundle
+from bundler.install.driver import install
 from bundler.install.job import InstallOptions, Outcome, Step
-from bundler.install.run import install
+from bundler.system import text
 
 _DONE = {"install": "installed", "replace": "replaced", "repair": "repaired", "remove": "removed", "keep": "unchanged"}
 
@@ -102,7 +102,7 @@ def install_command(
 @click.option("--interpreter", metavar="EXE", help="The Python whose environment to check.")
 def check_command(console: Console, venv: Path | None, interpreter: str | None) -> int:
     """Prove that torch computes in an environment, on the GPU too if there is one."""
-    from bundler.install.check import check
+    from bundler.python_env.check import check
 
     steps = check(venv, interpreter)
     console.result({"ok": all(step.status != "failed" for step in steps), "check": steps}, _steps(steps))

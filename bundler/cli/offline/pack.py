@@ -14,7 +14,7 @@ from bundler.cli.packing import Packing
 from bundler.errors import UsageError
 from bundler.format import writer
 from bundler.format.bundle import open_bundle
-from bundler.format.pack_writer import pack
+from bundler.format.pack.writer import pack
 
 
 @command("pack")

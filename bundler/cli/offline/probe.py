@@ -8,9 +8,9 @@ from pathlib import Path
 
 import click
 
-from bundler import disk, text
 from bundler.cli.console import Console, command
 from bundler.cli.options import PATH
+from bundler.system import disk, text
 from bundler.target import probe
 
 

@@ -12,9 +12,9 @@ from bundler.cli import options
 from bundler.cli.console import Console, command
 from bundler.cli.options import PATH
 from bundler.events import Note
-from bundler.report import index
 from bundler.report.papers import report
-from bundler.report.server import IndexServer
+from bundler.serve import index
+from bundler.serve.server import IndexServer
 
 
 @command("report")

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from bundler import text
 from bundler.cli import options
 from bundler.cli.console import Console, command
 from bundler.errors import IntegrityError
-from bundler.format.verify import verify
+from bundler.format.integrity.verify import verify
+from bundler.system import text
 
 
 @command("verify")

@@ -1,0 +1,1 @@
+"""Reads zips and wheels safely and fast."""

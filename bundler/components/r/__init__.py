@@ -1,0 +1,1 @@
+"""R torch: lantern, its libtorch, and R packages."""

@@ -1,0 +1,1 @@
+"""Source trees, checked out with their submodules."""

@@ -1,0 +1,1 @@
+"""Checksums, signatures, and what the journey did to a bundle's files."""

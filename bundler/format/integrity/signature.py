@@ -1,0 +1,87 @@
+"""Signatures over checksum lists, made and checked by OpenSSH's `ssh-keygen -Y`."""
+
+from __future__ import annotations
+
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Iterator
+
+from bundler.errors import BundleError, IntegrityError, UsageError
+from bundler.system import text
+
+NAMESPACE = "bundle"
+_KEY_TYPES = ("ssh-", "ecdsa-", "sk-")
+
+
+class UnsupportedError(BundleError):
+    """This machine's ssh-keygen, if it has one, cannot say."""
+
+
+def _ssh_keygen(*arguments: str | Path, data: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    hint = "signatures need ssh-keygen from OpenSSH 8.2 or later"
+    try:
+        done = subprocess.run(["ssh-keygen", "-Y", *map(str, arguments)], input=data, capture_output=True)
+    except FileNotFoundError:
+        raise UnsupportedError("ssh-keygen is not on PATH", hint=hint) from None
+    if b"usage:" in done.stderr:
+        raise UnsupportedError("this ssh-keygen is too old", hint=hint)
+    if done.returncode and b"in FIPS mode" in done.stderr:
+        why = text.decode(done.stderr).strip().splitlines()[0]
+        raise UnsupportedError("this machine forbids the key's type", why, hint="sign with an RSA or ECDSA key")
+    return done
+
+
+def sign(data: bytes, key: Path) -> bytes:
+    done = _ssh_keygen("sign", "-n", NAMESPACE, "-f", key, data=data)
+    if done.returncode:
+        raise UsageError(
+            f"cannot sign with {key}",
+            *text.decode(done.stderr).strip().splitlines()[-2:],
+            hint="give an SSH private key; `ssh-keygen -t ed25519 -f KEY` makes one",
+        )
+    return done.stdout
+
+
+def _allowed_signers(trust: Path) -> str:
+    lines = [line.strip() for line in text.read_text(trust).splitlines()]
+    lines = [line for line in lines if line and not line.startswith("#")]
+    if not lines or not all(any(word.startswith(_KEY_TYPES) for word in line.split()) for line in lines):
+        raise UsageError(
+            f"{trust} is neither an SSH public key nor an allowed-signers file", hint="give the signer's .pub file"
+        )
+    return "".join(f"trusted-key {line}\n" if line.startswith(_KEY_TYPES) else f"{line}\n" for line in lines)
+
+
+@contextmanager
+def _as_file(content: bytes) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "file")
+        path.write_bytes(content)
+        yield path
+
+
+def matches(data: bytes, signature: bytes) -> bool:
+    """Whether the signature is over these bytes, whoever made it."""
+    with _as_file(signature) as sig:
+        return not _ssh_keygen("check-novalidate", "-n", NAMESPACE, "-s", sig, data=data).returncode
+
+
+def signer_of(data: bytes, signature: bytes | None, trust: Path, name: str) -> str:
+    """Who among *trust* signed *data*. Raises if nobody did."""
+    allowed = _allowed_signers(trust)
+    if not signature:
+        raise IntegrityError(f"{name} is not signed", hint="have the sender run `bundle sign --key KEY`")
+    if not matches(data, signature):
+        raise IntegrityError(
+            f"the signature does not match {name}",
+            "one of them was changed after signing",
+            hint="do not install it; ask the sender for a fresh copy",
+        )
+    with _as_file(allowed.encode()) as signers, _as_file(signature) as sig:
+        for principal in text.decode(_ssh_keygen("find-principals", "-f", signers, "-s", sig).stdout).splitlines():
+            done = _ssh_keygen("verify", "-n", NAMESPACE, "-f", signers, "-I", principal, "-s", sig, data=data)
+            if not done.returncode:
+                return text.decode(done.stdout).strip().partition(" signature for ")[2]
+    raise IntegrityError(f"{name} is signed by a key that is not in {trust}", hint="ask the sender which key they used")

@@ -1,0 +1,157 @@
+"""One long file kept as NAME.zip, or as NAME.zip.001, .002, ... that `cat` joins."""
+
+from __future__ import annotations
+
+import bisect
+import hashlib
+import itertools
+import re
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Sequence
+
+from bundler.archive.seekable import Seekable
+from bundler.errors import UsageError
+from bundler.system import disk, limits
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
+_NUMBERED = re.compile(r"(.+\.zip)\.([0-9]{3})", re.IGNORECASE)
+
+
+def split_name(name: str) -> tuple[str, int | None]:
+    """``("a.zip", 2)`` of ``a.zip.002``"""
+    match = _NUMBERED.fullmatch(name)
+    return (match[1], int(match[2])) if match else (name, None)
+
+
+def volume_name(pack: str, number: int) -> str:
+    return f"{pack}.{number:03}"
+
+
+class VolumeWriter(Seekable):
+    """A writable file that spills into a new volume in *folder* every *limit* bytes."""
+
+    def __init__(self, folder: Path, limit: int | None) -> None:
+        self._folder = folder
+        self._limit = limit or 2**63
+        self._open: tuple[int, IO[bytes]] | None = None
+        self.paths: list[Path] = []
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: ReadableBuffer) -> int:
+        rest = memoryview(data)
+        while rest:
+            index, offset = divmod(self.position, self._limit)
+            file = self._volume(index)
+            file.seek(offset)
+            written = file.write(rest[: self._limit - offset])
+            rest = rest[written:]
+            self.position += written
+        self.size = max(self.size, self.position)
+        return len(memoryview(data))
+
+    def _volume(self, index: int) -> IO[bytes]:
+        if self._open and self._open[0] == index:
+            return self._open[1]
+        self._put_down()
+        if index >= limits.VOLUMES:
+            raise UsageError(f"this would take more than {limits.VOLUMES} volumes", hint="give a larger --split")
+        if index == len(self.paths):
+            (self._folder / str(index)).write_bytes(b"")
+            self.paths.append(self._folder / str(index))
+        self._open = index, self.paths[index].open("r+b", buffering=0)
+        return self._open[1]
+
+    def _put_down(self) -> None:
+        if self._open:
+            self._open[1].close()
+            self._open = None
+
+    def close(self) -> None:
+        self._put_down()
+        super().close()
+
+
+class Volumes:
+    """The volumes of a pack, in order, read where they lie."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self.paths = list(paths)
+        self.starts = [0, *itertools.accumulate(path.stat().st_size for path in paths)]
+        self.size = self.starts[-1]
+        self.tap: Tap | None = None
+
+    def window(self, start: int = 0, size: int | None = None) -> Window:
+        return Window(self, start, self.size - start if size is None else size)
+
+
+class Window(Seekable):
+    """A stretch of the volumes as a file of its own. Each thread takes its own."""
+
+    def __init__(self, volumes: Volumes, start: int, size: int) -> None:
+        self._volumes, self._start = volumes, start
+        self._open: tuple[int, IO[bytes]] | None = None
+        self.size = max(0, min(size, volumes.size - start))
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int | None = -1) -> bytes:
+        end = self.end_of(size)
+        starts, pieces = self._volumes.starts, []
+        while self.position < end:
+            at = self._start + self.position
+            index = bisect.bisect_right(starts, at) - 1
+            file = self._volume(index)
+            file.seek(at - starts[index])
+            piece = file.read(min(end - self.position, starts[index + 1] - at))
+            if not piece:
+                break
+            if self._volumes.tap:
+                self._volumes.tap.saw(index, at - starts[index], piece)
+            pieces.append(piece)
+            self.position += len(piece)
+        return b"".join(pieces)
+
+    def _volume(self, index: int) -> IO[bytes]:
+        if self._open and self._open[0] != index:
+            self._open[1].close()
+            self._open = None
+        self._open = self._open or (index, self._volumes.paths[index].open("rb", buffering=0))
+        return self._open[1]
+
+    def close(self) -> None:
+        if self._open:
+            self._open[1].close()
+        super().close()
+
+
+class Tap:
+    """Hashes the volumes from the reads that one thread makes anyway, so that checking both costs one pass."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self._paths = paths
+        self._hashes = [hashlib.sha256() for _ in paths]
+        self._seen = [0] * len(paths)
+
+    def saw(self, index: int, offset: int, data: bytes) -> None:
+        if offset >= self._seen[index]:
+            self._catch_up(index, offset)
+            self._hashes[index].update(data)
+            self._seen[index] += len(data)
+
+    def _catch_up(self, index: int, end: int) -> None:
+        if self._seen[index] < end:
+            with self._paths[index].open("rb", buffering=0) as file:
+                file.seek(self._seen[index])
+                while chunk := file.read(min(disk.CHUNK, end - self._seen[index])):
+                    self._hashes[index].update(chunk)
+                    self._seen[index] += len(chunk)
+
+    def finish(self) -> list[str]:
+        for index, path in enumerate(self._paths):
+            self._catch_up(index, path.stat().st_size)
+        return [sha256.hexdigest() for sha256 in self._hashes]

@@ -1,0 +1,1 @@
+"""What the user asked for: flags, specs, requirement files and this host's settings."""

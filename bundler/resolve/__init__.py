@@ -1,1 +1,0 @@
-"""Turns a request into a plan, with one module for each kind. Nothing large is downloaded here."""

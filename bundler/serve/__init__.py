@@ -1,0 +1,1 @@
+"""A bundle's wheels as a package index, served or written out as static files."""

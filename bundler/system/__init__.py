@@ -1,0 +1,1 @@
+"""The ground that everything stands on: disk, threads, the transaction, limits, and plain text and records."""

@@ -1,0 +1,133 @@
+"""Writing files so that a half-written one never sits under its final name."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shutil
+import stat
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Callable
+
+from bundler.errors import BundleError, UsageError
+from bundler.events import Advance, ignore_progress
+from bundler.system import text
+
+CHUNK = 2**20
+_STRIDE = 16 * CHUNK
+_FICLONE = 0x40049409
+
+
+def digest(
+    source: IO[bytes], write: Callable[[bytes], object] | None = None, advance: Advance = ignore_progress
+) -> tuple[str, int]:
+    """Read *source* to its end, handing each piece to *write*. Return its SHA-256 and size."""
+    sha256, size = hashlib.sha256(), 0
+    while chunk := source.read(CHUNK):
+        sha256.update(chunk)
+        if write:
+            write(chunk)
+        size += len(chunk)
+        advance(len(chunk))
+    return sha256.hexdigest(), size
+
+
+def sha256_of(path: Path, advance: Advance = ignore_progress) -> str:
+    with path.open("rb", buffering=0) as file:
+        return digest(file, advance=advance)[0]
+
+
+def let_go(file: IO[bytes], count: int) -> None:
+    """Call after each *count* bytes read or written, to keep what lies behind out of the page cache."""
+    end = file.tell()
+    if sys.platform == "linux" and end % _STRIDE < count:
+        os.posix_fadvise(file.fileno(), max(0, end - 2 * _STRIDE), 2 * _STRIDE, os.POSIX_FADV_DONTNEED)
+
+
+def write_through(file: IO[bytes], chunk: bytes) -> None:
+    """Write, and have the disk start on it now, so that little is left for the flush to wait for."""
+    file.write(chunk)
+    let_go(file, len(chunk))
+
+
+def flush(file: IO[bytes]) -> None:
+    """Push an open file through to the device."""
+    file.flush()
+    os.fsync(file.fileno())
+
+
+def flush_folder(folder: Path) -> None:
+    """Push a folder's names through to the device. Windows and some network disks have no such call."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def write_whole(path: Path, data: bytes, *, durable: bool = True) -> None:
+    """Give *path* this content in one step."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            if durable:
+                flush(file)
+        os.replace(partial, path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def reflink(source: IO[bytes], copy: IO[bytes]) -> bool:
+    """Make *copy* share the blocks of *source* until either changes, if the file system can."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.ioctl(copy.fileno(), _FICLONE, source.fileno())
+            return True
+    return False
+
+
+def remove_tree(folder: Path) -> None:
+    """Delete as much of *folder* as can be, read-only parts too."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        for parent, folders, files in os.walk(folder):
+            for path in (Path(parent, name) for name in folders + files):
+                if not path.is_symlink():
+                    with suppress(OSError):
+                        path.chmod(stat.S_IRWXU)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def require_folder(path: Path) -> None:
+    """Refuse a place for a folder that a file has taken."""
+    if taken := next((each for each in (path, *path.parents) if each.exists() and not each.is_dir()), None):
+        raise UsageError(f"{taken} is a file", hint="name a folder, or a path that is not there yet")
+
+
+def nearest_folder(path: Path) -> Path:
+    """The folder that exists and will hold *path*."""
+    path = path.absolute()
+    return next(folder for folder in (path, *path.parents) if folder.is_dir())
+
+
+def require_space(*wants: tuple[Path, int], hint: str) -> None:
+    """Refuse to begin unless each disk has room for all that is wanted of it."""
+    by_disk: dict[int, list[tuple[Path, int]]] = {}
+    for path, count in wants:
+        by_disk.setdefault(nearest_folder(path).stat().st_dev, []).append((path, count))
+    for shares in by_disk.values():
+        needed = sum(count for _, count in shares)
+        free = shutil.disk_usage(nearest_folder(shares[0][0])).free
+        if needed > free:
+            raise BundleError(
+                f"not enough space: {text.size(needed)} is needed and {text.size(free)} is free",
+                *(f"{text.size(count)} in {path}" for path, count in shares if count),
+                hint=hint,
+            )

@@ -1,0 +1,67 @@
+"""Reading the text files that people write, and phrasing numbers and lists for them."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shlex
+from pathlib import Path
+from typing import Iterable
+
+from bundler.errors import UsageError
+from bundler.system import limits
+
+
+def decode(data: bytes) -> str:
+    """Text as Notepad, PowerShell or anything else saves it."""
+    return data.decode(json.detect_encoding(data), "replace")
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limits.TEXT_FILE_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}", str(error.strerror), hint="check the path") from None
+    if len(data) > limits.TEXT_FILE_BYTES:
+        raise UsageError(f"{path} is larger than {size(limits.TEXT_FILE_BYTES)}", hint="is it the right file?")
+    return decode(data)
+
+
+def size(count: int) -> str:
+    for unit, scale in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if count >= scale:
+            return f"{count / scale:.1f} {unit}"
+    return f"{count} B"
+
+
+def listing(items: Iterable[str], last: str = "and") -> str:
+    """``a, b and c``"""
+    words = list(items)
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def numbers(version: str) -> tuple[int, ...]:
+    """A dotted version of something other than a Python package, in a form that sorts."""
+    parts = [int(part) for part in re.findall(r"[0-9]{1,18}", version)]
+    while parts and not parts[-1]:
+        parts.pop()
+    return tuple(parts)
+
+
+def minor(version: str) -> str:
+    """``3.11`` of ``3.11.7``"""
+    return ".".join(re.findall(r"[0-9]+", version)[:2])
+
+
+def quoted(path: str | Path) -> str:
+    """A path as one word of a command on this machine."""
+    word = str(path)
+    if os.name == "nt":
+        return word if re.fullmatch(r"[\w:\\.+-]+", word) else f'"{word}"'
+    return shlex.quote(word)

@@ -1,0 +1,1 @@
+"""Which backend, from which source, with which caps."""

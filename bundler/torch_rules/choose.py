@@ -1,0 +1,145 @@
+"""Settles which backend goes with which target."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from bundler.catalog import backends, torch
+from bundler.catalog.packages import packages
+from bundler.catalog.torch import Build
+from bundler.errors import MisfitError, UsageError
+from bundler.request import settings, targets
+from bundler.request.context import Context
+from bundler.system import text
+from bundler.target.model import Target
+from bundler.torch_rules import fitting
+
+BuildsFor = Callable[[Target], Sequence[Build]]
+
+
+@dataclass(frozen=True)
+class Pairing:
+    backend: str
+    target: Target
+
+
+def named_backends(words: Sequence[str]) -> list[str]:
+    found = []
+    for word in (word for group in words for word in group.split(",") if word.strip()):
+        backend = backends.parse(word)
+        if not backend:
+            raise UsageError(f"{word!r} is not a backend", hint="write it like cpu, cu126, rocm6.4, xpu, auto or none")
+        found.append(backend)
+    return list(dict.fromkeys(found))
+
+
+def _implied(context: Context, target: Target) -> list[tuple[str, str]]:
+    """The backends that lines copied from pytorch.org stand for, each with its place."""
+    found = list(context.sources.backend_hints)
+    for want in (*context.inputs.wants, *context.inputs.constraints):
+        label = backends.of_label((want.pin or "").partition("+")[2].lower())
+        if label and packages().in_family(want.name) and want.applies(target):
+            found.append((label, f"{want.origin} ({want.name}=={want.pin})"))
+    return found
+
+
+def _no_backend(builds: Sequence[Build], target: Target) -> UsageError:
+    rows = [
+        f"{build.backend:<10} torch {build.version}"
+        for vendor in (None, "nvidia", "amd", "intel")
+        for build in fitting.best_builds(builds, target, vendor)
+    ]
+    return UsageError(
+        "name a backend: which build of torch does the target need?",
+        *rows,
+        f"{'auto':<10} the best for --gpu and --driver, or for this machine",
+        f"{'none':<10} no torch, just the packages named",
+        hint="for example `bundle fetch cu126`; `bundle probe --script` makes a script that describes the target",
+    )
+
+
+def _automatic(context: Context, builds_for: BuildsFor, target: Target, command: str) -> Pairing:
+    request = context.request
+    if target.gpus is None and not target.driver and target.os != "macos":
+        if request.target or target.platform != targets.host().platform:
+            raise UsageError("auto needs to know the target's GPU", hint="add --gpu and --driver, or `--gpu none`")
+        target = targets.with_host_gpus(target)
+    builds, vendor = builds_for(target), fitting.vendor_of(target)
+    best = fitting.best_builds(builds, target, vendor)
+    if not best:
+        if nearest := [build for build in builds if build.needs.gpu_vendor == vendor]:
+            backend = min(nearest, key=lambda build: len(build.misfits(target))).backend
+            raise fitting.refusal(
+                backend, [each for each in nearest if each.backend == backend], target, builds, command
+            )
+        raise MisfitError(f"no build suits {target.describe()}", hint="`bundle list` shows what exists")
+    why = "it is the best that fits" if vendor else "there is no GPU to build for on"
+    context.note("backend", f"chose {best[0].backend}: {why} {target.describe()}")
+    return Pairing(best[0].backend, target)
+
+
+def _inferred(context: Context, implied: list[tuple[str, str]], target: Target) -> list[str]:
+    """The backends for a target when none is named."""
+    if implied:
+        context.note("backend", f"the backend is {implied[0][0]}, as the requirements imply")
+        return [implied[0][0]]
+    if context.base:
+        return list(
+            dict.fromkeys(each.backend for each in context.base.environments if each.target.platform == target.platform)
+        )
+    if target.gpus is not None or target.driver or target.os == "macos":
+        return ["auto"]
+    if setting := settings.backend_from_variables():
+        context.note("backend", f"the backend is {setting[0]}, from {setting[1]}")
+        return [setting[0]]
+    return []
+
+
+def pairings(
+    context: Context,
+    named: Sequence[str],
+    machines: Sequence[Target],
+    builds_for: BuildsFor,
+    command: str,
+    default: str | None,
+) -> list[Pairing]:
+    found = []
+    for target in machines:
+        implied = _implied(context, target)
+        if target.os == "macos" and not named:
+            implied = []  # pytorch.org's CUDA index serves the Mac wheels too, so a shared file names it harmlessly
+        wanted = list(named) or ([default] if default and not implied else _inferred(context, implied, target))
+        if not wanted:
+            raise _no_backend(builds_for(target), target)
+        for backend in wanted:
+            backend = implied[0][0] if backend == "auto" and implied else backend
+            if clashes := [f"{origin} means {other}" for other, origin in implied if other != backend]:
+                agreeing = [f"{origin} means {other}" for other, origin in implied if other == backend]
+                raise UsageError(
+                    f"the requirements contradict the backend {backend}",
+                    *agreeing,
+                    *clashes,
+                    hint="make them all name one backend, or take the +labels and PyTorch URLs out",
+                )
+            found.append(
+                _automatic(context, builds_for, target, command) if backend == "auto" else Pairing(backend, target)
+            )
+    return _without_impossible(context, list(dict.fromkeys(found)))
+
+
+def _without_impossible(context: Context, found: list[Pairing]) -> list[Pairing]:
+    """`cpu,cu124` for Linux and a Mac means three environments, as long as nothing that was asked for goes without."""
+    kept = [
+        each
+        for each in found
+        if each.backend not in torch.backends()
+        or any(build.backend == each.backend for build in torch.builds(each.target.platform))
+    ]
+    if {each.backend for each in kept} != {each.backend for each in found} or {each.target for each in kept} != {
+        each.target for each in found
+    }:
+        return found
+    if dropped := dict.fromkeys(f"{each.backend} on {each.target.platform}" for each in found if each not in kept):
+        context.note("backend", f"left out {text.listing(dropped)}, which was never built")
+    return kept
