@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Iterator
 
 from bundler.cli.console import table
-from bundler.format.manifest import Environment, File, Manifest
+from bundler.format.manifest import AnyManifest, Environment, PlannedFile
 from bundler.system import text
 
 
-def size_of(file: File) -> str:
+def size_of(file: PlannedFile) -> str:
     return "?" if file.size is None else text.size(file.size)
 
 
@@ -35,7 +35,7 @@ def heading(environment: Environment) -> Iterator[str]:
         yield f"  needs {wanted}"
 
 
-def contents(manifest: Manifest) -> Iterator[str]:
+def contents(manifest: AnyManifest) -> Iterator[str]:
     for environment in manifest.environments:
         yield from heading(environment)
         files = [manifest.by_path[package.file] for package in environment.packages]
@@ -49,6 +49,6 @@ def contents(manifest: Manifest) -> Iterator[str]:
         yield from table([(f"  {file.path}", size_of(file)) for file in manifest.added], right=[1])
 
 
-def total(manifest: Manifest) -> str:
+def total(manifest: AnyManifest) -> str:
     unknown = " and more" if any(file.size is None for file in manifest.carried) else ""
     return f"{text.plural(len(manifest.carried), 'file')}, {text.size(manifest.carried_size)}{unknown}"

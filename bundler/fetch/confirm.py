@@ -16,7 +16,7 @@ from bundler.components.wheels.confirm import Wheel
 from bundler.errors import MisfitError
 from bundler.fetch.gather import Gathered
 from bundler.fetch.planning import Plan
-from bundler.format.manifest import Environment, File, Manifest
+from bundler.format.manifest import Environment, File, Manifest, PlannedFile
 from bundler.system import text
 
 _EXECUTABLE = re.compile(r"\.(so(\.[0-9.]+)?|pyd|dll|dylib|exe)$|(^|/)bin/[^/.]+$")
@@ -28,13 +28,13 @@ class _Inspection:
         self.files = {file.path: self._hashed(file) for file in plan.manifest.files}
         self._wheels: dict[str, Wheel] = {}
 
-    def _hashed(self, file: File) -> File:
+    def _hashed(self, file: PlannedFile) -> File:
         found = self._gathered.get(file.path)
         if not found:
-            return file
+            return file.measured(file.size or 0, file.sha256 or "")
         base = self._plan.context.base
         in_base = bool(base and any(old.sha256 == found.sha256 for old in base.files))
-        return replace(file, size=found.size, sha256=found.sha256, carried=not in_base)
+        return replace(file.measured(found.size, found.sha256), carried=not in_base)
 
     def _open(self, path: str, environment: Environment, role: str) -> None:
         local, file = self._gathered[path].path, self.files[path]
@@ -91,5 +91,7 @@ def confirm(plan: Plan, gathered: Mapping[str, Gathered]) -> Manifest:
         plan.context.note("hashes", f"no SHA-256 is published for {named}: ours is first seen, not verified upstream")
     created = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
     notes = tuple(sorted(plan.context.notes, key=lambda note: (not note.warning, note.subject, note.text)))
-    manifest = replace(plan.manifest, files=files, environments=environments, notes=notes, created=created)
+    draft = plan.manifest
+    installer = tuple(file.measured(file.size or 0, file.sha256 or "") for file in draft.installer)
+    manifest = Manifest(draft.format_version, "", files, environments, notes, draft.base, created, installer=installer)
     return replace(manifest, id=manifest.identity())

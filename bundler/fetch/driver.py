@@ -22,7 +22,8 @@ from bundler.format.bundle import open_bundle
 from bundler.format.folder import Folder
 from bundler.format.integrity import signature
 from bundler.format.integrity.sums import write_sums
-from bundler.format.manifest import INSTALLER, MANIFEST, SIGNATURE, SUMS, Manifest, read_manifest
+from bundler.format.manifest import INSTALLER, MANIFEST, SIGNATURE, SUMS, Draft, Manifest
+from bundler.format.manifest_reader import read_manifest
 from bundler.format.pack.reader import Password
 from bundler.format.pack.writer import PackOptions, new_pack
 from bundler.format.writer import Content, new_folder
@@ -33,7 +34,7 @@ from bundler.system import threads
 
 @dataclass(frozen=True)
 class Planned:
-    manifest: Manifest  # with None for what only a download can tell
+    manifest: Draft
     hosts: tuple[str, ...]  # every host that fetching it would contact, after mirrors
     base: Manifest | None
 
@@ -55,7 +56,7 @@ def plan(request: Request, listener: Listener = SILENT, *, password: Password | 
         return Planned(replace(made.manifest, notes=tuple(made.context.notes)), tuple(sorted(hosts)), made.context.base)
 
 
-def default_name(manifest: Manifest) -> str:
+def default_name(manifest: Draft) -> str:
     environments = manifest.environments
     first = environments[0]
     order = [each for name in ("torch", "lantern", "libtorch") for each in first.packages if each.name == name]

@@ -9,7 +9,7 @@ from packaging.version import Version
 
 from bundler.catalog import packages
 from bundler.errors import NetworkError, NoSolutionError
-from bundler.format.manifest import File
+from bundler.format.manifest import PlannedFile
 from bundler.net.link import Link
 from bundler.net.session import CONNECTIONS
 from bundler.request.context import Context
@@ -35,7 +35,7 @@ def _pins(targets: Sequence[Target]) -> list[tuple[str, packages.Pin]]:
     return [chosen[filename] for filename in sorted(chosen)]
 
 
-def libraries(context: Context, targets: Sequence[Target], known: Sequence[File]) -> list[Link]:
+def libraries(context: Context, targets: Sequence[Target], known: Sequence[PlannedFile]) -> list[Link]:
     """*known* are those of a lock, whose addresses then need no looking up."""
     addresses = {file.sha256: file.url for file in known}
     finder = Finder(context, targets[0], None, None)

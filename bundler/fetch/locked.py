@@ -18,13 +18,14 @@ from bundler.components.wheels import plan as wheels
 from bundler.components.wheels.build import Builder
 from bundler.errors import NoSolutionError, UsageError
 from bundler.format.bundle import open_manifest
-from bundler.format.manifest import Environment, Manifest, Package, read_manifest
+from bundler.format.manifest import AnyManifest, Environment, Package
+from bundler.format.manifest_reader import read_draft
 from bundler.net import urls
 from bundler.net.link import Link
 from bundler.request.context import Context, Resolved
 from bundler.request.spec import read_toml
 from bundler.solver.finder import Finder
-from bundler.system import disk, limits, text
+from bundler.system import disk, text
 from bundler.target import fit, tags
 from bundler.target.model import Needs, Target
 from bundler.torch_rules import fitting, pairing
@@ -35,9 +36,9 @@ def is_pylock(path: Path) -> bool:
     return path.suffix.lower() == ".toml"
 
 
-def read_locked_manifest(path: Path) -> Manifest:
+def read_locked_manifest(path: Path) -> AnyManifest:
     if path.is_file() and path.suffix.lower() == ".json":
-        return read_manifest(text.read_text(path).encode()[: limits.MANIFEST_BYTES + 1], plan=True)
+        return read_draft(text.read_text(path).encode())
     if path.is_file() and ".zip" not in path.name.lower():
         raise UsageError(
             f"{path} is neither a pylock.toml nor a manifest.json",
@@ -46,7 +47,7 @@ def read_locked_manifest(path: Path) -> Manifest:
     return open_manifest(path)
 
 
-def locked_link(context: Context, manifest: Manifest, path: str, lock: Path) -> Link:
+def locked_link(context: Context, manifest: AnyManifest, path: str, lock: Path) -> Link:
     """A file of the manifest. One that still lies in the manifest's own bundle is taken from there."""
     link = context.found(context.link_to(manifest, path))
     beside = (lock if lock.is_dir() else lock.parent) / path
@@ -56,7 +57,7 @@ def locked_link(context: Context, manifest: Manifest, path: str, lock: Path) -> 
 
 
 def from_manifest(
-    context: Context, manifest: Manifest, lock: Path, wanted: list[str], machines: list[Target]
+    context: Context, manifest: AnyManifest, lock: Path, wanted: list[str], machines: list[Target]
 ) -> list[Resolved]:
     """The manifest's environments for these backends and machines, checked against what is now said of them."""
     found = []

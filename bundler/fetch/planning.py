@@ -21,7 +21,7 @@ from bundler.errors import BundleError, NetworkError, UsageError
 from bundler.events import Listener
 from bundler.fetch import installer, locked
 from bundler.format.bundle import open_manifest
-from bundler.format.manifest import FORMAT_VERSION, Environment, File, Manifest
+from bundler.format.manifest import AnyManifest, Draft, Environment, PlannedFile, format_version_for
 from bundler.format.pack.reader import Password
 from bundler.net import urls
 from bundler.net.failures import UnreachableError
@@ -49,7 +49,7 @@ _ONLY_FOR = {
 
 @dataclass(frozen=True)
 class Plan:
-    manifest: Manifest  # with None for what only a download can tell
+    manifest: Draft
     links: dict[str, Link]  # by path in the bundle
     installer: Sequence[Link]
     context: Context
@@ -90,7 +90,7 @@ def _require_consistent(request: Request, kind: str) -> None:
         )
 
 
-def _environments(context: Context, kind: str, lock: Manifest | None) -> list[Resolved]:
+def _environments(context: Context, kind: str, lock: AnyManifest | None) -> list[Resolved]:
     request = context.request
     named = choose.named_backends(request.backend)
     if macs := [backends.MAC_SPELLINGS[name] for name in named if name in backends.MAC_SPELLINGS]:
@@ -119,7 +119,7 @@ def _environments(context: Context, kind: str, lock: Manifest | None) -> list[Re
     return found
 
 
-def _added(context: Context, lock: Manifest | None) -> list[Link]:
+def _added(context: Context, lock: AnyManifest | None) -> list[Link]:
     links = []
     for location in context.request.add:
         if urls.is_remote(location):
@@ -180,14 +180,14 @@ def _names(environments: Sequence[Environment]) -> list[str]:
     return names
 
 
-def _file(context: Context, path: str, link: Link) -> File:
+def _file(context: Context, path: str, link: Link) -> PlannedFile:
     old = next((file for file in context.base.files if file.sha256 == link.sha256), None) if context.base else None
     if old:
         return replace(old, path=path, carried=False)
     origin = (
         link.hash_origin if link.sha256 else "local-file" if link.path else "lock" if link.one_of else "first-download"
     )
-    return File(
+    return PlannedFile(
         path,
         link.size,
         link.sha256,
@@ -220,7 +220,7 @@ def _measure(context: Context, links: Sequence[Link]) -> list[Link]:
     return threads.run_all(measure, links, CONNECTIONS, patience=0)
 
 
-def _assemble(context: Context, resolved: Sequence[Resolved], added: Sequence[Link], lock: Manifest | None) -> Plan:
+def _assemble(context: Context, resolved: Sequence[Resolved], added: Sequence[Link], lock: AnyManifest | None) -> Plan:
     wanted = [
         (_FOLDERS.get(package.role) or _r_folder(each.environment, link), link)
         for each in resolved
@@ -246,18 +246,20 @@ def _assemble(context: Context, resolved: Sequence[Resolved], added: Sequence[Li
         [] if context.request.no_installer else installer.libraries(context, machines, lock.installer if lock else ())
     )
     redact = context.client.session.redact
-    manifest = Manifest(
-        FORMAT_VERSION,
+    manifest = Draft(
+        format_version_for(environments),
         None,
         tuple(_file(context, path, link) for path, link in links.items()),
         tuple(environments),
         tuple(context.notes),
         context.base.id if context.base else None,
         installer=tuple(
-            File(link.filename, link.size, link.sha256, link.url and redact(link.url)) for link in libraries
+            PlannedFile(link.filename, link.size, link.sha256, link.url and redact(link.url)) for link in libraries
         ),
     )
-    return Plan(replace(manifest, id=manifest.identity()), links, libraries, context)
+    if all(file.sha256 for file in manifest.files):
+        manifest = replace(manifest, id=manifest.identity())
+    return Plan(manifest, links, libraries, context)
 
 
 def _blocked_plan(context: Context, error: UnreachableError) -> NetworkError:

@@ -14,7 +14,8 @@ from bundler.format.folder import Folder
 from bundler.format.integrity import resend, signature
 from bundler.format.integrity.problems import DamageError, Problem
 from bundler.format.integrity.sums import read_sums
-from bundler.format.manifest import INSTALLER, MANIFEST, SIGNATURE, SUMS, File, Manifest, read_manifest
+from bundler.format.manifest import INSTALLER, MANIFEST, SIGNATURE, SUMS, Manifest, PlannedFile
+from bundler.format.manifest_reader import read_manifest
 from bundler.format.pack.files import LIST_SUFFIX, PackFiles
 from bundler.format.pack.reader import PackReader, Password, WrongPassphraseError
 from bundler.format.pack.volumes import split_name
@@ -136,7 +137,7 @@ class Bundle:
                 return medium, name
         return None
 
-    def open(self, file: File) -> IO[bytes]:
+    def open(self, file: PlannedFile) -> IO[bytes]:
         found = self.locate(file.path, file.size, file.sha256)
         if not found:
             raise IntegrityError(f"{file.path} is missing", hint="`verify` lists every damaged file")

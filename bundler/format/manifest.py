@@ -1,4 +1,8 @@
-"""manifest.json: what a bundle holds and why. manifests/manifest.schema.json describes the same shape."""
+"""manifest.json: what a bundle holds and why. manifests/manifest.schema.json describes the same shape.
+
+A :class:`Draft` is a manifest as a plan has it, with gaps for what only a download can tell. A :class:`Manifest`
+has none. :mod:`bundler.format.manifest_reader` reads and checks both.
+"""
 
 from __future__ import annotations
 
@@ -8,39 +12,31 @@ import json
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Dict, Iterator, Optional, Tuple
-
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from typing import Any, Dict, Generic, Iterable, Optional, Tuple, TypeVar
 
 from bundler import __version__
-from bundler.archive.names import escape_risk
-from bundler.errors import IntegrityError, UsageError
 from bundler.events import Note
-from bundler.system import limits, records, text
-from bundler.target.model import PLATFORMS, PYTHON, Needs, Target
+from bundler.format.components import ROLES, Component, components_of
+from bundler.target.model import Needs, Target
 
-FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 SUMS = "SHA256SUMS"
 SIGNATURE = "SHA256SUMS.sig"
 INSTALLER = "install.pyz"
-KINDS = ("wheels", "libtorch", "r", "source")
-ROLES = ("wheel", "libtorch", "lantern", "r-package", "tree")
 
 SHA256 = re.compile(r"[0-9a-f]{64}")
-_WORD = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+!-]*")
 
 
 @dataclass(frozen=True)
-class File:
-    """One upstream file. In a plan, what only a download can tell is ``None``."""
+class PlannedFile:
+    """One upstream file, whose size and hash may be unknown until it is downloaded."""
 
     path: str
     size: Optional[int]
     sha256: Optional[str]
     url: Optional[str] = None
     hash_origin: str = "index"  # index, lock, first-download, local-file or built
-    carried: bool = True
+    carried: bool = True  # false for what an update leaves to its base
     built_from: Optional[str] = None
     unpacked_size: Optional[int] = None
     longest_path: Optional[int] = None
@@ -50,12 +46,23 @@ class File:
     def name(self) -> str:
         return self.path.rpartition("/")[2]
 
+    def measured(self, size: int, sha256: str) -> File:
+        return File(**{**vars(self), "size": size, "sha256": sha256})
+
+
+@dataclass(frozen=True)
+class File(PlannedFile):
+    """One upstream file of a finished bundle."""
+
+    size: int
+    sha256: str
+
 
 @dataclass(frozen=True)
 class Package:
     name: str
     version: str
-    file: str
+    file: str = ""  # its path in the bundle, which it gets once all the plan's files are known
     required_by: Tuple[str, ...] = ()
     role: str = "wheel"
     requested: bool = False
@@ -78,29 +85,42 @@ class Environment:
     channel: str = "release"
     abi: Optional[str] = None
 
+    @property
+    def components(self) -> list[Component]:
+        return components_of(self.kind, (package.role for package in self.packages))
+
     def having(self, *roles: str) -> list[Package]:
         return [package for package in self.packages if package.role in roles]
 
 
+AnyFile = TypeVar("AnyFile", bound=PlannedFile, covariant=True)
+
+
 @dataclass(frozen=True)
-class Manifest:
+class Listing(Generic[AnyFile]):
+    """What a draft and a finished manifest share."""
+
     format_version: int
     id: Optional[str]
-    files: Tuple[File, ...]
+    files: Tuple[AnyFile, ...]
     environments: Tuple[Environment, ...]
     notes: Tuple[Note, ...] = ()
     base: Optional[str] = None
     created: Optional[str] = None
     created_by: str = f"torch-bundler {__version__}"
-    installer: Tuple[File, ...] = ()  # the wheels inside install.pyz
+    installer: Tuple[AnyFile, ...] = ()  # the wheels inside install.pyz
     generated: Tuple[str, ...] = ()  # the files that fetch wrote itself, such as README.txt
 
+    @property
+    def kind(self) -> str:
+        return self.environments[0].kind
+
     @cached_property
-    def by_path(self) -> dict[str, File]:
+    def by_path(self) -> dict[str, AnyFile]:
         return {file.path: file for file in self.files}
 
     @property
-    def carried(self) -> list[File]:
+    def carried(self) -> list[AnyFile]:
         return [file for file in self.files if file.carried]
 
     @property
@@ -108,7 +128,7 @@ class Manifest:
         return sum(file.size or 0 for file in self.carried)
 
     @property
-    def added(self) -> list[File]:
+    def added(self) -> list[AnyFile]:
         """The files that belong to no environment: those of `--add`."""
         used = {package.file for environment in self.environments for package in environment.packages}
         return [file for file in self.files if file.path not in used]
@@ -118,22 +138,19 @@ class Manifest:
         """Every file that the bundle should hold, but for the optional signature."""
         return sorted({MANIFEST, SUMS, *self.generated, *(file.path for file in self.carried)})
 
-    def identity(self) -> str | None:
-        """A hash of what the bundle installs. A delta has the same one as the whole bundle that it stands for."""
-        if any(file.sha256 is None for file in self.files):
-            return None
-        contents = [
-            [
-                each.kind,
-                each.backend,
-                each.target.platform,
-                each.target.python_series,
-                *sorted(f"{package.name} {self.by_path[package.file].sha256}" for package in each.packages),
-            ]
-            for each in self.environments
-        ]
+    def identity(self) -> str:
+        """A hash of what the bundle installs. An update has the same one as the whole bundle that it stands for.
+
+        This is part of the format: released bundles carry the result, and are refused if it comes out differently.
+        """
+        environments = sorted(self._identity_of(environment) for environment in self.environments)
         added = sorted(f"{file.name} {file.sha256}" for file in self.added)
-        return hashlib.sha256(json.dumps([sorted(contents), added]).encode()).hexdigest()
+        return hashlib.sha256(json.dumps([environments, added]).encode()).hexdigest()
+
+    def _identity_of(self, environment: Environment) -> list[str]:
+        target = environment.target
+        packages = sorted(f"{package.name} {self.by_path[package.file].sha256}" for package in environment.packages)
+        return [environment.kind, environment.backend, target.platform, target.python_series, *packages]
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
@@ -142,80 +159,25 @@ class Manifest:
         return (json.dumps(self.to_json(), indent=1, sort_keys=True) + "\n").encode()
 
 
-def read_manifest(data: bytes, *, plan: bool = False) -> Manifest:
-    """Parse and check a manifest. With *plan*, take the output of a dry run too, which may lack hashes."""
-    try:
-        if len(data) > limits.MANIFEST_BYTES:
-            raise records.RecordError(f"it is larger than {text.size(limits.MANIFEST_BYTES)}")
-        parsed = json.loads(data)
-        _require_known_format(parsed)
-        manifest = records.load(Manifest, parsed)
-        for fault in _faults(manifest, plan):
-            raise records.RecordError(fault)
-    except (ValueError, RecursionError) as error:
-        why = str(error) if isinstance(error, records.RecordError) else f"it is cut off or is not JSON: {error}"
-        raise IntegrityError(
-            f"{MANIFEST} is damaged", why, hint="copy it again from where the bundle was fetched"
-        ) from None
-    return manifest
+@dataclass(frozen=True)
+class Draft(Listing[PlannedFile]):
+    """What a dry run prints. It has an id only if every hash is published."""
+
+    files: Tuple[PlannedFile, ...]
+    installer: Tuple[PlannedFile, ...] = ()
 
 
-def _require_known_format(parsed: Any) -> None:
-    version = parsed.get("format_version") if isinstance(parsed, dict) else None
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise UsageError(
-            f"this bundle has format {version}, and torch-bundler {__version__} reads up to format {FORMAT_VERSION}",
-            hint=f"use {parsed.get('created_by', 'a newer torch-bundler')} or later, or the bundle's own {INSTALLER}",
-        )
+@dataclass(frozen=True)
+class Manifest(Listing[File]):
+    id: str
+    files: Tuple[File, ...]
+    installer: Tuple[File, ...] = ()
 
 
-def _faults(manifest: Manifest, plan: bool) -> Iterator[str]:
-    if manifest.format_version < 1:
-        yield "format_version should be 1"
-    if not manifest.environments:
-        yield "it has no environments"
-    seen = {MANIFEST.lower(), SUMS.lower(), SIGNATURE.lower()}
-    for path in [*(file.path for file in manifest.files), *manifest.generated]:
-        if risk := escape_risk(path, windows=True):
-            yield f"the path {path!r} is not inside the bundle: {risk}"
-        if path.lower() in seen:
-            yield f"the path {path!r} is listed twice"
-        seen.add(path.lower())
-    for file in (*manifest.files, *manifest.installer):
-        if not (plan if file.sha256 is None else SHA256.fullmatch(file.sha256)):
-            yield f"{file.path} has no valid sha256"
-        if not (plan if file.size is None else 0 <= file.size < 2**63):
-            yield f"{file.path} has no valid size"
-        if not (file.carried or manifest.base):
-            yield f"{file.path} is left to a base, and there is none"
-    if not (plan or SHA256.fullmatch(manifest.id or "")):
-        yield "id is not a SHA-256"
-    for environment in manifest.environments:
-        yield from _environment_faults(environment, manifest)
+AnyManifest = Listing[PlannedFile]
 
 
-def _environment_faults(environment: Environment, manifest: Manifest) -> Iterator[str]:
-    target = environment.target
-    words = [environment.name, environment.backend]
-    if environment.kind not in KINDS:
-        yield f"the kind {environment.kind!r} is unknown"
-    if target.platform not in PLATFORMS:
-        yield f"the platform {target.platform!r} is unknown"
-    if environment.kind in ("wheels", "source") and not PYTHON.fullmatch(target.python or ""):
-        yield f"{target.python!r} is not a Python version"
-    try:
-        SpecifierSet(environment.needs.requires_python or "")
-    except InvalidSpecifier:
-        yield f"{environment.needs.requires_python!r} is not a range of Python versions"
-    if environment.kind in ("libtorch", "r") and not environment.having("libtorch", "r-package"):
-        yield f"{environment.name} has no libtorch"
-    if len({(package.role, package.name) for package in environment.packages}) < len(environment.packages):
-        yield f"{environment.name} lists a package twice"
-    for package in environment.packages:
-        words += [package.name, package.version]
-        if package.role not in ROLES:
-            yield f"the role {package.role!r} is unknown"
-        if package.file not in manifest.by_path:
-            yield f"{package.name} names the file {package.file!r}, which is not listed"
-    # These go into paths, commands and pages.
-    yield from (f"{word!r} is not a valid name or version" for word in words if not _WORD.fullmatch(word))
+def format_version_for(environments: Iterable[Environment]) -> int:
+    """The oldest format that describes these environments truly, so that as many releases as can will open them."""
+    packages = (package for environment in environments for package in environment.packages)
+    return max((ROLES[package.role].format_version for package in packages), default=1)

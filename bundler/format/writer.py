@@ -18,7 +18,8 @@ from bundler.format.bundle import Bundle
 from bundler.format.folder import Folder
 from bundler.format.integrity import resend, signature
 from bundler.format.integrity.verify import damage, expected_files, presence_problem, require_whole
-from bundler.format.manifest import MANIFEST, SIGNATURE, SUMS, File, read_manifest
+from bundler.format.manifest import MANIFEST, SIGNATURE, SUMS, PlannedFile
+from bundler.format.manifest_reader import read_manifest
 from bundler.system import disk, text, threads
 from bundler.system.transaction import STATE, Transaction
 
@@ -66,7 +67,7 @@ def contents_of(bundle: Bundle, only: Sequence[str] | None = None) -> list[Conte
     return found
 
 
-def _size(bundle: Bundle, file: File) -> int:
+def _size(bundle: Bundle, file: PlannedFile) -> int:
     found = bundle.locate(file.path, file.size, file.sha256)
     return (found and found[0].size(found[1])) or 0
 

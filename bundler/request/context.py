@@ -12,7 +12,7 @@ from bundler.catalog import backends
 from bundler.catalog.packages import packages
 from bundler.errors import UsageError
 from bundler.events import Listener, Note
-from bundler.format.manifest import Environment, Manifest, Package
+from bundler.format.manifest import AnyManifest, Environment, Manifest, Package
 from bundler.net import urls
 from bundler.net.at_hand import AtHand
 from bundler.net.cache import Cache
@@ -104,7 +104,7 @@ class Context:
             None,
         )
 
-    def link_to(self, manifest: Manifest, path: str) -> Link:
+    def link_to(self, manifest: AnyManifest, path: str) -> Link:
         """A file of an earlier bundle."""
         file = manifest.by_path[path]
         url = file.url and self.inputs.expand(file.url)

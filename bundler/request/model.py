@@ -7,10 +7,10 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 from bundler.errors import UsageError
-from bundler.format.manifest import KINDS
+from bundler.format.components import KINDS
 
 CHOICES = {
-    "kind": KINDS,
+    "kind": tuple(KINDS),
     "channel": ("release", "test", "nightly"),
     "source": ("auto", "pypi", "pytorch"),
     "abi": ("cxx11", "pre-cxx11"),

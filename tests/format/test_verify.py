@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from bundler.errors import BundleError, UsageError
 from bundler.format.integrity import resend
-from bundler.format.manifest import File, Manifest, read_manifest
+from bundler.format.manifest import File, Manifest
+from bundler.format.manifest_reader import read_manifest
 from bundler.system import limits
 from tests.fakes.archives import wheel
 from tests.helpers import flip, installed, manifest_of, reseal, snapshot

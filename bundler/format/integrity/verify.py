@@ -11,7 +11,7 @@ from bundler.events import SILENT, Advance, Listener, ignore_progress
 from bundler.format.bundle import Bundle
 from bundler.format.integrity import resend, signature
 from bundler.format.integrity.problems import DamageError, Problem, size_problem
-from bundler.format.manifest import INSTALLER, MANIFEST, SUMS, File
+from bundler.format.manifest import INSTALLER, MANIFEST, SUMS, PlannedFile
 from bundler.format.pack.files import LIST_SUFFIX, PackFiles
 from bundler.format.pack.volumes import Tap
 from bundler.system import disk, threads
@@ -34,14 +34,14 @@ class Verdict:
         return resend.hint(self.resend_code) if self.resend_code else "copy those files again"
 
 
-def expected_files(bundle: Bundle) -> list[File]:
+def expected_files(bundle: Bundle) -> list[PlannedFile]:
     """Each file that the checksum list should cover, with the size and hash that it should have, where known."""
     manifest = bundle.manifest
-    small = [File(path, None, bundle.sums.get(path)) for path in (MANIFEST, *manifest.generated)]
+    small = [PlannedFile(path, None, bundle.sums.get(path)) for path in (MANIFEST, *manifest.generated)]
     return small + manifest.carried
 
 
-def presence_problem(bundle: Bundle, file: File) -> Problem | None:
+def presence_problem(bundle: Bundle, file: PlannedFile) -> Problem | None:
     """What can be told about a file without reading it."""
     found = bundle.locate(file.path, file.size, file.sha256)
     if not found:
@@ -57,7 +57,7 @@ def damage(bundle: Bundle, problems: list[Problem]) -> DamageError:
     return DamageError("the bundle is not whole", problems, resend.hint(code))
 
 
-def _check(bundle: Bundle, file: File, advance: Advance) -> Problem | None:
+def _check(bundle: Bundle, file: PlannedFile, advance: Advance) -> Problem | None:
     try:
         if problem := presence_problem(bundle, file):
             return problem
@@ -70,7 +70,7 @@ def _check(bundle: Bundle, file: File, advance: Advance) -> Problem | None:
     return Problem(file.path, "altered", "its SHA-256 differs") if file.sha256 and actual != file.sha256 else None
 
 
-def require_files(bundle: Bundle, files: Sequence[File]) -> None:
+def require_files(bundle: Bundle, files: Sequence[PlannedFile]) -> None:
     problems = [problem for file in files if (problem := _check(bundle, file, ignore_progress)) and problem.harmful]
     if problems:
         raise damage(bundle, problems)
@@ -84,7 +84,7 @@ def _installer_problems(bundle: Bundle, files: PackFiles) -> list[Problem]:
     return []
 
 
-def _list_problems(bundle: Bundle, files: list[File]) -> list[Problem]:
+def _list_problems(bundle: Bundle, files: list[PlannedFile]) -> list[Problem]:
     if not bundle.sums_bytes:
         return [Problem(SUMS, "missing")]
     if bundle.sums_fault:

@@ -1,0 +1,67 @@
+"""The sorts of thing that a manifest can list, as data. Readers of a manifest look facts up here."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Iterable
+
+
+@dataclass(frozen=True)
+class Role:
+    """What a package is."""
+
+    name: str
+    purl_type: str = "generic"  # its ecosystem, as package URLs spell it
+    format_version: int = 1  # the first format whose readers know it
+
+
+@dataclass(frozen=True)
+class Component:
+    """One sort of thing that travels. A provider fetches it and an installer installs it, both under this name."""
+
+    name: str
+    roles: tuple[str, ...]
+    needs_python: bool = False
+    needs_r: bool = False
+    one_of_roles: tuple[str, ...] = ()  # an environment that has none of these is damaged
+
+
+ROLES = {
+    role.name: role
+    for role in (
+        Role("wheel", purl_type="pypi"),
+        Role("libtorch"),
+        Role("lantern"),
+        Role("r-package", purl_type="cran"),
+        Role("tree"),
+    )
+}
+
+COMPONENTS = {
+    component.name: component
+    for component in (
+        Component("source", ("tree",)),
+        Component("wheels", ("wheel",), needs_python=True),
+        Component("libtorch", ("libtorch",), one_of_roles=("libtorch",)),
+        Component("r", ("libtorch", "lantern", "r-package"), needs_r=True, one_of_roles=("libtorch", "r-package")),
+    )
+}
+
+# A kind is a preset list of components. The first leads: the bundle is named for it.
+KINDS = {
+    "wheels": ("wheels",),
+    "libtorch": ("libtorch",),
+    "r": ("r",),
+    "source": ("source", "wheels"),
+}
+
+
+def preset(kind: str) -> list[Component]:
+    return [COMPONENTS[name] for name in KINDS[kind]]
+
+
+def components_of(kind: str, roles: Iterable[str]) -> list[Component]:
+    """The kind's own components, and after them any others that packages with these roles belong to."""
+    components = preset(kind)
+    other_roles = set(roles).difference(*(component.roles for component in components))
+    return components + [component for component in COMPONENTS.values() if other_roles.intersection(component.roles)]

@@ -1,0 +1,137 @@
+"""Reads a manifest. It is untrusted input, so all that later goes into a path, a command or a page is checked here."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any, Iterator, TypeVar
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from bundler import __version__
+from bundler.archive.names import escape_risk
+from bundler.errors import IntegrityError, UsageError
+from bundler.format.components import KINDS, ROLES
+from bundler.format.manifest import (
+    INSTALLER,
+    MANIFEST,
+    SHA256,
+    SIGNATURE,
+    SUMS,
+    AnyManifest,
+    Draft,
+    Environment,
+    Manifest,
+)
+from bundler.system import limits, records, text
+from bundler.target.model import PLATFORMS, PYTHON
+
+Record = TypeVar("Record", Draft, Manifest)
+
+NEWEST_FORMAT = max(role.format_version for role in ROLES.values())
+_PLAIN_WORD = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+!-]*")
+
+
+def read_manifest(data: bytes) -> Manifest:
+    return _read(Manifest, data)
+
+
+def read_draft(data: bytes) -> Draft:
+    """The output of a dry run, which may lack hashes; a finished manifest will do too."""
+    return _read(Draft, data)
+
+
+def _read(record: type[Record], data: bytes) -> Record:
+    if len(data) > limits.MANIFEST_BYTES:
+        raise _damaged(f"it is larger than {text.size(limits.MANIFEST_BYTES)}")
+    try:
+        parsed = json.loads(data)
+        _require_known_format(parsed)
+        manifest = records.load(record, parsed)
+    except records.RecordError as error:
+        raise _damaged(str(error)) from error
+    except (ValueError, RecursionError) as error:
+        raise _damaged(f"it is cut off or is not JSON: {error}") from error
+    if fault := next(_faults(manifest), None):
+        raise _damaged(fault)
+    return manifest
+
+
+def _damaged(why: str) -> IntegrityError:
+    return IntegrityError(f"{MANIFEST} is damaged", why, hint="copy it again from where the bundle was fetched")
+
+
+def _require_known_format(parsed: Any) -> None:
+    version = parsed.get("format_version") if isinstance(parsed, dict) else None
+    if isinstance(version, int) and version > NEWEST_FORMAT:
+        raise UsageError(
+            f"this bundle has format {version}, and torch-bundler {__version__} reads up to format {NEWEST_FORMAT}",
+            hint=f"use {parsed.get('created_by', 'a newer torch-bundler')} or later, or the bundle's own {INSTALLER}",
+        )
+
+
+def _faults(manifest: AnyManifest) -> Iterator[str]:
+    if manifest.format_version < 1:
+        yield "format_version should be 1 or more"
+    if not manifest.environments:
+        yield "it has no environments"
+    if manifest.id is not None and not SHA256.fullmatch(manifest.id):
+        yield "id is not a SHA-256"
+    yield from _path_faults(manifest)
+    for file in (*manifest.files, *manifest.installer):
+        if file.sha256 is not None and not SHA256.fullmatch(file.sha256):
+            yield f"{file.path} has no valid sha256"
+        if file.size is not None and not 0 <= file.size < 2**63:
+            yield f"{file.path} has no valid size"
+        if not (file.carried or manifest.base):
+            yield f"{file.path} is left to a base, and there is none"
+    for environment in manifest.environments:
+        yield from _package_faults(environment, manifest)
+        yield from _environment_faults(environment)
+
+
+def _path_faults(manifest: AnyManifest) -> Iterator[str]:
+    # In lower case, as FAT32 compares names.
+    seen = {MANIFEST.lower(), SUMS.lower(), SIGNATURE.lower()}
+    for path in [*(file.path for file in manifest.files), *manifest.generated]:
+        if risk := escape_risk(path, windows=True):
+            yield f"the path {path!r} is not inside the bundle: {risk}"
+        if path.lower() in seen:
+            yield f"the path {path!r} is listed twice"
+        seen.add(path.lower())
+
+
+def _package_faults(environment: Environment, manifest: AnyManifest) -> Iterator[str]:
+    if len({(package.role, package.name) for package in environment.packages}) < len(environment.packages):
+        yield f"{environment.name} lists a package twice"
+    for package in environment.packages:
+        yield from _word_faults(package.name, package.version)
+        if package.role not in ROLES:
+            yield f"the role {package.role!r} is unknown"
+        if package.file not in manifest.by_path:
+            yield f"{package.name} names the file {package.file!r}, which is not listed"
+
+
+def _environment_faults(environment: Environment) -> Iterator[str]:
+    target = environment.target
+    yield from _word_faults(environment.name, environment.backend)
+    if target.platform not in PLATFORMS:
+        yield f"the platform {target.platform!r} is unknown"
+    try:
+        SpecifierSet(environment.needs.requires_python or "")
+    except InvalidSpecifier:
+        yield f"{environment.needs.requires_python!r} is not a range of Python versions"
+    if environment.kind not in KINDS:
+        yield f"the kind {environment.kind!r} is unknown"
+        return
+    for component in environment.components:
+        if component.needs_python and not PYTHON.fullmatch(target.python or ""):
+            yield f"{target.python!r} is not a Python version"
+        if component.one_of_roles and not environment.having(*component.one_of_roles):
+            yield f"{environment.name} has no {component.one_of_roles[0]}"
+
+
+def _word_faults(*words: str) -> Iterator[str]:
+    for word in words:
+        if not _PLAIN_WORD.fullmatch(word):
+            yield f"{word!r} is not a valid name or version"
