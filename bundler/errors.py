@@ -72,4 +72,18 @@ def from_os_error(error: OSError) -> BundleError:
     """Word a failure of the file system."""
     reason = error.strerror or str(error)
     what, hint = _OS_FAILURES.get(error.errno or 0, ("a file could not be read or written", "check the path"))
-    return BundleError(what, f"{error.filename}: {reason}" if error.filename else reason, hint=hint)
+    worded = BundleError(what, f"{error.filename}: {reason}" if error.filename else reason, hint=hint)
+    worded.__cause__ = error
+    return worded
+
+
+def causes_of(error: BaseException) -> list[BaseException]:
+    """What *error* was raised from, then what that was raised from, and so on."""
+    causes: list[BaseException] = []
+    while True:
+        # Libraries often raise inside an `except` with no `from`, which leaves only a context.
+        cause = error.__cause__ if error.__suppress_context__ else error.__context__
+        if cause is None or cause in causes:
+            return causes
+        causes.append(cause)
+        error = cause

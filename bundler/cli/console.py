@@ -6,18 +6,20 @@ import dataclasses
 import functools
 import json
 import re
+import signal
 import sys
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Callable, Iterator, Sequence
 
 import click
 
-from bundler.errors import BundleError, from_os_error
+from bundler.errors import BundleError, causes_of, from_os_error
 from bundler.events import Advance, Listener, Note, ignore_progress
 from bundler.system import text
+from bundler.system.signals import Terminated, unwinding_on_signals
 
-INTERRUPTED = 130
+_ENDED_BY_SIGNAL = 128  # plus the signal's number, as shells report it
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -89,6 +91,9 @@ class Console(Listener):
 
     def error(self, error: BundleError) -> None:
         self._aside(f"error: {error}")
+        if self._verbose:
+            for cause in causes_of(error):
+                self._aside(f"  caused by {type(cause).__name__}: {cause}")
         if error.hint:
             self._aside(f"hint: {error.hint}")
 
@@ -109,6 +114,24 @@ def table(rows: Sequence[Sequence[object]], right: Sequence[int] = ()) -> list[s
     ]
 
 
+def _run(function: Callable[..., int | None], console: Console, options: dict[str, Any]) -> int:
+    """Run a command, and turn each failure that is no surprise into a message and an exit code."""
+    try:
+        return function(console, **options) or 0
+    except BrokenPipeError:
+        raise
+    except (BundleError, OSError) as caught:
+        error = caught if isinstance(caught, BundleError) else from_os_error(caught)
+        console.error(error)
+        console.error_as_json(error)
+        return error.exit_code
+    except (KeyboardInterrupt, click.Abort) as interrupt:
+        with suppress(OSError):  # after a hang-up there is no terminal to write to
+            _echo("\ninterrupted; run the same command again to go on", err=True)
+        signal_number = interrupt.signal_number if isinstance(interrupt, Terminated) else signal.SIGINT
+        return _ENDED_BY_SIGNAL + signal_number
+
+
 def command(name: str) -> Callable[[Callable[..., int | None]], click.Command]:
     """Make a command of a function that takes a Console first, and may return an exit code."""
 
@@ -116,26 +139,18 @@ def command(name: str) -> Callable[[Callable[..., int | None]], click.Command]:
         @functools.wraps(function)
         def run(as_json: bool, quiet: bool, verbose: bool, **options: Any) -> None:
             console = Console(as_json, quiet, verbose)
-            try:
-                code = function(console, **options) or 0
-            except BrokenPipeError:
-                raise
-            except (BundleError, OSError) as caught:
-                error = caught if isinstance(caught, BundleError) else from_os_error(caught)
-                console.error(error)
-                console.error_as_json(error)
-                code = error.exit_code
-            except (KeyboardInterrupt, click.Abort):
-                _echo("\ninterrupted; run the same command again to go on", err=True)
-                code = INTERRUPTED
-            click.get_current_context().exit(code)
+            with unwinding_on_signals():
+                exit_code = _run(function, console, options)
+            click.get_current_context().exit(exit_code)
 
-        made = click.command(name)(run)
-        made.params += [
+        subcommand = click.command(name)(run)
+        subcommand.params += [
             click.Option(["--json", "as_json"], is_flag=True, help="Print the result as JSON."),
             click.Option(["-q", "--quiet"], is_flag=True, help="Print only warnings and errors."),
-            click.Option(["-v", "--verbose"], is_flag=True, help="Print each request and retry too."),
+            click.Option(
+                ["-v", "--verbose"], is_flag=True, help="Print each request and retry too, and what caused an error."
+            ),
         ]
-        return made
+        return subcommand
 
     return decorate

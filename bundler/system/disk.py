@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import hashlib
 import os
 import shutil
@@ -9,7 +10,7 @@ import stat
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Callable
+from typing import IO, Callable, Iterable, Iterator, Sequence
 
 from bundler.errors import BundleError, UsageError
 from bundler.events import Advance, ignore_progress
@@ -17,6 +18,7 @@ from bundler.system import text
 
 CHUNK = 2**20
 _STRIDE = 16 * CHUNK
+_FEW_FILES = 200
 _FICLONE = 0x40049409
 
 
@@ -58,14 +60,82 @@ def flush(file: IO[bytes]) -> None:
     os.fsync(file.fileno())
 
 
-def flush_folder(folder: Path) -> None:
-    """Push a folder's names through to the device. Windows and some network disks have no such call."""
-    with suppress(OSError):
+def flush_folders(folders: Iterable[str | Path]) -> None:
+    """Push the names in these folders through to the device. Windows and some network disks have no such call."""
+    for folder in folders:
+        with suppress(OSError):
+            _flush_path(folder, os.O_RDONLY)
+
+
+def flush_trees(tops: Sequence[str]) -> None:
+    """Push everything at or under these paths through to the device."""
+    paths = [path for top in tops for path in files_under(top) if not os.path.islink(path)]
+    folders = [folder for top in tops for folder, _, _ in os.walk(top)]
+    if len(paths) + len(folders) > _FEW_FILES and _flush_file_systems(map(os.path.dirname, tops)):
+        return
+    for path in paths:
+        with suppress(PermissionError):  # Windows flushes only what it may write to
+            _flush_path(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+    flush_folders(folders)
+
+
+def _flush_path(path: str | Path, flags: int) -> None:
+    descriptor = os.open(path, flags)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _flush_file_systems(folders: Iterable[str]) -> bool:
+    """One wait for each disk in place of one for each file, where the system has a call for that."""
+    try:
+        import ctypes
+
+        syncfs = ctypes.CDLL(None, use_errno=True).syncfs
+    except (ImportError, AttributeError, OSError, TypeError):
+        return False
+    for folder in {os.stat(folder).st_dev: folder for folder in folders}.values():
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            if syncfs(descriptor) != 0:
+                return False
         finally:
             os.close(descriptor)
+    return True
+
+
+def is_real_folder(path: str) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
+
+
+def files_under(top: str, skip: str | None = None) -> Iterator[str]:
+    """The files and links at or under *top*, but for those in folders named *skip*. No link is followed."""
+    if not is_real_folder(top):
+        if os.path.lexists(top):
+            yield top
+        return
+    folders = [top]
+    while folders:
+        with os.scandir(folders.pop()) as entries:
+            for entry in entries:
+                if not entry.is_dir(follow_symlinks=False):
+                    yield entry.path
+                elif entry.name != skip:
+                    folders.append(entry.path)
+
+
+def same_mount(first: Path, second: Path) -> bool:
+    """Whether a rename can go from one folder to the other."""
+    if first.stat().st_dev != second.stat().st_dev:
+        return False
+    # A bind mount has its source's device number. Linux refuses to cross one before it looks for the file.
+    absent = f".{os.urandom(8).hex()}"
+    try:
+        os.rename(first / absent, second / absent)
+    except OSError as error:
+        return error.errno != errno.EXDEV
+    return True
 
 
 def write_whole(path: Path, data: bytes, *, durable: bool = True) -> None:
@@ -96,7 +166,7 @@ def reflink(source: IO[bytes], copy: IO[bytes]) -> bool:
 def remove_tree(folder: Path) -> None:
     """Delete as much of *folder* as can be, read-only parts too."""
     shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():
+    if is_real_folder(str(folder)):
         for parent, folders, files in os.walk(folder):
             for path in (Path(parent, name) for name in folders + files):
                 if not path.is_symlink():

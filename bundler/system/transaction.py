@@ -1,30 +1,30 @@
 """Changes a folder whole or not at all.
 
 New files are staged in ``.bundler/work`` inside the destination, since its parent may be unwritable or another disk.
-Going live is then a list of renames, written to a journal first:
-
-* while ``journal`` exists the change has not happened, and whoever finds it undoes the renames;
-* renaming it to ``committed`` is the one step that makes the change happen; only tidying is left.
-
-Undoing and tidying can both be cut short and repeated.
+Going live is then a list of renames (see `renames`), written to a journal first (see `recovery`).
 """
 
 from __future__ import annotations
 
 import itertools
-import json
 import os
-from contextlib import suppress
+import shutil
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
-from typing import Iterator
+from types import TracebackType
 
-from filelock import FileLock, Timeout
+from bundler.errors import UsageError
+from bundler.events import SILENT, Listener
+from bundler.system import disk, recovery
+from bundler.system.journal import Journal, Move, is_inside, new_replaced_name, stamp
+from bundler.system.kept import KEPT, read_kept
+from bundler.system.lock import STATE, locked
+from bundler.system.renames import Renames, with_parents
+from bundler.system.signals import unwinding_on_signals
 
-from bundler.errors import BundleError
-from bundler.events import SILENT, Listener, Note
-from bundler.system import disk
+__all__ = ["SCRATCH_DEPTH", "STATE", "Transaction", "merge"]
 
-STATE = ".bundler"
 SCRATCH_DEPTH = len("/.bundler/work/9999/")
 
 
@@ -40,172 +40,216 @@ def merge(source: Path, destination: Path) -> None:
 
 
 class Transaction:
-    """Holds the lock on a destination, and with it on any further ones, from entering to leaving.
+    """Holds the lock on a destination, and with it on any further ones, from entering to leaving. It commits once.
 
-    Unless it is *durable*, it flushes only when old files are at stake, since a flush waits behind all that was staged.
+    A link or a mount that the change leads through becomes a further root by itself, and what is staged for it is
+    copied across. Naming it among *others* and staging there saves the copy.
+
+    Unless it is *durable*, it flushes only when old files are at stake, since a flush waits for all that was staged.
     """
 
     def __init__(self, root: Path, *others: Path, durable: bool = True, listener: Listener = SILENT) -> None:
         self.root = root.resolve()
-        self._durable = durable
+        self.durable = durable
         self._roots = list(dict.fromkeys([self.root, *(other.resolve() for other in others)]))
         self._listener = listener
-        self._journal = self.root / STATE / "journal"
-        self._committed = self.root / STATE / "committed"
+        self._held = ExitStack()
         self._numbers = itertools.count()
-        self._locks: list[FileLock] = []
-        self._made: list[Path] = []
-        self._removals: dict[str, None] = {}
+        self._parking_numbers = itertools.count()
+        self._real_folders: dict[str, str] = {}
+        self._removals: list[str] = []
         self._placements: list[tuple[str, str]] = []
+        self._reverting = False
+        self._forgetting = False
+        self._journal = Journal(new_replaced_name(), followers=(), moves=())
 
     def __enter__(self) -> Transaction:
-        try:
+        with ExitStack() as held:
+            held.enter_context(unwinding_on_signals())
+            # In one order for everybody, so that two runs never wait for each other.
             for root in sorted(self._roots):
-                self._lock(root)
+                held.enter_context(locked(root, self._listener))
             for root in self._roots:
-                if _recover(root):
-                    self._listener.note(Note("recovery", f"undid a change to {root} that had been cut short"))
-            self._clear_work()
-        except BaseException:
-            self._release()
-            raise
+                recovery.recover(root, self._listener)
+                _clear_work(root)
+            self._held = held.pop_all()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        try:
-            self._settle()
-        except KeyboardInterrupt:
-            self._settle()  # it takes a moment, and stopping would leave neither the old state nor the new
-            raise
-        finally:
-            self._release()
-
-    def _settle(self) -> None:
-        _recover(self.root)
-        self._clear_work()
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self._held.callback(self._settle_despite_interrupt)
+        self._held.__exit__(kind, error, traceback)
 
     def scratch(self, root: Path | None = None) -> Path:
         """A new empty folder on the disk of *root*, gone when the transaction ends."""
-        folder = (root or self.root) / STATE / "work" / str(next(self._numbers))
+        folder = (root or self.root) / STATE / recovery.WORK / str(next(self._numbers))
         folder.mkdir(parents=True)
         return folder
 
     def remove(self, path: str | Path) -> None:
         """At commit, take this file or folder away, and the folders that it leaves empty."""
-        self._removals[str(path)] = None
+        self._removals.append(str(path))
 
     def place(self, staged: Path, destination: Path) -> None:
         """At commit, after the removals, move *staged* to *destination*. Folders merge; files are replaced."""
         self._placements.append((str(staged), str(destination)))
 
-    def commit(self) -> None:
-        if not (self._removals or self._placements):
+    def revert(self) -> None:
+        """At commit, reverse the kept change exactly. :meth:`Kept.changed` says whether that is wise."""
+        kept = read_kept(self.root)
+        if not kept:
+            raise UsageError(f"{self.root} has no change to undo", hint="check the path")
+        for folder in kept.folders:
+            if not folder.is_dir():
+                raise UsageError(f"the last change to {self.root} cannot be undone", f"{folder} is missing")
+            self._join(folder.parents[1])
+        for move in reversed(kept.journal.moves):
+            if move.arriving:
+                self.remove(move.live)
+            else:
+                self.place(Path(move.parked), Path(move.live))
+        self._reverting = True
+        self.forget()
+
+    def forget(self) -> None:
+        """At commit, delete what the kept change replaced."""
+        self._forgetting = True
+
+    def apply(self) -> None:
+        """Make the removals and placements asked for so far, for a program that must run at its final path.
+
+        Until the commit, a failure or a kill still undoes them. What arrives is the caller's to write in, so anything
+        that others put there after a kill is undone with it.
+        """
+        moves = self._plan_moves()
+        self._make([replace(move, stamp=None) if move.arriving else move for move in moves])
+
+    def commit(self, *, keep: bool = False) -> None:
+        """With *keep*, what leaves is kept for :meth:`revert`, in place of what an earlier change kept."""
+        moves = self._plan_moves()
+        if not (moves or self._journal.moves or self._forgetting):
             return
-        asides = {root: self.scratch(root) for root in self._roots}
-        leaving = {path: None for path in self._removals if os.path.lexists(path)}
-        arriving = [move for staged, live in self._placements for move in _arrivals(staged, live, leaving)]
-        deepest_first = sorted(self._roots, key=lambda root: -len(root.parts))
+        replacing_kept = keep or self._forgetting
+        discard = [] if keep else [root / STATE / self._journal.replaced_name for root in self._roots]
+        if replacing_kept and (earlier := read_kept(self.root)):
+            discard += earlier.folders
+        self._journal = replace(self._journal, discard=tuple(map(str, discard)))
+        self._make(moves)
+        if replacing_kept:
+            self._make(self._plan_kept_record(keep))
+        recovery.conclude(self._journal, self.root, durable=self.durable)
+
+    def _plan_moves(self) -> list[Move]:
+        earlier = self._journal.moves
+        pinned = [*map(str, self._roots), *(os.path.dirname(move.live) for move in earlier)]
+        renames = Renames(self._real_folder, pinned)
+        for path in self._removals:
+            renames.remove(path)
+        for staged, live in self._placements:
+            renames.place(staged, live)
+        self._removals, self._placements = [], []
+        if not self._reverting:  # a folder that was empty before the kept change is to be there again
+            renames.remove_emptied_folders()
+
         moves = []
-        for number, path in enumerate(leaving):
-            root = next(root for root in deepest_first if path.startswith(os.path.join(root, "")))
-            moves.append((path, os.path.join(asides[root], str(number))))
-        moves += arriving
-        inside = os.path.join(self.root, "")
-        # Relative where possible, so that the journal still holds when the folder is mounted elsewhere.
-        entries = [[path[len(inside) :] if path.startswith(inside) else path for path in move] for move in moves]
-        journal = {"moves": entries, "removed": len(leaving), "others": [str(root) for root in self._roots[1:]]}
-        durable = self._durable or bool(leaving)
-        disk.write_whole(self._journal, json.dumps(journal).encode(), durable=durable)
-        for other in self._roots[1:]:
-            disk.write_whole(other / STATE / "leader", os.fsencode(self.root))
-        for source, destination in moves:
-            # A file inside a folder that has just left is gone already.
-            if os.path.lexists(source):
-                os.rename(source, destination)
-        os.replace(self._journal, self._committed)
-        if durable:
-            disk.flush_folder(self.root)
+        for live in renames.leaving():
+            parked = self._root_of(live) / STATE / self._journal.replaced_name / str(next(self._parking_numbers))
+            moves.append(_leaving(live, parked))
+        for live, staged in renames.arriving.items():
+            moves.append(_arriving(self._on_the_disk_of(live, staged), live))
+        return moves
 
-    def _lock(self, root: Path) -> None:
-        disk.require_folder(root)
-        self._made += [folder for folder in (root, *root.parents) if not folder.exists()]
-        (root / STATE).mkdir(parents=True, exist_ok=True)
-        lock = FileLock(root / STATE / "lock")
+    def _plan_kept_record(self, keep: bool) -> list[Move]:
+        record = self.root / STATE / KEPT
+        moves = [_leaving(str(record), self.scratch() / KEPT)] if record.exists() else []
+        if keep:
+            stamped = [replace(move, stamp=move.stamp or stamp(move.live)) for move in self._journal.moves]
+            staged = self.scratch() / KEPT
+            staged.write_bytes(replace(self._journal, moves=tuple(stamped), discard=()).to_bytes(self.root))
+            moves.append(_arriving(str(staged), str(record)))
+        return moves
+
+    def _make(self, moves: list[Move]) -> None:
+        """Journal these moves and make them. Those within what `apply` brought need no entry: they go if it goes."""
+        applied = {move.live for move in self._journal.moves if move.stamp is None}
+        journalled, within_applied = [], []
+        for move in moves:
+            if applied and not applied.isdisjoint(with_parents([move.live])):
+                within_applied.append(move)
+            else:
+                journalled.append(move)
+        if any(not move.arriving for move in journalled):
+            self.durable = True
+        followers = tuple(str(root) for root in self._roots[1:])
+        self._journal = replace(self._journal, followers=followers, moves=(*self._journal.moves, *journalled))
+        recovery.write_journal(self._journal, self.root, durable=self.durable)
+        for move in (*journalled, *within_applied):
+            os.rename(move.source, move.destination)
+        self._real_folders.clear()
+
+    def _root_of(self, path: str) -> Path:
+        holders = [root for root in self._roots if is_inside(path, [root])]
+        if not holders:
+            raise ValueError(f"{path} is outside the transaction")
+        return max(holders, key=lambda root: len(root.parts))
+
+    def _on_the_disk_of(self, live: str, staged: str) -> str:
+        """Bring *staged* to where one rename can make it *live*."""
+        root = self._root_of(live)
+        staged = os.path.join(self._real_folder(os.path.dirname(os.path.abspath(staged))), os.path.basename(staged))
+        if self._root_of(staged) == root:
+            return staged
+        return str(shutil.move(staged, self.scratch(root) / "moved"))
+
+    def _real_folder(self, folder: str) -> str:
+        """Resolve the links in *folder*. Where the way leads out of a root or off its disk, that place joins."""
+        parent, name = os.path.split(folder)
+        if not name:
+            return os.path.realpath(folder)
+        if folder not in self._real_folders:
+            real_parent = self._real_folder(parent)
+            real = os.path.realpath(os.path.join(real_parent, name))
+            if self._covers(real_parent) and os.path.isdir(real) and not self._can_rename_into(real):
+                self._join(Path(real))
+            self._real_folders[folder] = real
+        return self._real_folders[folder]
+
+    def _covers(self, folder: str) -> bool:
+        return is_inside(os.path.join(folder, ""), self._roots)
+
+    def _can_rename_into(self, folder: str) -> bool:
+        return self._covers(folder) and disk.same_mount(self._root_of(os.path.join(folder, "")), Path(folder))
+
+    def _join(self, root: Path) -> None:
+        if root not in self._roots:
+            self._held.enter_context(locked(root, self._listener))
+            recovery.recover(root, self._listener)
+            _clear_work(root)
+            self._roots.append(root)
+
+    def _settle_despite_interrupt(self) -> None:
         try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            self._listener.step(f"Waiting for another run that is changing {root}")
-            lock.acquire()
-        except NotImplementedError:  # Lustre, unless it is mounted with flock
-            self._listener.note(Note("lock", f"{root} is on a disk with no locks, so run one at a time there", True))
-        self._locks.append(lock)
+            self._settle()
+        except KeyboardInterrupt:
+            self._settle()  # it takes a moment, and stopping would leave neither the old state nor the new
+            raise
 
-    def _clear_work(self) -> None:
+    def _settle(self) -> None:
+        recovery.settle(self._journal, self.root)
         for root in self._roots:
-            disk.remove_tree(root / STATE / "work")
-            for partial in (root / STATE).glob(".*.partial"):
-                partial.unlink()
-
-    def _release(self) -> None:
-        """Unlock, and leave no trace in a destination that keeps no state of ours."""
-        for lock in self._locks:
-            path = Path(lock.lock_file)
-            with suppress(OSError):
-                if os.listdir(path.parent) == [path.name]:
-                    path.unlink()
-            lock.release()
-        for folder in [root / STATE for root in self._roots] + sorted(self._made, reverse=True):
-            with suppress(OSError):
-                folder.rmdir()
+            _clear_work(root)
 
 
-def _arrivals(staged: str, live: str, leaving: dict[str, None]) -> Iterator[tuple[str, str]]:
-    """The fewest renames that merge *staged* into *live*. What is in their way joins *leaving*."""
-    staged_folder = os.path.isdir(staged) and not os.path.islink(staged)
-    if live in leaving or not os.path.lexists(live):
-        yield staged, live
-    elif staged_folder and os.path.isdir(live):
-        for name in sorted(os.listdir(staged)):
-            yield from _arrivals(os.path.join(staged, name), os.path.join(live, name), leaving)
-    else:
-        for folder, _, names in os.walk(live) if not os.path.islink(live) else ():
-            if any(os.path.join(folder, name) not in leaving for name in names):
-                raise BundleError(f"the folder {live} is in the way of a file", hint="move it away and try again")
-        leaving[live] = None
-        yield staged, live
+def _leaving(live: str, parked: Path) -> Move:
+    return Move(live, str(parked), arriving=False, stamp=stamp(live))
 
 
-def _recover(root: Path) -> bool:
-    """Settle what an earlier transaction left in *root*. Return whether a change had to be undone."""
-    journal, committed, leader = (root / STATE / name for name in ("journal", "committed", "leader"))
-    if leader.exists():
-        undone = _recover(Path(os.fsdecode(leader.read_bytes())))
-        leader.unlink(missing_ok=True)
-        return undone
-    record = journal if journal.exists() else committed
-    if not record.exists():
-        return False
-    try:
-        data = json.loads(record.read_bytes())
-    except ValueError:  # a power cut caught it unflushed, so it had moved no old file aside
-        data = {"moves": [], "removed": 0, "others": []}
-    moves = [(os.path.join(root, source), os.path.join(root, destination)) for source, destination in data["moves"]]
-    if record is journal:
-        for source, destination in reversed(moves):
-            if os.path.lexists(destination) and not os.path.lexists(source):
-                os.rename(destination, source)
-    else:
-        _prune({os.path.dirname(source) for source, _ in moves[: data["removed"]]}, {str(root), *data["others"]})
-    for other in data["others"]:
-        Path(other, STATE, "leader").unlink(missing_ok=True)
-    record.unlink()
-    return record is journal
+def _arriving(staged: str, live: str) -> Move:
+    return Move(live, staged, arriving=True, stamp=stamp(staged))
 
 
-def _prune(folders: set[str], roots: set[str]) -> None:
-    for folder in sorted(folders, reverse=True):
-        with suppress(OSError):
-            while folder not in roots:
-                with suppress(FileNotFoundError):
-                    os.rmdir(folder)
-                folder = os.path.dirname(folder)
+def _clear_work(root: Path) -> None:
+    disk.remove_tree(root / STATE / recovery.WORK)
+    for partial in (root / STATE).glob(".*.partial"):
+        partial.unlink()

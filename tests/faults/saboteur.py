@@ -17,6 +17,7 @@ from bundler.cli.main import main
 fault, point = sys.argv[1], int(sys.argv[2])
 del sys.argv[1:3]
 counter = itertools.count(1)
+SIGNALS = {"kill": signal.SIGKILL, "interrupt": signal.SIGINT, "terminate": signal.SIGTERM, "hang-up": signal.SIGHUP}
 CHANGES = ("os.rename", "os.mkdir", "os.remove", "os.rmdir", "os.symlink", "socket.connect", "subprocess.Popen")
 
 
@@ -33,8 +34,8 @@ def concerns(event, arguments):
 def hook(event, arguments):
     if event.startswith(("open", "os.", "socket.", "subprocess.")) and concerns(event, arguments):
         count = next(counter)
-        if fault in ("kill", "interrupt") and count == point:
-            os.kill(os.getpid(), signal.SIGKILL if fault == "kill" else signal.SIGINT)
+        if fault in SIGNALS and count == point:
+            os.kill(os.getpid(), SIGNALS[fault])
         elif fault in ("full", "unplugged") and 0 < point <= count:
             number = errno.ENOSPC if fault == "full" else errno.EIO
             raise OSError(number, os.strerror(number), str(arguments[0]))
@@ -55,6 +56,7 @@ def watching(path, mode="r", buffering=-1, *rest, opening=Path.open, **options):
 if fault == "unplugged":
     Path.open = watching
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 sys.addaudithook(hook)
 try:
     main()

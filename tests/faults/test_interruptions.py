@@ -1,4 +1,4 @@
-"""Kills, Ctrl-C, full disks and vanishing sticks, at seeded points. FAULT_POINTS=100 gives the full run."""
+"""Signals, full disks and vanishing sticks, at seeded points. FAULT_POINTS=100 gives the full run."""
 
 import os
 import random
@@ -14,7 +14,14 @@ from tests.helpers import python_in, shell, snapshot
 pytestmark = pytest.mark.system
 POINTS = int(os.environ.get("FAULT_POINTS", 3))
 # A signal that lands during the very last operation may find the work done.
-ENDINGS = {"kill": (-9,), "interrupt": (130, 0, -2), "full": (1,), "unplugged": (1,)}
+ENDINGS = {
+    "kill": (-9,),
+    "interrupt": (130, 0, -2),
+    "terminate": (143, 0, -15),
+    "hang-up": (129, 0, -1),
+    "full": (1,),
+    "unplugged": (1,),
+}
 CAUSES = {"full": "the disk is full", "unplugged": "plug the medium in again"}
 
 
@@ -52,7 +59,7 @@ def two_releases(pypi, fetch):
         fetch("none", "app", o=f"bundle{version}")
 
 
-@pytest.mark.parametrize("fault", ["kill", "interrupt", "full"])
+@pytest.mark.parametrize("fault", ["kill", "interrupt", "terminate", "full"])
 def test_fetch(bundle, pypi, fault):
     words = ["fetch", "none", "app", "--no-installer", "-i", pypi.url, "-o", "b"]
     old, new = snapshot("bundle1/wheels"), snapshot("bundle2/wheels")
@@ -66,7 +73,7 @@ def test_fetch(bundle, pypi, fault):
         assert "litter" not in bundle("verify", "b").out
 
 
-@pytest.mark.parametrize("fault", ["kill", "interrupt", "full"])
+@pytest.mark.parametrize("fault", ["kill", "interrupt", "terminate", "full"])
 def test_pack(bundle, fault):
     words = ["-o", "stick/p.zip", "--split", "20k"]
     for version in "12":
@@ -79,7 +86,7 @@ def test_pack(bundle, fault):
 
 
 @pytest.mark.parametrize("existing", [True, False])
-@pytest.mark.parametrize("fault", ["kill", "interrupt", "full", "unplugged"])
+@pytest.mark.parametrize("fault", ["kill", "interrupt", "terminate", "hang-up", "full", "unplugged"])
 def test_install(bundle, monkeypatch, fault, existing):
     monkeypatch.setenv("STRIKE_AT", "bundle2")
     if existing:

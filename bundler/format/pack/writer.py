@@ -167,7 +167,7 @@ def new_pack(path: Path, options: PackOptions, listener: Listener = SILENT) -> I
         text.read_text(options.key)
     with Transaction(path.parent, listener=listener) as transaction:
         yield PackWriter(transaction, path.name, options, listener)
-    disk.flush_folder(path.parent)
+    disk.flush_folders([path.parent])
 
 
 def pack(bundle: Bundle, path: Path, options: PackOptions | None = None, listener: Listener = SILENT) -> list[Path]:
