@@ -24,7 +24,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-_SETTINGS = re.compile(r"PIP_|UV_|BUNDLE_|CUDA|ROCM|TRITON|TORCH|VIRTUAL_ENV|CONDA|NETRC|LD_LIBRARY_PATH|R_LIBS")
+_SETTINGS = re.compile(
+    r"PIP_|UV_|POETRY_|BUNDLE_|CUDA|ROCM|TRITON|TORCH|VIRTUAL_ENV|CONDA|NETRC|LD_LIBRARY_PATH|R_LIBS"
+)
 _NETWORK = re.compile(r".*_PROXY|SSL_CERT_FILE|REQUESTS_CA_BUNDLE")
 
 
@@ -37,6 +39,7 @@ def isolated(request, tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
     monkeypatch.setenv("PIP_DISABLE_PIP_VERSION_CHECK", "1")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
     monkeypatch.setenv("BUNDLE_CACHE_DIR", str(tmp_path / "cache"))
     for name, value in {
@@ -89,7 +92,7 @@ def serve():
 def pypi(serve, monkeypatch):
     """An empty index, in the place of PyPI."""
     index = Index(serve())
-    monkeypatch.setattr("bundler.request.context.PYPI", index.url)
+    monkeypatch.setattr("bundler.request.sources.PYPI", index.url)
     return index
 
 

@@ -12,17 +12,17 @@ from pathlib import Path
 from bundler.archive.names import links_that_leave
 from bundler.errors import UsageError
 from bundler.net.link import Link
-from bundler.request.context import Context
+from bundler.request.services import Services
 from bundler.system import disk
 
 # A torch wheel's folder has libtorch's layout, among much else.
 _PARTS = ("lib", "lib64", "bin", "include", "share", "build-version", "build-hash")
 
 
-def make_archive(context: Context, filename: str, top: str, members: Iterable[tuple[str, Path, int]]) -> Link:
+def make_archive(services: Services, filename: str, top: str, members: Iterable[tuple[str, Path, int]]) -> Link:
     """Zip (name, path, mode) members under one folder, into the cache. The same members give the same bytes."""
-    cache = context.client.cache
-    context.listener.step(f"Making {filename}")
+    cache = services.client.cache
+    services.notes.listener.step(f"Making {filename}")
     with cache.workspace() as workspace:
         path = workspace / "archive.zip"
         with zipfile.ZipFile(path, "w") as archive:
@@ -55,7 +55,7 @@ def _members(folder: Path, prefix: str, keep_links: bool) -> Iterator[tuple[str,
             yield name, path, stat.S_IFREG | (0o755 if path.stat().st_mode & 0o111 else 0o644)
 
 
-def own_build(context: Context, path: Path, role: str, *, keep_links: bool) -> Link:
+def own_build(services: Services, path: Path, role: str, *, keep_links: bool) -> Link:
     """A folder, zip or bare library, as an archive with upstream's layout."""
     if not path.exists():
         raise UsageError(f"{path} does not exist", hint=f"--{role} takes a folder, a zip or a library")
@@ -75,4 +75,4 @@ def own_build(context: Context, path: Path, role: str, *, keep_links: bool) -> L
             else [each for each in sorted(path.iterdir()) if {".so", ".dylib", ".dll"} & set(each.suffixes)]
         )
         members = [member for each in found for member in _members(each, "lib/", False)]
-    return make_archive(context, f"{role}-own-build.zip", role, members)
+    return make_archive(services, f"{role}-own-build.zip", role, members)

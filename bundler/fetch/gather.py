@@ -3,86 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import nullcontext
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
-from typing import IO
 
-from bundler.errors import IntegrityError
-from bundler.events import Advance, Note
-from bundler.net.download import Download, wrong_hash
+from bundler.events import Advance, Listener
+from bundler.net.client import Client
+from bundler.net.download import Downloader
 from bundler.net.link import Link
 from bundler.net.session import CONNECTIONS
-from bundler.request.context import Context
+from bundler.net.verified import VerifiedFile
 from bundler.system import disk, threads
 
 
-@dataclass(frozen=True)
-class Gathered:
-    path: Path
-    sha256: str
-    size: int
-
-
-def _copy(source: Path, copy: IO[bytes] | None, advance: Advance) -> str:
-    """Return the hash of a file, copying it on the way if a *copy* is wanted.
-
-    Never a hard link, or editing one bundle would harm the cache and every other bundle.
-    """
-    with source.open("rb", buffering=0) as original:
-        write = partial(disk.write_through, copy) if copy and not disk.reflink(original, copy) else None
-        return disk.digest(original, write, advance)[0]
-
-
-def _from_cache_or_network(context: Context, link: Link, copy: IO[bytes] | None, advance: Advance) -> Download:
-    for _ in range(2):
-        found = context.client.downloader.get(link, advance, copy)
-        if found.fresh or _copy(found.path, copy, advance) == found.sha256:
-            return found
-        context.listener.note(Note("cache", f"the cached copy of {link.filename} was damaged; fetching it again"))
-        advance(-found.path.stat().st_size)
-        found.path.unlink(missing_ok=True)
-        if copy:
-            copy.truncate(copy.seek(0))
-    raise IntegrityError(f"the cache keeps damaging {link.filename}", hint="give --cache-dir a folder on another disk")
-
-
-def _gather_one(context: Context, link: Link, place: Path | None, advance: Advance) -> Gathered:
-    if place:
-        place.parent.mkdir(parents=True, exist_ok=True)
-    with place.open("wb") if place else nullcontext() as copy:
-        if link.path:
-            found = Download(link.path, _copy(link.path, copy, advance), fresh=True)
-        else:
-            found = _from_cache_or_network(context, link, copy, advance)
-        if copy:
-            disk.flush(copy)
-    allowed = [link.sha256] if link.sha256 else sorted(link.one_of)
-    if allowed and found.sha256 not in allowed:
-        raise wrong_hash(link, " or ".join(allowed), found.sha256)
-    return Gathered(place or found.path, found.sha256, (place or found.path).stat().st_size)
-
-
-def gather(context: Context, links: Mapping[str, Link], destination: Path, staging: Path | None) -> dict[str, Gathered]:
-    """Each file, verified. With *staging*, it is copied there under its path as soon as it has arrived."""
-    client = context.client
+def gather(
+    links: Mapping[str, Link], output: Path, staging: Path | None, client: Client, listener: Listener
+) -> dict[str, VerifiedFile]:
+    """Each file, by its path in the bundle. With *staging*, it is copied there as it arrives."""
+    downloader, stop = client.downloader, client.session.stop
     total = sum(link.size or 0 for link in links.values())
-    wanted = [link for link in links.values() if not (link.path or client.downloader.cached(link))]
+    to_download = [link for link in links.values() if not (link.path or downloader.cached(link))]
     disk.require_space(
-        (client.cache.folder, sum(map(client.downloader.remaining, wanted))),
-        (destination, total),
+        (client.cache.folder, sum(map(downloader.remaining, to_download))),
+        (output, total),
         hint="free some space (`bundle cache clean`), or give -o or --cache-dir a folder on another disk",
     )
     # The largest first, since it decides when the whole is done.
-    paths = sorted(links, key=lambda path: -(links[path].size or 0))
-    stop = client.session.stop
-    with context.listener.progress("Downloading" if wanted else "Copying from the cache", total) as advance:
-        results = threads.run_all(
-            lambda path: _gather_one(context, links[path], staging and staging / path, stop.guarding(advance)),
-            paths,
-            CONNECTIONS if wanted else 2 * threads.cores(),
-            stop,
-            patience=2,
-        )
-    return dict(zip(paths, results, strict=True))
+    paths = sorted(links, key=lambda path: links[path].size or 0, reverse=True)
+    workers = CONNECTIONS if to_download else 2 * threads.cores()
+    with listener.progress("Downloading" if to_download else "Copying from the cache", total) as advance:
+
+        def bring(path: str) -> VerifiedFile:
+            if staging:
+                return _stage(links[path], staging / path, downloader, stop.guarding(advance))
+            return downloader.verified(links[path], stop.guarding(advance))
+
+        return dict(zip(paths, threads.run_all(bring, paths, workers, stop, patience=2), strict=True))
+
+
+def _stage(link: Link, place: Path, downloader: Downloader, advance: Advance) -> VerifiedFile:
+    place.parent.mkdir(parents=True, exist_ok=True)
+    with place.open("wb") as copy:
+        verified = downloader.verified(link, advance, copy)
+        disk.flush(copy)
+    return replace(verified, path=place)

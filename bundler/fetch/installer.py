@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from packaging.version import Version
+from packaging.utils import parse_wheel_filename
 
 from bundler.catalog import packages
+from bundler.components.planned import EarlierBundle
 from bundler.errors import NetworkError, NoSolutionError
-from bundler.format.manifest import PlannedFile
 from bundler.net.link import Link
 from bundler.net.session import CONNECTIONS
-from bundler.request.context import Context
+from bundler.request.services import Services
+from bundler.request.sources import Sources
 from bundler.solver.finder import Finder
 from bundler.system import threads
 from bundler.target import tags
@@ -23,40 +24,49 @@ _ANY_PYTHON = "3.30"
 _WITHOUT = "--no-installer leaves install.pyz out, for a site that has bundle inside already"
 
 
-def _pins(targets: Sequence[Target]) -> list[tuple[str, packages.Pin]]:
-    chosen = {}
-    for library in packages.installer_libraries():
-        for target in targets:
-            target = replace(target, python=target.python or _ANY_PYTHON)
-            ranked = [(rank, pin) for pin in library.files if (rank := tags.rank(pin.filename, target)) is not None]
-            if ranked:
-                pin = min(ranked, key=lambda each: each[0])[1]
-                chosen[pin.filename] = (library.name, pin)
-    return [chosen[filename] for filename in sorted(chosen)]
+def libraries(
+    targets: Sequence[Target], sources: Sources, lock: EarlierBundle | None, services: Services
+) -> list[Link]:
+    client = services.client
+    locked_urls = {file.sha256: file.url for file in lock.manifest.installer} if lock else {}
+    finder = Finder(services, sources, targets[0], None, None)
 
-
-def libraries(context: Context, targets: Sequence[Target], known: Sequence[PlannedFile]) -> list[Link]:
-    """*known* are those of a lock, whose addresses then need no looking up."""
-    addresses = {file.sha256: file.url for file in known}
-    finder = Finder(context, targets[0], None, None)
-
-    def locate(item: tuple[str, packages.Pin]) -> Link:
-        name, pin = item
-        link = context.found(Link(pin.filename, addresses.get(pin.sha256), pin.sha256, pin.size))
-        at_hand = link.path or context.client.cache.find(pin.sha256)
-        if link.url or (at_hand and (context.request.locked or not context.sources.indexes)):
+    def locate(pin: packages.Pin) -> Link:
+        link = client.locate(Link(pin.filename, locked_urls.get(pin.sha256), pin.sha256, pin.size))
+        is_at_hand = bool(link.path or client.cache.find(pin.sha256))
+        if link.url or (is_at_hand and (lock or not sources.indexes)):
             return link
+        # The address is worth having all the same: the manifest records it, and a dry run prints it.
+        can_do_without = is_at_hand or services.dry_run
         try:
-            entries = finder.releases(name).get(Version(pin.filename.split("-")[1]), [])
+            listed = _listed(pin, finder)
         except NetworkError as error:
-            if not (at_hand or context.dry_run):
-                raise NetworkError(
-                    error.what, *error.why, f"install.pyz needs {pin.filename}", hint=f"{error.hint}; or {_WITHOUT}"
-                ) from None
-            entries = []
-        listed = next((entry.link for entry in entries if entry.filename == pin.filename), None)
-        if not (listed or at_hand or context.dry_run):
-            raise NoSolutionError(f"the package index lacks {pin.filename}, which install.pyz needs", hint=_WITHOUT)
-        return replace(link, url=listed.url, path=link.path or listed.path) if listed else link
+            if can_do_without:
+                return link
+            why = f"install.pyz needs {pin.filename}"
+            raise NetworkError(error.what, *error.why, why, hint=f"{error.hint}; or {_WITHOUT}") from error
+        if listed:
+            return replace(link, url=listed.url, path=link.path if is_at_hand else listed.path)
+        if can_do_without:
+            return link
+        raise NoSolutionError(f"the package index lacks {pin.filename}, which install.pyz needs", hint=_WITHOUT)
 
-    return threads.run_all(locate, _pins(targets), CONNECTIONS, patience=0)
+    return threads.run_all(locate, _pins_for(targets), CONNECTIONS, patience=0)
+
+
+def _pins_for(targets: Sequence[Target]) -> list[packages.Pin]:
+    """The best file of each library for each target. A native library that has none is done without."""
+    pins = set()
+    for target in targets:
+        target = replace(target, python=target.python or _ANY_PYTHON)
+        for library in packages.installer_libraries():
+            ranks = {pin: rank for pin in library.files if (rank := tags.rank(pin.filename, target)) is not None}
+            if ranks:
+                pins.add(min(ranks, key=ranks.__getitem__))
+    return sorted(pins, key=lambda pin: pin.filename)
+
+
+def _listed(pin: packages.Pin, finder: Finder) -> Link | None:
+    name, version, _, _ = parse_wheel_filename(pin.filename)
+    entries = finder.releases(name).get(version, [])
+    return next((entry.link for entry in entries if entry.filename == pin.filename), None)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
-from bundler.catalog import archives, torch
-from bundler.components.libtorch import plan as libtorch
-from bundler.components.r import plan as r
+from bundler.catalog import torch
+from bundler.components import registry
+from bundler.format.components import DEFAULT_KIND, preset
 from bundler.request import targets
 from bundler.request.model import Request
 from bundler.target.model import Target
@@ -31,43 +31,39 @@ class Offer:
     misfit: str | None
 
 
-def _builds(kind: str, target: Target, abi: str | None) -> list[torch.Build]:
-    abi = libtorch.abi_on(target, abi)
-    if kind == "r":
-        return [
-            r.as_torch_build(each)
-            for each in archives.r_builds()
-            if (each.platform, each.abi) == (target.platform, abi)
+@dataclass(frozen=True)
+class Offers:
+    release_label: str  # what the releases are of
+    by_target: dict[Target, list[Offer]]
+
+
+def offers(request: Request, tell_assumption: Callable[[str], None]) -> Offers:
+    kind = request.kind or DEFAULT_KIND
+    leader = registry.leader_of(kind)
+    named = choose.named_backends(request.backend)
+    by_target = {}
+    for target in targets.targets_of(request, preset(kind), (), tell_assumption):
+        builds = leader.known_builds(target, request.abi)
+        backends = {build.backend for build in builds if not named or build.backend in named}
+        by_target[target] = [
+            _offer([build for build in builds if build.backend == backend], target)
+            for backend in sorted(backends, key=torch.backend_order)
         ]
-    if kind == "libtorch":
-        return [replace(build, pythons=(), on_pypi=False) for build in libtorch.builds(target.platform, abi)]
-    return list(torch.builds(target.platform))
+    return Offers(leader.release_label, by_target)
 
 
-def offers(request: Request, say: Callable[[str], None] = lambda _: None) -> list[tuple[Target, list[Offer]]]:
-    kind, named = request.kind or "wheels", choose.named_backends(request.backend)
-    found = []
-    for target in targets.targets_of(request, kind, (), say):
-        builds, rows = _builds(kind, target, request.abi), []
-        for backend in sorted(
-            {build.backend for build in builds if not named or build.backend in named}, key=torch.backend_order
-        ):
-            ours = [build for build in builds if build.backend == backend]
-            fits = [build for build in ours if not build.misfits(target)]
-            shown = (fits or ours)[0]
-            rows.append(
-                Offer(
-                    backend,
-                    target.platform,
-                    tuple(build.version for build in ours),
-                    tuple(build.version for build in fits),
-                    shown.pythons,
-                    shown.needs.gpu_architectures,
-                    shown.needs.driver,
-                    shown.needs.glibc,
-                    shown.on_pypi,
-                    None if fits else shown.misfits(target)[0].reason,
-                )
-            )
-        found.append((target, rows))
-    return found
+def _offer(builds: Sequence[torch.Build], target: Target) -> Offer:
+    fitting = [build for build in builds if not build.misfits(target)]
+    shown = (fitting or builds)[0]
+    return Offer(
+        backend=shown.backend,
+        platform=target.platform,
+        releases=tuple(build.version for build in builds),
+        fitting=tuple(build.version for build in fitting),
+        pythons=shown.pythons,
+        gpu_architectures=shown.needs.gpu_architectures,
+        driver=shown.needs.driver,
+        glibc=shown.needs.glibc,
+        on_pypi=shown.on_pypi,
+        misfit=None if fitting else shown.misfits(target)[0].reason,
+    )

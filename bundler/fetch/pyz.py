@@ -8,19 +8,29 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from bundler.format import NATIVE_FOLDER
+from bundler.net.verified import VerifiedFile
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-_LEFT_OUT = (
-    "api.py",
-    "catalog/",
-    "net/",
-    "request/",
-    "solver/",
-    "torch_rules/",
-    "components/",
-    "fetch/",
-    "cli/connected/",
-    "manifests/",
+# The offline half: all of bundler that install.pyz carries, each with what lies below it. The import linter reads this
+# list too, and holds these modules to importing only one another and the libraries of manifests/installer.toml.
+OFFLINE = (
+    "boot",
+    "errors",
+    "events",
+    "system",
+    "target",
+    "archive",
+    "python_env",
+    "format",
+    "install",
+    "report",
+    "serve",
+    "cli.main",
+    "cli.console",
+    "cli.options",
+    "cli.packing",
+    "cli.summary",
+    "cli.offline",
 )
 # Python 2 must be able to parse this, to be told what is wrong.
 _MAIN = """\
@@ -37,28 +47,38 @@ run()
 """
 
 
+def is_offline(module: str) -> bool:
+    """Whether install.pyz carries the module with this full name. A package comes along with anything inside it."""
+    for name in OFFLINE:
+        listed = f"bundler.{name}."
+        if f"{module}.".startswith(listed) or listed.startswith(f"{module}."):
+            return True
+    return False
+
+
 def _own_files() -> Iterator[tuple[str, bytes]]:
     for path in _PACKAGE.rglob("*.py"):
-        name = path.relative_to(_PACKAGE).as_posix()
-        if not name.startswith(_LEFT_OUT):
-            yield f"bundler/{name}", path.read_text("utf-8").encode()
+        name = f"bundler/{path.relative_to(_PACKAGE).as_posix()}"
+        module = name.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+        if is_offline(module):
+            yield name, path.read_text("utf-8").encode()  # as text, for the same line ends on every host
 
 
-def _library_files(filename: str, path: Path) -> Iterator[tuple[str, bytes]]:
+def _library_files(filename: str, content: bytes) -> Iterator[tuple[str, bytes]]:
     if not filename.endswith("-none-any.whl"):
-        yield f"{NATIVE_FOLDER}/{filename}", path.read_bytes()
+        yield f"{NATIVE_FOLDER}/{filename}", content
         return
-    with zipfile.ZipFile(path) as wheel:
+    with zipfile.ZipFile(io.BytesIO(content)) as wheel:
         # Launchers for CPUs that are no target would only alarm a virus scanner.
         names = (name for name in wheel.namelist() if not name.endswith(("/", "32.exe", "arm.exe")))
         yield from ((name, wheel.read(name)) for name in names)
 
 
-def build(libraries: Mapping[str, Path]) -> bytes:
-    """*libraries* are verified wheels, by file name. The same ones give the same bytes."""
+def build(libraries: Mapping[str, VerifiedFile]) -> bytes:
+    """*libraries* are wheels, by file name. The same ones give the same bytes."""
     files = {"__main__.py": _MAIN.encode(), **dict(_own_files())}
-    for filename, path in libraries.items():
-        files.update(_library_files(filename, path))
+    for filename, wheel in libraries.items():
+        files.update(_library_files(filename, wheel.read_bytes()))
     output = io.BytesIO()
     output.write(b"#!/usr/bin/env python3\n")
     # Stored, because two builds of zlib do not deflate alike.

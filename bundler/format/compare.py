@@ -6,7 +6,7 @@ from typing import Iterator
 
 from packaging.utils import canonicalize_name
 
-from bundler.format.manifest import AnyManifest, Environment, Manifest, Package
+from bundler.format.manifest import AnyManifest, Environment, Package
 
 
 def chains(environment: Environment, name: str) -> list[list[Package]]:
@@ -24,7 +24,7 @@ def chains(environment: Environment, name: str) -> list[list[Package]]:
     return [path for path in paths if path[0].requested] or paths[:1]
 
 
-def changes(base: Manifest, manifest: AnyManifest) -> Iterator[str]:
+def changes(base: AnyManifest, manifest: AnyManifest) -> Iterator[str]:
     for environment in manifest.environments:
         alike = [each for each in base.environments if each.name == environment.name] or base.environments
         old = {package.name: package for package in alike[0].packages}

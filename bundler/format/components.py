@@ -43,10 +43,12 @@ COMPONENTS = {
         Component("source", ("tree",)),
         Component("wheels", ("wheel",), needs_python=True),
         Component("libtorch", ("libtorch",), one_of_roles=("libtorch",)),
+        Component("added", ()),
         Component("r", ("libtorch", "lantern", "r-package"), needs_r=True, one_of_roles=("libtorch", "r-package")),
     )
 }
 
+DEFAULT_KIND = "wheels"
 # A kind is a preset list of components. The first leads: the bundle is named for it.
 KINDS = {
     "wheels": ("wheels",),

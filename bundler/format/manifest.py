@@ -23,6 +23,8 @@ MANIFEST = "manifest.json"
 SUMS = "SHA256SUMS"
 SIGNATURE = "SHA256SUMS.sig"
 INSTALLER = "install.pyz"
+README = "README.txt"
+LOOSE_FOLDER = "files"  # for the files that belong to no environment
 
 SHA256 = re.compile(r"[0-9a-f]{64}")
 
@@ -110,6 +112,20 @@ class Listing(Generic[AnyFile]):
     created_by: str = f"torch-bundler {__version__}"
     installer: Tuple[AnyFile, ...] = ()  # the wheels inside install.pyz
     generated: Tuple[str, ...] = ()  # the files that fetch wrote itself, such as README.txt
+    name: Optional[str] = None  # for people to know it by; the earliest bundles have none
+    base_name: Optional[str] = None
+
+    @property
+    def label(self) -> str:
+        return bundle_label(self.name, self.id)
+
+    @property
+    def base_label(self) -> str:
+        return bundle_label(self.base_name, self.base)
+
+    @property
+    def is_for_windows(self) -> bool:
+        return all(environment.target.os == "windows" for environment in self.environments)
 
     @property
     def kind(self) -> str:
@@ -175,6 +191,12 @@ class Manifest(Listing[File]):
 
 
 AnyManifest = Listing[PlannedFile]
+
+
+def bundle_label(name: str | None, bundle_id: str | None) -> str:
+    """How a message names a bundle. Two fetches can share a name, so the id is given too."""
+    short_id = (bundle_id or "")[:12]
+    return f"{name} (bundle {short_id})" if name else f"bundle {short_id}"
 
 
 def format_version_for(environments: Iterable[Environment]) -> int:

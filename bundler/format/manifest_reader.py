@@ -77,6 +77,7 @@ def _faults(manifest: AnyManifest) -> Iterator[str]:
         yield "it has no environments"
     if manifest.id is not None and not SHA256.fullmatch(manifest.id):
         yield "id is not a SHA-256"
+    yield from _word_faults(*filter(None, (manifest.name, manifest.base_name)))
     yield from _path_faults(manifest)
     for file in (*manifest.files, *manifest.installer):
         if file.sha256 is not None and not SHA256.fullmatch(file.sha256):

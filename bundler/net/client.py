@@ -4,32 +4,44 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from bundler.events import Listener
 from bundler.net import index, urls
+from bundler.net.at_hand import AtHand
 from bundler.net.cache import Cache
 from bundler.net.download import Downloader
 from bundler.net.link import Link
 from bundler.net.metadata import WheelReader
 from bundler.net.prefetch import Prefetcher
-from bundler.net.session import Network, Session
+from bundler.net.session import Session
 
 
 class Client:
-    def __init__(self, network: Network, cache: Cache, listener: Listener) -> None:
+    def __init__(self, session: Session, cache: Cache, at_hand: AtHand) -> None:
+        self.session = session
         self.cache = cache
-        self.session = Session(network, listener)
-        self.downloader = Downloader(self.session, cache)
-        self.wheels = WheelReader(self.session, cache, self.downloader)
-        self.prefetcher = Prefetcher(self.session.stop)
+        self.downloader = Downloader(session, cache)
+        self.wheels = WheelReader(session, cache, self.downloader)
+        self.prefetcher = Prefetcher(session.stop)
+        self._at_hand = at_hand
+
+    def close(self) -> None:
+        self.session.close()
 
     def page(self, url: str) -> list[index.Entry]:
         return self.prefetcher.once(("page", url), lambda: index.read_page(self.session, url))
 
+    def locate(self, link: Link) -> Link:
+        """*link* without credentials in its URL, and pointing at a local copy if there is one."""
+        if link.url:
+            link = replace(link, url=self.session.admit(link.url))
+        return self._at_hand.match(link)
+
     def measured(self, link: Link) -> Link:
         """The link with its size. Raises AbsentError if the file is not there."""
+        if link.path:
+            return replace(link, size=link.path.stat().st_size)
         url = link.url
-        if link.path or not url:
-            return replace(link, size=link.path.stat().st_size) if link.path else link
+        if not url:
+            return link
         size = self.prefetcher.once(("size", link.key), lambda: self.session.head(url, link.headers)[0])
         return replace(link, size=link.size or size)
 

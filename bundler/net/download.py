@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import hashlib
+import functools
 import json
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -14,24 +14,18 @@ import requests
 
 from bundler.archive import unpacker
 from bundler.errors import IntegrityError, NetworkError
-from bundler.events import Advance, ignore_progress
+from bundler.events import Advance, Note, ignore_progress
 from bundler.net import failures, urls
 from bundler.net.cache import Cache
 from bundler.net.failures import TransientError
 from bundler.net.link import Link
 from bundler.net.partial import Partial
 from bundler.net.session import CONNECTIONS, Session, range_start, total_size, validator
+from bundler.net.verified import VerifiedFile, verify
 from bundler.system import disk, threads
 
 BLOCK = 16 * 2**20
 _RANGES_PER_FILE = 8
-
-
-@dataclass(frozen=True)
-class Download:
-    path: Path
-    sha256: str
-    fresh: bool  # hashed just now; an entry that was in the cache already may have been damaged since
 
 
 class _NoRangesError(Exception):
@@ -42,98 +36,103 @@ class Downloader:
     def __init__(self, session: Session, cache: Cache) -> None:
         self._session, self._cache = session, cache
         self._connections = threading.BoundedSemaphore(CONNECTIONS)
-        self._seen: dict[str, str] = {}
+        self._downloaded_hashes: dict[str, str] = {}  # by the link's key
 
-    def cached(self, link: Link) -> Download | None:
-        sha256 = link.sha256 or self._seen.get(link.key) or self._unchanged(link)
-        path = self._cache.find(sha256)
-        return Download(path, sha256, fresh=False) if path and sha256 else None
+    def verified(self, link: Link, advance: Advance = ignore_progress, copy: IO[bytes] | None = None) -> VerifiedFile:
+        """The file, from this host, the cache or the network, hashed in this call.
 
-    def _unchanged(self, link: Link) -> str | None:
-        """The hash that this URL had before, if the server says that it is still the same file."""
-        if fact := self._cache.recall(f"url {link.key}"):
-            sha256, *before = json.loads(fact)
-            if link.url and self._cache.find(sha256) and list(self._session.head(link.url, link.headers)) == before:
-                return str(self._seen.setdefault(link.key, sha256))
-        return None
+        The empty file *copy* receives the very bytes that are hashed.
+        """
+        if link.path:
+            return verify(link, link.path, _hash_and_copy(link.path, copy, advance))
+        with self._cache.lock(link.key, self._session.stop):
+            return self._from_cache(link, advance, copy) or self._from_network(link, advance, copy)
+
+    def cached(self, link: Link) -> Path | None:
+        """Where the cache has the file. It may have been damaged since it was put there."""
+        return self._cache.find(link.sha256 or self._downloaded_hashes.get(link.key) or self._unchanged(link))
 
     def remaining(self, link: Link) -> int:
         """How many bytes have yet to be downloaded, as far as is known."""
         return max(0, (link.size or 0) - Partial(self._cache.partial(link.key), ignore_progress).arrived)
 
-    def verified(self, link: Link) -> Download:
-        """The file, from wherever it is at hand, hashed in this call."""
-        if link.path:
-            return Download(link.path, link.sha256 or disk.sha256_of(link.path), fresh=True)
-        found = self.get(link)
-        if not found.fresh and disk.sha256_of(found.path) != found.sha256:
-            found.path.unlink(missing_ok=True)
-            return self.get(link)
-        return found
+    def _unchanged(self, link: Link) -> str | None:
+        """The hash that this URL had before, if the server says that it is still the same file."""
+        fact = self._cache.recall(f"url {link.key}")
+        if not (fact and link.url):
+            return None
+        sha256, *size_and_validator = json.loads(fact)
+        if self._cache.find(sha256) and list(self._session.head(link.url, link.headers)) == size_and_validator:
+            return str(self._downloaded_hashes.setdefault(link.key, sha256))
+        return None
 
-    def get(self, link: Link, advance: Advance = ignore_progress, copy: IO[bytes] | None = None) -> Download:
-        """If the result is fresh, the empty file *copy* holds the same bytes."""
-        with self._cache.lock(link.key, self._session.stop):
-            if found := self.cached(link):
-                return found
-            if not link.url:
-                raise NetworkError(
-                    f"{link.filename} has no URL, and is not at hand", hint="give --find-links a folder that holds it"
-                )
-            partial = Partial(self._cache.partial(link.key), advance, copy)
-            transfer = _Transfer(self._session, self._connections, link, link.url, partial)
-            pieced = transfer.run()
-            try:
-                sha256 = _vet(link, partial)
-            except IntegrityError:
-                if not pieced:
-                    raise
-                # The fault may be in the joins, or in what an earlier run left. One clean pass settles it.
-                transfer.run(in_ranges=False)
-                sha256 = _vet(link, partial)
-            path = self._cache.keep(partial.path, sha256)
-            partial.forget()
-            self._seen[link.key] = sha256
-            if not link.sha256 and partial.validator:
-                self._cache.remember(f"url {link.key}", json.dumps([sha256, partial.size, partial.validator]).encode())
-            return Download(path, sha256, fresh=True)
+    def _from_cache(self, link: Link, advance: Advance, copy: IO[bytes] | None) -> VerifiedFile | None:
+        path = self.cached(link)
+        if not path:
+            return None
+        actual_sha256 = _hash_and_copy(path, copy, advance)
+        if actual_sha256 == path.name:
+            return verify(link, path, actual_sha256)
+        self._session.listener.note(Note("cache", f"the cached copy of {link.filename} was damaged; fetching it again"))
+        advance(-path.stat().st_size)
+        path.unlink(missing_ok=True)
+        if copy:
+            copy.truncate(copy.seek(0))
+        return None
+
+    def _from_network(self, link: Link, advance: Advance, copy: IO[bytes] | None) -> VerifiedFile:
+        if not link.url:
+            raise NetworkError(
+                f"{link.filename} has no URL, and is not at hand", hint="give --find-links a folder that holds it"
+            )
+        partial = Partial(self._cache.partial(link.key), advance, copy)
+        transfer = _Transfer(self._session, self._connections, link, link.url, partial)
+        was_pieced = transfer.run()
+        try:
+            download = _verify_download(link, partial)
+        except IntegrityError:
+            if not was_pieced:
+                raise
+            # The fault may be in the joins, or in what an earlier run left. One clean pass settles it.
+            transfer.run(in_ranges=False)
+            download = _verify_download(link, partial)
+        path = self._cache.keep(partial.path, download.sha256)
+        partial.forget()
+        self._downloaded_hashes[link.key] = download.sha256
+        if not link.sha256 and partial.validator:
+            fact = [download.sha256, partial.size, partial.validator]
+            self._cache.remember(f"url {link.key}", json.dumps(fact).encode())
+        return replace(download, path=path)
 
 
-def _vet(link: Link, partial: Partial) -> str:
-    """The hash of a finished download, which is thrown away if it is not the file that was promised."""
+def _hash_and_copy(source: Path, copy: IO[bytes] | None, advance: Advance) -> str:
+    """The copy is never a hard link, or editing one bundle would harm the cache and every other bundle."""
+    with source.open("rb", buffering=0) as original:
+        write = None
+        if copy and not disk.reflink(original, copy):
+            write = functools.partial(disk.write_through, copy)
+        return disk.digest(original, write, advance)[0]
+
+
+def _verify_download(link: Link, partial: Partial) -> VerifiedFile:
+    """A finished download is thrown away if it is not the file that was promised."""
     sha256 = partial.sha256()
     try:
-        if link.sha256 and sha256 != link.sha256:
-            if link.size and partial.arrived < link.size:
-                raise NetworkError(
-                    f"{link.filename} was cut short and is incomplete",
-                    f"{urls.host(link.url or '')} has {partial.arrived} bytes of the {link.size} that were published",
-                    hint="a proxy may hold a partial copy; ask for it to be purged, or use another index",
-                )
-            raise wrong_hash(link, link.sha256, sha256)
-        if link.md5 and not link.sha256:
-            md5 = hashlib.md5(usedforsecurity=False)
-            with partial.path.open("rb") as file:
-                disk.digest(file, md5.update)
-            if md5.hexdigest() != link.md5:
-                raise wrong_hash(link, f"MD5 {link.md5}", f"MD5 {md5.hexdigest()}")
+        if link.sha256 not in (None, sha256) and link.size and partial.arrived < link.size:
+            raise NetworkError(
+                f"{link.filename} was cut short and is incomplete",
+                f"{urls.host(link.url or '')} has {partial.arrived} bytes of the {link.size} that were published",
+                hint="a proxy may hold a partial copy; ask for it to be purged, or use another index",
+            )
+        download = verify(link, partial.path, sha256)
         if not link.sha256 and link.filename.endswith((".whl", ".zip")):
-            # With no published hash, the archive's own CRCs are the only witness.
+            # With no published SHA-256, the archive's own CRCs are the best evidence that it arrived whole.
             with partial.path.open("rb") as file:
                 unpacker.unpack(file, link.filename, partial.arrived, sha256, None)
     except (IntegrityError, NetworkError):
         partial.discard()
         raise
-    return sha256
-
-
-def wrong_hash(link: Link, expected: str, actual: str) -> IntegrityError:
-    return IntegrityError(
-        f"{link.filename} is complete, but has the wrong hash",
-        f"expected {expected}, from {'the index' if link.hash_origin == 'index' else 'your --hash, URL or lock'}",
-        f"received {actual}, from {urls.redact(link.url) if link.url else link.path}",
-        hint="the file was replaced, a proxy changed it, or the published hash is wrong; ask its publisher",
-    )
+    return download
 
 
 class _Transfer:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,11 +17,12 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
-from bundler.errors import UsageError
+from bundler.errors import BundleError, UsageError
 from bundler.format.manifest import SHA256
 from bundler.net import urls
+from bundler.request.model import Request
 from bundler.request.spec import read_toml
-from bundler.request.want import Want
+from bundler.request.want import COMMAND_LINE, Want
 from bundler.system import limits, text
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z0-9_]+)\}")
@@ -101,6 +102,14 @@ class Reader:
         except (_LineError, UsageError) as error:
             shown = urls.redact(re.sub(r"://\S*@", "://", line))[:120]
             self.inputs.problems.append(f"{origin}: {shown}: {' '.join(str(error).split())}")
+
+    def add_pins(self, pins: Iterable[tuple[str, str, str]], *, constraint: bool) -> None:
+        """Take the pins of :func:`settings.pins_from_variables`, for the packages that the request leaves unpinned."""
+        for name, line, variable in pins:
+            wants = (*self.inputs.wants, *self.inputs.constraints)
+            if not any(want.name == name and (want.specifier or want.url) for want in wants):
+                self.add(line, variable, constraint=constraint)
+                self.inputs.remarks.append(f"pinned {line}, from {variable}")
 
     def read(self, path: Path, *, constraint: bool = False) -> None:
         identity = Path(os.path.realpath(path))
@@ -204,6 +213,25 @@ class Reader:
         if not self._may_build:
             raise _LineError("this is source code; add --build-sdists to build it here, which runs its code")
         return replace(want, url=url)
+
+
+def read_requirements(request: Request) -> Reader:
+    reader = Reader(may_build=request.build_sdists)
+    for line in request.requirements:
+        reader.add(line, COMMAND_LINE)
+    for path in request.requirement_files:
+        reader.read(path)
+    for path in request.constraint_files:
+        reader.read(path, constraint=True)
+    return reader
+
+
+def problems_error(problems: Sequence[str], kind: type[BundleError] = UsageError) -> BundleError:
+    return kind(
+        f"the requirements have {text.plural(len(problems), 'problem')}",
+        *problems,
+        hint="nothing was changed or unpinned; mend them and run again",
+    )
 
 
 def _existing(location: str, folder: Path) -> Path | None:

@@ -27,6 +27,9 @@ class Request:
     # what
     requirement_files: Sequence[Path] = ()
     constraint_files: Sequence[Path] = ()
+    override_files: Sequence[Path] = ()
+    extra: Sequence[str] = ()
+    group: Sequence[str] = ()
     locked: Path | None = None
     kind: str | None = None
     add: Sequence[str] = ()
@@ -34,6 +37,8 @@ class Request:
     exclude_newer: str | None = None
     pre: bool = False
     build_sdists: bool = False
+    build_constraint: Sequence[Path] = ()
+    build_tools: bool = False
     base: Path | None = None
     no_installer: bool = False
     # for
@@ -45,6 +50,7 @@ class Request:
     gpu: Sequence[str] = ()
     driver: str | None = None
     target: Sequence[str] = ()
+    force: bool = False
     # from
     source: str = "auto"
     index_url: str | None = None
@@ -54,10 +60,18 @@ class Request:
     find_links: Sequence[str] = ()
     mirror: Sequence[str] = ()
     cert: Path | None = None
+    client_cert: Path | None = None
     no_strict_x509: bool = False
     cache_dir: Path | None = None
     timeout: float = 30
     retries: int = 5
+    # programs and models
+    with_: Sequence[str] = ()  # `with` is a keyword of Python
+    conda_channel: str | None = None
+    model: Sequence[str] = ()
+    model_include: Sequence[str] = ()
+    model_exclude: Sequence[str] = ()
+    checkpoint: Sequence[str] = ()
     # libtorch, r and source
     abi: str | None = None
     libtorch: Path | None = None
@@ -69,11 +83,20 @@ class Request:
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            # A bare string is a sequence too, of letters.
-            if field.default == () and isinstance(value := getattr(self, field.name), str | Path):
-                object.__setattr__(self, field.name, (value,))
+            object.__setattr__(self, field.name, _as_declared(getattr(self, field.name), str(field.type)))
         if not 0 < self.timeout <= 86400:
             raise UsageError(f"the timeout cannot be {self.timeout:g}", hint="give a number of seconds, like 30")
         for name, choices in CHOICES.items():
             if getattr(self, name) not in (None, *choices):
                 raise UsageError(f"{name} cannot be {getattr(self, name)!r}", hint=f"choose from {', '.join(choices)}")
+
+
+def _as_declared(value: object, annotation: str) -> object:
+    """Callers may give one value for a list, and text for a path."""
+    if annotation.startswith("Sequence") and isinstance(value, str | Path):
+        value = (value,)  # a bare string is a sequence too, of letters
+    if annotation == "Sequence[Path]" and isinstance(value, Sequence):
+        return tuple(map(Path, value))
+    if annotation.startswith("Path") and isinstance(value, str):
+        return Path(value)
+    return value

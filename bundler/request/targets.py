@@ -11,6 +11,7 @@ from typing import Any
 
 from bundler.catalog import machines
 from bundler.errors import MisfitError, UsageError
+from bundler.format.components import Component
 from bundler.request.model import Request
 from bundler.request.spec import read_toml
 from bundler.system import text
@@ -121,7 +122,9 @@ def with_host_gpus(target: Target) -> Target:
     return replace(target, gpus=_gpus(gpus), driver=target.driver or driver)
 
 
-def targets_of(request: Request, kind: str, inherited: Sequence[Target], say: Callable[[str], None]) -> list[Target]:
+def targets_of(
+    request: Request, components: Sequence[Component], inherited: Sequence[Target], say: Callable[[str], None]
+) -> list[Target]:
     """Flags override a preset or file, which overrides *inherited*. *say* hears what was assumed."""
     starts = [_described(name) for name in request.target] or [asdict(target) for target in inherited] or [{}]
     flags = {key: getattr(request, key) for key in _VERSIONS if getattr(request, key)}
@@ -131,16 +134,16 @@ def targets_of(request: Request, kind: str, inherited: Sequence[Target], say: Ca
         for platform in _each(request.platform) or [start.get("platform", "")]:
             for python in _each(request.python) or [start.get("python", "")]:
                 given = {**start, **flags, "platform": platform, "python": python}
-                found.append(_complete(given, kind, say))
+                found.append(_complete(given, components, say))
     return list(dict.fromkeys(found))
 
 
-def _complete(given: dict[str, Any], kind: str, say: Callable[[str], None]) -> Target:
+def _complete(given: dict[str, Any], components: Sequence[Component], say: Callable[[str], None]) -> Target:
     platform = _platform(given["platform"] or probe.platform_name())
     versions = {key: _version(key, given[key]) for key in _VERSIONS if given.get(key)}
     assumed = [] if given["platform"] else [f"{platform}, as on this host (--platform)"]
     python = None
-    if kind in ("wheels", "source"):
+    if any(component.needs_python for component in components):
         python = _python(given["python"] or Target("", probe.python_version()).python_series)
         assumed += [] if given["python"] else [f"Python {python}, as on this host (--python)"]
     linux, mac = platform.startswith("linux"), platform.startswith("macos")
@@ -161,5 +164,5 @@ def _complete(given: dict[str, Any], kind: str, say: Callable[[str], None]) -> T
         versions.get("macos") if mac else None,
         None if given.get("gpus") is None else _gpus(given["gpus"]),
         versions.get("driver"),
-        versions.get("r_version") if kind == "r" else None,
+        versions.get("r_version") if any(component.needs_r for component in components) else None,
     )

@@ -210,5 +210,5 @@ def _holdback(
         reason = passed.reason if passed else "it does not agree with the other packages"
         source_only = bool(passed and passed.cause == "source")
         return Note(name, f"{start}: {reason}" + (f"; {_BUILD}" if source_only else ""), warning=source_only)
-    asked = any(want.name == name for want in solver.roots) and not solver.finder.context.cutoff
+    asked = any(want.name == name for want in solver.roots) and not solver.finder.sources.cutoff
     return Note(name, for_newer_python) if for_newer_python and asked else None

@@ -14,13 +14,13 @@ from packaging.version import InvalidVersion, Version
 from bundler.archive.wheel import Metadata, parse_metadata
 from bundler.catalog.packages import packages
 from bundler.errors import NoSolutionError
-from bundler.format.manifest import SHA256, Package
-from bundler.net import urls
+from bundler.format.manifest import Package
 from bundler.net.failures import AbsentError, UnreachableError
 from bundler.net.index import Entry
-from bundler.net.link import Link
+from bundler.net.link import Link, link_from_url
 from bundler.net.metadata import NeedsDownloadError
-from bundler.request.context import Context, instant
+from bundler.request.services import Services
+from bundler.request.sources import Sources, instant
 from bundler.request.want import Want
 from bundler.system import text
 from bundler.target import tags
@@ -98,9 +98,12 @@ def _by_version(name: str, entries: Sequence[Entry]) -> dict[Version, list[Entry
 
 
 class Finder:
-    def __init__(self, context: Context, target: Target, source: TorchSource | None, build: Build | None) -> None:
-        self.context, self.target, self.source, self._build = context, target, source, build
-        self._once = context.client.prefetcher.once
+    def __init__(
+        self, services: Services, sources: Sources, target: Target, source: TorchSource | None, build: Build | None
+    ) -> None:
+        self.services, self.sources, self.client = services, sources, services.client
+        self.target, self.source, self._build = target, source, build
+        self._once = self.client.prefetcher.once
         self.kept: dict[str, Candidate] = {}
 
     @property
@@ -109,9 +112,9 @@ class Finder:
 
     def _general(self, name: str) -> list[Entry]:
         """From the first index that has the name, so that a public package cannot stand in for a private one."""
-        for index in self.context.sources.indexes:
+        for index in self.sources.indexes:
             try:
-                if entries := self.context.client.page(f"{index}/{name}/"):
+                if entries := self.client.page(f"{index}/{name}/"):
                     return entries
             except AbsentError as error:
                 # 403 may hide a private package, and going on to the next index would then fetch a stranger's.
@@ -125,7 +128,7 @@ class Finder:
         def find() -> dict[Version, list[Entry]]:
             source = self.source if self.source and packages().in_family(name) else None
             listed = source.entries(name) if source else None
-            loose = [entry for url in self.context.sources.find_links for entry in self.context.client.page(url)]
+            loose = [entry for url in self.sources.find_links for entry in self.client.page(url)]
             releases = _by_version(name, [*(self._general(name) if listed is None else listed), *loose])
             if not source:
                 return releases
@@ -172,7 +175,7 @@ class Finder:
             return Passed(f"it needs Python {link.requires_python}", "python")
         if link.yanked is not None and not pinned:
             return Passed(f"it was yanked{': ' if link.yanked else ''}{link.yanked}", "yanked")
-        if self.context.cutoff and link.uploaded and instant(link.uploaded[:19] + "Z") > self.context.cutoff:
+        if self.sources.cutoff and link.uploaded and instant(link.uploaded[:19] + "Z") > self.sources.cutoff:
             return Passed(f"it was published on {link.uploaded[:10]}, after --exclude-newer", "date")
         if hashes and link.sha256 and link.sha256 not in hashes:
             return Passed(f"{link.filename} has the hash {link.sha256}, which no --hash allows", "hash")
@@ -219,24 +222,15 @@ class Finder:
         return self._once((self, "direct", want.url), lambda: self._direct(want, want.url or ""))
 
     def _direct(self, want: Want, url: str) -> Candidate:
-        address, _, fragment = url.partition("#")
-        stated = fragment.partition("sha256=")[2][:64].lower()
-        path = urls.local_path(address) if address.startswith("file:") else None
-        link = Link(
-            urls.filename(address),
-            None if path else address,
-            stated if SHA256.fullmatch(stated) else None,
-            path=path,
-            hash_origin="lock",
-            one_of=want.hashes,
-        )
+        fragment = url.partition("#")[2]
+        link = replace(link_from_url(url), one_of=want.hashes)
         if url.startswith("git+") or not link.filename.endswith(".whl"):
             if not self._build:
                 raise NoSolutionError(
                     f"{want} is source code", hint="add --build-sdists to build it here, which runs its code"
                 )
             subdirectory = fragment.partition("subdirectory=")[2].partition("&")[0]
-            link = self._build(link if url.startswith("git+") else self.context.found(link), subdirectory, self.target)
+            link = self._build(link if url.startswith("git+") else self.client.locate(link), subdirectory, self.target)
         try:
             name, version, _, _ = parse_wheel_filename(link.filename)
         except InvalidWheelFilename as error:
@@ -255,9 +249,9 @@ class Finder:
         build = self._build
         if candidate.is_source and build:
             return self._once(
-                (self, "wheel", candidate.link.key), lambda: build(self.context.found(candidate.link), "", self.target)
+                (self, "wheel", candidate.link.key), lambda: build(self.client.locate(candidate.link), "", self.target)
             )
-        return self._once(("found", candidate.link), lambda: self.context.found(candidate.link))
+        return self._once(("found", candidate.link), lambda: self.client.locate(candidate.link))
 
     def metadata(
         self, candidate: Candidate, extras: frozenset[str] = frozenset(), *, guessing: bool = False
@@ -265,7 +259,7 @@ class Finder:
         """When only *guessing* at what will be needed, nothing large is downloaded."""
         if (kept := candidate.kept) and extras <= set(kept.extras):
             return Metadata(kept.name, kept.version, kept.requires, kept.requires_python, kept.extras, kept.license)
-        link, wheels = self.wheel(candidate), self.context.client.wheels
+        link, wheels = self.wheel(candidate), self.client.wheels
         try:
             try:
                 return self._once(
@@ -276,10 +270,5 @@ class Finder:
                     raise
             return self._once(("download", link.key), lambda: parse_metadata(wheels.read(link) or b""))
         except UnreachableError as error:
-            if not self.context.dry_run:
-                raise
-            # A dry run is how people learn which hosts to have opened, so it goes on without this one.
-            self.context.warn(
-                "network", f"{error.what}, so what its packages need is unknown and this list may be incomplete"
-            )
+            self.services.go_on_despite(error, "what its packages need is unknown and this list may be incomplete")
             return Metadata(candidate.name, str(candidate.version), extras=tuple(extras))

@@ -54,6 +54,8 @@ class Rules:
     torch: Version | None = None  # once it is known, the floors in `torch` extras apply
     floors_bind: bool = True  # if not, a release below its floor is only the last choice
     preferred: Mapping[str, frozenset[str]] = field(default_factory=dict)  # versions to try first
+    pre: bool = False
+    require_hashes: bool = False
 
 
 class _OutrankedError(Exception):
@@ -74,7 +76,7 @@ class _Search(Resolution[Want, Pick, str]):
 class Solver(resolvelib.AbstractProvider[Want, Pick, str], resolvelib.BaseReporter[Want, Pick, str]):
     def __init__(self, finder: Finder, roots: Sequence[Want], rules: Rules) -> None:
         self.finder, self.roots, self.rules = finder, roots, rules
-        self._prefetcher = finder.context.client.prefetcher
+        self._prefetcher = finder.client.prefetcher
         self._standing: dict[str, list[Want]] = {}
         for want in (*roots, *rules.constraints):
             self._standing.setdefault(want.name, []).append(want)
@@ -139,11 +141,10 @@ class Solver(resolvelib.AbstractProvider[Want, Pick, str], resolvelib.BaseReport
 
     def versions(self, name: str, wants: Sequence[Want]) -> list[Version]:
         """The releases that *wants* allow, best first. A pre-release must be asked for, or be all there is."""
-        context = self.finder.context
         specifier = SpecifierSet([each for want in wants for each in want.specifier])
         allowed = list(specifier.filter(self.finder.releases(name), prereleases=True))
-        open_channel = context.channel != "release" and packages().in_family(name)
-        if not (context.request.pre or context.inputs.pre or open_channel or specifier.prereleases):
+        open_channel = self.finder.sources.channel != "release" and packages().in_family(name)
+        if not (self.rules.pre or open_channel or specifier.prereleases):
             allowed = [version for version in allowed if not version.is_prerelease] or allowed
         if preferred := self.rules.preferred.get(name):
             allowed.sort(key=lambda version: version.public not in preferred)
@@ -310,7 +311,7 @@ class Solver(resolvelib.AbstractProvider[Want, Pick, str], resolvelib.BaseReport
     def _undeclared(self, candidate: Candidate) -> list[str]:
         """What it imports without asking for, as far as that is to be had."""
         needs = packages().undeclared_needs(candidate.name, candidate.version.base_version)
-        hashes_only = self.finder.context.inputs.require_hashes
+        hashes_only = self.rules.require_hashes
         return [name for name in needs if not hashes_only and next(self._listed(name, self.standing(name)), None)]
 
     def _same_night(self, candidate: Candidate, wants: Sequence[Want]) -> list[Want]:

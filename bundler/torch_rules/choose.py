@@ -9,8 +9,10 @@ from bundler.catalog import backends, torch
 from bundler.catalog.packages import packages
 from bundler.catalog.torch import Build
 from bundler.errors import MisfitError, UsageError
+from bundler.format.manifest import Environment
 from bundler.request import settings, targets
-from bundler.request.context import Context
+from bundler.request.services import Notes
+from bundler.request.want import Want
 from bundler.system import text
 from bundler.target.model import Target
 from bundler.torch_rules import fitting
@@ -24,6 +26,26 @@ class Pairing:
     target: Target
 
 
+@dataclass(frozen=True)
+class Menu:
+    """What there is to choose from."""
+
+    builds_for: BuildsFor
+    command: str  # for hints, with {} for the backend
+    default: str | None
+
+
+@dataclass(frozen=True)
+class Clues:
+    """What the request says about the backend."""
+
+    named: Sequence[str]
+    from_addresses: Sequence[tuple[str, str]]  # each with the place that implies it
+    wants: Sequence[Want]
+    base: Sequence[Environment]
+    describes_another_machine: bool
+
+
 def named_backends(words: Sequence[str]) -> list[str]:
     found = []
     for word in (word for group in words for word in group.split(",") if word.strip()):
@@ -34,10 +56,10 @@ def named_backends(words: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _implied(context: Context, target: Target) -> list[tuple[str, str]]:
+def _implied(clues: Clues, target: Target) -> list[tuple[str, str]]:
     """The backends that lines copied from pytorch.org stand for, each with its place."""
-    found = list(context.sources.backend_hints)
-    for want in (*context.inputs.wants, *context.inputs.constraints):
+    found = list(clues.from_addresses)
+    for want in clues.wants:
         label = backends.of_label((want.pin or "").partition("+")[2].lower())
         if label and packages().in_family(want.name) and want.applies(target):
             found.append((label, f"{want.origin} ({want.name}=={want.pin})"))
@@ -59,59 +81,51 @@ def _no_backend(builds: Sequence[Build], target: Target) -> UsageError:
     )
 
 
-def _automatic(context: Context, builds_for: BuildsFor, target: Target, command: str) -> Pairing:
-    request = context.request
+def _automatic(target: Target, clues: Clues, menu: Menu, notes: Notes) -> Pairing:
     if target.gpus is None and not target.driver and target.os != "macos":
-        if request.target or target.platform != targets.host().platform:
+        if clues.describes_another_machine or target.platform != targets.host().platform:
             raise UsageError("auto needs to know the target's GPU", hint="add --gpu and --driver, or `--gpu none`")
         target = targets.with_host_gpus(target)
-    builds, vendor = builds_for(target), fitting.vendor_of(target)
+    builds, vendor = menu.builds_for(target), fitting.vendor_of(target)
     best = fitting.best_builds(builds, target, vendor)
     if not best:
         if nearest := [build for build in builds if build.needs.gpu_vendor == vendor]:
             backend = min(nearest, key=lambda build: len(build.misfits(target))).backend
             raise fitting.refusal(
-                backend, [each for each in nearest if each.backend == backend], target, builds, command
+                backend, [each for each in nearest if each.backend == backend], target, builds, menu.command
             )
         raise MisfitError(f"no build suits {target.describe()}", hint="`bundle list` shows what exists")
     why = "it is the best that fits" if vendor else "there is no GPU to build for on"
-    context.note("backend", f"chose {best[0].backend}: {why} {target.describe()}")
+    notes.tell("backend", f"chose {best[0].backend}: {why} {target.describe()}")
     return Pairing(best[0].backend, target)
 
 
-def _inferred(context: Context, implied: list[tuple[str, str]], target: Target) -> list[str]:
+def _inferred(target: Target, implied: list[tuple[str, str]], base: Sequence[Environment], notes: Notes) -> list[str]:
     """The backends for a target when none is named."""
     if implied:
-        context.note("backend", f"the backend is {implied[0][0]}, as the requirements imply")
+        notes.tell("backend", f"the backend is {implied[0][0]}, as the requirements imply")
         return [implied[0][0]]
-    if context.base:
-        return list(
-            dict.fromkeys(each.backend for each in context.base.environments if each.target.platform == target.platform)
-        )
+    if base:
+        return list(dict.fromkeys(each.backend for each in base if each.target.platform == target.platform))
     if target.gpus is not None or target.driver or target.os == "macos":
         return ["auto"]
     if setting := settings.backend_from_variables():
-        context.note("backend", f"the backend is {setting[0]}, from {setting[1]}")
+        notes.tell("backend", f"the backend is {setting[0]}, from {setting[1]}")
         return [setting[0]]
     return []
 
 
-def pairings(
-    context: Context,
-    named: Sequence[str],
-    machines: Sequence[Target],
-    builds_for: BuildsFor,
-    command: str,
-    default: str | None,
-) -> list[Pairing]:
+def pairings(machines: Sequence[Target], clues: Clues, menu: Menu, notes: Notes) -> list[Pairing]:
     found = []
     for target in machines:
-        implied = _implied(context, target)
-        if target.os == "macos" and not named:
+        implied = _implied(clues, target)
+        if target.os == "macos" and not clues.named:
             implied = []  # pytorch.org's CUDA index serves the Mac wheels too, so a shared file names it harmlessly
-        wanted = list(named) or ([default] if default and not implied else _inferred(context, implied, target))
+        wanted = list(clues.named) or (
+            [menu.default] if menu.default and not implied else _inferred(target, implied, clues.base, notes)
+        )
         if not wanted:
-            raise _no_backend(builds_for(target), target)
+            raise _no_backend(menu.builds_for(target), target)
         for backend in wanted:
             backend = implied[0][0] if backend == "auto" and implied else backend
             if clashes := [f"{origin} means {other}" for other, origin in implied if other != backend]:
@@ -122,13 +136,11 @@ def pairings(
                     *clashes,
                     hint="make them all name one backend, or take the +labels and PyTorch URLs out",
                 )
-            found.append(
-                _automatic(context, builds_for, target, command) if backend == "auto" else Pairing(backend, target)
-            )
-    return _without_impossible(context, list(dict.fromkeys(found)))
+            found.append(_automatic(target, clues, menu, notes) if backend == "auto" else Pairing(backend, target))
+    return _without_impossible(notes, list(dict.fromkeys(found)))
 
 
-def _without_impossible(context: Context, found: list[Pairing]) -> list[Pairing]:
+def _without_impossible(notes: Notes, found: list[Pairing]) -> list[Pairing]:
     """`cpu,cu124` for Linux and a Mac means three environments, as long as nothing that was asked for goes without."""
     kept = [
         each
@@ -141,5 +153,5 @@ def _without_impossible(context: Context, found: list[Pairing]) -> list[Pairing]
     }:
         return found
     if dropped := dict.fromkeys(f"{each.backend} on {each.target.platform}" for each in found if each not in kept):
-        context.note("backend", f"left out {text.listing(dropped)}, which was never built")
+        notes.tell("backend", f"left out {text.listing(dropped)}, which was never built")
     return kept

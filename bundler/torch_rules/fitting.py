@@ -8,7 +8,7 @@ from dataclasses import replace
 from bundler.catalog import torch
 from bundler.catalog.torch import Build
 from bundler.errors import MisfitError
-from bundler.request.context import Context
+from bundler.request.services import Notes
 from bundler.system import text
 from bundler.target import fit
 from bundler.target.model import PLATFORMS, Needs, Target
@@ -105,26 +105,26 @@ def never_built(
     )
 
 
-def require_fit(context: Context, what: str, needs: Needs, target: Target, hint: str) -> None:
+def require_fit(notes: Notes, what: str, needs: Needs, target: Target, hint: str) -> None:
     """Refuse if *what* cannot run on the target, and say what could not be checked."""
     misfits = fit.misfits(needs, target)
     if blocking := [misfit for misfit in misfits if misfit.subject != "ptx"]:
         raise MisfitError(f"{what} {_HEADLINES[blocking[0].subject]}", *(each.reason for each in blocking), hint=hint)
     for misfit in misfits:
-        context.warn("driver", f"{what}: {misfit.reason}")
+        notes.warn("driver", f"{what}: {misfit.reason}")
     if needs.gpu_vendor and target.gpus == ():
-        context.warn("gpu", f"the target has no GPU, so {what} will run on its CPU; the cpu backend is much smaller")
+        notes.warn("gpu", f"the target has no GPU, so {what} will run on its CPU; the cpu backend is much smaller")
     elif needs.gpu_vendor and not target.gpus:
         demands = [f"a GPU that runs {', '.join(needs.gpu_architectures)}"] if needs.gpu_architectures else []
         demands += [f"driver {needs.driver} or later"] if needs.driver and not target.driver else []
         if demands:
-            context.note("gpu", f"{what} needs {text.listing(demands)}; give --gpu and --driver to have that checked")
+            notes.tell("gpu", f"{what} needs {text.listing(demands)}; give --gpu and --driver to have that checked")
     elif needs.gpu_vendor and not needs.gpu_architectures:
-        context.note("gpu", f"the catalog does not know which GPUs {what} has kernels for, so that was not checked")
+        notes.tell("gpu", f"the catalog does not know which GPUs {what} has kernels for, so that was not checked")
     if needs.driver and target.gpus and not target.driver:
-        context.note("driver", f"{what} needs driver {needs.driver} or later; give --driver to have that checked")
+        notes.tell("driver", f"{what} needs driver {needs.driver} or later; give --driver to have that checked")
     if needs.vc_runtime:
-        context.note(
+        notes.tell(
             "windows",
             "the target needs the Microsoft Visual C++ 2015-2022 runtime, which no wheel supplies; "
             "--add can carry vc_redist.x64.exe",

@@ -14,7 +14,7 @@ from bundler.catalog import backends, torch
 from bundler.catalog.packages import packages
 from bundler.errors import NoSolutionError
 from bundler.net import urls
-from bundler.request.context import Context
+from bundler.request.services import Notes
 from bundler.request.want import Want
 from bundler.solver.explain import CATALOG
 from bundler.solver.solver import ConflictError, Solution, Solver
@@ -71,11 +71,11 @@ def _within_caps(solver: Solver, solution: Solution, backend: str) -> tuple[Solv
     return Solver(solver.finder, solver.roots, rules), solution
 
 
-def warn_of_overrides(context: Context, versions: dict[str, Version], backend: str, target: Target) -> None:
+def warn_of_overrides(notes: Notes, versions: dict[str, Version], backend: str, target: Target) -> None:
     for cap, _ in caps_for(versions, backend, target):
         if cap.name in versions and not cap.allows(versions[cap.name]):
             reason = cap.origin.removeprefix(CATALOG)
-            context.warn(cap.name, f"kept {cap.name} {versions[cap.name]} as you asked, but {reason}")
+            notes.warn(cap.name, f"kept {cap.name} {versions[cap.name]} as you asked, but {reason}")
 
 
 def require_matching_add_ons(versions: dict[str, Version], backend: str, pages: Sequence[str]) -> None:

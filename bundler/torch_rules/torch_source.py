@@ -12,10 +12,12 @@ from packaging.version import Version
 from bundler.catalog import backends, torch
 from bundler.catalog.packages import packages
 from bundler.errors import NoSolutionError
+from bundler.format.manifest import Environment
+from bundler.net.client import Client
 from bundler.net.failures import AbsentError
 from bundler.net.index import Entry
 from bundler.net.link import Link
-from bundler.request.context import Context
+from bundler.request.sources import Sources
 from bundler.request.want import Want
 from bundler.system import text
 from bundler.target.model import Target
@@ -47,9 +49,12 @@ class TorchSource:
 
     name = "pypi"
 
-    def __init__(self, context: Context, backend: str, target: Target, *, stand_in: bool = False) -> None:
+    def __init__(
+        self, client: Client, sources: Sources, backend: str, target: Target, *, stand_in: bool = False
+    ) -> None:
         """With *stand_in*, PyPI's wheel of a release speaks for the index's, to learn which one suits the request."""
-        self.context, self.backend, self.target, self._stand_in = context, backend, target, stand_in
+        self._client, self._sources = client, sources
+        self.backend, self.target, self._stand_in = backend, target, stand_in
 
     def describe(self) -> str:
         return "the package index"
@@ -79,7 +84,7 @@ class TorchSource:
             return self.misfit(version)
         if version < Version(min(torch.versions(), key=Version)) and not pinned:
             return "it is older than the catalog, so it must be pinned"
-        actual = stated_build(self.context.client.wheels.read(link, "torch/version.py") or b"")
+        actual = stated_build(self._client.wheels.read(link, "torch/version.py") or b"")
         return None if actual == self.backend else f"PyPI's wheel of it is the {actual or 'unknown'} build"
 
     def is_final(self, version: Version) -> bool:
@@ -95,7 +100,7 @@ class IndexSource(TorchSource):
 
     def _roots(self) -> list[str]:
         """The addresses that may be this backend's index, in the order to try."""
-        sources, channel = self.context.sources, self.context.channel
+        sources, channel = self._sources, self._sources.channel
         beside_page = [url.rpartition("/")[0] for url in sources.torch_pages]
         root = sources.torch_index or next(iter(beside_page), packages().torch_index)
         backend, its_channel = backends.in_url(root)
@@ -105,11 +110,11 @@ class IndexSource(TorchSource):
         return [below, root] if sources.torch_index and not root.endswith("/whl") and not its_channel else [below]
 
     def describe(self) -> str:
-        return self.context.client.session.redact(self._roots()[0])
+        return self._client.session.redact(self._roots()[0])
 
     def entries(self, name: str) -> list[Entry]:
-        client = self.context.client
-        found = [entry for url in self.context.sources.torch_pages for entry in client.page(url)]
+        client = self._client
+        found = [entry for url in self._sources.torch_pages for entry in client.page(url)]
         for root in self._roots():
             # It answers 403 for what it lacks, and normalises nothing: the trailing slash matters.
             with suppress(AbsentError):
@@ -134,7 +139,7 @@ class IndexSource(TorchSource):
         return True
 
 
-def _refuse_from_catalog(context: Context, backend: str, target: Target, wants: Sequence[Want]) -> None:
+def _refuse_from_catalog(sources: Sources, backend: str, target: Target, wants: Sequence[Want]) -> None:
     """Refuse, before any request, what the catalog knows cannot work."""
     everything = torch.builds(target.platform)
     wanted = [build for build in everything if all(_admits(want, build) for want in wants)]
@@ -147,7 +152,7 @@ def _refuse_from_catalog(context: Context, backend: str, target: Target, wants: 
         if not (live and too_new and only_python and not pinned_known):
             suggestions = wanted if any(not build.misfits(target) for build in wanted) else everything
             raise fitting.refusal(backend, ours, target, suggestions, COMMAND)
-    if ours or live or context.sources.torch_index:
+    if ours or live or sources.torch_index:
         return
     known = [build.version for build in everything if build.backend == backend]
     if not known:
@@ -172,21 +177,31 @@ def wanted_builds(wants: Sequence[Want], target: Target) -> list[torch.Build]:
     return [build for build in torch.builds(target.platform) if all(_admits(want, build) for want in on_torch)]
 
 
-def sources_to_try(context: Context, backend: str, target: Target, wants: Sequence[Want]) -> list[TorchSource]:
-    """A later one is used only when the one before it was a stand-in, or had nothing that suits."""
-    request, on_torch = context.request, [want for want in wants if want.name == "torch"]
-    pypi, index = TorchSource(context, backend, target), IndexSource(context, backend, target)
-    if context.channel != "release":
-        if request.source == "pypi":
-            raise NoSolutionError(f"PyPI has no {context.channel} builds of torch", hint="leave out `--source pypi`")
+def sources_to_try(
+    client: Client,
+    sources: Sources,
+    backend: str,
+    target: Target,
+    wants: Sequence[Want],
+    *,
+    forced: str,
+    base: Environment | None,
+) -> list[TorchSource]:
+    """A later one is used only when the one before it was a stand-in, or had nothing that suits.
+
+    *forced* is the value of `--source`.
+    """
+    on_torch = [want for want in wants if want.name == "torch"]
+    pypi, index = TorchSource(client, sources, backend, target), IndexSource(client, sources, backend, target)
+    if sources.channel != "release":
+        if forced == "pypi":
+            raise NoSolutionError(f"PyPI has no {sources.channel} builds of torch", hint="leave out `--source pypi`")
         return [index]
-    _refuse_from_catalog(context, backend, target, on_torch)
+    _refuse_from_catalog(sources, backend, target, on_torch)
     labelled = any("+" in (want.pin or "") and packages().in_family(want.name) for want in wants)
-    if request.source == "pypi" or not (
-        context.sources.indexes or context.sources.torch_index or context.sources.torch_pages
-    ):
+    if forced == "pypi" or not (sources.indexes or sources.torch_index or sources.torch_pages):
         return [pypi]
-    if request.source == "pytorch" or context.sources.torch_index or labelled:
+    if forced == "pytorch" or sources.torch_index or labelled:
         return [index]
     ours = [build for build in wanted_builds(wants, target) if build.backend == backend and not build.misfits(target)]
     if not ours:
@@ -195,11 +210,10 @@ def sources_to_try(context: Context, backend: str, target: Target, wants: Sequen
         usual = [pypi]
     else:
         usual = (
-            [TorchSource(context, backend, target, stand_in=True), index]
+            [TorchSource(client, sources, backend, target, stand_in=True), index]
             if any(build.on_pypi for build in ours)
             else [index]
         )
-    base = context.base_environment(backend, target)
     kept = [{"pypi": pypi, "pytorch": index}[base.source]] if base and base.source in ("pypi", "pytorch") else []
     old = [package.version for package in base.packages if package.name == "torch"] if base else []
     still_wanted = old and all(want.allows(Version(old[0])) for want in on_torch)

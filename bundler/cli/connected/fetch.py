@@ -12,14 +12,14 @@ from click.core import ParameterSource
 
 from bundler.catalog import backends
 from bundler.cli import options, summary
-from bundler.cli.connected import target
+from bundler.cli.connected.flags import building, files, indexes, native, network, packages, target
 from bundler.cli.console import Console, command
 from bundler.cli.options import PATH
 from bundler.cli.packing import Packing
 from bundler.fetch.driver import Fetched, Planned, fetch, plan
-from bundler.format import compare, readme
+from bundler.format import compare
 from bundler.format.manifest import INSTALLER
-from bundler.request.model import CHOICES, Request
+from bundler.request.model import Request
 from bundler.request.spec import read_spec
 from bundler.system import text
 
@@ -48,9 +48,9 @@ def _plan_lines(planned: Planned) -> Iterator[str]:
     yield from summary.contents(manifest)
     yield from _changes(planned)
     yield f"{summary.total(manifest)}:"
-    for heading, files in (([], manifest.carried), ([f"and for {INSTALLER}:"], manifest.installer)):
-        yield from heading if files else ()
-        for file in files:
+    for heading, listed in (([], manifest.carried), ([f"and for {INSTALLER}:"], manifest.installer)):
+        yield from heading if listed else ()
+        for file in listed:
             size = "size unknown" if file.size is None else f"{file.size} bytes"
             yield f"  {file.url or file.name}"
             yield f"    {size}, " + (f"sha256 {file.sha256}" if file.sha256 else "no published hash")
@@ -67,60 +67,26 @@ def _done_lines(fetched: Fetched) -> Iterator[str]:
     yield from _changes(fetched) or (["nothing changed since the base"] if fetched.base else [])
     yield f"Wrote {fetched.path}: {summary.total(manifest)}"
     if not fetched.files:
-        how = (
-            f"{readme.python_command(manifest)} {text.quoted(Path(fetched.path.absolute().name, INSTALLER))}"
-            if INSTALLER in manifest.generated
-            else "bundle install"
-        )
+        how = "bundle install"
+        if launcher := fetched.launcher:
+            how = f"{launcher.program} {text.quoted(Path(fetched.path.absolute().name, launcher.script))}".strip()
         yield f"Carry the folder across, and run `{how}` there. README.txt says more."
 
 
 @command("fetch")
 @click.argument("words", metavar="[BACKEND] [REQUIREMENT]...", nargs=-1)
 @click.option("-o", "--output", type=PATH, help="The folder to write, or NAME.zip for a pack.")
-@click.option(
-    "-r", "--requirement", "requirement_files", multiple=True, type=PATH, help="A requirements file or pyproject.toml."
-)
-@click.option("-c", "--constraint", "constraint_files", multiple=True, type=PATH, help="A constraints file.")
 @click.option("--spec", type=PATH, help="The request as a TOML file.")
-@click.option("--locked", type=PATH, help="Fetch exactly what this pylock.toml or manifest.json names.")
 @target.kind
-@click.option("--add", multiple=True, metavar="FILE|URL", help="Carry this file too.")
-@click.option("--channel", type=click.Choice(CHOICES["channel"]), help="By default, release.")
-@click.option("--exclude-newer", metavar="DATE", help="Ignore files published after this day.")
-@click.option("--pre", is_flag=True, help="Take pre-releases too.")
-@click.option("--build-sdists", is_flag=True, help="Build what has no wheel. This runs the package's code.")
+@packages.flags
+@building.flags
+@files.flags
 @click.option("--base", type=PATH, help="Write an update to this bundle or manifest: only what is new.")
 @click.option("--no-installer", is_flag=True, help=f"Leave {INSTALLER} out.")
 @target.flags
-@click.option("--source", type=click.Choice(CHOICES["source"]), help="Where torch comes from. By default, auto.")
-@click.option("-i", "--index-url", metavar="URL", help="The general package index. By default pip's, else PyPI.")
-@click.option("--extra-index-url", multiple=True, metavar="URL", help="Another index, asked before that one.")
-@click.option("--no-index", is_flag=True, help="Use only --find-links.")
-@click.option("--torch-index-url", metavar="URL", help="A copy of the PyTorch index, or of one backend of it.")
-@click.option(
-    "-f", "--find-links", multiple=True, metavar="DIR|URL", help="Files downloaded by hand, or a page of links."
-)
-@click.option("--mirror", multiple=True, metavar="FROM=TO", help="Rewrite URLs that begin with FROM.")
-@click.option("--cert", type=PATH, help="A CA certificate to trust, besides the system's.")
-@click.option("--no-strict-x509", is_flag=True, help="Verify certificates as Python did before 3.13.")
-@click.option("--cache-dir", type=PATH, help="Where downloads are kept. Or set BUNDLE_CACHE_DIR.")
-@click.option(
-    "--timeout",
-    type=float,
-    metavar="SECONDS",
-    help="When a silent server counts as stalled. By default 30.",
-)
-@click.option(
-    "--retries", type=click.IntRange(0), metavar="N", help="Tries in a row that may make no progress. By default 5."
-)
-@click.option("--libtorch", type=PATH, help="Your own libtorch: a folder, zip or library.")
-@click.option("--lantern", type=PATH, help="Your own lantern: a folder, zip or library.")
-@click.option(
-    "--r-packages", type=click.Choice(CHOICES["r_packages"]), help="How the R side travels. By default, cran."
-)
-@click.option("--cran-url", metavar="URL", help="A CRAN mirror or Posit Package Manager snapshot.")
-@click.option("--git", multiple=True, metavar="URL[@REF]", help="A repository for `--kind source`.")
+@indexes.flags
+@network.flags
+@native.flags
 @options.packing
 @options.password_file
 @click.option("--dry-run", is_flag=True, help="List the files, URLs and hosts, and write nothing.")

@@ -6,9 +6,8 @@ from typing import Any
 
 import click
 
-from bundler.cli.connected import target
+from bundler.cli.connected.flags import target
 from bundler.cli.console import Console, command, table
-from bundler.errors import UsageError
 from bundler.events import Note
 from bundler.fetch.listing import Offer, offers
 from bundler.request.model import Request
@@ -38,15 +37,16 @@ def _row(offer: Offer) -> tuple[str, ...]:
 @target.flags
 def list_command(console: Console, **flags: Any) -> None:
     """Show which builds exist, and which of them fit a target. It needs no network."""
-    if flags["kind"] == "source":
-        raise UsageError("source has no list: any repository and commit will do", hint="give --git to `bundle fetch`")
-    found = offers(Request(**flags), lambda words: console.note(Note("target", words)))
+    offered = offers(Request(**flags), lambda words: console.note(Note("target", words)))
     lines = []
-    for machine, rows in found:
-        release = {"r": "R torch", "libtorch": "libtorch"}.get(flags["kind"], "torch")
-        heading = ("  backend", release, "Python" if machine.python else "", "driver", "GPUs", "")
+    for machine, rows in offered.by_target.items():
+        heading = ("  backend", offered.release_label, "Python" if machine.python else "", "driver", "GPUs", "")
         lines += [
             machine.describe(),
             *(table([heading, *map(_row, rows)]) if rows else ["  upstream builds nothing for this"]),
         ]
-    console.result({"targets": [{"target": machine, "backends": rows} for machine, rows in found]}, lines, always=True)
+    console.result(
+        {"targets": [{"target": machine, "backends": rows} for machine, rows in offered.by_target.items()]},
+        lines,
+        always=True,
+    )

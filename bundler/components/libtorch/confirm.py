@@ -13,11 +13,12 @@ from pathlib import Path
 
 from bundler.archive import unpacker
 from bundler.components import elf
+from bundler.components.arrival import Arrival
 from bundler.components.r import cran
 from bundler.components.r import packages as r_packages
 from bundler.errors import IntegrityError, MisfitError, NoSolutionError
 from bundler.format.manifest import Environment, File, Package
-from bundler.request.context import Context
+from bundler.request.services import Services
 from bundler.system import disk, text
 from bundler.target.model import Needs
 
@@ -60,22 +61,18 @@ def _tar_libraries(path: Path, folder: Path) -> list[str]:
     return names
 
 
-def linux_needs(
-    context: Context, environment: Environment, files: Mapping[Package, tuple[File, Path]], needs: Needs
-) -> Needs:
+def linux_needs(environment: Environment, files: Mapping[Package, Arrival], needs: Needs, services: Services) -> Needs:
     found: dict[Package, list[elf.Library]] = {}
     present: set[str] = set()
-    for package, (file, path) in files.items():
-        disk.require_space(
-            (context.client.cache.folder, file.unpacked_size or 0), hint="give --cache-dir a larger disk"
-        )
-        with context.client.cache.workspace() as folder, path.open("rb") as source:
+    for package, arrival in files.items():
+        file, path = arrival.file, arrival.verified.path
+        unpacked_size = 0 if package.role == "r-package" else sum(member.size for member in arrival.zip_members())
+        disk.require_space((services.client.cache.folder, unpacked_size), hint="give --cache-dir a larger disk")
+        with services.client.cache.workspace() as folder, path.open("rb") as source:
             if package.role == "r-package":
                 names = _tar_libraries(path, folder)
             else:
-                names = [
-                    each.name for each in unpacker.unpack(source, file.name, file.size or 0, file.sha256 or "", folder)
-                ]
+                names = [each.name for each in unpacker.unpack(source, file.name, file.size, file.sha256, folder)]
             present |= {name.rpartition("/")[2] for name in names}
             found[package] = [library for library in elf.libraries(folder) if _SHARED.search(library.name)]
         needs = elf.require_loadable(
@@ -97,11 +94,11 @@ def linux_needs(
     loaded = [each for group in found.values() for each in group if "python" not in each.name]
     all_seen = all(package in files for package in environment.having("libtorch", "wheel"))
     if all_seen and (unmet := elf.unmet(loaded, present)):
-        context.warn(
+        services.notes.warn(
             "libraries", f"the target must have {text.listing(unmet)}: they are linked to, and not in the archives"
         )
     if needs.glibcxx and not environment.target.glibcxx:
-        context.note(
+        services.notes.tell(
             "glibcxx",
             f"the libraries need a libstdc++ with GLIBCXX_{needs.glibcxx}; give --target or --glibcxx to have that "
             "checked",
@@ -110,7 +107,7 @@ def linux_needs(
 
 
 def _r_needs(
-    context: Context, environment: Environment, descriptions: Mapping[Package, cran.Description], needs: Needs
+    services: Services, environment: Environment, descriptions: Mapping[Package, cran.Description], needs: Needs
 ) -> Needs:
     versions = {package.name: package.version for package in environment.having("r-package")}
     for package, description in descriptions.items():
@@ -138,7 +135,7 @@ def _r_needs(
         if not each.built_for and each.fields.get("NeedsCompilation") == "yes"
     )
     if compiled:
-        context.note(
+        services.notes.tell(
             "compiler",
             f"the target needs make, a C++ compiler and R's headers, to build {text.listing(compiled)} from source",
         )
@@ -146,16 +143,17 @@ def _r_needs(
     series = next((each.built_for for each in descriptions.values() if each.built_for), needs.r_series)
     floor = max(filter(None, floors), key=text.numbers, default=None)
     if floor and not environment.target.r_version:
-        context.note(
+        services.notes.tell(
             "r-version", f"the R packages need R {series or f'{floor} or later'}; give --r-version to have that checked"
         )
     return replace(needs, r_version=floor, r_series=series, compiler=needs.compiler or bool(compiled))
 
 
-def confirm(context: Context, environment: Environment, files: Mapping[Package, tuple[File, Path]]) -> Environment:
+def confirm(
+    environment: Environment, files: Mapping[Package, Arrival], base: Environment | None, services: Services
+) -> Environment:
     """*files* leave out those that a delta leaves to its base, whose needs carry over."""
     target, needs = environment.target, environment.needs
-    base = context.base_environment(environment.backend, target)
     if base and len(files) < len(environment.packages):
         needs = replace(
             needs,
@@ -165,15 +163,16 @@ def confirm(context: Context, environment: Environment, files: Mapping[Package, 
             r_series=base.needs.r_series,
         )
     descriptions = {}
-    for package, (file, path) in files.items():
+    for package, arrival in files.items():
+        file, path = arrival.file, arrival.verified.path
         if package.role == "r-package":
             descriptions[package] = cran.read_description(path, file.name)
         else:
             _require_library(package, file, path, target.os)
-    needs = _r_needs(context, environment, descriptions, needs)
+    needs = _r_needs(services, environment, descriptions, needs)
     if target.os == "linux":
         compiled = {
             each: file for each, file in files.items() if each not in descriptions or descriptions[each].built_for
         }
-        needs = linux_needs(context, environment, compiled, needs)
+        needs = linux_needs(environment, compiled, needs, services)
     return replace(environment, needs=needs)

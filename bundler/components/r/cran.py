@@ -179,7 +179,17 @@ class Folder:
             url = "/".join(filter(None, [self.url, fields.get("Path"), filename]))
             # Package Manager lists the source's MD5 even where it serves a binary.
             md5 = fields.get("MD5sum") if not re.search(r"/__linux__/|/bin/linux/", url) else None
-            found.append((description, Link(filename.rpartition("/")[2], url, md5=md5, user_agent=self._agent)))
+            found.append(
+                (
+                    description,
+                    Link(
+                        filename.rpartition("/")[2],
+                        url,
+                        other_hash=("md5", md5.lower()) if md5 else None,
+                        user_agent=self._agent,
+                    ),
+                )
+            )
         return sorted(found, key=lambda each: text.numbers(each[0].version), reverse=True)
 
     def archived(self, name: str, version: str) -> str:

@@ -6,14 +6,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from bundler.catalog import archives
+from bundler.components.planned import Part, PlannedEnvironment
 from bundler.components.r import cran
 from bundler.components.r.cran import Dependency, Description, Folder
 from bundler.errors import MisfitError, NoSolutionError
 from bundler.format.manifest import Package
 from bundler.net import urls
+from bundler.net.client import Client
 from bundler.net.failures import AbsentError
 from bundler.net.link import Link
-from bundler.request.context import Context
+from bundler.request.services import Services
 from bundler.system import text
 from bundler.target.model import Target
 
@@ -41,21 +43,21 @@ RECOMMENDED = frozenset(
 )
 
 
-def _binaries(context: Context, root: str, target: Target) -> Folder | None:
+def _binaries(client: Client, root: str, target: Target) -> Folder | None:
     for folder, ending in cran.binary_folders(target):
         with suppress(AbsentError):
-            return Folder(context.client, f"{root}/{folder}", ending, target)
+            return Folder(client, f"{root}/{folder}", ending, target)
     return None
 
 
-def prebuilt(context: Context, build: archives.RBuild, target: Target) -> Found:
+def prebuilt(client: Client, build: archives.RBuild, target: Target) -> Found:
     """Upstream's all-in-one torch package."""
     for root in build.prebuilt_repositories():
         with suppress(AbsentError):
             folder = (
-                Folder(context.client, f"{root}/src/contrib", ".tar.gz", target)
+                Folder(client, f"{root}/src/contrib", ".tar.gz", target)
                 if target.os == "linux"
-                else _binaries(context, root, target)
+                else _binaries(client, root, target)
             )
             for description, link in folder.find("torch") if folder else ():
                 require_series(description, target)
@@ -77,36 +79,35 @@ def require_series(description: Description, target: Target) -> None:
 
 
 class Closure:
-    def __init__(self, context: Context, backend: str, target: Target) -> None:
-        self._context, self._target = context, target
-        root = (
-            context.client.session.admit(context.request.cran_url or archives.default_cran())
-            .rstrip("/")
-            .removesuffix("/src/contrib")
-        )
-        self._source = Folder(context.client, f"{root}/src/contrib", ".tar.gz", target)
-        self._binary = _binaries(context, root, target)
-        self._base = context.base_environment(backend, target)
+    def __init__(
+        self, cran_url: str | None, target: Target, base: PlannedEnvironment | None, services: Services
+    ) -> None:
+        client = services.client
+        self._client, self._notes, self._target = client, services.notes, target
+        root = self._client.session.admit(cran_url or archives.default_cran()).rstrip("/").removesuffix("/src/contrib")
+        self._source = Folder(client, f"{root}/src/contrib", ".tar.gz", target)
+        self._binary = _binaries(client, root, target)
+        self._base = base
         self._found: dict[str, Found] = {}
         self._parents: dict[str, set[str]] = {}
         self._ordered: list[str] = []
 
     def _kept(self, dependency: Dependency) -> Found | None:
-        for package in self._base.having("r-package") if self._base and self._context.base else ():
-            if self._context.base and package.name == dependency.name and dependency.allows(package.version):
+        for package, link in self._base.having("r-package") if self._base else ():
+            if package.name == dependency.name and dependency.allows(package.version):
                 record = (
                     f"Package: {package.name}\nVersion: {package.version}\nImports: "
                     f"{', '.join(package.requires)}\nLicense: {package.license or ''}"
                 )
-                return Description(record), self._context.link_to(self._context.base, package.file)
+                return Description(record), link
         return None
 
     def _archived(self, name: str, version: str) -> Found | None:
         """An old release is in no index, so its own DESCRIPTION must say what it needs."""
         url = self._source.archived(name, version)
-        link = self._context.found(Link(urls.filename(url), url, user_agent=cran.user_agent(url, self._target)))
+        link = self._client.locate(Link(urls.filename(url), url, user_agent=cran.user_agent(url, self._target)))
         with suppress(AbsentError):
-            return cran.read_description(self._context.client.downloader.verified(link).path, link.filename), link
+            return cran.read_description(self._client.downloader.verified(link).path, link.filename), link
         return None
 
     def _find(self, dependency: Dependency, asker: str) -> Found | None:
@@ -118,7 +119,7 @@ class Closure:
         if found := next((each for each in allowed if each[0].suits(r_version)), None):
             return found
         if name in RECOMMENDED:
-            self._context.note(
+            self._notes.tell(
                 name, f"left out {name}: the repository has none for this R, which normally brings its own"
             )
             return None
@@ -156,7 +157,7 @@ class Closure:
                 self.add(needed, name)
             self._ordered.append(name)
 
-    def parts(self) -> Sequence[tuple[Package, Link]]:
+    def parts(self) -> Sequence[Part]:
         """In an order in which they can be installed."""
         parts = []
         for name in self._ordered:
@@ -171,5 +172,5 @@ class Closure:
                 requires=tuple(map(str, description.dependencies)),
                 license=description.fields.get("License") or None,
             )
-            parts.append((package, self._context.found(link)))
+            parts.append(Part(package, self._client.locate(link)))
         return parts

@@ -17,14 +17,14 @@ from bundler.archive.members import Member
 from bundler.components import elf
 from bundler.errors import BundleError, IntegrityError
 from bundler.net import urls
-from bundler.net.download import wrong_hash
 from bundler.net.git import Checkout, Repository
 from bundler.net.link import Link
 from bundler.python_env import interpreter
 from bundler.python_env.interpreter import Interpreter
 from bundler.python_env.wheel_layout import Layout
 from bundler.request import targets
-from bundler.request.context import Context
+from bundler.request.services import Services
+from bundler.request.sources import Sources
 from bundler.request.want import Want
 from bundler.solver import explain
 from bundler.solver.finder import BuildError, Finder
@@ -39,8 +39,8 @@ _INSTEAD = "build a wheel on a machine like the target and give it with --find-l
 
 
 class Builder:
-    def __init__(self, context: Context, depth: int = 0) -> None:
-        self._context, self._client, self._depth = context, context.client, depth
+    def __init__(self, services: Services, sources: Sources, depth: int = 0) -> None:
+        self._services, self._sources, self._client, self._depth = services, sources, services.client, depth
 
     def __call__(self, source: Link, subdirectory: str, target: Target) -> Link:
         """The wheel that *source* builds into, if that suits *target*."""
@@ -65,7 +65,7 @@ class Builder:
     def _unpack(self, link: Link, folder: Path) -> list[Member]:
         download = self._client.downloader.verified(link)
         with download.path.open("rb") as file:
-            return unpacker.unpack(file, link.filename, download.path.stat().st_size, download.sha256, folder)
+            return unpacker.unpack(file, link.filename, download.size, download.sha256, folder)
 
     def _require_portable(self, link: Link, target: Target) -> None:
         with self._client.cache.workspace() as folder:
@@ -78,7 +78,7 @@ class Builder:
                 error.what, *error.why, hint=f"if the target is newer than that, give --glibc; or {_INSTEAD}"
             ) from None
         if unmet := elf.unmet(found, names):
-            self._context.warn(
+            self._services.notes.warn(
                 link.filename, f"{link.filename} links to {text.listing(unmet)}, which the target must have"
             )
 
@@ -96,7 +96,7 @@ class Builder:
             known = json.loads(cache.recall(fact) or b"null") if identity else None
             path = cache.find(known[1]) if known else None
             if not (known and path and disk.sha256_of(path) == known[1]):
-                self._context.listener.step(f"Building {source.filename}")
+                self._services.notes.listener.step(f"Building {source.filename}")
                 wheel = self._run_backend(project / subdirectory, workspace, source.filename)
                 known = [wheel.name, disk.sha256_of(wheel)]
                 path = cache.keep(wheel, known[1])
@@ -113,8 +113,6 @@ class Builder:
             # Built where it lies, as pip does, since it may need its repository or its neighbours.
             return None, f"the local project {source.path.resolve().name}", source.path
         download = self._client.downloader.verified(source)
-        if source.one_of and download.sha256 not in source.one_of:
-            raise wrong_hash(source, " or ".join(sorted(source.one_of)), download.sha256)
         if source.filename.endswith(".zip"):
             self._unpack(source, tree)
         else:
@@ -186,7 +184,9 @@ class Builder:
             raise BuildError(
                 f"{name} compiles against torch, so a wheel built here would not match the bundle's", hint=_INSTEAD
             )
-        finder = Finder(self._context, host, None, Builder(self._context, self._depth + 1))
+        finder = Finder(
+            self._services, self._sources, host, None, Builder(self._services, self._sources, self._depth + 1)
+        )
         try:
             solution = Solver(finder, wants, Rules()).solve()
         except ConflictError as error:

@@ -10,12 +10,13 @@ from packaging.version import Version
 
 from bundler.catalog import torch
 from bundler.catalog.packages import packages
+from bundler.components.planned import Part, PlannedEnvironment, SettledRequest
 from bundler.components.wheels.build import Builder
-from bundler.errors import BundleError, IntegrityError, NetworkError, NoSolutionError, UsageError
-from bundler.format.manifest import Environment, Package
-from bundler.net.link import Link
+from bundler.errors import IntegrityError, NetworkError, NoSolutionError, UsageError
+from bundler.format.manifest import Package
 from bundler.net.session import CONNECTIONS
-from bundler.request.context import Context, Resolved
+from bundler.request.inputs import problems_error
+from bundler.request.services import Notes, Services
 from bundler.request.want import Want
 from bundler.solver import explain
 from bundler.solver.finder import Candidate, Finder
@@ -27,23 +28,13 @@ from bundler.torch_rules import fitting, pairing, torch_source
 from bundler.torch_rules.torch_source import IndexSource, TorchSource
 
 
-def problems_error(problems: Sequence[str], kind: type[BundleError] = UsageError) -> BundleError:
-    return kind(
-        f"the requirements have {text.plural(len(problems), 'problem')}",
-        *problems,
-        hint="nothing was changed or unpinned; mend them and run again",
-    )
-
-
-def _kept(
-    context: Context, base: Environment | None, source: TorchSource | None, target: Target
-) -> dict[str, Candidate]:
-    if not (base and context.base):
+def _kept(base: PlannedEnvironment | None, source: TorchSource | None, target: Target) -> dict[str, Candidate]:
+    if not base:
         return {}
-    same_source = source is None or source.name == base.source
+    same_source = source is None or source.name == base.environment.source
     found = {}
-    for package in base.having("wheel"):
-        link, version = context.link_to(context.base, package.file), Version(package.version)
+    for package, link in base.having("wheel"):
+        version = Version(package.version)
         misfit = source and package.name == "torch" and source.misfit(version)
         if (
             (same_source or not packages().in_family(package.name))
@@ -63,24 +54,22 @@ def _unlabelled(want: Want, backend: str) -> Want:
 
 def _roots(finder: Finder, wants: Sequence[Want], *, with_torch: bool, with_companions: bool) -> list[Want]:
     """In the order that they are settled: the user's packages choose the torch, and it chooses its companions."""
-    context = finder.context
     roots = [want if want.name else replace(want, name=finder.direct(want).name) for want in wants]
     for name in torch.COMPANIONS if with_companions else ():
         if any(isinstance(finder.candidate(name, version), Candidate) for version in finder.releases(name)):
             roots.append(Want(name))
     roots += [Want("torch"), Want("numpy")] if with_torch else []
-    late = ["torch", *torch.COMPANIONS] if context.channel == "release" else [*torch.COMPANIONS, "torch"]
+    late = ["torch", *torch.COMPANIONS] if finder.sources.channel == "release" else [*torch.COMPANIONS, "torch"]
     late.append("numpy")
     return sorted(roots, key=lambda want: late.index(want.name) + 1 if want.name in late else 0)
 
 
-def _refuse_bad_lines(solver: Solver) -> None:
+def _refuse_bad_lines(solver: Solver, written: Sequence[str]) -> None:
     """Report every line that cannot work, in one message."""
     own = [want for want in solver.roots if want.origin]
     found = list(
         filter(None, threads.run_all(lambda want: explain.root_problem(solver, want), own, CONNECTIONS, patience=0))
     )
-    written = solver.finder.context.inputs.problems
     if written or found:
         kind = (
             UsageError if written else IntegrityError if all(cause == "hash" for _, cause in found) else NoSolutionError
@@ -89,39 +78,64 @@ def _refuse_bad_lines(solver: Solver) -> None:
 
 
 class _Planner:
-    def __init__(self, context: Context, backend: str, target: Target, wants: Sequence[Want], kind: str) -> None:
-        self._context, self._backend, self._target, self._kind = context, backend, target, kind
-        self._base = context.base_environment(backend, target)
+    def __init__(
+        self, planned: PlannedEnvironment, settled: SettledRequest, services: Services, *, with_torch: bool
+    ) -> None:
+        backend, target, wants = planned.backend, planned.target, [*settled.inputs.wants, *planned.wants]
+        self._planned, self._backend, self._target = planned, backend, target
+        self._settled, self._services, self._notes = settled, services, services.notes
+        self._base = self._settled.base_of(backend, target)
         self._wants = [want for want in wants if want.applies(target)]
-        self._constraints = [want for want in context.inputs.constraints if want.applies(target)]
-        self._with_torch = backend != "none" and kind == "wheels"
-        self._with_companions = self._with_torch and not (wants or self._base or context.inputs.problems)
+        self._constraints = [want for want in self._settled.inputs.constraints if want.applies(target)]
+        self._with_torch = backend != "none" and with_torch
+        self._with_companions = self._with_torch and not (wants or self._base or self._settled.inputs.problems)
         named = {want.name for want in self._wants}
-        for package in self._base.having("wheel") if self._base else ():
+        for package, _ in self._base.having("wheel") if self._base else ():
             if package.requested and package.name not in named:
                 self._wants.append(Want(package.name, extras=frozenset(package.extras)))
 
     def _solve_from(self, source: TorchSource | None) -> tuple[Solver, Solution]:
-        context, target, backend = self._context, self._target, self._backend
-        finder = Finder(context, target, source, Builder(context) if context.request.build_sdists else None)
-        finder.kept = _kept(context, self._base, source, target)
+        services, sources, target, backend = self._services, self._settled.sources, self._target, self._backend
+        finder = Finder(
+            services,
+            sources,
+            target,
+            source,
+            Builder(services, sources) if self._settled.request.build_sdists else None,
+        )
+        finder.kept = _kept(self._base, source, target)
         wants, constraints = self._wants, self._constraints
-        if context.request.source == "pypi":
+        if self._settled.request.source == "pypi":
             wants, constraints = ([_unlabelled(want, backend) for want in each] for each in (wants, constraints))
         builds = [
             each for each in torch_source.wanted_builds([*wants, *constraints], target) if each.backend == backend
         ]
         preferred = {name: frozenset(build.companions[name] for build in builds) for name in torch.COMPANIONS}
         roots = _roots(finder, wants, with_torch=self._with_torch, with_companions=self._with_companions)
-        solver = Solver(finder, roots, Rules(constraints, preferred=preferred if context.channel == "release" else {}))
-        _refuse_bad_lines(solver)
+        solver = Solver(
+            finder,
+            roots,
+            Rules(
+                constraints,
+                preferred=preferred if self._settled.sources.channel == "release" else {},
+                pre=self._settled.request.pre or self._settled.inputs.pre,
+                require_hashes=self._settled.inputs.require_hashes,
+            ),
+        )
+        _refuse_bad_lines(solver, self._settled.inputs.problems)
         return solver, solver.solve()
 
     def _solve(self) -> tuple[Solver, Solution]:
         if self._backend == "none":
             return self._solve_from(None)
         sources = torch_source.sources_to_try(
-            self._context, self._backend, self._target, [*self._wants, *self._constraints]
+            self._services.client,
+            self._settled.sources,
+            self._backend,
+            self._target,
+            [*self._wants, *self._constraints],
+            forced=self._settled.request.source,
+            base=self._base.environment if self._base else None,
         )
         conflict = None
         for source in sources:
@@ -134,9 +148,12 @@ class _Planner:
                 ]
                 if not about_family:
                     raise
-                only_pypi = self._context.request.source == "auto" and all(each.name == "pypi" for each in sources)
+                only_pypi = self._settled.request.source == "auto" and all(each.name == "pypi" for each in sources)
                 if only_pypi and any("+" in (want.pin or "") for want in about_family):
-                    sources.append(IndexSource(self._context, self._backend, self._target))  # a package pins the label
+                    # A package pins the label.
+                    sources.append(
+                        IndexSource(self._services.client, self._settled.sources, self._backend, self._target)
+                    )
                 continue
             except NetworkError as error:
                 if not conflict:
@@ -154,7 +171,7 @@ class _Planner:
         assert conflict, "a stand-in is always followed by the index"
         raise conflict
 
-    def plan(self) -> Resolved:
+    def plan(self) -> PlannedEnvironment:
         try:
             solver, solution = self._solve()
         except ConflictError as error:
@@ -174,88 +191,88 @@ class _Planner:
         self._explain_choices(solver, solution)
         self._require_hashes(solver, solution)
         parts = _parts(solver, solution)
-        environment = Environment(
-            "",
-            self._kind,
-            self._backend,
-            self._target,
-            wheel_needs(needs, parts, self._target),
-            (),
-            source.name if source else None,
-            self._context.channel,
+        return self._planned.adding(
+            parts,
+            needs=wheel_needs(needs, parts, self._target),
+            source=source.name if source else None,
+            channel=self._settled.sources.channel,
         )
-        return Resolved(environment, parts)
 
     def _require_hashes(self, solver: Solver, solution: Solution) -> None:
         unhashed = [name for name in solution if not any(want.hashes for want in solver.standing(name))]
-        if unhashed and self._context.inputs.require_hashes:
+        if unhashed and self._settled.inputs.require_hashes:
             why = f"{text.listing(unhashed)} would be bundled with no --hash"
             raise NoSolutionError("--require-hashes is not met", why, hint="export the file again for this target")
         if 0 < len(unhashed) < len(solution):
-            self._context.warn("hashes", f"the requirements give no --hash for {text.listing(unhashed)}")
+            self._notes.warn("hashes", f"the requirements give no --hash for {text.listing(unhashed)}")
 
     def _explain_torch(self, solver: Solver, solution: Solution, source: TorchSource) -> Needs:
-        context, backend, target = self._context, self._backend, self._target
+        backend, target = self._backend, self._target
         versions = {name: pick.candidate.version for name, pick in solution.items()}
         chosen = solution["torch"].candidate
-        needs = torch_needs(context, chosen.version, backend, target)
+        needs = torch_needs(self._notes, chosen.version, backend, target)
         if not (chosen.url or chosen.kept):
             origin = (
                 f"the package index, whose wheel for {target.platform} is the {backend} build"
                 if source.name == "pypi"
                 else source.describe()
             )
-            context.note("torch", f"torch {chosen.version} comes from {origin}")
+            self._notes.tell("torch", f"torch {chosen.version} comes from {origin}")
             wanted = torch_source.wanted_builds([*self._wants, *self._constraints], target)
             newest = next((build for build in wanted if build.backend == backend), None)
-            if newest and Version(newest.version) > Version(chosen.version.public) and not context.cutoff:
+            if newest and Version(newest.version) > Version(chosen.version.public) and not self._settled.sources.cutoff:
                 reason = source.misfit(Version(newest.version)) or _torch_limit(
                     solver, solution, Version(newest.version)
                 )
-                context.note("torch", f"took torch {chosen.version.public}, not {newest.version}: {reason}")
+                self._notes.tell("torch", f"took torch {chosen.version.public}, not {newest.version}: {reason}")
         for name in torch.COMPANIONS if self._with_companions else ():
             if name not in solution:
-                context.warn(name, f"left out {name}: {source.describe()} has none for {backend} on this target")
-        pairing.require_matching_add_ons(versions, backend, context.sources.find_links)
-        pairing.warn_of_overrides(context, versions, backend, target)
+                self._notes.warn(name, f"left out {name}: {source.describe()} has none for {backend} on this target")
+        pairing.require_matching_add_ons(versions, backend, self._settled.sources.find_links)
+        pairing.warn_of_overrides(self._notes, versions, backend, target)
         for name, pick in solution.items():
             if floor := solver.floor_above_torch(pick.candidate, chosen.version):
-                context.warn(
+                self._notes.warn(
                     name, f"kept {pick.candidate} to meet your pins, but it may switch off torch below {floor}"
                 )
         return needs
 
     def _explain_choices(self, solver: Solver, solution: Solution) -> None:
-        context = self._context
         for note in explain.holdbacks(solver, solution):
             if note.subject != "torch":
-                context.note(note.subject, note.text, warning=note.warning)
+                self._notes.add(note)
         for name, pick in solution.items():
             candidate, link = pick.candidate, solver.finder.wheel(pick.candidate)
             if link.yanked is not None:
-                context.warn(name, f"kept {candidate} as pinned, but it was yanked: {link.yanked or 'no reason given'}")
+                self._notes.warn(
+                    name, f"kept {candidate} as pinned, but it was yanked: {link.yanked or 'no reason given'}"
+                )
             for need in packages().undeclared_needs(name, candidate.version.base_version):
                 if need in solution:
-                    context.note(need, f"carried {need}, which {candidate} imports and does not ask for")
+                    self._notes.tell(need, f"carried {need}, which {candidate} imports and does not ask for")
                 else:
-                    context.warn(need, f"{candidate} imports {need}, which the bundle lacks; name it too")
+                    self._notes.warn(need, f"{candidate} imports {need}, which the bundle lacks; name it too")
             if link.built_from and not candidate.kept:
-                context.note(name, f"built {link.filename} on this host, from {link.built_from}")
+                self._notes.tell(name, f"built {link.filename} on this host, from {link.built_from}")
             if (
                 candidate.version.is_prerelease
-                and context.channel == "release"
-                and not (context.request.pre or context.inputs.pre or candidate.kept)
+                and self._settled.sources.channel == "release"
+                and not (self._settled.request.pre or self._settled.inputs.pre or candidate.kept)
                 and not any(want.specifier.prereleases for want in solver.standing(name))
             ):
-                context.note(name, f"took the pre-release {candidate}, since no final release meets the requirements")
+                self._notes.tell(
+                    name, f"took the pre-release {candidate}, since no final release meets the requirements"
+                )
             if (
-                context.cutoff
+                self._settled.sources.cutoff
                 and candidate.link.url
                 and not (candidate.link.uploaded or candidate.url or candidate.kept)
             ):
-                context.warn(name, f"the index gives no date for {candidate}, so --exclude-newer could not be applied")
+                self._notes.warn(
+                    name, f"the index gives no date for {candidate}, so --exclude-newer could not be applied"
+                )
             for extra in sorted(pick.extras - set(solver.finder.metadata(candidate, pick.extras).extras)):
-                context.warn(name, f"{candidate} has no extra named {extra}")
+                self._notes.warn(name, f"{candidate} has no extra named {extra}")
 
 
 def _torch_limit(solver: Solver, solution: Solution, newest: Version) -> str:
@@ -266,7 +283,7 @@ def _torch_limit(solver: Solver, solution: Solution, newest: Version) -> str:
     return "the source has no such wheel, or none that agrees with the other requirements"
 
 
-def torch_needs(context: Context, version: Version, backend: str, target: Target) -> Needs:
+def torch_needs(notes: Notes, version: Version, backend: str, target: Target) -> Needs:
     """What this torch needs of a machine. Refuses a target that falls short."""
     build = torch.find(version, backend, target.platform)
     needs = build.needs if build else torch.backend_needs(backend, target.platform)
@@ -274,23 +291,23 @@ def torch_needs(context: Context, version: Version, backend: str, target: Target
     if not build:
         unchecked = "its GPU architectures, " if needs.gpu_vendor else ""
         unchecked += "its driver floor, " if needs.gpu_vendor == "nvidia" and not needs.driver else ""
-        context.note(
+        notes.tell(
             "torch",
             f"{what} is not in the catalog, so {unchecked}pairings known to fail and a glibc floor beyond its tags "
             "were not checked",
         )
-    fitting.require_fit(context, what, needs, target, "`bundle list` with the same flags shows what fits")
+    fitting.require_fit(notes, what, needs, target, "`bundle list` with the same flags shows what fits")
     return needs
 
 
-def wheel_needs(needs: Needs, parts: Sequence[tuple[Package, Link]], target: Target) -> Needs:
+def wheel_needs(needs: Needs, parts: Sequence[Part], target: Target) -> Needs:
     system = "macos" if target.os == "macos" else "glibc"
     floors = [getattr(needs, system), tags.system_floor(link.filename for _, link in parts)]
     floor = max(filter(None, floors), key=text.numbers, default=None)
     return replace(needs, macos=floor) if system == "macos" else replace(needs, glibc=floor)
 
 
-def _parts(solver: Solver, solution: Solution) -> list[tuple[Package, Link]]:
+def _parts(solver: Solver, solution: Solution) -> list[Part]:
     needs = {name: solver.get_dependencies(pick) for name, pick in solution.items()}
     parents: dict[str, set[str]] = {name: set() for name in solution}
     for name, wants in needs.items():
@@ -312,20 +329,11 @@ def _parts(solver: Solver, solution: Solution) -> list[tuple[Package, Link]]:
             license=metadata.license,
         )
         link = solver.finder.wheel(pick.candidate)
-        parts.append((package, link))
+        parts.append(Part(package, link))
     return parts
 
 
-def plan(
-    context: Context, backend: str, target: Target, wants: Sequence[Want] | None = None, kind: str = "wheels"
-) -> Resolved:
-    wants = context.inputs.wants if wants is None else wants
-    if (
-        backend == "none"
-        and kind == "wheels"
-        and not (wants or context.base or context.request.add or context.inputs.problems)
-    ):
-        raise UsageError(
-            "the backend none bundles only what is named, and nothing is", hint="name a package, or give -r"
-        )
-    return _Planner(context, backend, target, wants, kind).plan()
+def plan_wheels(
+    planned: PlannedEnvironment, settled: SettledRequest, services: Services, *, with_torch: bool
+) -> PlannedEnvironment:
+    return _Planner(planned, settled, services, with_torch=with_torch).plan()

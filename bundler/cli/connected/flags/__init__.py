@@ -1,0 +1,1 @@
+"""The flags of `bundle fetch`, by topic. Each is a field of the request."""

@@ -1,0 +1,53 @@
+"""A file of the plan, once it is on this host and verified."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from bundler.archive.members import Member, list_members
+from bundler.archive.names import escape_risk
+from bundler.errors import MisfitError
+from bundler.format.manifest import File
+from bundler.net.link import Link
+from bundler.net.verified import VerifiedFile
+from bundler.target.model import Target
+
+_EXECUTABLE = re.compile(r"\.(so(\.[0-9.]+)?|pyd|dll|dylib|exe)$|(^|/)bin/[^/.]+$")
+_DISK_BLOCK = 4096
+
+
+class Arrival:
+    def __init__(self, file: File, link: Link, verified: VerifiedFile) -> None:
+        self.file = file
+        self.link = link
+        self.verified = verified
+        self._members: dict[bool, list[Member]] = {}
+
+    def zip_members(self, *, with_links: bool = False) -> list[Member]:
+        """Raises if the zip would be unsafe to unpack. *with_links* is for one whose links install will make."""
+        if with_links not in self._members:
+            self._members[with_links] = list_members(self.verified.path, self.file.name, links=with_links)
+        return self._members[with_links]
+
+
+def measure_zip(arrival: Arrival, target: Target, *, with_links: bool) -> File:
+    """The file's entry in the manifest, with what install must know before it unpacks it."""
+    members = arrival.zip_members(with_links=with_links)
+    names = [member.name for member in members]
+    if target.os == "windows" and (forbidden := [name for name in names if escape_risk(name, windows=True)]):
+        raise MisfitError(
+            f"{arrival.file.name} has names that Windows forbids",
+            *forbidden[:5],
+            hint="fetch it for Linux, as under WSL",
+        )
+    return replace(
+        arrival.file,
+        unpacked_size=sum(_in_whole_blocks(member.size) for member in members),
+        longest_path=max(map(len, names), default=0),
+        executables=sum(1 for name in names if _EXECUTABLE.search(name)),
+    )
+
+
+def _in_whole_blocks(size: int) -> int:
+    return (size + _DISK_BLOCK - 1) // _DISK_BLOCK * _DISK_BLOCK

@@ -1,0 +1,96 @@
+"""What providers hand to one another and to the driver. All of it is plain data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from bundler.format.manifest import AnyManifest, Environment, Package, PlannedFile
+from bundler.net.link import Link
+from bundler.request.inputs import Inputs
+from bundler.request.model import Request
+from bundler.request.sources import Sources
+from bundler.request.want import Want
+from bundler.target.model import Target
+
+
+class Part(NamedTuple):
+    """A package, and where its file is to be had."""
+
+    package: Package
+    link: Link
+
+
+@dataclass(frozen=True)
+class PlannedEnvironment:
+    """An environment whose packages have yet to be given their paths in the bundle."""
+
+    environment: Environment
+    parts: tuple[Part, ...] = ()
+    wants: tuple[Want, ...] = ()  # Python packages that the components planned so far need beside them
+
+    @property
+    def backend(self) -> str:
+        return self.environment.backend
+
+    @property
+    def target(self) -> Target:
+        return self.environment.target
+
+    def having(self, *roles: str) -> list[Part]:
+        return [part for part in self.parts if part.package.role in roles]
+
+    def adding(self, parts: Iterable[Part], **environment_fields: Any) -> PlannedEnvironment:
+        environment = replace(self.environment, **environment_fields)
+        return replace(self, environment=environment, parts=(*self.parts, *parts))
+
+
+@dataclass(frozen=True)
+class EarlierBundle:
+    """The base of an update, or the manifest that `--locked` names."""
+
+    manifest: AnyManifest
+    links: dict[str, Link]  # by path in that bundle
+
+    @classmethod
+    def of(cls, manifest: AnyManifest, expand_variables: Callable[[str], str]) -> EarlierBundle:
+        return cls(manifest, {file.path: _link_to(file, expand_variables) for file in manifest.files})
+
+    def planned(self, environment: Environment) -> PlannedEnvironment:
+        parts = tuple(Part(package, self.links[package.file]) for package in environment.packages)
+        return PlannedEnvironment(environment, parts)
+
+    def counterpart(self, backend: str, target: Target) -> PlannedEnvironment | None:
+        """Its environment for the same backend, platform and Python."""
+        wanted = (backend, target.platform, target.python_series)
+        for environment in self.manifest.environments:
+            if (environment.backend, environment.target.platform, environment.target.python_series) == wanted:
+                return self.planned(environment)
+        return None
+
+
+def _link_to(file: PlannedFile, expand_variables: Callable[[str], str]) -> Link:
+    return Link(
+        filename=file.name,
+        url=expand_variables(file.url) if file.url else None,
+        sha256=file.sha256,
+        size=file.size,
+        hash_origin=file.hash_origin,
+        built_from=file.built_from,
+    )
+
+
+@dataclass(frozen=True)
+class SettledRequest:
+    """A request once its files, and this host's settings, have been read."""
+
+    request: Request
+    kind: str
+    inputs: Inputs
+    sources: Sources
+    base: EarlierBundle | None
+    lock: EarlierBundle | None
+
+    def base_of(self, backend: str, target: Target) -> PlannedEnvironment | None:
+        return self.base.counterpart(backend, target) if self.base else None

@@ -1,0 +1,129 @@
+"""The seam between the fetch driver and the components. docs/developing.md says how to add one."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from bundler.catalog.torch import Build
+from bundler.components.arrival import Arrival
+from bundler.components.planned import Part, PlannedEnvironment, SettledRequest
+from bundler.errors import NoSolutionError, UsageError
+from bundler.format.manifest import Environment, File, Manifest, Package
+from bundler.net.link import Link
+from bundler.request.inputs import Inputs
+from bundler.request.model import Request
+from bundler.request.services import Services
+from bundler.target.model import Target
+
+
+class PlanAgainError(NoSolutionError):
+    """The files showed the plan to be wrong, and a new plan will be better, since it starts from what they showed."""
+
+
+@dataclass(frozen=True)
+class Launcher:
+    """What to type to run the installer: a program, and the file in the bundle to give it."""
+
+    program: str
+    script: str
+
+
+@dataclass(frozen=True)
+class Instructions:
+    """A component's share of the bundle's read-me."""
+
+    launcher: Launcher | None = None
+    destination: str = ""  # install's flags for it, with ~/ for the user's own folder
+    afterwards: Sequence[str] = ()  # the lines that follow the install command
+    closing: Sequence[str] = ()  # the lines at the end
+
+
+class Provider(ABC):
+    """The connected side of one component."""
+
+    name: ClassVar[str]  # as in bundler.format.components
+    options: ClassVar[tuple[str, ...]] = ()  # the fields of a request that mean nothing without this component
+
+    def __init__(self, settled: SettledRequest, services: Services) -> None:
+        self._settled = settled
+        self._services = services
+
+    @classmethod
+    def is_asked_for(cls, request: Request) -> bool:
+        """Whether the request wants this component, whatever the bundle's kind."""
+        return False
+
+    @abstractmethod
+    def plan(self, planned: PlannedEnvironment) -> PlannedEnvironment:
+        """Add this component's packages and needs to an environment. Download no more than it takes to choose."""
+
+    @abstractmethod
+    def folder_for(self, part: Part, target: Target) -> str:
+        """Where in the bundle the part's file goes."""
+
+    def loose_files(self) -> list[Link]:
+        """Files that travel with the bundle and belong to no environment."""
+        return []
+
+    def relink(self, part: Part, target: Target) -> Link:
+        """The link of a part from a lock, with anything that a manifest does not record."""
+        return part.link
+
+    def measure(self, package: Package, arrival: Arrival, target: Target) -> File:
+        """The file's entry in the manifest, with what only its content can tell."""
+        return arrival.file
+
+    def confirm(self, environment: Environment, arrivals: Mapping[Package, Arrival]) -> Environment:
+        """Check the plan against the files themselves, and fill in what they add to it.
+
+        *arrivals* are this component's, and leave out what an update leaves to its base.
+        """
+        return environment
+
+    def generated_files(self, manifest: Manifest) -> dict[str, bytes]:
+        """Files to write into the bundle, by path."""
+        return {}
+
+    def instructions(self, manifest: Manifest) -> Instructions:
+        return Instructions()
+
+
+class LeadingProvider(Provider):
+    """The provider of a kind's first component. It says what the request's words mean, and which backends exist."""
+
+    fetch_command: ClassVar[str]  # for hints, with {} for the backend
+    release_label: ClassVar[str] = "torch"  # what `bundle list` shows the releases of
+    needs_backend: ClassVar[bool] = False  # whether `none` is refused
+    default_backend: ClassVar[str | None] = None
+
+    @classmethod
+    @abstractmethod
+    def read_inputs(cls, request: Request) -> Inputs:
+        """The requirements on the command line and in the request's files."""
+
+    @classmethod
+    @abstractmethod
+    def known_builds(cls, target: Target, abi: str | None) -> Sequence[Build]:
+        """Every build in the catalog for the target's platform, newest first."""
+
+    @abstractmethod
+    def wanted_builds(self, target: Target) -> Sequence[Build]:
+        """The known builds that the request's pins allow."""
+
+    @abstractmethod
+    def title(self, environment: Environment) -> list[str]:
+        """The words that the bundle's name begins with."""
+
+    def plan_from_lock(self, lock: Path, target: Target, backends: Sequence[str]) -> PlannedEnvironment:
+        """Plan exactly what another tool's lock file names."""
+        raise UsageError(
+            f"{lock} locks Python packages, and this bundle is of kind {self._settled.kind}", hint="leave out --kind"
+        )
+
+
+def release_title(package: Package, name: str | None = None) -> list[str]:
+    return [name or package.name, package.version.partition("+")[0]]

@@ -1,0 +1,81 @@
+"""R torch, as the fetch driver sees it."""
+
+from __future__ import annotations
+
+import pkgutil
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from bundler.catalog import archives, torch
+from bundler.components.arrival import Arrival, measure_zip
+from bundler.components.libtorch import confirm
+from bundler.components.libtorch.plan import abi_on
+from bundler.components.planned import Part, PlannedEnvironment
+from bundler.components.provider import Instructions, LeadingProvider, release_title
+from bundler.components.r import cran, indexes, plan
+from bundler.format.manifest import Environment, File, Manifest, Package
+from bundler.net.link import Link
+from bundler.request.inputs import Inputs
+from bundler.request.model import Request
+from bundler.target.model import Target
+
+
+class RProvider(LeadingProvider):
+    name = "r"
+    options = ("abi", "libtorch", "lantern", "cran_url")
+    fetch_command = plan.COMMAND
+    release_label = "R torch"
+    needs_backend = True
+
+    @classmethod
+    def read_inputs(cls, request: Request) -> Inputs:
+        """The request's words are R packages, which the planner reads itself."""
+        return Inputs()
+
+    @classmethod
+    def known_builds(cls, target: Target, abi: str | None) -> Sequence[torch.Build]:
+        wanted = (target.platform, abi_on(target, abi))
+        return [plan.as_torch_build(build) for build in archives.r_builds() if (build.platform, build.abi) == wanted]
+
+    def wanted_builds(self, target: Target) -> Sequence[torch.Build]:
+        return plan.builds_for(self._settled, target)
+
+    def title(self, environment: Environment) -> list[str]:
+        package = next(package for package in environment.packages if package.name in ("torch", "lantern"))
+        return release_title(package, "r-torch")
+
+    def plan(self, planned: PlannedEnvironment) -> PlannedEnvironment:
+        return plan.plan(planned, self._settled, self._services)
+
+    def folder_for(self, part: Part, target: Target) -> str:
+        """R packages lie as CRAN lays them out, so that R can use the folder as a repository."""
+        if part.package.role != "r-package":
+            return "archives"
+        if part.link.filename.endswith(".tar.gz"):
+            return "cran/src/contrib"
+        binaries = re.search(r"/(bin/(?:windows|macosx)/.*contrib/[0-9.]+)/", part.link.url or "")
+        return f"cran/{binaries[1]}" if binaries else f"cran/bin/{target.os}"
+
+    def relink(self, part: Part, target: Target) -> Link:
+        return replace(part.link, user_agent=cran.user_agent(part.link.url or "", target))
+
+    def measure(self, package: Package, arrival: Arrival, target: Target) -> File:
+        return arrival.file if package.role == "r-package" else measure_zip(arrival, target, with_links=True)
+
+    def confirm(self, environment: Environment, arrivals: Mapping[Package, Arrival]) -> Environment:
+        base = self._settled.base_of(environment.backend, environment.target)
+        return confirm.confirm(environment, arrivals, base.environment if base else None, self._services)
+
+    def generated_files(self, manifest: Manifest) -> dict[str, bytes]:
+        script = pkgutil.get_data("bundler.install.components", "install.R") or b""
+        return {
+            "install.R": script.replace(b"\r\n", b"\n"),
+            "install.dcf": indexes.install_dcf(manifest),
+            **dict(indexes.cran_indexes(manifest)),
+        }
+
+    def instructions(self, manifest: Manifest) -> Instructions:
+        return Instructions(
+            afterwards=["", "With no Python, type this instead:", "", "    Rscript --no-init-file install.R"]
+        )

@@ -1,0 +1,77 @@
+"""Checks out a source tree with its submodules, and reads which tools it needs for building."""
+
+from __future__ import annotations
+
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from packaging.dependency_groups import resolve_dependency_groups
+from packaging.errors import ExceptionGroup
+
+from bundler.archive.names import links_that_leave
+from bundler.components import own_builds
+from bundler.components.planned import Part
+from bundler.format.manifest import Package
+from bundler.net.git import Checkout, Repository
+from bundler.request.inputs import Reader
+from bundler.request.services import Notes, Services
+from bundler.request.spec import read_toml
+from bundler.request.want import Want
+
+
+@dataclass(frozen=True)
+class Tree:
+    part: Part
+    build_tools: list[Want]
+
+
+def check_out(repository: Repository, services: Services) -> Tree:
+    name, notes = repository.name, services.notes
+    notes.listener.step(f"Checking out {name} and its submodules")
+    with services.client.cache.workspace() as folder:
+        checkout = Checkout(services.client.session, repository, folder)
+        commits = checkout.fetch()
+        version = commits["."][:12]
+        link = own_builds.make_archive(services, f"{name}-{version}.zip", name, _members(checkout, name, notes))
+        build_tools = _build_tools(folder, name, notes)
+    package = Package(name, version, role="tree", requested=True, commits=commits)
+    link = replace(link, hash_origin="built", built_from=repository.origin(commits["."]))
+    return Tree(Part(package, link), build_tools)
+
+
+def _members(checkout: Checkout, tree_name: str, notes: Notes) -> Iterator[tuple[str, Path, int]]:
+    modes = dict(checkout.files())
+    links = {name: own_builds.link_text(checkout.folder / name) for name, mode in modes.items() if stat.S_ISLNK(mode)}
+    for name in links_that_leave(links):
+        notes.warn(tree_name, f"left out {tree_name}/{name}, a link that points outside the tree")
+        del modes[name]
+    return ((name, checkout.folder / name, mode) for name, mode in modes.items())
+
+
+def _build_tools(folder: Path, tree_name: str, notes: Notes) -> list[Want]:
+    reader = Reader(may_build=False)
+    if (folder / "pyproject.toml").is_file():
+        project = read_toml(folder / "pyproject.toml")
+        for line in [*project.get("build-system", {}).get("requires", []), *_dev_group(project, tree_name, notes)]:
+            reader.add(str(line), f"{tree_name}/pyproject.toml", folder)
+    if (folder / "requirements.txt").is_file():
+        reader.read(folder / "requirements.txt")
+    for problem in reader.inputs.problems:
+        notes.warn(tree_name, f"left out a build requirement: {problem.replace(str(folder), tree_name)}")
+    # The checkout is gone by the time that they are resolved, and its own files travel with it anyway.
+    remote = [want for want in reader.inputs.wants if not (want.url or "").startswith("file:")]
+    return [replace(want, origin=want.origin.replace(str(folder), tree_name)) for want in remote]
+
+
+def _dev_group(project: dict[str, Any], tree_name: str, notes: Notes) -> tuple[str, ...]:
+    groups = project.get("dependency-groups", {})
+    if "dev" not in groups:
+        return ()
+    try:
+        return resolve_dependency_groups(groups, "dev")
+    except ExceptionGroup as faults:
+        notes.warn(tree_name, f"left out the dev group of {tree_name}: {faults.exceptions[0]}")
+        return ()

@@ -1,0 +1,107 @@
+"""Whether a set of wheels has all that it asks for on a target. Nothing here touches a disk or the network."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from packaging.requirements import InvalidRequirement
+from packaging.utils import canonicalize_name
+
+from bundler.archive.wheel import Metadata
+from bundler.errors import NoSolutionError
+from bundler.format.manifest import Package
+from bundler.solver.finder import python_allowed
+from bundler.system import text
+from bundler.target import requirements
+from bundler.target.model import Target
+
+_PATCH_LEVELS = range(30)
+
+
+@dataclass(frozen=True)
+class Unmet:
+    """A requirement of one package that the set does not meet."""
+
+    name: str  # of the package that is asked for
+    is_missing: bool  # as opposed to there, in a version that is not allowed
+    text: str
+
+
+def requirements_on(
+    target: Target, packages: Mapping[str, Package], metadata: Mapping[str, Metadata]
+) -> dict[str, list[str]]:
+    """What each package needs on the target, following extras from one package to the next."""
+    extras = {name: set(package.extras) for name, package in packages.items()}
+    needs: dict[str, list[str]] = {}
+    waiting = list(packages)
+    while waiting:
+        name = waiting.pop()
+        try:
+            needed = list(metadata[name].requirements(target, extras[name]))
+        except InvalidRequirement as error:
+            hint = "choose another release"
+            raise NoSolutionError(f"{name} has malformed metadata", str(error), hint=hint) from error
+        lines = set()
+        for requirement in needed:
+            other = canonicalize_name(requirement.name)
+            asked = set(map(canonicalize_name, requirement.extras))
+            if other != name:
+                lines.add(requirements.without_marker(requirement))
+            if other in extras and not asked <= extras[other]:
+                extras[other] |= asked
+                waiting.append(other)
+        needs[name] = sorted(lines)
+    return needs
+
+
+def unmet_requirements(packages: Mapping[str, Package], needs: Mapping[str, Sequence[str]]) -> Iterator[Unmet]:
+    for name, lines in sorted(needs.items()):
+        for requirement in map(requirements.parse, lines):
+            other_name = canonicalize_name(requirement.name)
+            other = packages.get(other_name)
+            asks = f"{name} {packages[name].version} needs {requirement}"
+            if not other:
+                yield Unmet(other_name, is_missing=True, text=f"{asks}, and the bundle lacks it")
+            elif not requirements.allows(requirement, other.version):
+                yield Unmet(
+                    other_name, is_missing=False, text=f"{asks}, and the bundle has {other_name} {other.version}"
+                )
+
+
+def dependents(needs: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+    """For each package, those that need it."""
+    needed_by: dict[str, list[str]] = {name: [] for name in needs}
+    for name, lines in sorted(needs.items()):
+        for other in {canonicalize_name(requirements.parse(line).name) for line in lines} & needs.keys():
+            needed_by[other].append(name)
+    return needed_by
+
+
+def python_range(target: Target, packages: Mapping[str, Package], metadata: Mapping[str, Metadata]) -> str | None:
+    """The patch levels of the target's Python that the set is right for, if that is not all of them."""
+    series = text.minor(target.python_full)
+    lines = (line for package in metadata.values() for line in package.requires)
+    markers_name_patch_levels = any("python_full_version" in line for line in lines)
+
+    def unmet_on(machine: Target) -> set[Unmet]:
+        if not markers_name_patch_levels:
+            return set()
+        return set(unmet_requirements(packages, requirements_on(machine, packages, metadata)))
+
+    already_accepted = unmet_on(target)
+
+    def suits(python: str) -> bool:
+        if not all(python_allowed(package.requires_python, python) for package in metadata.values()):
+            return False
+        return unmet_on(replace(target, python=python)) <= already_accepted
+
+    good = [patch for patch in _PATCH_LEVELS if suits(f"{series}.{patch}")] or [0]
+    oldest, newest = good[0], good[-1]
+    bounds = []
+    if oldest != _PATCH_LEVELS[0]:
+        bounds.append(f">={series}.{oldest}")
+    if newest != _PATCH_LEVELS[-1]:
+        bounds.append(f"<={series}.{newest}")
+    bounds += [f"!={series}.{patch}" for patch in range(oldest, newest) if patch not in good]
+    return ",".join(bounds) or None

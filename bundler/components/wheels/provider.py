@@ -1,0 +1,99 @@
+"""Wheels, as the fetch driver sees them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from bundler.archive import wheel
+from bundler.catalog import torch
+from bundler.components.arrival import Arrival, measure_zip
+from bundler.components.planned import Part, PlannedEnvironment
+from bundler.components.provider import Instructions, Launcher, LeadingProvider, release_title
+from bundler.components.wheels import locks
+from bundler.components.wheels.confirm import confirm_wheels
+from bundler.components.wheels.plan import plan_wheels
+from bundler.components.wheels.pylock import plan_from_pylock
+from bundler.format.manifest import INSTALLER, Environment, File, Manifest, Package
+from bundler.request import settings
+from bundler.request.inputs import Inputs, read_requirements
+from bundler.request.model import Request
+from bundler.target.model import Target
+from bundler.torch_rules import torch_source
+
+
+class WheelsProvider(LeadingProvider):
+    name = "wheels"
+    options = ("requirement_files", "constraint_files", "override_files", "extra", "group")
+    fetch_command = torch_source.COMMAND
+
+    @classmethod
+    def read_inputs(cls, request: Request) -> Inputs:
+        reader = read_requirements(request)
+        if not request.locked:
+            reader.add_pins(settings.pins_from_variables(), constraint=True)
+        return reader.inputs
+
+    @classmethod
+    def known_builds(cls, target: Target, abi: str | None) -> Sequence[torch.Build]:
+        return torch.builds(target.platform)
+
+    def wanted_builds(self, target: Target) -> Sequence[torch.Build]:
+        inputs = self._settled.inputs
+        return torch_source.wanted_builds([*inputs.wants, *inputs.constraints], target)
+
+    def title(self, environment: Environment) -> list[str]:
+        wheels = environment.having("wheel")
+        leading = [package for package in wheels if package.name == "torch"]
+        leading += [package for package in wheels if package.requested]
+        return release_title(leading[0]) if leading else ["bundle"]
+
+    def plan(self, planned: PlannedEnvironment) -> PlannedEnvironment:
+        # Beside source trees, wheels are only the tools that build them, and torch comes only if one asks for it.
+        return plan_wheels(planned, self._settled, self._services, with_torch=self._settled.kind == self.name)
+
+    def plan_from_lock(self, lock: Path, target: Target, backends: Sequence[str]) -> PlannedEnvironment:
+        settled = self._settled
+        return plan_from_pylock(
+            lock, target, backends, settled.sources, self._services, may_build=settled.request.build_sdists
+        )
+
+    def folder_for(self, part: Part, target: Target) -> str:
+        return "wheels"
+
+    def measure(self, package: Package, arrival: Arrival, target: Target) -> File:
+        file = measure_zip(arrival, target, with_links=False)
+        wheel.check_layout(file.name, (member.name for member in arrival.zip_members()))
+        return file
+
+    def confirm(self, environment: Environment, arrivals: Mapping[Package, Arrival]) -> Environment:
+        return confirm_wheels(environment, arrivals, self._services, is_locked=bool(self._settled.request.locked))
+
+    def generated_files(self, manifest: Manifest) -> dict[str, bytes]:
+        files = {}
+        for environment in _with_wheels(manifest):
+            requirements_name, pylock_name = locks.lock_names(environment, manifest)
+            files[requirements_name] = locks.requirements_txt(environment, manifest)
+            files[pylock_name] = locks.pylock_toml(environment, manifest)
+        return files
+
+    def instructions(self, manifest: Manifest) -> Instructions:
+        environments = _with_wheels(manifest)
+        windows = manifest.is_for_windows
+        launcher = None
+        pythons = {environment.target.python_series for environment in environments}
+        if len(pythons) == 1:
+            # By name, since plain python3 is often the system's older one.
+            python = pythons.pop()
+            launcher = Launcher(f"py -{python}" if windows else f"python{python}", INSTALLER)
+        plain_pip = []
+        if environments and not manifest.base:
+            names = [locks.lock_names(environment, manifest)[0] for environment in environments]
+            plain_pip = ["", "Plain pip can install it too:", ""]
+            plain_pip += [f"    pip install --no-deps -r {name}" for name in names]
+        activate = "C:\\torch-env\\Scripts\\activate" if windows else ". ~/torch-env/bin/activate"
+        return Instructions(launcher, "--venv ~/torch-env", afterwards=[f"    {activate}"], closing=plain_pip)
+
+
+def _with_wheels(manifest: Manifest) -> list[Environment]:
+    return [environment for environment in manifest.environments if environment.having("wheel")]

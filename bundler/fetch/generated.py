@@ -1,0 +1,48 @@
+"""The files that fetch writes itself: the installer, the read-me, the manifest and the checksum list."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from bundler.fetch import pyz, readme
+from bundler.fetch.providers import Providers
+from bundler.format.integrity import signature
+from bundler.format.integrity.sums import write_sums
+from bundler.format.manifest import INSTALLER, MANIFEST, README, SIGNATURE, SUMS, Manifest
+from bundler.format.manifest_reader import read_manifest
+from bundler.format.writer import Content
+from bundler.net.download import Downloader
+from bundler.net.link import Link
+from bundler.net.session import CONNECTIONS
+from bundler.system import threads
+
+
+def installer_file(libraries: Sequence[Link], downloader: Downloader) -> dict[str, bytes]:
+    if not libraries:
+        return {}
+    wheels = threads.run_all(downloader.verified, libraries, CONNECTIONS, patience=0)
+    return {INSTALLER: pyz.build({link.filename: wheel for link, wheel in zip(libraries, wheels, strict=True)})}
+
+
+def seal(
+    manifest: Manifest, installer: dict[str, bytes], providers: Providers, key: Path | None
+) -> tuple[Manifest, list[Content]]:
+    """The finished manifest, and every generated file. *key* signs the checksum list."""
+    files = dict(installer)
+    for provider in providers:
+        files.update(provider.generated_files(manifest))
+    manifest = replace(manifest, generated=tuple(sorted([*files, README])))
+    files[README] = readme.for_bundle(manifest, [provider.instructions(manifest) for provider in providers])
+    files[MANIFEST] = manifest.to_bytes()
+    read_manifest(files[MANIFEST])  # what the other side would refuse is refused here
+
+    contents = [Content.of(path, data) for path, data in files.items()]
+    hashes = {file.path: file.sha256 for file in manifest.carried}
+    hashes.update((content.path, content.sha256) for content in contents)
+    sums = write_sums(hashes)
+    contents.append(Content.of(SUMS, sums))
+    if key:
+        contents.append(Content.of(SIGNATURE, signature.sign(sums, key)))
+    return manifest, contents

@@ -1,0 +1,84 @@
+"""Opens a fetch: reads all that the request names, and connects to the network."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from bundler.components import registry
+from bundler.components.planned import EarlierBundle, SettledRequest
+from bundler.errors import BundleError, UsageError
+from bundler.events import Listener
+from bundler.fetch import locked
+from bundler.format.bundle import open_manifest
+from bundler.format.components import DEFAULT_KIND
+from bundler.format.manifest import AnyManifest
+from bundler.format.pack.reader import Password
+from bundler.net import urls
+from bundler.net.at_hand import AtHand
+from bundler.net.cache import Cache
+from bundler.net.client import Client
+from bundler.net.session import Session
+from bundler.request.model import Request
+from bundler.request.services import Notes, Services
+from bundler.request.sources import network_for, sources_for
+
+
+@contextmanager
+def open_request(
+    request: Request, listener: Listener, *, dry_run: bool, password: Password | None
+) -> Iterator[tuple[SettledRequest, Services]]:
+    """The network stays open inside, and an error that comes out has no credentials in it."""
+    base_manifest = open_manifest(request.base, password) if request.base else None
+    lock_manifest = locked.read_lock(request)
+    kind = _kind_of(request, lock_manifest or base_manifest)
+    inputs = registry.leader_of(kind).read_inputs(request)
+    # Before the session is made, which must know every secret that a variable puts into a URL.
+    base = EarlierBundle.of(base_manifest, inputs.expand) if base_manifest else None
+    lock = EarlierBundle.of(lock_manifest, inputs.expand) if lock_manifest else None
+
+    session = Session(network_for(request, inputs), listener)
+    notes = Notes(listener, session.redact)
+    with _redacting_errors(session.redact):
+        usual_channel = base_manifest.environments[0].channel if base_manifest else "release"
+        sources = sources_for(request, inputs, usual_channel, session, notes)
+        at_hand = AtHand(_local_folders(sources.find_links), lambda words: notes.warn("find-links", words))
+        client = Client(session, Cache(request.cache_dir), at_hand)
+        try:
+            for remark in inputs.remarks:
+                notes.tell("requirements", remark)
+            if lock and request.locked:
+                lock = replace(lock, links=locked.nearest_copies(lock, request.locked, client))
+            yield SettledRequest(request, kind, inputs, sources, base, lock), Services(client, notes, dry_run)
+        finally:
+            client.close()
+
+
+def _kind_of(request: Request, earlier: AnyManifest | None) -> str:
+    if not earlier:
+        return request.kind or DEFAULT_KIND
+    if request.kind not in (None, earlier.kind):
+        raise UsageError(f"the earlier bundle is of kind {earlier.kind}, not {request.kind}", hint="leave out --kind")
+    return earlier.kind
+
+
+def _local_folders(find_links: list[str]) -> list[Path]:
+    return [urls.local_path(url) for url in find_links if url.startswith("file:")]
+
+
+@contextmanager
+def _redacting_errors(redact: Callable[[str], str]) -> Iterator[None]:
+    try:
+        yield
+    except BundleError as error:
+        cause: BaseException | None = error
+        while cause:
+            if isinstance(cause, BundleError):
+                cause.what = redact(cause.what)
+                cause.why = tuple(map(redact, cause.why))
+                cause.hint = cause.hint and redact(cause.hint)
+                cause.args = (cause.what,)
+            cause = cause.__cause__
+        raise
