@@ -12,6 +12,7 @@ from bundler.archive.names import portable
 from bundler.components.planned import EarlierBundle, PlannedEnvironment
 from bundler.fetch import naming
 from bundler.fetch.providers import Providers
+from bundler.format import compare
 from bundler.format.manifest import LOOSE_FOLDER, Draft, Environment, PlannedFile, format_version_for
 from bundler.net import urls
 from bundler.net.failures import UnreachableError
@@ -88,6 +89,8 @@ def assemble(
             for link in installer_libraries
         ),
     )
+    if base:
+        draft = replace(draft, changes=tuple(compare.changes(base.manifest, draft)))
     if all(file.sha256 for file in files):
         draft = replace(draft, id=draft.identity())
     draft = replace(draft, name=naming.bundle_name(draft, providers.leader.title(environments[0])))

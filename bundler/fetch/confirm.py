@@ -10,6 +10,7 @@ from bundler.components.arrival import Arrival
 from bundler.fetch import naming
 from bundler.fetch.assemble import Plan
 from bundler.fetch.providers import Providers
+from bundler.format import compare
 from bundler.format.manifest import AnyManifest, Environment, File, Manifest, PlannedFile
 from bundler.net.verified import VerifiedFile
 
@@ -25,7 +26,7 @@ def arrivals_of(plan: Plan, gathered: Mapping[str, VerifiedFile], base: AnyManif
     return arrivals
 
 
-def confirm(plan: Plan, arrivals: Mapping[str, Arrival], providers: Providers) -> Manifest:
+def confirm(plan: Plan, arrivals: Mapping[str, Arrival], base: AnyManifest | None, providers: Providers) -> Manifest:
     """The manifest, as yet without its notes and the names of the generated files."""
     draft = plan.draft
     files = {file.path: arrivals[file.path].file if file.carried else _pinned(file) for file in draft.files}
@@ -43,7 +44,7 @@ def confirm(plan: Plan, arrivals: Mapping[str, Arrival], providers: Providers) -
         created=datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
         installer=tuple(map(_pinned, draft.installer)),
     )
-    manifest = replace(manifest, id=manifest.identity())
+    manifest = replace(manifest, id=manifest.identity(), changes=tuple(compare.changes(base, manifest)) if base else ())
     return replace(manifest, name=naming.bundle_name(manifest, providers.leader.title(environments[0])))
 
 

@@ -114,13 +114,13 @@ def _write(
     if _is_pack(path):
         with new_pack(path, options, listener) as writer:
             arrivals = _gather(the_plan, path, None, base, services)
-            manifest, contents = _finish(the_plan, arrivals, options.key, providers, services)
+            manifest, contents = _finish(the_plan, arrivals, base, options.key, providers, services)
             writer.write(contents + [_content_of(arrivals[file.path]) for file in manifest.carried])
         pack_files = tuple(writer.written)
     else:
         with new_folder(path, listener) as staging:
             arrivals = _gather(the_plan, path, staging, base, services)
-            manifest, contents = _finish(the_plan, arrivals, options.key, providers, services)
+            manifest, contents = _finish(the_plan, arrivals, base, options.key, providers, services)
             for arrival in arrivals.values():
                 if not arrival.file.carried:
                     arrival.verified.path.unlink()
@@ -141,11 +141,16 @@ def _gather(
 
 
 def _finish(
-    the_plan: Plan, arrivals: Mapping[str, Arrival], key: Path | None, providers: Providers, services: Services
+    the_plan: Plan,
+    arrivals: Mapping[str, Arrival],
+    base: AnyManifest | None,
+    key: Path | None,
+    providers: Providers,
+    services: Services,
 ) -> tuple[Manifest, list[Content]]:
     notes = services.notes
     notes.listener.step("Confirming the set from the files themselves")
-    manifest = confirm(the_plan, arrivals, providers)
+    manifest = confirm(the_plan, arrivals, base, providers)
     for check in CHECKS:
         for note in check(manifest, arrivals):
             notes.add(note)

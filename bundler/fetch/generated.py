@@ -10,7 +10,7 @@ from bundler.fetch import pyz, readme
 from bundler.fetch.providers import Providers
 from bundler.format.integrity import signature
 from bundler.format.integrity.sums import write_sums
-from bundler.format.manifest import INSTALLER, MANIFEST, README, SIGNATURE, SUMS, Manifest
+from bundler.format.manifest import INSTALLER, MANIFEST, README, SIGNATURE, SUMS, WHOLE_FOLDER, Manifest
 from bundler.format.manifest_reader import read_manifest
 from bundler.format.writer import Content
 from bundler.net.download import Downloader
@@ -30,11 +30,13 @@ def seal(
     manifest: Manifest, installer: dict[str, bytes], providers: Providers, key: Path | None
 ) -> tuple[Manifest, list[Content]]:
     """The finished manifest, and every generated file. *key* signs the checksum list."""
-    files = dict(installer)
-    for provider in providers:
-        files.update(provider.generated_files(manifest))
-    manifest = replace(manifest, generated=tuple(sorted([*files, README])))
-    files[README] = readme.for_bundle(manifest, [provider.instructions(manifest) for provider in providers])
+    files = _generate(manifest, installer, providers)
+    if manifest.base:
+        # `pack --base` joins an update to its base offline, where no provider is there to write these.
+        for path, content in _generate(manifest.as_whole(), installer, providers).items():
+            if files.get(path) != content:
+                files[f"{WHOLE_FOLDER}/{path}"] = content
+    manifest = replace(manifest, generated=tuple(sorted(files)))
     files[MANIFEST] = manifest.to_bytes()
     read_manifest(files[MANIFEST])  # what the other side would refuse is refused here
 
@@ -46,3 +48,13 @@ def seal(
     if key:
         contents.append(Content.of(SIGNATURE, signature.sign(sums, key)))
     return manifest, contents
+
+
+def _generate(manifest: Manifest, installer: dict[str, bytes], providers: Providers) -> dict[str, bytes]:
+    files = dict(installer)
+    manifest = replace(manifest, generated=tuple(files))
+    for provider in providers:
+        files.update(provider.generated_files(manifest))
+    manifest = replace(manifest, generated=tuple(files))
+    files[README] = readme.for_bundle(manifest, [provider.instructions(manifest) for provider in providers])
+    return files

@@ -11,7 +11,11 @@ class Role:
     """What a package is."""
 
     name: str
+    noun: str  # what the papers call one
     purl_type: str = "generic"  # its ecosystem, as package URLs spell it
+    sbom_type: str = "library"  # as CycloneDX spells it
+    advisory_name: str | None = None  # the PyPI project that its advisories are filed under, if that is another
+    runs: str = ""  # a sentence on the code that installing it runs
     format_version: int = 1  # the first format whose readers know it
 
 
@@ -29,11 +33,16 @@ class Component:
 ROLES = {
     role.name: role
     for role in (
-        Role("wheel", purl_type="pypi"),
-        Role("libtorch"),
-        Role("lantern"),
-        Role("r-package", purl_type="cran"),
-        Role("tree"),
+        Role("wheel", "Python package", purl_type="pypi"),
+        Role("libtorch", "library", advisory_name="torch"),
+        Role("lantern", "library"),
+        Role(
+            "r-package",
+            "R package",
+            purl_type="cran",
+            runs="R builds it at install, which runs its configure script and loads it.",
+        ),
+        Role("tree", "source tree"),
     )
 }
 

@@ -25,6 +25,7 @@ SIGNATURE = "SHA256SUMS.sig"
 INSTALLER = "install.pyz"
 README = "README.txt"
 LOOSE_FOLDER = "files"  # for the files that belong to no environment
+WHOLE_FOLDER = "whole"  # in an update: the generated files as the whole bundle would have them
 
 SHA256 = re.compile(r"[0-9a-f]{64}")
 
@@ -114,6 +115,7 @@ class Listing(Generic[AnyFile]):
     generated: Tuple[str, ...] = ()  # the files that fetch wrote itself, such as README.txt
     name: Optional[str] = None  # for people to know it by; the earliest bundles have none
     base_name: Optional[str] = None
+    changes: Tuple[str, ...] = ()  # how an update differs from its base, in words
 
     @property
     def label(self) -> str:
@@ -188,6 +190,12 @@ class Manifest(Listing[File]):
     id: str
     files: Tuple[File, ...]
     installer: Tuple[File, ...] = ()
+
+    def as_whole(self) -> Manifest:
+        """The manifest of the whole bundle that an update stands for. It has the same id."""
+        files = tuple(dataclasses.replace(file, carried=True) for file in self.files)
+        name = self.name and re.sub(r"-update-[0-9a-f]+$", "", self.name)
+        return dataclasses.replace(self, files=files, name=name, base=None, base_name=None, changes=())
 
 
 AnyManifest = Listing[PlannedFile]

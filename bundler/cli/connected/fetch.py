@@ -17,7 +17,6 @@ from bundler.cli.console import Console, command
 from bundler.cli.options import PATH
 from bundler.cli.packing import Packing
 from bundler.fetch.driver import Fetched, Planned, fetch, plan
-from bundler.format import compare
 from bundler.format.manifest import INSTALLER
 from bundler.request.model import Request
 from bundler.request.spec import read_spec
@@ -39,14 +38,10 @@ def _request(words: Sequence[str], spec: Path | None, flags: dict[str, Any]) -> 
     return replace(request, requirements=(*request.requirements, *words), **given)
 
 
-def _changes(result: Planned | Fetched) -> list[str]:
-    return list(compare.changes(result.base, result.manifest)) if result.base else []
-
-
 def _plan_lines(planned: Planned) -> Iterator[str]:
     manifest = planned.manifest
     yield from summary.contents(manifest)
-    yield from _changes(planned)
+    yield from manifest.changes
     yield f"{summary.total(manifest)}:"
     for heading, listed in (([], manifest.carried), ([f"and for {INSTALLER}:"], manifest.installer)):
         yield from heading if listed else ()
@@ -64,7 +59,7 @@ def _done_lines(fetched: Fetched) -> Iterator[str]:
         asked = [f"{each.name} {each.version}" for each in environment.packages if each.requested]
         shown = asked[:8] + [f"{count} more" for count in [len(environment.packages) - len(asked[:8])] if count]
         yield f"  {text.listing(shown) or 'no packages'}"
-    yield from _changes(fetched) or (["nothing changed since the base"] if fetched.base else [])
+    yield from manifest.changes or (["nothing changed since the base"] if fetched.base else [])
     yield f"Wrote {fetched.path}: {summary.total(manifest)}"
     if not fetched.files:
         how = "bundle install"
@@ -115,5 +110,5 @@ def fetch_command(
         )
     packing = Packing(split, encrypt, key, password_file, reads_pack=bool(request.base))
     fetched = fetch(request, output, console, pack=packing.options, password=password)
-    data = {**fetched.manifest.to_json(), "path": fetched.path, "changes": _changes(fetched)}
+    data = {**fetched.manifest.to_json(), "path": fetched.path}
     return packing.report(console, fetched.files, data, list(_done_lines(fetched)))
