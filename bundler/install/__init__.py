@@ -1,1 +1,1 @@
-"""Installs a bundle with no network: one module for each kind, and the check that follows."""
+"""Installs a bundle with no network, and looks after what it installed."""

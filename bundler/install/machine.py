@@ -4,83 +4,121 @@ from __future__ import annotations
 
 import os
 import sys
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Sequence
+from typing import Mapping, Sequence
 
 from bundler.errors import MisfitError, UsageError
-from bundler.format.manifest import Environment, Package
-from bundler.install.job import Job
+from bundler.format.manifest import Environment, File
+from bundler.install.job import Notices
 from bundler.system import text
+from bundler.system.transaction import SCRATCH_DEPTH
 from bundler.target import fit, probe
 from bundler.target.model import Target
 
 MAX_PATH = 259
 _VC_RUNTIME = ("vcruntime140.dll", "vcruntime140_1.dll", "msvcp140.dll")
+_UNSUITED_GPU_BUILD, _CPU_BUILD, _SUITED_GPU_BUILD = range(3)
 
 
-def this_machine() -> Target:
-    return Target(probe.platform_name(), glibc=probe.glibc(), macos=probe.macos())
+@dataclass(frozen=True)
+class Choice:
+    environment: Environment
+    gpu_in_doubt: bool
 
 
-def _blocking(environment: Environment, machine: Target) -> list[fit.Misfit]:
-    found = fit.system_misfits(environment.target, machine)
-    if machine.os == "linux" and environment.needs.glibc and not machine.glibc:
-        found.append(fit.Misfit("glibc", "it needs glibc, and this system has another C library"))
-    return found or [misfit for misfit in fit.misfits(environment.needs, machine) if not misfit.about_gpu]
-
-
-def _hint(environments: Sequence[Environment], misfits: Sequence[fit.Misfit], machine: Target) -> str:
-    described = probe.describe()
-    if any(misfit.subject == "python" for misfit in misfits):
-        wanted = {environment.target.python_series for environment in environments}
-        for path, version in described["pythons"].items():
-            if Target("", version).python_series in wanted and version != machine.python:
-                return f"this machine has Python {version}: add `--interpreter {text.quoted(path)}` and a new --venv"
-    return f"fetch again with `{probe.flags({**described, 'python': machine.python or described['python']})}`"
-
-
-def choose(job: Job, machine: Target) -> Environment:
-    """The environment to install. A GPU that does not suit is only a warning: this may be a login node."""
-    environments = list(job.bundle.manifest.environments)
-    if job.options.backend:
-        wanted = _spelling(job.options.backend)
-        environments = [each for each in environments if wanted in (_spelling(each.backend), _spelling(each.name))]
-        if not environments:
-            offered = text.listing(dict.fromkeys(each.backend for each in job.bundle.manifest.environments), "or")
-            raise UsageError(f"this bundle has no backend {job.options.backend}", hint=f"give --backend {offered}")
+def this_machine(environments: Sequence[Environment]) -> Target:
+    """As much of it as these environments care about, since some facts take a while to find."""
+    machine = Target(probe.platform_name(), glibc=probe.glibc(), macos=probe.macos())
     if any(environment.needs.glibcxx for environment in environments):
         machine = replace(machine, glibcxx=probe.glibcxx())
-    blocked = {environment.name: _blocking(environment, machine) for environment in environments}
-    fitting = [environment for environment in environments if not blocked[environment.name]]
-    if not fitting:
-        reasons = [f"{name}: {misfit.reason}" for name, found in blocked.items() for misfit in found]
-        misfits = [misfit for found in blocked.values() for misfit in found]
-        hint = None if job.options.force else _hint(environments, misfits, machine)
-        job.refuse_unless_forced(MisfitError("the bundle does not fit this machine", *reasons, hint=hint))
-        fitting = [min(environments, key=lambda environment: len(blocked[environment.name]))]
-    if any(environment.needs.gpu_vendor for environment in fitting):
+    if any(environment.needs.gpu_vendor for environment in environments):
         gpus, driver = probe.gpus()
         machine = replace(machine, gpus=tuple(gpus), driver=driver)
-    chosen = max(fitting, key=lambda environment: _merit(environment, machine))
-    if len({environment.backend for environment in fitting}) > 1:
-        job.tell("backend", f"chose {chosen.backend} for {machine.describe()}; --backend picks another")
-    for misfit in fit.misfits(chosen.needs, machine):
-        if misfit.about_gpu:
-            job.gpu_in_doubt |= misfit.subject != "ptx"
-            job.warn(misfit.subject, f"{chosen.backend} may not run on this machine's GPU: {misfit.reason}")
-    return chosen
+    return machine
+
+
+def with_backend(environments: Sequence[Environment], backend: str | None) -> list[Environment]:
+    """The environments that --backend names, by their backend or by their own name."""
+    if not backend:
+        return list(environments)
+    spellings = [_spelling(backend)]
+    if spellings[0].startswith("rocm"):
+        # People type the release that they have, 6.4.4, and most builds are named for its series.
+        spellings.append(f"rocm{text.minor(backend)}".replace(".", ""))
+    for spelling in spellings:
+        named = [
+            environment
+            for environment in environments
+            if spelling in (_spelling(environment.backend), _spelling(environment.name))
+        ]
+        if named:
+            return named
+    offered = text.listing(dict.fromkeys(environment.backend for environment in environments), "or")
+    raise UsageError(f"this bundle has no backend {backend}", hint=f"give --backend {offered}")
 
 
 def _spelling(backend: str) -> str:
-    plain = backend.lower().replace("cuda", "cu").replace(".", "").replace("-", "")
-    return f"cu{plain}" if plain.isdigit() else plain
+    letters_and_digits = "".join(filter(str.isalnum, backend.lower().replace("cuda", "cu")))
+    return f"cu{letters_and_digits}" if letters_and_digits.isdigit() else letters_and_digits
+
+
+def choose(environments: Sequence[Environment], machines: Mapping[str, Target], notices: Notices) -> Choice:
+    """*machines* has this machine for each environment's name, since one may bring its own Python or R.
+
+    A GPU that does not suit is only a warning: this may be a login node.
+    """
+    blocked = {environment.name: _blocking(environment, machines[environment.name]) for environment in environments}
+    fitting = [environment for environment in environments if not blocked[environment.name]]
+    if not fitting:
+        nearest = min(environments, key=lambda environment: len(blocked[environment.name]))
+        reasons = [f"{name}: {misfit.reason}" for name, misfits in blocked.items() for misfit in misfits]
+        hint = None if notices.force else _hint(environments, blocked[nearest.name], machines[nearest.name])
+        notices.refuse_unless_forced(MisfitError("the bundle does not fit this machine", *reasons, hint=hint))
+        fitting = [nearest]
+
+    chosen = max(fitting, key=lambda environment: _merit(environment, machines[environment.name]))
+    machine = machines[chosen.name]
+    if len({environment.backend for environment in fitting}) > 1:
+        notices.tell("backend", f"chose {chosen.backend} for {machine.describe()}; --backend picks another")
+    for misfit in fit.misfits(chosen.needs, machine):
+        if misfit.about_gpu:
+            notices.warn(misfit.subject, f"{chosen.backend} may not run on this machine's GPU: {misfit.reason}")
+    return Choice(chosen, gpu_in_doubt=_gpu_is_unsuited(chosen, machine))
+
+
+def _blocking(environment: Environment, machine: Target) -> list[fit.Misfit]:
+    misfits = fit.system_misfits(environment.target, machine)
+    if machine.os == "linux" and environment.needs.glibc and not machine.glibc:
+        misfits.append(fit.Misfit("glibc", "it needs glibc, and this system has another C library"))
+    return misfits or [misfit for misfit in fit.misfits(environment.needs, machine) if not misfit.about_gpu]
+
+
+def _hint(environments: Sequence[Environment], misfits: Sequence[fit.Misfit], machine: Target) -> str:
+    description = probe.describe()
+    if any(misfit.subject == "python" for misfit in misfits):
+        wanted = {environment.target.python_series for environment in environments}
+        for path, version in description["pythons"].items():
+            if Target("", python=version).python_series in wanted and version != machine.python:
+                return f"this machine has Python {version}: add `--interpreter {text.quoted(path)}` and a new --venv"
+    if machine.python:
+        description["python"] = machine.python
+    return f"fetch again with `{probe.flags(description)}`"
+
+
+def _gpu_is_unsuited(environment: Environment, machine: Target) -> bool:
+    """Kernels that the driver must first compile from PTX are slow to start, but they run."""
+    return any(misfit.about_gpu and misfit.subject != "ptx" for misfit in fit.misfits(environment.needs, machine))
 
 
 def _merit(environment: Environment, machine: Target) -> tuple[int, tuple[int, ...], tuple[int, ...]]:
     """A GPU build that suits the GPU, else the CPU build; then the newest."""
-    troubles = [each for each in fit.misfits(environment.needs, machine) if each.about_gpu and each.subject != "ptx"]
-    rank = 1 if not environment.needs.gpu_vendor else 2 if machine.gpus and not troubles else 0
+    if not environment.needs.gpu_vendor:
+        rank = _CPU_BUILD
+    elif machine.gpus and not _gpu_is_unsuited(environment, machine):
+        rank = _SUITED_GPU_BUILD
+    else:
+        rank = _UNSUITED_GPU_BUILD
     return rank, text.numbers(environment.backend), text.numbers(environment.target.glibc or "")
 
 
@@ -96,33 +134,34 @@ def long_paths_enabled() -> bool:
     return True
 
 
-def require_short_paths(job: Job, packages: Sequence[Package], destination: Path, inside: int) -> None:
-    """*inside* is how many characters come between the destination and a member's own name."""
-    if not packages or long_paths_enabled():
+def require_short_paths(longest_paths: Mapping[str, int], destination: Path, notices: Notices) -> None:
+    """*longest_paths* has, for each package, the length of the longest path inside it."""
+    if not longest_paths or long_paths_enabled():
         return
-    longest = max(packages, key=lambda package: job.file(package).longest_path or 0)
-    room = MAX_PATH - inside - (job.file(longest).longest_path or 0)
+    name = max(longest_paths, key=longest_paths.__getitem__)
+    # A file lies deeper while it is staged than in Lib/site-packages.
+    room = MAX_PATH - SCRATCH_DEPTH - longest_paths[name]
     if len(str(destination)) > room:
-        job.refuse_unless_forced(
+        notices.refuse_unless_forced(
             MisfitError(
                 "the destination's path is too long for Windows",
-                f"{longest.name} has a file whose path would pass {MAX_PATH} characters",
+                f"{name} has a file whose path would pass {MAX_PATH} characters",
                 f"the destination can have at most {room} characters; {destination} has {len(str(destination))}",
                 hint="choose a shorter folder, such as C:\\torch, or have LongPathsEnabled switched on",
             )
         )
 
 
-def require_vc_runtime(job: Job, environment: Environment, *beside: Path) -> None:
-    """Windows looks for the runtime in its own folder, and *beside* the interpreter."""
+def require_vc_runtime(environment: Environment, added: Sequence[File], notices: Notices, *beside: Path) -> None:
+    """Windows looks for the runtime in its own folder, and *beside* the interpreter. *added* may hold its setup."""
     folders = [Path(os.environ.get("SYSTEMROOT", "C:\\Windows"), "System32"), *beside]
     missing = [name for name in _VC_RUNTIME if not any((folder / name).exists() for folder in folders)]
     if environment.needs.vc_runtime and missing:
-        carried = [file.path for file in job.bundle.manifest.added if "redist" in file.name.lower()]
-        job.refuse_unless_forced(
+        setups = [file.path for file in added if "redist" in file.name.lower()]
+        notices.refuse_unless_forced(
             MisfitError(
                 "the Microsoft Visual C++ runtime is not installed",
                 f"torch needs {text.listing(missing)}",
-                hint=f"run {carried[0]} from this bundle" if carried else "have vc_redist.x64.exe installed",
+                hint=f"run {setups[0]} from this bundle" if setups else "have vc_redist.x64.exe installed",
             )
         )

@@ -1,65 +1,89 @@
-"""The record, kept inside a destination, of what was installed there."""
+"""The record, kept inside a destination, of what was installed there and which files are its own."""
 
 from __future__ import annotations
 
-import dataclasses
 import json
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Dict, Optional
+from typing import Dict, Mapping, Optional, Tuple
 
+from bundler.install.stamps import BYTECODE_FOLDER, Stamp, has_size
 from bundler.system import records
-from bundler.system.transaction import STATE, Transaction
+from bundler.system.transaction import STATE
 
-_NAME = "receipt.json"
+RECEIPT = f"{STATE}/receipt.json"
 
 
 @dataclass(frozen=True)
 class Entry:
+    """One installed package of any component."""
+
     version: str
     sha256: str  # of the bundle's file
+    bundle: Optional[str] = None  # the id of the bundle that installed it
+    folder: Optional[str] = None  # where the paths in `files` start, from the root. The first release wrote none.
+    files: Dict[str, str] = field(default_factory=dict)  # a Stamp for each path
     requested: bool = False
+    extras: Optional[Tuple[str, ...]] = None  # those that the user asked for, if that is known
     fingerprint: Optional[str] = None  # of RECORD or DESCRIPTION, which change when another tool reinstalls it
-    files: Dict[str, str] = field(default_factory=dict)  # of an unpacked archive: "size crc" by path
+    names_root: Optional[str] = None  # the root's path as its files spell it, if they do
+    essential: bool = False  # the destination stands on it, so --exact leaves it
+
+    def paths(self, root: Path) -> list[str]:
+        """The absolute paths of its files."""
+        folder = os.path.join(root, self.folder or "", "")
+        return [os.path.normpath(folder + name) for name in self.files]
+
+    def stamps(self, root: Path) -> dict[str, Stamp]:
+        return dict(zip(self.paths(root), map(Stamp.parse, self.files.values())))
+
+    def is_intact(self, root: Path) -> bool:
+        """Whether its files are all there at their size."""
+        return all(has_size(path, stamp) for path, stamp in self.stamps(root).items())
+
+
+def written(stamps: Mapping[str, Stamp]) -> dict[str, str]:
+    """The `files` of an entry. Bytecode is nobody's, as Python writes it again whenever it likes."""
+    return {name: str(stamp) for name, stamp in stamps.items() if f"{BYTECODE_FOLDER}/" not in name}
+
+
+@dataclass(frozen=True)
+class Install:
+    """One install that changed the destination."""
+
+    id: str
+    name: Optional[str] = None
+    date: Optional[str] = None
+    signer: Optional[str] = None  # only if --trust vouched for it
 
 
 @dataclass(frozen=True)
 class Receipt:
-    bundle: Optional[str] = None
-    packages: Dict[str, Entry] = field(default_factory=dict)  # by "role name"
+    bundle: Optional[str] = None  # the id of the last one
+    packages: Dict[str, Entry] = field(default_factory=dict)  # by `key`
+    installs: Tuple[Install, ...] = ()
+    neighbours: Tuple[str, ...] = ()  # what lay beside our files before they came, from the root
+
+    def to_bytes(self) -> bytes:
+        # With no indent, json uses its C encoder; torch alone has ten thousand files.
+        return json.dumps(self, default=vars, sort_keys=True).encode()
 
 
 def key(role: str, name: str) -> str:
     return f"{role} {name}"
 
 
-def read_receipt(root: Path) -> Receipt:
-    """With no readable receipt nothing counts as identical, which costs time and nothing else."""
-    try:
-        return records.load(Receipt, json.loads((root / STATE / _NAME).read_bytes()))
-    except (FileNotFoundError, ValueError):
-        return Receipt()
+def split_key(entry_key: str) -> tuple[str, str]:
+    """The role and the name."""
+    role, _, name = entry_key.partition(" ")
+    return role, name
 
 
-class Receipts:
-    """The receipts of a transaction's destinations, rewritten with it."""
-
-    def __init__(self, bundle_id: str | None) -> None:
-        self._id = bundle_id
-        self._old: dict[Path, Receipt] = {}
-        self._new: dict[Path, dict[str, Entry]] = {}
-
-    def of(self, root: Path) -> dict[str, Entry]:
-        """The entries for *root*. Change them in place."""
-        if root not in self._old:
-            self._old[root] = read_receipt(root)
-            self._new[root] = dict(self._old[root].packages)
-        return self._new[root]
-
-    def stage(self, transaction: Transaction) -> None:
-        for root, entries in self._new.items():
-            receipt = Receipt(self._id, entries)
-            if receipt != self._old[root]:
-                staged = transaction.scratch(root) / _NAME
-                staged.write_text(json.dumps(dataclasses.asdict(receipt), indent=1, sort_keys=True))
-                transaction.place(staged, root / STATE / _NAME)
+def parse_receipt(data: bytes) -> Receipt:
+    """Raises ValueError for one that is damaged."""
+    receipt = records.load(Receipt, json.loads(data))
+    for entry in receipt.packages.values():
+        for stamp in entry.files.values():
+            Stamp.parse(stamp)
+    return receipt

@@ -5,9 +5,10 @@ from __future__ import annotations
 import importlib.util
 import json
 import warnings
-from typing import Callable
+from typing import Callable, Iterator
 
 MARK = "bundle-check "
+GPU_STEP = "GPU kernel"
 
 
 def _expect(actual: object, expected: object) -> None:
@@ -81,19 +82,21 @@ def _report(name: str, status: str, detail: str = "") -> None:
     print(f"\n{MARK}{json.dumps([name, status, detail])}", flush=True)
 
 
+def _steps() -> Iterator[tuple[str, Callable[[], str]]]:
+    yield "import torch", _version("torch")
+    yield "matrix product", _product
+    yield "convolution", _convolution
+    if _has("numpy"):
+        yield "tensor.numpy()", _numpy
+    if _has("torchvision"):
+        yield "torchvision operator", _suppression
+    if _has("torchaudio"):
+        yield "import torchaudio", _version("torchaudio")
+    yield GPU_STEP, _gpu
+
+
 def main() -> None:
-    steps: list[tuple[str, Callable[[], str], bool]] = [
-        ("import torch", _version("torch"), True),
-        ("matrix product", _product, True),
-        ("convolution", _convolution, True),
-        ("tensor.numpy()", _numpy, _has("numpy")),
-        ("torchvision operator", _suppression, _has("torchvision")),
-        ("import torchaudio", _version("torchaudio"), _has("torchaudio")),
-        ("GPU kernel", _gpu, True),
-    ]
-    for name, step, wanted in steps:
-        if not wanted:
-            continue
+    for name, step in _steps():
         _report(name, "started")
         try:
             _report(name, "ok", step())

@@ -1,34 +1,69 @@
-"""The packages that are in a Python environment already, whoever put them there."""
+"""The packages that are in a Python environment already, whichever tool put them there."""
 
 from __future__ import annotations
 
-import csv
 import hashlib
+import json
 import os
+import zipfile
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Iterable, Iterator, Mapping
+from typing import Iterable, Sequence
 
-from packaging.requirements import InvalidRequirement, Requirement
+from installer.records import RecordEntry
 from packaging.utils import canonicalize_name
 
 from bundler.archive.wheel import Metadata, parse_metadata
+from bundler.errors import IntegrityError
+from bundler.python_env import record
+from bundler.python_env.interpreter import SCRIPTS
+from bundler.python_env.wheel_rules import entry_points
 from bundler.system import text
-from bundler.target import requirements
-from bundler.target.model import Target
+
+SUFFIXES = (".dist-info", ".egg-info", ".egg-link", ".egg")
+EGG_LIST = "easy-install.pth"
+
+
+def _lines(data: bytes) -> list[str]:
+    return [line.strip() for line in text.decode(data).splitlines() if line.strip()]
 
 
 class Distribution:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.name: str = canonicalize_name(folder.stem.partition("-")[0])
+    """*path* is what marks it in site-packages, and ends in one of :data:`SUFFIXES`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        # Only an egg-link's name has no version after it.
+        project = path.stem if path.suffix == ".egg-link" else path.stem.partition("-")[0]
+        self.name: str = canonicalize_name(project)
+
+    @cached_property
+    def import_path(self) -> Path | None:
+        """The line that an egg or a `setup.py develop` has in easy-install.pth."""
+        if self.path.suffix == ".egg-link":
+            return self.path.parent.joinpath(*_lines(self.path.read_bytes())[:1])
+        return self.path if self.path.suffix == ".egg" else None
+
+    @cached_property
+    def _info(self) -> Path:
+        """The folder of its metadata."""
+        if self.path.suffix == ".egg":
+            return self.path / "EGG-INFO"
+        if self.import_path:
+            infos = (info for info in self.import_path.glob("*.egg-info") if Distribution(info).name == self.name)
+            return next(infos, self.path)
+        return self.path
 
     def _read(self, name: str) -> bytes:
-        try:
-            return (self.folder / name).read_bytes()
-        except OSError:
-            return b""
+        with suppress(OSError, KeyError, zipfile.BadZipFile):
+            if self.path.suffix == ".egg" and self.path.is_file():
+                with zipfile.ZipFile(self.path) as egg:
+                    return egg.read(f"EGG-INFO/{name}")
+            if self.path.suffix == ".egg-info" and self.path.is_file() and name == "PKG-INFO":
+                return self.path.read_bytes()  # as distutils wrote it
+            return (self._info / name).read_bytes()
+        return b""
 
     @cached_property
     def metadata(self) -> Metadata:
@@ -44,71 +79,97 @@ class Distribution:
 
     @property
     def requested(self) -> bool:
-        return (self.folder / "REQUESTED").exists()
-
-    @property
-    def installer(self) -> str:
-        return text.decode(self._read("INSTALLER")).strip()
+        return (self.path / "REQUESTED").exists()
 
     @cached_property
-    def files(self) -> dict[str, tuple[str, str]]:
-        """The recorded hash and size of each of its files, by absolute path."""
-        base = self.folder.parent if self._record else self.folder
-        lines = text.decode(self._record or self._read("installed-files.txt")).splitlines()
-        rows = ([*row, "", ""] for row in csv.reader(lines) if row)
-        prefix = os.path.join(base, "")
-        return {os.path.normpath(os.path.join(prefix, row[0])): (row[1], row[2]) for row in rows}
+    def installer(self) -> str:
+        """The tool that installed it, if that is known."""
+        stated = text.decode(self._read("INSTALLER")).strip()
+        return stated or ("conda" if self._conda_files else "")
 
-    def is_intact(self, shared: set[str]) -> bool:
-        """Whether its files are all there at their recorded size. A shared one has the size of its last writer."""
+    @cached_property
+    def record_entries(self) -> list[RecordEntry]:
+        return list(record.parse(self._record))
+
+    @cached_property
+    def _root(self) -> Path:
+        """The environment's own folder, above Lib/site-packages or lib/python3.11/site-packages."""
+        library = self.path.parents[1]
+        return library.parent if os.name == "nt" else library.parent.parent
+
+    @cached_property
+    def files(self) -> dict[str, str | None] | None:
+        """Its files by absolute path, with their recorded SHA-256; or ``None`` if nothing says which they are."""
+        if self._record:
+            site = os.path.join(self.path.parent, "")
+            return {
+                os.path.normpath(os.path.join(site, entry.path)): record.sha256_of(entry)
+                for entry in self.record_entries
+            }
+        paths = self._unrecorded_files()
+        return None if paths is None else dict.fromkeys(map(os.path.normpath, paths))
+
+    def _unrecorded_files(self) -> Sequence[Path] | None:
+        """The lists that older tools keep, the most exact first."""
+        if self.import_path:
+            return self._launchers()  # the rest is inside the egg, or is the user's own project
+        if listed := _lines(self._read("installed-files.txt")):
+            return [self.path / line for line in listed]
+        if self._conda_files:
+            return self._conda_files
+        if self.path.suffix == ".egg-info" and (self.path / "top_level.txt").is_file():
+            return self._top_level_files() + self._launchers()
+        return None
+
+    @cached_property
+    def _conda_files(self) -> list[Path]:
+        """Those of the conda package that brought this distribution and no other."""
+        packages = sorted(self._root.glob("conda-meta/*.json"), key=lambda package: self.name not in package.name)
+        for package in packages:
+            data = package.read_bytes()
+            if os.fsencode(self.path.name) not in data:
+                continue
+            with suppress(ValueError, LookupError, TypeError):
+                listing = json.loads(data)
+                paths = [self._root / name for name in listing["files"]]
+                site = self.path.parent
+                tops = {site / path.relative_to(site).parts[0] for path in paths if site in path.parents}
+                if {top for top in tops if top.suffix in SUFFIXES} == {self.path} and listing["name"] != "python":
+                    return paths
+        return []
+
+    def _top_level_files(self) -> list[Path]:
+        """What pip removes for an egg-info: each top-level module, but not a namespace that others share."""
+        site = self.path.parent
+        modules = set(_lines(self._read("top_level.txt"))) - set(_lines(self._read("namespace_packages.txt")))
+        paths = []
+        for module in sorted(filter(str.isidentifier, modules)):
+            package = site / module
+            if package.is_symlink():
+                paths.append(package)
+            else:
+                paths += [path for path in package.rglob("*") if path.is_symlink() or not path.is_dir()]
+            paths += [path for path in site.glob(f"{module}.*") if path.suffix in (".py", ".pyc", ".so", ".pyd")]
+        return paths
+
+    def _launchers(self) -> list[Path]:
         try:
-            sizes = ((path, size, os.stat(path).st_size) for path, (_, size) in self.files.items())
-            return all(size in ("", str(actual)) or path in shared for path, size, actual in sizes)
-        except OSError:
-            return False
-
-    def requirements(self, machine: Target, extras: Iterable[str] = ()) -> list[Requirement]:
-        found = []
-        with suppress(InvalidRequirement):
-            for requirement in self.metadata.requirements(machine, extras):
-                found.append(requirement)
-        return found
+            scripts = entry_points(self.path.name, text.decode(self._read("entry_points.txt")))
+        except IntegrityError:
+            return []  # names that we would not write, we do not remove either
+        endings = (".exe", "-script.py") if os.name == "nt" else ("",)
+        return [self._root / SCRIPTS / f"{script.name}{ending}" for script in scripts for ending in endings]
 
 
 def installed(sites: Iterable[Path]) -> list[Distribution]:
-    entries = (entry for site in sites if site.is_dir() for entry in sorted(site.iterdir()))
-    return [Distribution(entry) for entry in entries if entry.suffix in (".dist-info", ".egg-info")]
+    paths = (path for site in sites if site.is_dir() for path in sorted(site.iterdir()))
+    return [Distribution(path) for path in paths if path.suffix in SUFFIXES]
 
 
-def shared_paths(distributions: Iterable[Distribution]) -> set[str]:
-    seen: set[str] = set()
-    shared: set[str] = set()
-    for distribution in distributions:
-        shared |= seen & distribution.files.keys()
-        seen.update(distribution.files)
-    return shared
-
-
-def reachable(starts: Iterable[Requirement], among: Mapping[str, Distribution], machine: Target) -> set[str]:
-    """The names that these requirements lead to, through the packages in *among*."""
-    waiting = list(starts)
-    visited: set[tuple[str, frozenset[str]]] = set()
-    while waiting:
-        requirement = waiting.pop()
-        visit = (canonicalize_name(requirement.name), frozenset(requirement.extras))
-        if visit not in visited and visit[0] in among:
-            visited.add(visit)
-            waiting += among[visit[0]].requirements(machine, requirement.extras)
-    return {name for name, _ in visited}
-
-
-def broken_by(versions: Mapping[str, str], staying: Iterable[Distribution], machine: Target) -> Iterator[str]:
-    """Each requirement of a package that stays which the new *versions* do not meet."""
-    for distribution in staying:
-        for requirement in distribution.requirements(machine):
-            name = canonicalize_name(requirement.name)
-            if name in versions and not requirements.allows(requirement, versions[name]):
-                yield (
-                    f"{distribution.name} {distribution.metadata.version} needs "
-                    f"{requirements.without_marker(requirement)}, and this installs {name} {versions[name]}"
-                )
+def egg_list_without(site: Path, leaving: Iterable[Distribution]) -> bytes | None:
+    """What easy-install.pth in *site* is to hold once these have left; ``None`` if it need not change."""
+    gone = {os.path.realpath(distribution.import_path) for distribution in leaving if distribution.import_path}
+    if not (gone and (site / EGG_LIST).is_file()):
+        return None
+    lines = (site / EGG_LIST).read_bytes().splitlines(keepends=True)
+    return b"".join(line for line in lines if os.path.realpath(site / os.fsdecode(line.strip())) not in gone)

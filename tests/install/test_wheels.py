@@ -59,7 +59,7 @@ def test_a_new_venv_works_and_can_be_activated(pypi, fetch, bundle, venv):
     assert shell("sh", "-c", script).out.split() == ["hello", "1.0", "ran"]
     assert Path(venv, "share/app/doc.txt").read_text() == "doc"
     assert list(Path(venv).glob("include/site/*/app/app.h"))
-    assert sorted(os.listdir(Path(venv, ".bundler"))) == ["lock", "receipt.json"]
+    assert not Path(venv, ".bundler/work").exists()
     assert not any(b".bundler" in path.read_bytes() for path in Path(venv).glob("bin/*ctivate*"))
     assert snapshot("b") == before
 
@@ -81,12 +81,12 @@ def test_pip_and_uv_list_and_uninstall_it(put, tool):
 
 def test_a_second_run_changes_nothing_but_repairs_what_is_missing(put, bundle):
     assert put(APP, wheel("lib")).json["changed"]
-    before = snapshot("v")
+    before = snapshot("v", state=False)
     shutil.rmtree("b/wheels")
     assert not bundle("install", "b", "--venv", "v", "--json").json["changed"]
     (site_of("v") / "app/cli.py").unlink()
     assert [change["action"] for change in put(APP).json["changes"]] == ["repair", "keep"]
-    assert snapshot("v") == before
+    assert snapshot("v", state=False) == before
 
 
 @pytest.mark.parametrize("version", ["2.0", "1.0"], ids=["another version", "another build"])
@@ -97,7 +97,7 @@ def test_a_replaced_package_leaves_none_of_its_files(put, bundle, version):
     put(wheel("app", version, build="2", files={"app/turns/folder": "", "app/into": "file"}))
     shutil.move("v", "replaced")
     bundle("install", "b", "--venv", "v")
-    assert snapshot("replaced") == snapshot("v")
+    assert snapshot("replaced", state=False) == snapshot("v", state=False)
 
 
 def test_what_pip_installed_is_replaced_and_its_dependents_are_warned_of(put, pypi, bundle, fetch):

@@ -13,8 +13,10 @@ from bundler.cli.console import Console, command
 from bundler.cli.options import PATH
 from bundler.errors import BundleError
 from bundler.format.bundle import open_bundle
+from bundler.install.check import check
 from bundler.install.driver import install
-from bundler.install.job import InstallOptions, Outcome, Step
+from bundler.install.job import InstallOptions, Outcome
+from bundler.python_env.check import Step
 from bundler.system import text
 
 _DONE = {"install": "installed", "replace": "replaced", "repair": "repaired", "remove": "removed", "keep": "unchanged"}
@@ -60,6 +62,8 @@ def _lines(outcome: Outcome, dry_run: bool) -> Iterator[str]:
 @click.option("--r-library", type=PATH, help="The R library to install into. By default, your own.")
 @click.option("--backend", metavar="NAME", help="Which of the bundle's backends to install.")
 @click.option("--base", multiple=True, type=PATH, help="The bundle that this update builds on.")
+@click.option("--only", multiple=True, metavar="NAME", help="Install just this package and what it needs.")
+@click.option("--exact", is_flag=True, help="Also remove what the bundle does not hold.")
 @click.option("--compile", is_flag=True, help="Compile bytecode now, and not at first import.")
 @click.option("--no-check", is_flag=True, help="Do not run torch afterwards.")
 @click.option("--force", is_flag=True, help="Go on although the machine does not fit. Hashes are checked regardless.")
@@ -99,11 +103,13 @@ def install_command(
 
 @command("check")
 @click.option("--venv", type=PATH, help="The environment to check. By default the active one, else ./bundle-env.")
-@click.option("--interpreter", metavar="EXE", help="The Python whose environment to check.")
-def check_command(console: Console, venv: Path | None, interpreter: str | None) -> int:
+@click.option("--interpreter", metavar="EXE", help="The Python whose environment to check. For R: Rscript.")
+@click.option("--prefix", type=PATH, help="Where libtorch was installed.")
+@click.option("--r-library", type=PATH, help="The R library that holds torch.")
+def check_command(
+    console: Console, venv: Path | None, interpreter: str | None, prefix: Path | None, r_library: Path | None
+) -> int:
     """Prove that torch computes in an environment, on the GPU too if there is one."""
-    from bundler.python_env.check import check
-
-    steps = check(venv, interpreter)
+    steps = check(venv, interpreter, prefix=prefix, r_library=r_library)
     console.result({"ok": all(step.status != "failed" for step in steps), "check": steps}, _steps(steps))
     return _verdict(console, steps, "the check failed")

@@ -1,1 +1,21 @@
 """The offline side of each component."""
+
+from __future__ import annotations
+
+from bundler.install.components.added import AddedInstaller
+from bundler.install.components.libtorch import LibtorchInstaller
+from bundler.install.components.r import RInstaller
+from bundler.install.components.source import SourceInstaller
+from bundler.install.components.venv import VenvInstaller
+from bundler.install.components.wheels import WheelsInstaller
+from bundler.install.installer import Installer
+
+# One that provides something comes before those that use it.
+INSTALLERS: tuple[type[Installer], ...] = (
+    VenvInstaller,
+    SourceInstaller,
+    WheelsInstaller,
+    LibtorchInstaller,
+    RInstaller,
+    AddedInstaller,
+)

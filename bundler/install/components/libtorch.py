@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Sequence
 
 from bundler.format.manifest import Package
 from bundler.install import machine
 from bundler.install.components import trees
-from bundler.install.job import Change, Job, Outcome
-from bundler.install.receipt import Entry, Receipts, key
-from bundler.system import disk, text
-from bundler.system.transaction import SCRATCH_DEPTH, Transaction, merge
+from bundler.install.installer import Entries, Finish, Installer, Plan, having
+from bundler.install.job import Change
+from bundler.install.receipt import Entry, key, split_key
+from bundler.install.staging import Staging
+from bundler.install.supply import Supply
+from bundler.system import text
 
 DEFAULT_PREFIX = "libtorch"
 ROLES = ("libtorch", "lantern")
@@ -27,59 +30,79 @@ _VENDORED = re.compile(
 )
 
 
-def changes(job: Job, packages: Sequence[Package], entries: dict[str, Entry], home: Path) -> list[Change]:
-    """The libraries share one folder, so when one is to change, all are laid out again."""
-    found = [trees.change(job, package, entries.get(key(package.role, package.name)), home) for package in packages]
-    if all(change.action == "keep" for change in found):
-        return found
-    return [Change(each.name, "repair", each.version) if each.action == "keep" else each for each in found]
+@dataclass(frozen=True)
+class Home:
+    """The one folder that libtorch and lantern share."""
+
+    folder: Path
+    root: Path  # the destination whose receipt lists them
+    ours_alone: bool = False  # whether no other library has any business there
 
 
-def _unrecorded_libraries(home: Path, *, ours_alone: bool) -> list[Path]:
-    """What R torch or unzip put there. A prefix may be shared, so only what libtorch is known to ship counts."""
-    patterns = [_TORCH_LIBRARY, *([_VENDORED] if (home / "build-version").exists() else [])]
-    libraries = [path for path in home.glob("lib/*") if _LIBRARY.fullmatch(path.name) and not path.is_dir()]
-    return [path for path in libraries if ours_alone or any(pattern.match(path.name) for pattern in patterns)]
+def plan_libraries(
+    installer: Installer, packages: Sequence[Package], entries: dict[str, Entry], home: Home, *, emptied: bool = False
+) -> list[Change]:
+    """They share a folder, so when one changes, or the folder is *emptied*, all are laid out again."""
+    changes = [
+        installer.change_for(package, entries.get(key(package.role, package.name)), home.root) for package in packages
+    ]
+    if all(change.action == "keep" for change in changes) and not emptied:
+        return changes
+    return [replace(change, action="repair") if change.action == "keep" else change for change in changes]
 
 
-def stage(
-    job: Job, packages: Sequence[Package], transaction: Transaction, root: Path, entries: dict[str, Entry], tree: Path
+def stage_libraries(
+    packages: Sequence[Package], supply: Supply, staging: Staging, entries: dict[str, Entry], home: Home
 ) -> None:
-    """Unpack the libraries into the staged *tree*, and put them in the receipt's *entries*."""
-    staged = trees.stage(job, packages, transaction, root)
+    """Put these in the place of whatever build is in *home*."""
+    old_entries = [entries.pop(entry_key) for entry_key in list(entries) if split_key(entry_key)[0] in ROLES]
+    for entry in old_entries:
+        staging.remove_files(entry.paths(home.root))
+    all_recorded = old_entries and all(entry.is_intact(home.root) for entry in old_entries)
+    if not all_recorded:
+        staging.remove_files(map(str, _unrecorded_libraries(home)))
+
+    unpacked = trees.unpack(packages, supply, staging, home.root)
     for package in packages:
-        content, entries[key(package.role, package.name)] = staged[package]
-        merge(content, tree)
+        tree = unpacked[package]
+        # Before R torch 0.10 the lantern zip was flat.
+        is_flat = package.role == "lantern" and not (tree.folder / "lib").is_dir()
+        folder = home.folder / "lib" if is_flat else home.folder
+        staging.add(tree.folder, folder)
+        entries[key(package.role, package.name)] = supply.entry(package, home.root, folder, tree.stamps)
 
 
-def clear(transaction: Transaction, entries: dict[str, Entry], home: Path, *, ours_alone: bool = False) -> None:
-    recorded = [entries.pop(name) for name in list(entries) if name.partition(" ")[0] in ROLES]
-    for entry in recorded:
-        trees.remove(entry, home, transaction)
-    if not (recorded and all(trees.is_intact(entry, home) for entry in recorded)):
-        for path in _unrecorded_libraries(home, ours_alone=ours_alone):
-            transaction.remove(path)
+def _unrecorded_libraries(home: Home) -> list[Path]:
+    """What R torch or unzip put there. A prefix may be shared, so only what libtorch is known to ship counts."""
+    libraries = [path for path in home.folder.glob("lib/*") if _LIBRARY.fullmatch(path.name)]
+    if home.ours_alone:
+        return libraries
+    patterns = [_TORCH_LIBRARY]
+    if (home.folder / "build-version").exists():
+        patterns.append(_VENDORED)
+    return [path for path in libraries if any(pattern.match(path.name) for pattern in patterns)]
 
 
-def install(job: Job) -> Outcome:
-    prefix = job.require_outside_bundle(job.options.prefix or Path(DEFAULT_PREFIX), "--prefix")
-    environment = machine.choose(job, machine.this_machine())
-    machine.require_vc_runtime(job, environment)
-    receipts, packages = Receipts(job.bundle.manifest.id), environment.having(*ROLES)
-    with job.changing(prefix) as transaction:
-        entries = receipts.of(prefix)
-        outcome = Outcome(environment.name, prefix, changes(job, packages, entries, prefix))
-        if outcome.changed:
-            job.require_files(packages)
-            machine.require_short_paths(job, packages, prefix, SCRATCH_DEPTH)
-            disk.require_space((prefix, job.space_for(packages)), hint="free some space, or give another --prefix")
-        if transaction and outcome.changed:
-            tree = transaction.scratch()
-            clear(transaction, entries, prefix)
-            stage(job, packages, transaction, prefix, entries, tree)
-            transaction.place(tree, prefix)
-        if transaction:
-            receipts.stage(transaction)
-            transaction.commit()
-    outcome.next_steps.append(f"Build against it with: cmake -DCMAKE_PREFIX_PATH={text.quoted(prefix)}")
-    return outcome
+class LibtorchInstaller(Installer):
+    component = "libtorch"
+    flags = ("prefix",)
+
+    def destinations(self) -> Sequence[Path]:
+        prefix = (self.options.prefix or Path(DEFAULT_PREFIX)).resolve()
+        self._home = Home(folder=prefix, root=prefix)
+        return [prefix]
+
+    def plan(self, packages: Sequence[Package], entries: Entries) -> Plan:
+        machine.require_vc_runtime(self.environment, self.supply.added, self.notices)
+        libraries = having(packages, *ROLES)
+        changes = plan_libraries(self, libraries, entries[self._home.root], self._home)
+        self._arriving = [package for package, change in zip(libraries, changes) if change.action != "keep"]
+        return Plan(changes, {self._home.folder: self._arriving})
+
+    def stage(self, staging: Staging, entries: Entries) -> None:
+        if self._arriving:
+            stage_libraries(self._arriving, self.supply, staging, entries[self._home.root], self._home)
+
+    def finish(self) -> Finish:
+        command = f"cmake -DCMAKE_PREFIX_PATH={text.quoted(self._home.folder)}"
+        return Finish(next_steps=[f"Build against it with: {command}"])

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Mapping, Sequence
 
 from bundler.errors import BundleError, MisfitError
-from bundler.install.job import Step
+from bundler.python_env.check import Step
 from bundler.system import disk, text
 
 _ASK = (

@@ -1,4 +1,4 @@
-"""Lays out source trees in a prefix, and their build requirements in a venv. It builds nothing."""
+"""Lays out source trees in a prefix. It builds nothing."""
 
 from __future__ import annotations
 
@@ -7,65 +7,80 @@ from pathlib import Path
 from typing import Iterable, Sequence
 
 from bundler.errors import MisfitError
-from bundler.install import machine
+from bundler.format.manifest import Package
 from bundler.install.components import trees
-from bundler.install.components.wheels import PythonDestination
-from bundler.install.job import Change, Job, Outcome
-from bundler.install.receipt import Entry, Receipts, key
-from bundler.system import disk
-from bundler.system.transaction import SCRATCH_DEPTH
+from bundler.install.installer import Entries, Finish, Installer, Plan, having
+from bundler.install.job import Change
+from bundler.install.receipt import Entry, key
+from bundler.install.staging import Staging
+from bundler.install.stamps import has_content
 
 DEFAULT_PREFIX = "src"
+_ROLE = "tree"
+_MOST_LISTED = 5
 
 
-def _protect_work(job: Job, folder: Path, in_the_way: Sequence[str]) -> None:
-    """People work in source trees, so replacing one must not lose what they did."""
-    if in_the_way:
-        hint = "move it away, give another --prefix, or add --force to overwrite it"
-        job.refuse_unless_forced(MisfitError(f"{folder} holds work that would be lost", *in_the_way[:5], hint=hint))
+class SourceInstaller(Installer):
+    component = "source"
+    flags = ("prefix",)
 
+    def destinations(self) -> Sequence[Path]:
+        self._prefix = (self.options.prefix or Path(DEFAULT_PREFIX)).resolve()
+        return [self._prefix]
 
-def _strangers(names: Iterable[str], old: Entry | None, folder: Path) -> list[str]:
-    there = (name for name in names if name not in (old.files if old else ()) and os.path.lexists(folder / name))
-    return [f"{name} was not put there by bundle" for name in there if not (folder / name).is_dir()]
-
-
-def install(job: Job) -> Outcome:
-    prefix = job.require_outside_bundle(job.options.prefix or Path(DEFAULT_PREFIX), "--prefix")
-    python = PythonDestination(job)
-    receipts = Receipts(job.bundle.manifest.id)
-    with job.changing(python.root, prefix) as transaction:
-        environment = python.choose()
-        outcome, entries, arriving = Outcome(environment.name, prefix), receipts.of(prefix), []
-        for package in environment.having("tree"):
-            entry = entries.get(key("tree", package.name))
-            folder = prefix / package.name
-            if job.came_from(package, entry) and folder.is_dir():
-                outcome.changes.append(Change(package.name, "keep", package.version))
+    def plan(self, packages: Sequence[Package], entries: Entries) -> Plan:
+        self._packages = having(packages, _ROLE)
+        self._arriving = []
+        changes = []
+        for package in self._packages:
+            entry = entries[self._prefix].get(key(_ROLE, package.name))
+            folder = self._prefix / package.name
+            # People work in source trees, so one that differs from the bundle is not damaged.
+            if self.came_from(package, entry) and folder.is_dir():
+                changes.append(Change(package.name, "keep", package.version))
                 continue
-            _protect_work(
-                job, folder, [f"{name} was edited" for name in (trees.edited(entry, folder) if entry else ())]
+            if entry:
+                self._protect_work(folder, self._edits(entry, folder))
+            changes.append(self.change_for(package, entry, self._prefix))
+            self._arriving.append(package)
+        return Plan(changes, {self._prefix: self._arriving})
+
+    def stage(self, staging: Staging, entries: Entries) -> None:
+        for package, tree in trees.unpack(self._arriving, self.supply, staging, self._prefix).items():
+            entry_key, folder = key(_ROLE, package.name), self._prefix / package.name
+            old = entries[self._prefix].get(entry_key)
+            new_names = [name for name in tree.stamps if not (old and name in old.files)]
+            self._protect_work(folder, _in_the_way(new_names, folder))
+            if old:
+                staging.remove_files(old.paths(self._prefix))
+            staging.add(tree.folder, folder)
+            entries[self._prefix][entry_key] = self.supply.entry(package, self._prefix, folder, tree.stamps)
+
+    def finish(self) -> Finish:
+        places = [f"The source of {package.name} is in {self._prefix / package.name}" for package in self._packages]
+        return Finish(next_steps=[*places, "Nothing was built. Compilers and system packages are not in the bundle."])
+
+    def _edits(self, entry: Entry, folder: Path) -> list[str]:
+        return [
+            f"{os.path.relpath(path, folder)} was edited"
+            for path, stamp in entry.stamps(self._prefix).items()
+            if os.path.isfile(path) and not has_content(path, stamp)
+        ]
+
+    def _protect_work(self, folder: Path, work: Sequence[str]) -> None:
+        if work:
+            self.notices.refuse_unless_forced(
+                MisfitError(
+                    f"{folder} holds work that would be lost",
+                    *work[:_MOST_LISTED],
+                    hint="move it away, give another --prefix, or add --force to overwrite it",
+                )
             )
-            outcome.changes.append(trees.change(job, package, entry, folder))
-            arriving.append(package)
-        job.require_files(arriving)
-        machine.require_short_paths(job, arriving, prefix, SCRATCH_DEPTH)
-        wants = (python.root, python.plan(receipts, outcome)), (prefix, job.space_for(arriving))
-        disk.require_space(*wants, hint="free some space, or give --prefix and --venv folders on another disk")
-        if not transaction:
-            return outcome
-        python.stage(transaction, receipts)
-        for package, (content, entry) in trees.stage(job, arriving, transaction, prefix).items():
-            old, folder = entries.get(key("tree", package.name)), prefix / package.name
-            _protect_work(job, folder, _strangers(entry.files, old, folder))
-            trees.remove(old, folder, transaction)
-            transaction.place(content, folder)
-            entries[key("tree", package.name)] = entry
-        receipts.stage(transaction)
-        transaction.commit()
-    outcome.next_steps += [
-        f"The source of {each.name} is in {prefix / each.name}" for each in environment.having("tree")
+
+
+def _in_the_way(names: Iterable[str], folder: Path) -> list[str]:
+    return [
+        f"{name} was not put there by bundle"
+        for name in names
+        if os.path.lexists(folder / name) and not (folder / name).is_dir()
     ]
-    outcome.next_steps.append("Nothing was built. Compilers and system packages are not in the bundle.")
-    python.finish(outcome)
-    return outcome

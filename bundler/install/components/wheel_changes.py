@@ -1,18 +1,16 @@
-"""Decides what to keep, replace and remove in a Python environment. It reads the environment and changes nothing."""
+"""Decides what to keep, replace and remove in a Python environment, from plain facts. It touches no disk."""
 
 from __future__ import annotations
 
-import os
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Callable, Iterator, Mapping, Sequence
+from typing import Collection, Iterable, Iterator, Mapping, Sequence
 
-from bundler.errors import BundleError
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from bundler.archive.wheel import Metadata
 from bundler.format.manifest import Package
-from bundler.install.job import Change, Job
-from bundler.install.receipt import Entry, key
-from bundler.python_env import distributions
-from bundler.python_env.distributions import Distribution
 from bundler.python_env.wheel_layout import INSTALLER_NAME
 from bundler.target import requirements
 from bundler.target.model import Target
@@ -21,113 +19,134 @@ _SEEDS = ("pip", "setuptools", "wheel")
 
 
 @dataclass(frozen=True)
-class WheelChanges:
-    arriving: list[Package]
-    leaving: list[Distribution]
-    staying: list[Distribution]
-    requested: set[str]
-    changes: list[Change]
-    warnings: list[str]
+class Present:
+    """What is known of a package that is in the environment."""
 
-    def paths_to_remove(self, root: Path) -> Iterator[str]:
-        """What the leaving packages own, with its bytecode. A shared path goes only with its last owner."""
-        kept = {path for distribution in self.staying for path in distribution.files} if self.leaving else set()
-        inside = os.path.join(root, "")
-        for distribution in self.leaving:
-            yield str(distribution.folder)
-            paths = [path for path in distribution.files if path not in kept and path.startswith(inside)]
-            yield from (path for path in paths if not os.path.isdir(path))
-            modules = {os.path.splitext(path)[0] for path in paths if path.endswith(".py")}
-            for folder in sorted({os.path.dirname(module) for module in modules}):
-                cache = os.path.join(folder, "__pycache__")
-                for name in os.listdir(cache) if os.path.isdir(cache) else ():
-                    if os.path.join(folder, name.partition(".")[0]) in modules:
-                        yield os.path.join(cache, name)
+    metadata: Metadata
+    installer: str = ""
+    requested: bool = False
+    extras: tuple[str, ...] | None = None  # those that the user asked for, if that is known
+    identical: bool = False  # it came from the very file that is to be installed
+    intact: bool = True
+    moved: bool = False  # its scripts name the place where the environment once was
+    clashes: frozenset[str] = frozenset()  # the packages that own one of its paths, with other content
+
+
+@dataclass(frozen=True)
+class Decision:
+    actions: dict[str, str]  # install, replace, repair, keep or remove, for each name that is concerned
+    warnings: list[str]
 
 
 def decide(
-    job: Job, packages: Sequence[Package], present: list[Distribution], receipt: Mapping[str, Entry], machine: Target
-) -> WheelChanges:
-    by_name = {distribution.name: distribution for distribution in present}
-    shared = distributions.shared_paths(present)
-    requested = {package.name for package in packages if package.requested}
-    for name, distribution in by_name.items():
-        entry = receipt.get(key("wheel", name))
-        if distribution.requested or (entry and entry.requested):
-            requested.add(name)
+    packages: Sequence[Package],
+    present: Mapping[str, Present],
+    machine: Target,
+    *,
+    at_hand: Collection[str],
+    surplus: Collection[str] = (),
+) -> Decision:
+    """*at_hand* are the packages whose files can be read. *surplus* are to go, whoever wants them."""
+    actions = {package.name: _action(present.get(package.name), package.name in at_hand) for package in packages}
+    replaced = [name for name, action in actions.items() if action in ("replace", "repair")]
+    removed = sorted({*surplus, *_orphans(replaced, present, packages, machine)})
+    for name, action in actions.items():
+        # One that leaves may have been the last to write a path that this one shares with it.
+        if action == "keep" and name in at_hand and present[name].clashes.intersection(replaced + removed):
+            actions[name] = "repair"
+    actions.update(dict.fromkeys(removed, "remove"))
 
-    def action(package: Package) -> str:
-        old, entry = by_name.get(package.name), receipt.get(key("wheel", package.name))
-        if not old:
-            return "install"
-        if not job.came_from(package, entry, old.fingerprint):
-            return "replace"
-        return "keep" if not job.has(package) or old.is_intact(shared) else "repair"
-
-    actions = {package.name: action(package) for package in packages}
-    replaced = [each for each in present if actions.get(each.name, "keep") != "keep"]
-    orphans = _orphans(replaced, by_name, packages, requested.__contains__, machine)
-    for package in packages:
-        # A leaving package may have been the last to write a path that this one shares with it.
-        if (
-            actions[package.name] == "keep"
-            and job.has(package)
-            and _overwritten(by_name[package.name], replaced + orphans, shared)
-        ):
-            actions[package.name] = "repair"
-    leaving = [each for each in present if actions.get(each.name, "keep") != "keep"] + orphans
-    for distribution in leaving:
-        if not distribution.files and distribution.folder.suffix == ".egg-info":
-            raise BundleError(
-                f"cannot replace {distribution.name}",
-                f"{distribution.folder} does not say which files belong to it",
-                hint="remove it with the tool that installed it, or install into a new --venv",
-            )
-    arriving = [package for package in packages if actions[package.name] != "keep"]
-    staying = [each for each in present if each not in leaving]
-    previous = {each.name: each.metadata.version for each in leaving}
-    changes = [Change(each.name, actions[each.name], each.version, previous.get(each.name)) for each in packages]
-    changes += [Change(each.name, "remove", None, previous[each.name]) for each in orphans]
-    versions = {package.name: package.version for package in arriving}
-    warnings = list(distributions.broken_by(versions, staying, machine)) if versions else []
-    return WheelChanges(arriving, leaving, staying, requested, changes, warnings)
+    staying = {name: facts for name, facts in present.items() if actions.get(name, "keep") == "keep"}
+    new_versions = {package.name: package.version for package in packages if actions[package.name] != "keep"}
+    warnings = list(_broken_requirements(staying, new_versions, machine)) if new_versions else []
+    warnings += [
+        f"the scripts of {name} name the place that the environment was moved from: install it again"
+        for name, facts in staying.items()
+        if facts.moved
+    ]
+    return Decision(actions, warnings)
 
 
-def _overwritten(distribution: Distribution, by: Sequence[Distribution], shared: set[str]) -> bool:
-    mine = distribution.files
-    return any(other.files[path] != mine[path] for other in by for path in shared & mine.keys() & other.files.keys())
+def _action(old: Present | None, at_hand: bool) -> str:
+    if old is None:
+        return "install"
+    if not old.identical:
+        return "replace"
+    if not old.intact or (old.moved and at_hand):
+        return "repair"
+    return "keep"
+
+
+def _needs(metadata: Metadata, machine: Target, extras: Iterable[str] = ()) -> list[Requirement]:
+    """As far as they can be read: another tool's package is not ours to refuse."""
+    needs = []
+    with suppress(InvalidRequirement):
+        for requirement in metadata.requirements(machine, extras):
+            needs.append(requirement)
+    return needs
+
+
+def _needs_of_extras(old: Present, machine: Target) -> list[Requirement]:
+    """What the extras that were asked of it add. Where nothing records which those were, all of them count."""
+    extras = old.metadata.extras if old.extras is None else old.extras
+    plain = _needs(old.metadata, machine)
+    return [requirement for requirement in _needs(old.metadata, machine, extras) if requirement not in plain]
+
+
+def _reachable(starts: Iterable[Requirement], among: Mapping[str, Present], machine: Target) -> set[str]:
+    """The names that these requirements lead to, through the packages in *among*."""
+    waiting = list(starts)
+    visited: set[tuple[str, frozenset[str]]] = set()
+    while waiting:
+        requirement = waiting.pop()
+        name = canonicalize_name(requirement.name)
+        visit = (name, frozenset(requirement.extras))
+        if name in among and visit not in visited:
+            visited.add(visit)
+            waiting += _needs(among[name].metadata, machine, requirement.extras)
+    return {name for name, _ in visited}
 
 
 def _orphans(
-    replaced: Sequence[Distribution],
-    present: Mapping[str, Distribution],
-    packages: Sequence[Package],
-    is_requested: Callable[[str], bool],
-    machine: Target,
-) -> list[Distribution]:
+    replaced: Sequence[str], present: Mapping[str, Present], packages: Sequence[Package], machine: Target
+) -> set[str]:
     """The packages that came only for those being replaced, and that nothing will need afterwards."""
-    if not replaced:
-        return []
-    # pip marks what the user asked for from 20.2 on. With no such mark anywhere, its packages could all be wanted.
-    pip_marks = any(each.installer == "pip" and each.requested for each in present.values())
     bundled = {package.name for package in packages}
-    old_needs = [requirement for each in replaced for requirement in each.requirements(machine)]
-    candidates = {
-        name
-        for name in distributions.reachable(old_needs, present, machine) - bundled
-        if not is_requested(name)
-        and (
-            present[name].installer == INSTALLER_NAME
-            or (present[name].installer == "pip" and pip_marks and name not in _SEEDS)
-        )
-    }
-    others = {name: each for name, each in present.items() if name not in bundled}
-    # Nothing records which extras were asked of a package that stays, so all of them count.
-    needs = [
-        requirement
-        for name, each in others.items()
-        if name not in candidates
-        for requirement in each.requirements(machine, each.metadata.extras)
-    ]
-    needs += [requirements.parse(line) for package in packages for line in package.requires]
-    return [present[name] for name in sorted(candidates - distributions.reachable(needs, others, machine))]
+    old_needs = [requirement for name in replaced for requirement in _needs(present[name].metadata, machine)]
+    candidates = _reachable(old_needs, present, machine) - bundled
+    candidates = {name for name in candidates if _came_as_dependency(name, present)}
+    if not candidates:
+        return set()
+
+    needs = [requirements.parse(line) for package in packages for line in package.requires]
+    for name, facts in present.items():
+        if name in bundled:
+            needs += _needs_of_extras(facts, machine)
+        elif name not in candidates:
+            # Its dependents may have asked for any of its extras.
+            needs += _needs(facts.metadata, machine, facts.metadata.extras)
+    others = {name: facts for name, facts in present.items() if name not in bundled}
+    return candidates - _reachable(needs, others, machine)
+
+
+def _came_as_dependency(name: str, present: Mapping[str, Present]) -> bool:
+    facts = present[name]
+    if facts.requested:
+        return False
+    if facts.installer == "pip":
+        # pip marks what the user asked for from 20.2 on. With no such mark anywhere, its packages could all be wanted.
+        pip_marks = any(other.installer == "pip" and other.requested for other in present.values())
+        return pip_marks and name not in _SEEDS
+    return facts.installer == INSTALLER_NAME
+
+
+def _broken_requirements(staying: Mapping[str, Present], versions: Mapping[str, str], machine: Target) -> Iterator[str]:
+    """Each requirement of a package that stays which the new *versions* do not meet."""
+    for dependent, facts in staying.items():
+        for requirement in _needs(facts.metadata, machine):
+            name = canonicalize_name(requirement.name)
+            if name in versions and not requirements.allows(requirement, versions[name]):
+                yield (
+                    f"{dependent} {facts.metadata.version} needs {requirements.without_marker(requirement)}, "
+                    f"and this installs {name} {versions[name]}"
+                )

@@ -1,156 +1,219 @@
-"""Installs wheels into a Python environment, which it makes if need be."""
+"""Installs wheels into the Python environment."""
 
 from __future__ import annotations
 
 import os
+import shutil
 import subprocess
-import sys
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
+from typing import Iterable, Mapping, Sequence
 
-from bundler.errors import MisfitError
+from installer.records import RecordEntry
+
+from bundler.errors import BundleError
 from bundler.events import Advance
-from bundler.format.manifest import Environment, Package
-from bundler.install import machine
+from bundler.format.manifest import Package
 from bundler.install.components import wheel_changes
-from bundler.install.job import Job, Outcome
-from bundler.install.receipt import Entry, Receipts, key
-from bundler.python_env import check, distributions, interpreter
+from bundler.install.components.wheel_changes import Present
+from bundler.install.installer import Entries, Finish, Installer, Plan, having
+from bundler.install.job import Change, InstallOptions
+from bundler.install.receipt import Entry, key
+from bundler.install.staging import Staging
+from bundler.install.stamps import Stamp, has_size
+from bundler.python_env import distributions, record, venvs
+from bundler.python_env.check import Step, check_python
+from bundler.python_env.distributions import EGG_LIST, Distribution
+from bundler.python_env.interpreter import Interpreter
 from bundler.python_env.wheel_layout import Layout
-from bundler.system import disk
-from bundler.system.transaction import SCRATCH_DEPTH, Transaction
+from bundler.system import text
 
-_WINDOWS_SITE = len("/Lib/site-packages/")
-_CPUS = {"amd64": "x86_64"}
+ROLE = "wheel"
 
 
-class PythonDestination:
-    """Goes to --venv, else --interpreter's environment, else the active one, else a new one here."""
+def record_stamps(entries: Iterable[RecordEntry], crcs: Mapping[str, int]) -> dict[str, Stamp]:
+    return {
+        entry.path: Stamp(entry.size, crc=crcs.get(entry.path), sha256=sha256)
+        for entry in entries
+        if entry.size is not None and (sha256 := record.sha256_of(entry))
+    }
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
-        options = job.options
-        self._folder = options.venv
-        if not (options.venv or options.interpreter):
-            self._folder = interpreter.active_folder() or Path(interpreter.DEFAULT_VENV)
-        self._given = interpreter.ask(options.interpreter) if options.interpreter else None
-        root = self._folder or (self._given.root if self._given else Path())
-        self.root = job.require_outside_bundle(root, "--venv")
 
-    def choose(self) -> Environment:
-        """Look at the destination and pick the environment. Do this under the lock: another run may be making it."""
-        job = self._job
-        self._existing = interpreter.existing(self.root) if self._folder else self._given
-        self.python = self._existing or self._given or interpreter.ask(sys.executable)
-        if self._existing and self._given and self._given.version != self._existing.version:
-            job.warn("interpreter", f"{self.root} exists, so its own Python {self._existing.version} is used")
-        here = machine.this_machine()
-        cpu = _CPUS.get(self.python.cpu, self.python.cpu)
-        self._machine = replace(here, platform=f"{here.os}-{cpu}", python=self.python.version)
-        self._environment = machine.choose(job, self._machine)
-        if self._existing and self._existing.externally_managed:
-            job.refuse_unless_forced(
-                MisfitError(
-                    f"{self.python.executable} belongs to the operating system",
-                    "its packages are externally managed",
-                    hint="add --venv DIR to make an environment from it",
-                )
-            )
-        base = self.python.base_prefix
-        machine.require_vc_runtime(job, self._environment, base, base / "Library" / "bin")
-        return self._environment
+class WheelsInstaller(Installer):
+    component = "wheels"
 
-    def plan(self, receipts: Receipts, outcome: Outcome) -> int:
-        """Decide what changes, and refuse what cannot be done. Return the disk space needed."""
-        job, packages = self._job, self._environment.having("wheel")
-        # A venv whose Python has gone may still hold packages.
-        sites = self._existing.sites if self._existing else self._left_over_sites()
-        # Markers are read as fetch read them, which also works under --force on a system that it does not know.
-        target = replace(self._environment.target, python=self.python.version)
-        self._changes = wheel_changes.decide(
-            job, packages, distributions.installed(sites), receipts.of(self.root), target
+    @classmethod
+    def check(cls, options: InstallOptions) -> list[Step]:
+        is_for_others = options.prefix or options.r_library or "rscript" in Path(options.interpreter or "").name.lower()
+        python = None if is_for_others and not options.venv else venvs.find(options.venv, options.interpreter)
+        if python and any(distribution.name == "torch" for distribution in distributions.installed(python.sites)):
+            return check_python(python)
+        return []
+
+    @property
+    def _python(self) -> Interpreter:
+        assert self.provided.venv, "the venv's installer comes first"
+        return self.provided.venv
+
+    def plan(self, packages: Sequence[Package], entries: Entries) -> Plan:
+        self._packages = {package.name: package for package in having(packages, ROLE)}
+        self._installed = distributions.installed(self._python.sites)
+        present = self._survey_packages(entries[self._python.root])
+        decision = wheel_changes.decide(
+            list(self._packages.values()),
+            present,
+            # Markers are read as fetch read them, which also works under --force on a system that it does not know.
+            replace(self.environment.target, python=self._python.version),
+            at_hand={name for name, package in self._packages.items() if self.supply.has(package)},
+            surplus=self._surplus(present) if self.options.exact else (),
         )
-        outcome.changes += self._changes.changes
-        outcome.created = not self._existing
-        job.require_files(self._changes.arriving)
-        machine.require_short_paths(job, self._changes.arriving, self.root, max(_WINDOWS_SITE, SCRATCH_DEPTH))
-        for warning in self._changes.warnings:
-            job.warn("requirements", warning)
-        return job.space_for(self._changes.arriving)
+        self._present = present
+        self._leaving = [old for old in self._installed if decision.actions.get(old.name, "keep") != "keep"]
+        self._arriving = [package for name, package in self._packages.items() if decision.actions[name] != "keep"]
+        for distribution in self._leaving:
+            _require_listed_files(distribution)
+        for warning in decision.warnings:
+            self.notices.warn("requirements", warning)
 
-    def _left_over_sites(self) -> list[Path]:
-        library = "Lib" if os.name == "nt" else f"lib/python{self._machine.python_series}"
-        return [self.root / library / "site-packages"]
+        changes = []
+        for name, action in decision.actions.items():
+            version = self._packages[name].version if name in self._packages else None
+            previous = present[name].metadata.version if name in present and action != "keep" else None
+            changes.append(Change(name, action, version, previous))
+        site = self._python.schemes["platlib"]
+        return Plan(changes, {site if site in entries else self._python.root: self._arriving})
 
-    def stage(self, transaction: Transaction, receipts: Receipts) -> None:
-        job, changes, entries = self._job, self._changes, receipts.of(self.root)
-        making = not self._existing or interpreter.lacks_activation(self._existing)
-        tree = transaction.scratch(self.root) if making or changes.arriving else None
-        if tree and making:
-            self._stage_venv(tree)
+    def _survey_packages(self, entries: Mapping[str, Entry]) -> dict[str, Present]:
+        root = self._python.root
+        shared = _shared_paths(self._installed)
+        present: dict[str, Present] = {}
+        for distribution in self._installed:
+            name = distribution.name
+            entry = entries.get(key(ROLE, name))
+            # Two of one name are what an interrupted tool leaves, and then neither counts as ours.
+            ours = entry if entry and entry.fingerprint == distribution.fingerprint and name not in present else None
+            identical = name in self._packages and self.came_from(self._packages[name], ours)
+            present[name] = Present(
+                metadata=distribution.metadata,
+                installer=distribution.installer,
+                requested=distribution.requested or bool(entry and entry.requested),
+                extras=ours.extras if ours else None,
+                identical=identical,
+                intact=_is_intact(ours.stamps(root), shared) if ours and identical else True,
+                moved=bool(ours and ours.names_root and not venvs.is_same_folder(ours.names_root, root)),
+                clashes=_clashes(distribution, shared),
+            )
+        return present
+
+    def _surplus(self, present: Mapping[str, Present]) -> set[str]:
+        """What --exact removes. conda's packages stay, since conda would go on believing in them."""
+        names = set(present) - {package.name for package in self.environment.having(ROLE)}
+        condas = sorted(name for name in names if present[name].installer == "conda")
+        if condas:
+            self.notices.tell("exact", f"--exact leaves what conda installed: {text.listing(condas)}")
+        return names.difference(condas)
+
+    def _is_requested(self, package: Package) -> bool:
+        old = self._present.get(package.name)
+        return package.requested or bool(old and old.requested)
+
+    def _extras_asked(self, package: Package) -> tuple[str, ...] | None:
+        """In this install or an earlier one."""
+        old = self._present.get(package.name)
+        earlier = old.extras if old else ()
+        if earlier is None:
+            return None
+        return tuple(sorted({*earlier, *package.extras})) if package.requested else earlier
+
+    def stage(self, staging: Staging, entries: Entries) -> None:
+        root = self._python.root
+        root_entries = entries[root]
+        self._stage_removals(staging)
+        for distribution in self._leaving:
+            root_entries.pop(key(ROLE, distribution.name), None)
 
         def unpack(package: Package, advance: Advance) -> tuple[Layout, str]:
-            folder = transaction.scratch(self.root)
-            layout = Layout(job.file(package).name, folder, job.unpack(package, folder, advance), self.python)
-            return layout, layout.finish(package.name in changes.requested)
+            scratch = staging.scratch(self._python.schemes["platlib"])
+            members = self.supply.unpack(package, scratch, advance, links=False)
+            layout = Layout(self.supply.file(package).name, scratch, members, self._python)
+            return layout, layout.finish(self._is_requested(package))
 
-        staged = job.each(changes.arriving, unpack) if changes.arriving else {}
-        for distribution in changes.leaving:
-            entries.pop(key("wheel", distribution.name), None)
-        for package in self._environment.having("wheel"):
-            name, requested = key("wheel", package.name), package.name in changes.requested
-            if tree and package in staged:
-                layout, fingerprint = staged[package]
-                layout.move_into(tree)
-                entries[name] = Entry(package.version, job.file(package).sha256 or "", requested, fingerprint)
-            else:
-                entries[name] = replace(entries[name], requested=requested)
-        for path in changes.paths_to_remove(self.root):
-            transaction.remove(path)
-        if tree:
-            transaction.place(tree, self.root)
+        unpacked = self.supply.in_parallel(self._arriving, unpack)
+        for package in self._arriving:  # in the manifest's order, so that a shared path always has the same writer
+            layout, fingerprint = unpacked[package]
+            for folder, live in layout.folders():
+                staging.add(folder, live)
+            entry = self.supply.entry(package, root, layout.site, record_stamps(layout.record.values(), layout.crcs))
+            names_root = str(root) if layout.names_interpreter else None
+            root_entries[key(ROLE, package.name)] = replace(entry, fingerprint=fingerprint, names_root=names_root)
+        for name, package in self._packages.items():
+            entry = root_entries[key(ROLE, name)]
+            wishes = replace(entry, requested=self._is_requested(package), extras=self._extras_asked(package))
+            root_entries[key(ROLE, name)] = wishes
 
-    def _stage_venv(self, tree: Path) -> None:
-        made = interpreter.stage_venv(self.python, tree, self.root)
-        for path in (tree / "lib64", *((tree / "pyvenv.cfg", *tree.glob("*/python*")) if self._existing else ())):
-            if os.path.lexists(self.root / path.relative_to(tree)) and (path.is_symlink() or path.is_file()):
-                path.unlink()
-        self.python = self._existing or made
+    def _stage_removals(self, staging: Staging) -> None:
+        """A shared path goes only with its last owner."""
+        if not self._leaving:
+            return
+        staying = [distribution for distribution in self._installed if distribution not in self._leaving]
+        still_owned = {path for distribution in staying for path in distribution.files or ()}
+        inside = os.path.join(self._python.root, "")
+        for distribution in self._leaving:
+            staging.remove(distribution.path)
+            paths = [path for path in distribution.files or () if path not in still_owned and path.startswith(inside)]
+            staging.remove_files(paths)
+        for site in self._python.sites:
+            egg_list = distributions.egg_list_without(site, self._leaving)
+            if egg_list is not None:
+                staging.write(site / EGG_LIST, egg_list)
 
-    def finish(self, outcome: Outcome) -> None:
-        """Compile, check, and say how to use it. The environment is live by now."""
-        job = self._job
-        if job.options.compile:
-            job.listener.step("Compiling bytecode")
-            command = [
-                str(self.python.executable),
-                "-I",
-                "-m",
-                "compileall",
-                "-qq",
-                "-j0",
-                *map(str, self.python.sites),
-            ]
+    def finish(self) -> Finish:
+        python = self._python
+        if self.options.compile:
+            self.notices.step("Compiling bytecode")
+            command = [str(python.executable), "-I", "-m", "compileall", "-qq", "-j0", *map(str, python.sites)]
             # Wheels ship templates and Python 2 files that do not compile; pip passes over them too.
             subprocess.run(command, capture_output=True, check=False)
-        if job.options.check and any(package.name == "torch" for package in self._environment.having("wheel")):
-            job.listener.step("Checking the environment")
-            outcome.check = check.check_python(self.python, gpu_in_doubt=job.gpu_in_doubt)
-        verb = "Activate it with" if self.python.is_venv else "Use it with"
-        outcome.next_steps.append(f"{verb}: {interpreter.activation(self.python)}")
+        steps = []
+        if self.options.check and "torch" in self._packages:
+            self.notices.step("Checking the environment")
+            steps = check_python(python, gpu_in_doubt=self.provided.gpu_in_doubt)
+        if not shutil.which("pip", path=str(python.schemes["scripts"])) and python.is_venv:
+            self.notices.tell(
+                "pip",
+                "this environment has no pip, so `pip` would run another Python's and `%pip` fails in a notebook; "
+                "to have one, name pip at fetch",
+            )
+        return Finish(check=steps)
 
 
-def install(job: Job) -> Outcome:
-    destination = PythonDestination(job)
-    receipts = Receipts(job.bundle.manifest.id)
-    with job.changing(destination.root) as transaction:
-        outcome = Outcome(destination.choose().name, destination.root)
-        space = destination.plan(receipts, outcome)
-        disk.require_space((destination.root, space), hint="free some space, or give --venv a folder on another disk")
-        if not transaction:
-            return outcome
-        destination.stage(transaction, receipts)
-        receipts.stage(transaction)
-        transaction.commit()
-    destination.finish(outcome)
-    return outcome
+def _require_listed_files(distribution: Distribution) -> None:
+    if distribution.files is None:
+        tool = distribution.installer or "the tool that installed it"
+        raise BundleError(
+            f"cannot replace or remove {distribution.name}",
+            f"{distribution.path} does not say which files belong to it, so they would stay behind",
+            hint=f"remove it with {tool}, or by hand; or install into a new --venv",
+        )
+
+
+def _shared_paths(installed: Sequence[Distribution]) -> dict[str, list[Distribution]]:
+    """The paths that have more than one owner, with their owners."""
+    owners = defaultdict(list)
+    for distribution in installed:
+        for path in distribution.files or ():
+            owners[path].append(distribution)
+    return {path: sharing for path, sharing in owners.items() if len(sharing) > 1}
+
+
+def _is_intact(stamps: Mapping[str, Stamp], shared: Mapping[str, object]) -> bool:
+    """A shared path has the size of its last writer."""
+    return all(os.path.exists(path) if path in shared else has_size(path, stamp) for path, stamp in stamps.items())
+
+
+def _clashes(distribution: Distribution, shared: Mapping[str, Sequence[Distribution]]) -> frozenset[str]:
+    own = distribution.files or {}
+    return frozenset(
+        other.name for path in own.keys() & shared for other in shared[path] if (other.files or {})[path] != own[path]
+    )

@@ -1,0 +1,122 @@
+"""The seam between the one driver and the offline side of each component.
+
+An installer is made for one environment, and its methods are called in the order in which they stand here. At each
+step the installers take turns in the order of :data:`bundler.install.components.INSTALLERS`, and at `finish` in the
+reverse. The driver locks, checks files and space, writes the receipts and commits.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, Dict, Mapping, Sequence
+
+from bundler.format.components import COMPONENTS
+from bundler.format.manifest import Environment, Package
+from bundler.install.job import Change, InstallOptions, Notices
+from bundler.install.receipt import Entry
+from bundler.install.staging import Staging
+from bundler.install.supply import Supply
+from bundler.python_env.check import Step
+from bundler.python_env.interpreter import Interpreter
+from bundler.target.model import Target
+
+# For each destination, its receipt's entries by `receipt.key`. An entry's files are what status looks after.
+Entries = Mapping[Path, Dict[str, Entry]]
+
+
+@dataclass(frozen=True)
+class Program:
+    """An interpreter that the bundle carries. It runs from the time that its installer has staged."""
+
+    path: Path
+    version: str
+
+
+@dataclass
+class Provided:
+    """What installers tell those that come after them."""
+
+    python: Program | None = None  # from `survey` on: what a new venv is made from
+    rscript: Program | None = None  # from `survey` on
+    activation: dict[str, str] = field(default_factory=dict)  # from `plan` on: more lines, by activate script's name
+    venv: Interpreter | None = None  # its folders are right from `plan` on; it runs from `finish` on
+    gpu_in_doubt: bool = False  # the user was warned that this GPU may not suit the backend
+
+
+@dataclass(frozen=True)
+class Plan:
+    changes: Sequence[Change] = ()
+    arriving: Mapping[Path, Sequence[Package]] = field(default_factory=dict)  # what is read, by where it needs room
+    makes_environment: bool = False
+
+
+@dataclass(frozen=True)
+class Finish:
+    check: Sequence[Step] = ()
+    next_steps: Sequence[str] = ()
+
+
+class Installer:
+    """Each step does nothing unless it is overridden."""
+
+    component: ClassVar[str]  # its name in format/components.py
+    flags: ClassVar[tuple[str, ...]] = ()  # which of venv, prefix and r_library say where it goes
+
+    def __init__(
+        self, environment: Environment, options: InstallOptions, supply: Supply, notices: Notices, provided: Provided
+    ) -> None:
+        self.environment = environment
+        self.options = options
+        self.supply = supply
+        self.notices = notices
+        self.provided = provided
+
+    @classmethod
+    def applies(cls, environment: Environment) -> bool:
+        return COMPONENTS[cls.component] in environment.components
+
+    @classmethod
+    def check(cls, options: InstallOptions) -> list[Step]:
+        """For `bundle check`, with no bundle at hand: prove what lies where *options* point, if it is this one's."""
+        return []
+
+    def survey(self, machine: Target) -> Target:
+        """Add what decides whether the environment fits, such as Python's version. Another may yet be chosen."""
+        return machine
+
+    def destinations(self) -> Sequence[Path]:
+        """The absolute folders that it changes, the main one first. Each is locked, and may have a receipt."""
+        return ()
+
+    def plan(self, packages: Sequence[Package], entries: Entries) -> Plan:
+        """Decide what changes, and refuse what cannot be done. Write nothing.
+
+        *packages* are the environment's, of every component, less those that --only leaves out.
+        """
+        return Plan()
+
+    def stage(self, staging: Staging, entries: Entries) -> None:
+        """Hand what arrives and what leaves to *staging*, and bring *entries* up to date."""
+
+    def finish(self) -> Finish:
+        """Check the result, which is live by now, and say how to use it."""
+        return Finish()
+
+    def came_from(self, package: Package, entry: Entry | None) -> bool:
+        """Whether the receipt shows that what is installed came from this very file, and may stay."""
+        if not entry or (self.options.reinstall and self.supply.has(package)):
+            return False
+        return entry.sha256 == self.supply.file(package).sha256
+
+    def change_for(self, package: Package, entry: Entry | None, root: Path) -> Change:
+        """What installing *package* amounts to, going by its *entry* in the receipt of *root*."""
+        if not entry:
+            return Change(package.name, "install", package.version)
+        if not self.came_from(package, entry):
+            return Change(package.name, "replace", package.version, previous=entry.version)
+        return Change(package.name, "keep" if entry.is_intact(root) else "repair", package.version)
+
+
+def having(packages: Sequence[Package], *roles: str) -> list[Package]:
+    return [package for package in packages if package.role in roles]

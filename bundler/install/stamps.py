@@ -1,0 +1,87 @@
+"""What a file held when it was installed, and whether it holds that still."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import stat
+import zlib
+from pathlib import Path
+from typing import Iterator, NamedTuple
+
+from bundler.events import Advance, ignore_progress
+from bundler.system import disk
+
+BYTECODE_FOLDER = "__pycache__"
+_UNKNOWN = "-"
+
+
+class Stamp(NamedTuple):
+    """A file's size, and whichever checksums were known without reading it again. A link's content is its text."""
+
+    size: int
+    crc: int | None = None
+    sha256: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.size} {_UNKNOWN if self.crc is None else self.crc} {self.sha256 or ''}".rstrip()
+
+    @classmethod
+    def parse(cls, written: str) -> Stamp:
+        size, crc, *sha256 = written.split()
+        return cls(int(size), None if crc == _UNKNOWN else int(crc), "".join(sha256) or None)
+
+
+def _content(path: str | Path) -> Iterator[bytes]:
+    if os.path.islink(path):
+        yield os.fsencode(os.readlink(path))
+        return
+    with open(path, "rb", buffering=0) as file:
+        while chunk := file.read(disk.CHUNK):
+            yield chunk
+
+
+def stamp_file(path: str | Path, advance: Advance = ignore_progress) -> Stamp:
+    sha256, size = hashlib.sha256(), 0
+    for chunk in _content(path):
+        sha256.update(chunk)
+        size += len(chunk)
+        advance(len(chunk))
+    return Stamp(size, sha256=sha256.hexdigest())
+
+
+def crc_of(path: str | Path, advance: Advance = ignore_progress) -> int:
+    crc = 0
+    for chunk in _content(path):
+        crc = zlib.crc32(chunk, crc)
+        advance(len(chunk))
+    return crc
+
+
+def stamp_tree(folder: Path) -> dict[str, Stamp]:
+    """Read every file and link below *folder*. The keys are paths from there, with forward slashes."""
+    stamps = {}
+    for parent, folders, files in os.walk(folder):
+        links_to_folders = [name for name in folders if os.path.islink(os.path.join(parent, name))]
+        for name in files + links_to_folders:
+            path = Path(parent, name)
+            stamps[path.relative_to(folder).as_posix()] = stamp_file(path)
+    return stamps
+
+
+def has_size(path: str | Path, stamp: Stamp) -> bool:
+    """The quick test, which finds a file that is gone or cut short."""
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return False
+    return stat.S_ISLNK(status.st_mode) or (stat.S_ISREG(status.st_mode) and status.st_size == stamp.size)
+
+
+def has_content(path: str | Path, stamp: Stamp, advance: Advance = ignore_progress) -> bool:
+    """The thorough test, by the strongest checksum that the stamp has."""
+    if not has_size(path, stamp):
+        return False
+    if stamp.sha256:
+        return stamp_file(path, advance).sha256 == stamp.sha256
+    return crc_of(path, advance) == stamp.crc

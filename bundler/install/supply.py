@@ -1,0 +1,185 @@
+"""The files that an install draws on: the bundle's own, and those of its bases."""
+
+from __future__ import annotations
+
+import io
+import os
+from functools import partial
+from pathlib import Path
+from typing import IO, Callable, Iterable, Mapping, Sequence, TypeVar
+
+from bundler.archive import unpacker
+from bundler.archive.members import Member
+from bundler.errors import IntegrityError
+from bundler.events import Advance, Listener, Note
+from bundler.format.bundle import Bundle
+from bundler.format.folder import Folder
+from bundler.format.integrity.verify import damage, presence_problem, require_files
+from bundler.format.manifest import File, Package
+from bundler.format.writer import Content
+from bundler.install.receipt import Entry, written
+from bundler.install.stamps import Stamp
+from bundler.system import disk, threads
+
+T = TypeVar("T")
+_SMALL_BYTES = 40 * 10**6
+_MOST_LISTED = 5
+
+
+def _workers() -> int:
+    return threads.cores() + 1
+
+
+class Supply:
+    """Every byte that it hands out has been checked against the manifest."""
+
+    def __init__(self, bundle: Bundle, bases: Sequence[Bundle], listener: Listener) -> None:
+        self._bundle = bundle
+        self._bases = bases
+        self._listener = listener
+        self._outlasting: set[Package] = set()  # more than one thread's share, so it would finish alone
+
+    def file(self, package: Package) -> File:
+        return self._bundle.manifest.by_path[package.file]
+
+    @property
+    def added(self) -> list[File]:
+        """The files that belong to no environment."""
+        return self._bundle.manifest.added
+
+    def has(self, package: Package) -> bool:
+        """Whether the package's file is at hand. An update leaves most to its base."""
+        return self._carrier(self.file(package)) is not None
+
+    def entry(self, package: Package, root: Path, folder: Path, stamps: Mapping[str, Stamp]) -> Entry:
+        """What the receipt of *root* is to say of a package whose files, named by *stamps*, go below *folder*."""
+        return Entry(
+            version=package.version,
+            sha256=self.file(package).sha256,
+            bundle=self._bundle.manifest.id,
+            folder=folder.relative_to(root).as_posix(),
+            files=written(stamps),
+        )
+
+    def _carrier(self, file: File) -> tuple[Bundle, File] | None:
+        if file.carried:
+            return self._bundle, file
+        for base in self._bases:
+            for base_file in base.manifest.carried:
+                if base_file.sha256 == file.sha256:
+                    return base, base_file
+        return None
+
+    def _required_carrier(self, package: Package) -> tuple[Bundle, File]:
+        carrier = self._carrier(self.file(package))
+        if not carrier:
+            raise self._needs_base([package])
+        return carrier
+
+    def _needs_base(self, lacking: Sequence[Package]) -> IntegrityError:
+        reasons = [f"{package.name} {package.version} is left to that base" for package in lacking[:_MOST_LISTED]]
+        if len(lacking) > _MOST_LISTED:
+            reasons.append(f"and {len(lacking) - _MOST_LISTED} more")
+        base_id = self._bundle.manifest.base or ""
+        return IntegrityError(
+            f"this bundle is an update to bundle {base_id[:12]}, which is not installed here, or not whole",
+            *reasons,
+            hint="add --base with the path of that bundle, and again for each one that it builds on",
+        )
+
+    def require(self, packages: Sequence[Package]) -> None:
+        """Refuse, listing them all, if files that are needed are absent or have the wrong size."""
+        if lacking := [package for package in packages if not self.has(package)]:
+            raise self._needs_base(lacking)
+        carriers = [self._required_carrier(package) for package in packages]
+        for bundle in (self._bundle, *self._bases):
+            files = [file for carrier, file in carriers if carrier is bundle]
+            problems = [problem for file in files if (problem := presence_problem(bundle, file))]
+            if any(problem.harmful for problem in problems):
+                with bundle.naming_volumes():
+                    raise damage(bundle, problems)
+            for problem in problems:
+                self._listener.note(Note("renamed", str(problem)))
+
+    def require_sound(self, files: Sequence[File]) -> None:
+        """Read through files that this bundle carries, and refuse if any is damaged."""
+        with self._bundle.naming_volumes():
+            require_files(self._bundle, files)
+
+    def path_of(self, file: File) -> Path | None:
+        """Where a file that this bundle carries lies, unless that is inside a pack."""
+        medium, name = self._bundle.locate(file.path, file.size, file.sha256) or (None, "")
+        return medium.root / name if isinstance(medium, Folder) else None
+
+    def space_for(self, packages: Iterable[Package]) -> int:
+        """Room for the unpacked files and, from a pack that cannot be read in place, the archives being opened."""
+        files = [self.file(package) for package in packages]
+        space = sum(file.unpacked_size or file.size for file in files)
+        if any(bundle.pack and bundle.pack.decodes for bundle in (self._bundle, *self._bases)):
+            sizes = sorted(file.size for file in files)
+            space += sum(sizes[-_workers() :])
+        return space
+
+    def in_parallel(self, packages: Sequence[Package], work: Callable[[Package, Advance], T]) -> dict[Package, T]:
+        """Run *work* on the packages, showing progress.
+
+        The largest start first, one to a core. Small packages come next, on one thread more: they are mostly small
+        files, which hold the GIL, so they overlap well with inflating and badly with each other.
+        """
+        if not packages:
+            return {}
+        sizes = {package: self.file(package).size for package in packages}
+        total = sum(sizes.values())
+        largest_first = sorted(packages, key=lambda package: -sizes[package])
+        first, rest = largest_first[: threads.cores()], largest_first[threads.cores() :]
+        ordered = first + sorted(rest, key=lambda package: sizes[package] >= _SMALL_BYTES)
+        self._outlasting = {package for package in packages if sizes[package] > total / _workers()}
+
+        stop = threads.Stop()
+        with self._listener.progress("Installing", total) as advance:
+            guarded = stop.guarding(advance)
+            results = threads.run_all(lambda package: work(package, guarded), ordered, _workers(), stop)
+        return dict(zip(ordered, results))
+
+    def copy(self, package: Package, folder: Path, advance: Advance) -> Path:
+        """Copy the package's file into the scratch *folder*."""
+        bundle, file = self._required_carrier(package)
+        content = Content(file.path, file.size, file.sha256, lambda: bundle.open(file))
+        path = folder / self.file(package).name
+        with bundle.naming_volumes(), path.open("wb") as copy:
+            content.copy_to(copy.write, advance)
+        return path
+
+    def unpack(self, package: Package, folder: Path, advance: Advance, *, links: bool) -> list[Member]:
+        """Unpack the package's zip into the empty scratch *folder*."""
+        bundle, file = self._required_carrier(package)
+        unpack = partial(unpacker.unpack, links=links, spread=package in self._outlasting)
+        with bundle.naming_volumes(), bundle.open(file) as source:
+            if source.seekable():
+                advance = _reusing_memory(source, folder, advance)
+                return unpack(source, file.path, file.size, file.sha256, folder, advance=advance)
+            # Decryption only runs forwards, and a zip's directory is at its end.
+            spool = folder.with_suffix(".zip")
+            try:
+                with spool.open("w+b") as copy:
+                    while copy.tell() < file.size and (chunk := source.read(disk.CHUNK)):
+                        advance(copy.write(chunk))
+                    return unpack(copy, file.path, file.size, file.sha256, folder)
+            finally:
+                spool.unlink(missing_ok=True)
+
+
+def _reusing_memory(source: IO[bytes], folder: Path, advance: Advance) -> Advance:
+    """Free the archive's cached pages for the files being written: in a VM, untouched memory is slow to get.
+
+    What lies on another disk stays cached, since that may be a stick and a second install may follow.
+    """
+    on_same_disk = isinstance(source, io.FileIO) and os.fstat(source.fileno()).st_dev == folder.stat().st_dev
+    if not on_same_disk:
+        return advance
+
+    def advanced(count: int) -> None:
+        disk.let_go(source, count)
+        advance(count)
+
+    return advanced
