@@ -1,4 +1,8 @@
-"""install.pyz on a Python that has nothing else."""
+"""install.pyz on a Python that has nothing else.
+
+These tests do not use the pins of manifests/installer.toml, which would need the network: their install.pyz holds the
+releases that are installed here. tests/real builds it from the pins.
+"""
 
 import os
 import shutil
@@ -22,7 +26,7 @@ def bare(pypi, fetch, installer_libraries):
     )
 
 
-def test_case_27_alone_it_installs_the_bundle_beside_it(bare):
+def test_alone_it_installs_the_bundle_beside_it(bare):
     shutil.move("b", "moved here")
     before = snapshot("moved here")
     bare("moved here/install.pyz")
@@ -39,7 +43,7 @@ def test_it_takes_the_other_offline_commands(bare):
     assert "for the connected host" in bare("b/install.pyz", "fetch", code=2).err
 
 
-def test_case_30_with_no_temp_folder_and_no_md5_it_still_installs(bare):
+def test_with_no_temp_folder_and_no_md5_it_still_installs(bare):
     no_md5 = (
         "import hashlib, runpy, sys; del hashlib.md5; sys.argv[:1] = []; runpy.run_path(sys.argv[0], "
         "run_name='__main__')"
