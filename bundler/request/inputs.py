@@ -51,6 +51,8 @@ class Inputs:
     index_urls: list[tuple[str, str]] = field(default_factory=list)
     extra_index_urls: list[tuple[str, str]] = field(default_factory=list)
     find_links: list[tuple[str, str]] = field(default_factory=list)
+    overrides: list[Want] = field(default_factory=list)  # each replaces every requirement on its package
+    locked: bool = False  # the wants are a whole environment, to which nothing may be added
     pre: bool = False
     no_index: bool = False
     require_hashes: bool = False

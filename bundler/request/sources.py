@@ -29,6 +29,7 @@ class Sources:
     torch_index: str | None = None  # one that the user named
     torch_pages: list[str] = field(default_factory=list)  # such as torch_stable.html
     backend_hints: list[tuple[str, str]] = field(default_factory=list)  # each with the place that implies it
+    best_match: bool = False  # pool the files of all the indexes, instead of taking the first that has the name
     channel: str = "release"
     cutoff: datetime | None = None  # files published after it are ignored
 

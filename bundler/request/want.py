@@ -26,6 +26,7 @@ class Want:
     marker: Marker | None = None
     hashes: frozenset[str] = frozenset()
     origin: str = ""  # where it was written, when no package asked for it
+    index: str | None = None  # the only index that the package may come from
 
     @classmethod
     def of(cls, requirement: Requirement, origin: str = "") -> Want:
