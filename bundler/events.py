@@ -8,6 +8,10 @@ from typing import Callable, Iterator
 
 Advance = Callable[[int], object]
 
+# The topics of a note. The terminal and the review page gather the notes of one topic under one heading.
+HELD_BACK = "held-back"  # an older version was taken, or something was left out, and why
+TARGET = "target"  # what was assumed about the target, or what it must have
+
 
 @dataclass(frozen=True)
 class Note:
@@ -16,6 +20,7 @@ class Note:
     subject: str
     text: str
     warning: bool = False
+    topic: str = ""  # one of the above, or none
 
 
 def ignore_progress(count: int) -> None:
@@ -38,6 +43,11 @@ class Listener:
     def progress(self, label: str, total: int) -> Iterator[Advance]:
         """Yield a function that is called with each further count of bytes, out of *total*."""
         yield ignore_progress
+
+    @contextmanager
+    def working_on(self, name: str) -> Iterator[None]:
+        """Within :meth:`progress`, the file or package *name* is being read or written. Several may be at once."""
+        yield
 
 
 SILENT = Listener()
