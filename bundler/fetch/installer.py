@@ -29,7 +29,7 @@ def libraries(
 ) -> list[Link]:
     client = services.client
     locked_urls = {file.sha256: file.url for file in lock.manifest.installer} if lock else {}
-    finder = Finder(services, sources, targets[0], None, None)
+    finder = Finder(services, sources, targets[0])
 
     def locate(pin: packages.Pin) -> Link:
         link = client.locate(Link(pin.filename, locked_urls.get(pin.sha256), pin.sha256, pin.size))

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import queue
 import threading
+from collections import deque
 from collections.abc import Callable, Hashable
-from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
@@ -13,45 +12,77 @@ from bundler.system.threads import Stop, StoppedError
 
 T = TypeVar("T")
 
-_WORKERS = 10
+# A guess is one small request, which spends nearly all its time waiting. The session's pool has as many connections.
+WORKERS = 48
+_IDLE_SECONDS = 2.0
+
+
+class _Result:
+    """Lighter than a Future, of which a long search would make tens of thousands."""
+
+    __slots__ = ("error", "pending", "value")
+
+    def __init__(self) -> None:
+        self.value: Any = None
+        self.error: Exception | None = None
+        self.pending = threading.Lock()  # held by the thread that computes it
+        self.pending.acquire()
 
 
 class Prefetcher:
     def __init__(self, stop: Stop) -> None:
         self._stop = stop
-        self._results: dict[Hashable, Future[Any]] = {}
-        self._waiting: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
-        self._lock = threading.Lock()
+        self._results: dict[Hashable, _Result] = {}
+        self._guesses: deque[Callable[[], object]] = deque()
+        self._changed = threading.Condition()
         self._workers = 0
+        self._idle = 0
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """The result for *key*, computed by whichever thread asks first. A failure is remembered too."""
-        mine: Future[T] = Future()
-        future = self._results.setdefault(key, mine)
-        if future is mine:
+        mine = _Result()
+        result = self._results.setdefault(key, mine)
+        if result is mine:
             try:
-                mine.set_result(compute())
+                mine.value = compute()
             except Exception as error:
-                mine.set_exception(error)
+                mine.error = error
+            except BaseException:
+                mine.error = StoppedError()  # Ctrl-C is for this thread alone
+                raise
             finally:
-                if not mine.done():  # Ctrl-C is for this thread alone
-                    mine.set_exception(StoppedError())
-        return cast(T, future.result())
+                mine.pending.release()
+        with result.pending:
+            if result.error:
+                raise result.error
+            return cast(T, result.value)
 
     def soon(self, work: Callable[[], object]) -> None:
         """Start on a guess. If it fails, whoever really needs the result meets the failure."""
-        self._waiting.put(work)
-        with self._lock:
-            if self._workers < _WORKERS:
-                self._workers += 1
-                threading.Thread(target=self._drain, daemon=True).start()
+        with self._changed:
+            self._guesses.append(work)
+            self._changed.notify()
+            if len(self._guesses) <= self._idle or self._workers == WORKERS:
+                return
+            self._workers += 1
+        threading.Thread(target=self._drain, daemon=True).start()
 
     def drop_guesses(self) -> None:
-        with suppress(queue.Empty):
-            while True:
-                self._waiting.get_nowait()
+        with self._changed:
+            self._guesses.clear()
 
     def _drain(self) -> None:
-        while not self._stop.is_set():
+        while work := self._next_guess():
             with suppress(Exception):
-                self._waiting.get(timeout=0.2)()
+                work()
+
+    def _next_guess(self) -> Callable[[], object] | None:
+        """With ``None``, the worker that asked has been counted out."""
+        with self._changed:
+            self._idle += 1
+            self._changed.wait_for(lambda: self._guesses, _IDLE_SECONDS)
+            self._idle -= 1
+            if self._guesses and not self._stop.is_set():
+                return self._guesses.popleft()
+            self._workers -= 1
+            return None

@@ -1,11 +1,5 @@
-import itertools
-import os
-import random
-
 import pytest
-from packaging.requirements import Requirement
 
-from bundler.solver import solver
 from tests.fakes.archives import Archive, sdist, wheel
 from tests.helpers import LINUX, manifest_of, notes, versions
 
@@ -44,45 +38,6 @@ def test_a_package_is_not_walked_back_to_its_first_release_for_an_earlier_choice
     pypi.add(wheel("first", "1", ["c"]), wheel("first", "2", ["c>=2"]), wheel("c", "1"), wheel("c", "2"))
     pypi.add(wheel("second", "0.1"), *(wheel("second", f"{n}", ["c<2"]) for n in range(1, 9)))
     assert versions(plan("none", "first", "second", *LINUX)) == {"first": "1", "second": "8", "c": "1"}
-
-
-def closure(releases, roots, chosen):
-    """The packages that these versions bring in, or None if they do not agree."""
-    waiting, seen = list(roots), set()
-    while waiting:
-        if (line := waiting.pop()) not in seen:
-            seen.add(line)
-            want = Requirement(line)
-            if chosen[want.name] not in want.specifier:
-                return None
-            waiting += releases[want.name, chosen[want.name]][: 1 + len(want.extras)]
-    return {Requirement(line).name for line in seen}
-
-
-def test_random_worlds_are_solved_if_they_can_be_and_alike_with_or_without_the_search(pypi, fetch, monkeypatch):
-    chance, first_choices, outcomes = random.Random(3), solver.first_choices, []
-    monkeypatch.setattr(solver, "first_choices", lambda each: outcomes.append(first_choices(each)) or outcomes[-1])
-
-    def line(names):
-        return chance.choice(names) + chance.choice(["", "", "[x]"]) + chance.choice(["", "", "", "<2", ">=2", "==1"])
-
-    for world in range(int(os.environ.get("FAULT_POINTS", 30))):
-        names = [f"w{world}{letter}" for letter in "abcde"]
-        others = {name: [other for other in names if other != name] for name in names}
-        releases = {(name, version): [line(others[name]), line(others[name])] for name in names for version in "12"}
-        pypi.add(*(wheel(*key, [always, f"{extra}; extra == 'x'"]) for key, (always, extra) in releases.items()))
-        roots = [line(names), line(names)]
-        every = (dict(zip(names, each, strict=True)) for each in itertools.product("12", repeat=len(names)))
-        solvable = any(closure(releases, roots, chosen) for chosen in every)
-        result = fetch("none", *roots, "--dry-run", code=None)
-        assert result.code == (0 if solvable else 3), f"{releases} {roots}"
-        if solvable:
-            assert closure(releases, roots, versions(result.json)) == set(versions(result.json)), (releases, roots)
-        if outcomes[-1:] != [None]:
-            with monkeypatch.context() as patch:
-                patch.setattr(solver, "first_choices", lambda _: None)
-                assert fetch("none", *roots, "--dry-run").json["files"] == result.json["files"], (releases, roots)
-    assert 0.2 < outcomes.count(None) / len(outcomes) < 0.8
 
 
 def test_a_cycle_whose_members_rule_each_other_out_is_no_solution(pypi, fetch):

@@ -26,9 +26,10 @@ from bundler.request import targets
 from bundler.request.services import Services
 from bundler.request.sources import Sources
 from bundler.request.want import Want
-from bundler.solver import explain
-from bundler.solver.finder import BuildError, Finder
-from bundler.solver.solver import ConflictError, Rules, Solver
+from bundler.solver.candidates import BuildError
+from bundler.solver.finder import Finder
+from bundler.solver.problem import Problem
+from bundler.solver.solve import solve
 from bundler.system import disk, text
 from bundler.target import tags
 from bundler.target.model import Needs, Target
@@ -184,13 +185,9 @@ class Builder:
             raise BuildError(
                 f"{name} compiles against torch, so a wheel built here would not match the bundle's", hint=_INSTEAD
             )
-        finder = Finder(
-            self._services, self._sources, host, None, Builder(self._services, self._sources, self._depth + 1)
-        )
-        try:
-            solution = Solver(finder, wants, Rules()).solve()
-        except ConflictError as error:
-            raise explain.conflict(error) from None
+        builder = Builder(self._services, self._sources, self._depth + 1)
+        finder = Finder(self._services, self._sources, host, build=builder)
+        solution = solve(finder, Problem(wants))
         for tool in solution.keys() - installed:
             link, folder = finder.wheel(solution[tool].candidate), workspace / f"tool{len(installed)}"
             layout = Layout(link.filename, folder, self._unpack(link, folder), python)

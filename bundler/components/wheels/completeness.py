@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from packaging.requirements import InvalidRequirement
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from bundler.archive.wheel import Metadata
 from bundler.errors import NoSolutionError
 from bundler.format.manifest import Package
+from bundler.request.want import Want
 from bundler.solver.finder import python_allowed
+from bundler.solver.problem import overridden
 from bundler.system import text
 from bundler.target import requirements
 from bundler.target.model import Target
@@ -29,7 +31,7 @@ class Unmet:
 
 
 def requirements_on(
-    target: Target, packages: Mapping[str, Package], metadata: Mapping[str, Metadata]
+    target: Target, packages: Mapping[str, Package], metadata: Mapping[str, Metadata], overrides: Sequence[Want] = ()
 ) -> dict[str, list[str]]:
     """What each package needs on the target, following extras from one package to the next."""
     extras = {name: set(package.extras) for name, package in packages.items()}
@@ -38,7 +40,7 @@ def requirements_on(
     while waiting:
         name = waiting.pop()
         try:
-            needed = list(metadata[name].requirements(target, extras[name]))
+            needed = list(_overridden(metadata[name].requirements(target, extras[name]), overrides, target))
         except InvalidRequirement as error:
             hint = "choose another release"
             raise NoSolutionError(f"{name} has malformed metadata", str(error), hint=hint) from error
@@ -53,6 +55,13 @@ def requirements_on(
                 waiting.append(other)
         needs[name] = sorted(lines)
     return needs
+
+
+def _overridden(stated: Iterable[Requirement], overrides: Sequence[Want], target: Target) -> Iterator[Requirement]:
+    for requirement in stated:
+        want = Want.of(requirement)
+        for replacement in overridden([want], overrides, target):
+            yield requirement if replacement is want else requirements.parse(str(replace(replacement, url=None)))
 
 
 def unmet_requirements(packages: Mapping[str, Package], needs: Mapping[str, Sequence[str]]) -> Iterator[Unmet]:
@@ -78,7 +87,9 @@ def dependents(needs: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
     return needed_by
 
 
-def python_range(target: Target, packages: Mapping[str, Package], metadata: Mapping[str, Metadata]) -> str | None:
+def python_range(
+    target: Target, packages: Mapping[str, Package], metadata: Mapping[str, Metadata], overrides: Sequence[Want] = ()
+) -> str | None:
     """The patch levels of the target's Python that the set is right for, if that is not all of them."""
     series = text.minor(target.python_full)
     lines = (line for package in metadata.values() for line in package.requires)
@@ -87,7 +98,7 @@ def python_range(target: Target, packages: Mapping[str, Package], metadata: Mapp
     def unmet_on(machine: Target) -> set[Unmet]:
         if not markers_name_patch_levels:
             return set()
-        return set(unmet_requirements(packages, requirements_on(machine, packages, metadata)))
+        return set(unmet_requirements(packages, requirements_on(machine, packages, metadata, overrides)))
 
     already_accepted = unmet_on(target)
 

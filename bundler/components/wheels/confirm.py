@@ -18,6 +18,7 @@ from bundler.errors import NoSolutionError
 from bundler.format.manifest import Environment, Package
 from bundler.net.metadata import WheelReader
 from bundler.request.services import Services
+from bundler.request.want import Want
 from bundler.solver.finder import python_allowed
 from bundler.system import text
 from bundler.target.model import Target
@@ -25,7 +26,12 @@ from bundler.torch_rules.torch_source import stated_build
 
 
 def confirm_wheels(
-    environment: Environment, arrivals: Mapping[Package, Arrival], services: Services, *, is_locked: bool
+    environment: Environment,
+    arrivals: Mapping[Package, Arrival],
+    services: Services,
+    *,
+    is_locked: bool,
+    overrides: Sequence[Want] = (),
 ) -> Environment:
     target, notes = environment.target, services.notes
     packages = {package.name: package for package in environment.having("wheel")}
@@ -38,7 +44,7 @@ def confirm_wheels(
     metadata = {
         name: _metadata(package, wheels.get(name), services.client.wheels) for name, package in packages.items()
     }
-    requires = completeness.requirements_on(target, packages, metadata)
+    requires = completeness.requirements_on(target, packages, metadata, overrides)
     unmet = list(completeness.unmet_requirements(packages, requires))
     # A lock may override a version on purpose. Nothing makes up for a package that is missing.
     faults = [requirement.text for requirement in unmet if requirement.is_missing or not is_locked]
@@ -51,7 +57,7 @@ def confirm_wheels(
         notes.warn("locked", requirement.text)
     _require_one_build(environment.backend, packages, wheels)
 
-    pythons = completeness.python_range(target, packages, metadata)
+    pythons = completeness.python_range(target, packages, metadata, overrides)
     if pythons and target.python == target.python_series:
         notes.warn("python", f"these wheels are right only for Python {pythons}; give --python in full, like 3.11.7")
     needed_by = completeness.dependents(requires)

@@ -67,7 +67,8 @@ class WheelsProvider(LeadingProvider):
         return file
 
     def confirm(self, environment: Environment, arrivals: Mapping[Package, Arrival]) -> Environment:
-        return confirm_wheels(environment, arrivals, self._services, is_locked=bool(self._settled.request.locked))
+        is_locked, overrides = bool(self._settled.request.locked), self._settled.inputs.overrides
+        return confirm_wheels(environment, arrivals, self._services, is_locked=is_locked, overrides=overrides)
 
     def generated_files(self, manifest: Manifest) -> dict[str, bytes]:
         files = {}

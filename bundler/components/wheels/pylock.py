@@ -29,6 +29,7 @@ from bundler.system import text
 from bundler.target import tags
 from bundler.target.model import Needs, Target
 from bundler.torch_rules import pairing
+from bundler.torch_rules.solver_rules import TorchRules
 from bundler.torch_rules.torch_source import IndexSource, stated_build
 
 
@@ -73,9 +74,8 @@ def _with_url(services: Services, sources: Sources, package: Package, link: Link
     source = (
         IndexSource(services.client, sources, label, target) if label and packages().in_family(package.name) else None
     )
-    listed = [
-        entry.link for entry in Finder(services, sources, target, source, None).releases(package.name).get(version, [])
-    ]
+    finder = Finder(services, sources, target, TorchRules(source, target))
+    listed = [entry.link for entry in finder.releases(package.name).get(version, [])]
     return replace(link, url=next((each.url for each in listed if each.filename == link.filename), None))
 
 

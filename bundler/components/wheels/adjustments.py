@@ -1,0 +1,28 @@
+"""Changes to a plan of wheels that a check or a rehearsal has found to be needed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from packaging.requirements import Requirement
+
+from bundler.request.want import Want
+from bundler.solver.rules import Cap
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    """A limit on a package that is in the bundle anyway or, with `add`, a package to carry."""
+
+    requirement: str
+    reason: str  # follows "took lib 1.0, not 2.0: " or "carried lib: "
+    add: bool = False
+    binding: bool = False  # if not, the user's own pin wins over the limit, with a warning
+
+    @property
+    def want(self) -> Want:
+        return Want.of(Requirement(self.requirement))
+
+    @property
+    def cap(self) -> Cap:
+        return Cap(self.want, self.reason, binding=self.binding)

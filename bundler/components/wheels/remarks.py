@@ -1,0 +1,77 @@
+"""The notes on a plan of wheels: each choice that the user did not make, with its reason."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from packaging.version import Version
+
+from bundler.catalog import torch
+from bundler.catalog.packages import packages
+from bundler.components.wheels.problem import WheelRequest
+from bundler.events import Note
+from bundler.solver import holdbacks, notes
+from bundler.solver.facts import Facts
+from bundler.solver.problem import Solution, versions_of
+from bundler.torch_rules import torch_source
+from bundler.torch_rules.torch_source import TorchSource
+
+
+def on_torch(request: WheelRequest, facts: Facts, solution: Solution, source: TorchSource) -> Iterator[Note]:
+    backend, target = source.backend, facts.finder.target
+    chosen = solution["torch"].candidate
+    if not (chosen.url or chosen.kept):
+        origin = source.describe()
+        if source.name == "pypi":
+            origin += f", whose wheel for {target.platform} is the {backend} build"
+        yield Note("torch", f"torch {chosen.version} comes from {origin}")
+
+        wanted = torch_source.wanted_builds(request.users_wants, target)
+        newest = next((Version(build.version) for build in wanted if build.backend == backend), None)
+        if newest and newest > Version(chosen.version.public) and not facts.finder.cutoff:
+            reason = source.misfit(newest) or _why_not_torch(newest, facts, solution)
+            yield Note("torch", f"took torch {chosen.version.public}, not {newest}: {reason}")
+
+    for name in torch.COMPANIONS if request.with_companions else ():
+        if name not in solution:
+            text = f"left out {name}: {source.describe()} has none for {backend} on this target"
+            yield Note(name, text, warning=True)
+    for name, choice in solution.items():
+        for floor in holdbacks.unmet_floors(facts, choice.candidate, solution):
+            lowest = holdbacks.lowest(floor)
+            text = f"kept {choice.candidate} to meet your pins, but it may switch off torch below {lowest}"
+            yield Note(name, text, warning=True)
+
+
+def _why_not_torch(newest: Version, facts: Facts, solution: Solution) -> str:
+    for name, choice in solution.items():
+        for want in choice.needs:
+            if want.name == "torch" and not want.allows(newest) and name not in torch.COMPANIONS:
+                return f"{choice.candidate} needs {want}"
+    for cap in facts.caps("torch"):
+        if not cap.want.allows(newest):
+            return cap.reason
+    return "the source has no such wheel, or none that agrees with the other requirements"
+
+
+def on_choices(request: WheelRequest, facts: Facts, solution: Solution) -> Iterator[Note]:
+    versions = versions_of(solution)
+    for name in solution:
+        yield from notes.overruled_caps(facts.all_caps(name), versions)
+    yield from notes.overrides_applied(facts, solution)
+    yield from (note for note in holdbacks.holdbacks(facts, solution) if note.subject != "torch")
+
+    for name, choice in solution.items():
+        yield from notes.remarks_on(choice, facts)
+        for imported in packages().undeclared_needs(name, choice.candidate.version.base_version):
+            if imported in solution:
+                yield Note(imported, f"carried {imported}, which {choice.candidate} imports and does not ask for")
+            else:
+                text = f"{choice.candidate} imports {imported}, which the bundle lacks; name it too"
+                yield Note(imported, text, warning=True)
+    for adjustment in request.adjustments:
+        if adjustment.add:
+            name = adjustment.want.name
+            yield Note(name, f"carried {name}: {adjustment.reason}")
+    if request.adds_pip and "pip" in solution and not solution["pip"].candidate.kept:
+        yield Note("pip", "carried pip, so that `pip` on the target means this environment")

@@ -1,0 +1,59 @@
+"""A release that could be taken, or the reason why it cannot."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from packaging.version import Version
+
+from bundler.errors import NoSolutionError
+from bundler.format.manifest import Package
+from bundler.net.link import Link
+
+
+class BuildError(NoSolutionError):
+    """Source did not become a wheel that suits the target."""
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    name: str
+    version: Version
+    link: Link  # a wheel, or source that has yet to be built
+    url: str | None = None  # as a direct requirement wrote it
+    kept: Package | None = None  # as the base bundle has it
+
+    @property
+    def is_source(self) -> bool:
+        return not self.link.filename.endswith(".whl")
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}"
+
+
+class Cause(Enum):
+    """The kinds of reason for not taking a release."""
+
+    ABSENT = auto()  # no index has the package
+    CONFLICT = auto()  # it disagrees with another requirement
+    PYTHON = auto()
+    PLATFORM = auto()
+    SOURCE_ONLY = auto()
+    YANKED = auto()
+    DATE = auto()
+    HASH = auto()
+    METADATA = auto()
+    RULES = auto()  # the caller's own objection
+    # These three give way when nothing else solves the request.
+    FLOOR = auto()
+    PRE_RELEASE = auto()
+    NEEDS_COMPILING = auto()
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """Why a release is not taken. The reason calls the release "it"."""
+
+    reason: str
+    cause: Cause

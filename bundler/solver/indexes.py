@@ -1,0 +1,105 @@
+"""Which index a package comes from, and the releases on its page."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import cache
+
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from bundler.net.failures import AbsentError
+from bundler.net.index import Entry
+from bundler.request.services import Services
+from bundler.request.sources import Sources
+from bundler.solver.rules import Rules
+
+Releases = dict[Version, list[Entry]]  # newest first
+
+_SDIST = re.compile(r"(.+?)-([0-9][^-]*(?:-[0-9]+)?)\.(?:tar\.gz|zip|tgz|tar\.bz2)")
+
+
+class Indexes:
+    def __init__(self, services: Services, sources: Sources, rules: Rules, bound: Mapping[str, str]) -> None:
+        """*bound* gives, for some packages, the one index that they may come from."""
+        self._client = services.client
+        self._sources = sources
+        self._rules = rules
+        self._bound = bound
+
+    def releases(self, name: str) -> Releases:
+        if name in self._bound:
+            entries = self._page(self._bound[name], name) or []
+        else:
+            routed = self._rules.entries(name) if self._rules.origin(name) else None
+            entries = self._general(name)[1] if routed is None else routed
+            entries = entries + [entry for url in self._sources.find_links for entry in self._client.page(url)]
+
+        releases = _by_version(name, entries)
+        if not self._rules.origin(name):
+            return releases
+        admitted = {
+            version: [entry for entry in files if self._rules.admits(name, version, entry)]
+            for version, files in releases.items()
+        }
+        return {version: files for version, files in admitted.items() if files}
+
+    def describe(self, name: str) -> str:
+        """Where a package is looked for."""
+        redact = self._client.session.redact
+        if name in self._bound:
+            return f"{redact(self._bound[name])}, the only index that it may come from"
+        if origin := self._rules.origin(name):
+            return origin
+        index, entries = self._general(name)
+        if index and not entries and index != self._sources.indexes[-1]:
+            return f"{redact(index)}, which claims the name with a page that lists no files"
+        return "the package index"
+
+    def _general(self, name: str) -> tuple[str | None, list[Entry]]:
+        """The first index that has the name, and its files. A public package cannot stand in for a private one."""
+        if self._sources.best_match:
+            return None, [entry for index in self._sources.indexes for entry in self._page(index, name) or ()]
+        for index in self._sources.indexes:
+            entries = self._page(index, name)
+            # A page with no files claims the name too: its releases may only have been withdrawn, or hidden from us.
+            if entries is not None:
+                return index, entries
+        return None, []
+
+    def _page(self, index: str, name: str) -> list[Entry] | None:
+        try:
+            return self._client.page(f"{index}/{name}/")
+        except AbsentError as error:
+            # 403 may hide a private package, and going on to the next index would then fetch a stranger's.
+            if error.status == 403:
+                raise
+            return None
+
+
+@cache
+def _parse_version(words: str) -> Version | None:
+    try:
+        return Version(words)
+    except InvalidVersion:
+        return None
+
+
+def _by_version(name: str, entries: Iterable[Entry]) -> Releases:
+    # A page lists up to a hundred files for a release, so they are grouped by spelling before anything is parsed.
+    by_spelling: dict[tuple[str, str], list[Entry]] = {}
+    for entry in entries:
+        if entry.filename.endswith(".whl"):
+            parts = entry.filename.split("-")
+            if len(parts) in (5, 6):
+                by_spelling.setdefault((parts[0], parts[1]), []).append(entry)
+        elif match := _SDIST.fullmatch(entry.filename):
+            by_spelling.setdefault((match[1], match[2]), []).append(entry)
+
+    releases: Releases = {}
+    for (project, words), files in by_spelling.items():
+        version = _parse_version(words)
+        if version and canonicalize_name(project) == name:
+            releases.setdefault(version, []).extend(files)
+    return {version: releases[version] for version in sorted(releases, reverse=True)}

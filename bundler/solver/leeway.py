@@ -1,0 +1,126 @@
+"""The releases that are taken only for a reason, and the reasons found so far.
+
+A last resort, such as a pre-release, is allowed once a search has failed for the lack of it. A yanked release, or one
+at a URL, needs an invitation: another package of the solution must pin it, or give that URL.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from bundler.errors import NoSolutionError
+from bundler.request.want import Want
+from bundler.solver.candidates import BuildError, Candidate, Cause, Rejection
+from bundler.solver.facts import Facts
+from bundler.solver.finder import is_source_url
+from bundler.solver.listing import Listing
+from bundler.solver.problem import Solution
+from bundler.solver.proof import Proof
+from bundler.solver.release_sets import ReleaseSet
+
+_UNINVITED = Rejection("only a release that is not in the bundle asks for it", Cause.CONFLICT)
+
+
+class StartAgain(Exception):
+    """The facts have changed, so what the search has learned may no longer hold."""
+
+
+class Leeway:
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+        self._allowed: set[tuple[str, Cause]] = set()
+        self._refused: set[tuple[str, Cause]] = set()
+        self._invited: set[str] = set()  # the keys of their links
+        self._uninvited: set[str] = set()
+
+    def allows(self, name: str, last_resort: Cause) -> bool:
+        return (name, last_resort) in self._allowed
+
+    def in_order(
+        self, listing: Listing, releases: ReleaseSet, rejected: dict[int, Rejection]
+    ) -> Iterator[tuple[int, Candidate]]:
+        """The candidates among *releases*, with the last resorts last. The others are added to *rejected*."""
+        last_resorts = []
+        for position in listing.best_first(releases):
+            candidate = listing.lookup(position)
+            if isinstance(candidate, Rejection):
+                rejected[position] = candidate
+            elif candidate.link.key in self._uninvited:
+                rejected[position] = _UNINVITED
+            elif candidate.link.key in self._invited or self._facts.reluctance(candidate):
+                last_resorts.append((position, candidate))
+            else:
+                yield position, candidate
+        for position, candidate in last_resorts:
+            reluctance = self._facts.reluctance(candidate)
+            if reluctance and not self.allows(listing.name, reluctance.cause):
+                self._refused.add((listing.name, reluctance.cause))
+                rejected[position] = reluctance
+            else:
+                yield position, candidate
+
+    def widen(self, proof: Proof) -> bool:
+        """Allow the mildest kind of last resort that a failure turns on. Return whether there was one."""
+        lacking = {(floor.candidate.name, Cause.FLOOR) for floor in proof.floors}
+        for name, rejections in proof.rejections.items():
+            lacking.update((name, rejection.cause) for rejection in rejections.values())
+        for mildest in (Cause.FLOOR, Cause.PRE_RELEASE, Cause.NEEDS_COMPILING):
+            if more := {(name, cause) for name, cause in lacking if cause is mildest}:
+                self._allowed |= more
+                return True
+        return False
+
+    def invite(self, needs: Sequence[Want]) -> Rejection | None:
+        """Make way for what a release names outright. If that cannot be had, the release is rejected."""
+        changed = False
+        for want in needs:
+            if want.url:
+                try:
+                    changed |= self._invite_url(want)
+                except BuildError:
+                    raise
+                except NoSolutionError as error:
+                    cause = Cause.SOURCE_ONLY if is_source_url(want) else Cause.PLATFORM
+                    return Rejection(f"it needs a URL, and {error.what}", cause)
+            elif want.specifier:
+                changed |= self._invite_pin(want)
+                changed |= self._invite_prereleases(want)
+        if changed:
+            raise StartAgain
+        return None
+
+    def _invite_url(self, want: Want) -> bool:
+        candidate = self._facts.finder.direct(want)
+        if candidate.link.key in self._invited or any(other.url for other in self._facts.standing(want.name)):
+            return False
+        self._invited.add(candidate.link.key)
+        self._facts.add_url(candidate)
+        return True
+
+    def _invite_pin(self, want: Want) -> bool:
+        if not want.pin:
+            return False
+        listing = self._facts.listing(want.name)
+        for position in listing.meeting(want) & listing.indexed:
+            if isinstance(listing.lookup(position), Rejection):
+                candidate = listing.lookup_pinned(position)
+                if isinstance(candidate, Candidate):
+                    self._invited.add(candidate.link.key)
+                    self._facts.add_pin(want.name, candidate.version)
+                    return True
+        return False
+
+    def _invite_prereleases(self, want: Want) -> bool:
+        key = (want.name, Cause.PRE_RELEASE)
+        if key in self._allowed or not want.specifier.prereleases:
+            return False
+        self._allowed.add(key)
+        return key in self._refused
+
+    def withdraw_unused(self, solution: Solution) -> bool:
+        """Rule out what a solution holds at the invitation of a release that it does not. Return whether it did."""
+        named = {want.name for choice in solution.values() for want in choice.needs if want.url or want.pin}
+        keys = {choice.candidate.link.key for name, choice in solution.items() if name not in named}
+        unused = keys & self._invited
+        self._uninvited |= unused
+        return bool(unused)

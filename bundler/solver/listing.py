@@ -1,0 +1,142 @@
+"""One package's releases, numbered for the search."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from packaging.version import Version
+
+from bundler.request.want import Want
+from bundler.solver.candidates import Candidate, Cause, Rejection
+from bundler.solver.finder import Finder
+from bundler.solver.release_sets import ReleaseSet, SortedVersions
+from bundler.solver.rules import covers
+
+# The position of any release that is not listed. A requirement that nothing meets asks for this one.
+UNLISTED = 0
+_NO_HASH = frozenset({"none in common"})
+
+
+class Listing:
+    """After UNLISTED come the candidates that were handed in, and then the index's releases, newest first."""
+
+    def __init__(
+        self,
+        name: str,
+        finder: Finder,
+        standing: Sequence[Want],
+        given: Sequence[Candidate],
+        *,
+        with_index: bool,
+        pinned: Collection[Version] = (),
+    ) -> None:
+        """*standing* is what the user says of the package. *pinned* are the versions that other packages pin."""
+        self.name = name
+        self.with_index = with_index
+        self._finder = finder
+        self._given = given
+        self._pinned = pinned
+        self._user_pins = any(want.pin for want in standing)
+        self._hashes = _allowed_hashes(standing)
+
+        indexed = list(finder.releases(name)) if with_index else []
+        self._versions = [*(candidate.version for candidate in given), *indexed]
+        self._sorted = SortedVersions(indexed)
+        self._first_indexed = 1 + len(given)
+        self.everything = ReleaseSet((1 << (1 + len(self._versions))) - 2)
+        self.indexed = self.everything - ReleaseSet.of(range(self._first_indexed))
+
+        preferred = finder.rules.preferred_versions(name)
+        self._first_choices = ReleaseSet.of(position for position, given in enumerate(given, 1) if given.kept)
+        if preferred:
+            self._first_choices |= ReleaseSet.of(
+                position for position in self.indexed if self.version(position).public in preferred
+            )
+        self._meeting: dict[tuple[str | None, str], ReleaseSet] = {}
+        self._covered: dict[str, ReleaseSet] = {}
+        self._lookups: dict[int, Candidate | Rejection] = {}
+
+    def version(self, position: int) -> Version:
+        return self._versions[position - 1]
+
+    def best_first(self, releases: ReleaseSet) -> Iterator[int]:
+        yield from releases & self._first_choices
+        yield from (releases & self.everything) - self._first_choices
+
+    def meeting(self, want: Want) -> ReleaseSet:
+        """Never empty."""
+        key = (want.url, str(want.specifier))
+        if key not in self._meeting:
+            releases = self._find_meeting(want)
+            if releases.is_empty or self.is_partial:
+                releases |= ReleaseSet.singleton(UNLISTED)
+            self._meeting[key] = releases
+        return self._meeting[key]
+
+    def meeting_all(self, wants: Iterable[Want]) -> ReleaseSet:
+        releases = self.everything
+        for want in wants:
+            releases &= self.meeting(want)
+        return releases
+
+    def _find_meeting(self, want: Want) -> ReleaseSet:
+        given = enumerate(self._given, 1)
+        if want.url:
+            return ReleaseSet.of(position for position, candidate in given if self._is_at(want, candidate))
+        bits = self.indexed.bits
+        for specifier in want.specifier:
+            bits &= self._sorted.meeting(specifier) << self._first_indexed
+        return ReleaseSet(bits) | ReleaseSet.of(position for position, offer in given if want.allows(offer.version))
+
+    def _is_at(self, want: Want, candidate: Candidate) -> bool:
+        return bool(candidate.url) and self._finder.direct(want).link.key == candidate.link.key
+
+    def covered_by(self, want: Want) -> ReleaseSet:
+        """As a cap's `beside` or a floor counts."""
+        key = str(want.specifier)
+        if key not in self._covered:
+            covered = (position for position in self.everything if covers(want, self.version(position)))
+            self._covered[key] = ReleaseSet.of(covered)
+        return self._covered[key]
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether it has only the base bundle's release so far, and the index may have others."""
+        return not self.with_index and all(candidate.kept for candidate in self._given)
+
+    def lookup(self, position: int) -> Candidate | Rejection:
+        """What the index's page tells of a release."""
+        if position not in self._lookups:
+            self._lookups[position] = self._look_up(position)
+        return self._lookups[position]
+
+    def lookup_pinned(self, position: int) -> Candidate | Rejection:
+        """What it would tell if the release were pinned."""
+        return self._finder.candidate(self.name, self.version(position), self._hashes, pinned=True)
+
+    def _look_up(self, position: int) -> Candidate | Rejection:
+        if position >= self._first_indexed:
+            version = self.version(position)
+            pinned = self._user_pins or version in self._pinned
+            return self._finder.candidate(self.name, version, self._hashes, pinned=pinned)
+        candidate = self._given[position - 1]
+        if candidate.kept and self._hashes and candidate.link.sha256 not in self._hashes:
+            return Rejection("the base bundle's file has a hash that no --hash allows", Cause.HASH)
+        return candidate
+
+    def candidates(self, releases: ReleaseSet) -> Iterator[tuple[int, Candidate]]:
+        """Those that the index's page does not rule out, best first."""
+        for position in self.best_first(releases):
+            candidate = self.lookup(position)
+            if isinstance(candidate, Candidate):
+                yield position, candidate
+
+    def has_candidate(self, releases: ReleaseSet) -> bool:
+        return next(self.candidates(releases), None) is not None
+
+
+def _allowed_hashes(wants: Sequence[Want]) -> frozenset[str]:
+    stated = [want.hashes for want in wants if want.hashes]
+    if not stated:
+        return frozenset()
+    return frozenset.intersection(*stated) or _NO_HASH

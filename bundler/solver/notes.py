@@ -1,0 +1,63 @@
+"""A note for each thing in a solution that the user did not choose."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from packaging.version import Version
+
+from bundler.events import Note
+from bundler.request.want import Want
+from bundler.solver.facts import Facts
+from bundler.solver.problem import Choice, Solution
+from bundler.solver.rules import Cap
+
+
+def overruled_caps(caps: Sequence[Cap], versions: Mapping[str, Version]) -> Iterator[Note]:
+    """A warning for each package that the user pinned past a cap."""
+    for cap in caps:
+        name = cap.want.name
+        if name in versions and cap.holds_for(versions) and not cap.want.allows(versions[name]):
+            yield Note(name, f"kept {name} {versions[name]} as you asked, but {cap.reason}", warning=True)
+
+
+def remarks_on(choice: Choice, facts: Facts) -> Iterator[Note]:
+    finder, candidate, name = facts.finder, choice.candidate, choice.candidate.name
+    link = finder.wheel(candidate)
+    if link.yanked is not None:
+        reason = link.yanked or "no reason given"
+        yield Note(name, f"kept {candidate} as pinned, but it was yanked: {reason}", warning=True)
+    if link.built_from and not candidate.kept:
+        yield Note(name, f"built {link.filename} on this host, from {link.built_from}")
+    if candidate.version.is_prerelease and not (candidate.kept or candidate.url or facts.takes_prereleases(name)):
+        yield Note(name, f"took the pre-release {candidate}, since no final release meets the requirements")
+    if finder.cutoff and candidate.link.url and not (candidate.link.uploaded or candidate.url or candidate.kept):
+        text = f"the index gives no date for {candidate}, so --exclude-newer could not be applied"
+        yield Note(name, text, warning=True)
+    for extra in sorted(choice.extras - set(finder.metadata(candidate, choice.extras).extras)):
+        yield Note(name, f"{candidate} has no extra named {extra}", warning=True)
+
+
+def overrides_applied(facts: Facts, solution: Solution) -> Iterator[Note]:
+    """A note for each requirement that was replaced. It is a warning if the bundle does not meet the old one."""
+    overrides, target = facts.problem.overrides, facts.finder.target
+    if not overrides:
+        return
+    stated = [(want.origin, want) for want in facts.problem.roots if want.origin]
+    for choice in solution.values():
+        lines = facts.finder.metadata(choice.candidate, choice.extras).requirements(target, choice.extras)
+        stated += [(str(choice.candidate), Want.of(line)) for line in lines]
+
+    for asker, want in stated:
+        override = next((override for override in overrides if override.name == want.name), None)
+        if not override:
+            continue
+        start = f"{asker} asks for {want}, and {override.origin} overrides that"
+        chosen = solution.get(want.name)
+        if not chosen:
+            yield Note(want.name, f"{start}: the bundle has no {want.name}", warning=True)
+        elif lost := want.extras - chosen.extras:
+            yield Note(want.name, f"{start}: the bundle lacks its extra {min(lost)}", warning=True)
+        else:
+            is_met = want.allows(chosen.candidate.version)
+            yield Note(want.name, f"{start}: the bundle has {chosen.candidate}", warning=not is_met)

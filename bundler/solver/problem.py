@@ -1,0 +1,50 @@
+"""What the solver is asked, and what it answers. Both are plain data."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from packaging.version import Version
+
+from bundler.request.want import Want
+from bundler.solver.candidates import Candidate
+from bundler.solver.rules import Cap
+from bundler.target.model import Target
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Markers on the roots and constraints are taken to hold."""
+
+    roots: Sequence[Want]  # an earlier one has the first choice of release
+    constraints: Sequence[Want] = ()
+    overrides: Sequence[Want] = ()
+    caps: Sequence[Cap] = ()  # besides those of the rules
+    optional: Collection[Want] = ()  # the roots that are left out if no release of theirs suits the target
+    kept: Mapping[str, Candidate] = field(default_factory=dict)  # tried first, without asking an index
+    prereleases: bool = False
+
+
+@dataclass(frozen=True)
+class Choice:
+    candidate: Candidate
+    extras: frozenset[str]
+    needs: tuple[Want, ...]  # on other packages, with these extras
+
+
+Solution = dict[str, Choice]
+
+
+def versions_of(solution: Solution) -> dict[str, Version]:
+    return {name: choice.candidate.version for name, choice in solution.items()}
+
+
+def overridden(wants: Iterable[Want], overrides: Sequence[Want], target: Target) -> Iterator[Want]:
+    """*wants*, but for those on an overridden package: they give way, extras and all, to its overrides that apply."""
+    names = {override.name for override in overrides}
+    for want in wants:
+        if want.name in names:
+            yield from (override for override in overrides if override.name == want.name and override.applies(target))
+        else:
+            yield want

@@ -1,0 +1,82 @@
+"""The seam through which a caller tells the solver what no index or metadata says."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from bundler.archive.wheel import Metadata
+from bundler.net.index import Entry
+from bundler.net.link import Link
+from bundler.request.want import Want
+from bundler.solver.candidates import Candidate
+
+VersionsOf = Callable[[str], Iterable[Version]]  # the releases of a package, newest first
+
+
+@dataclass(frozen=True, eq=False)
+class Cap:
+    """A limit on a package that is in the bundle anyway."""
+
+    want: Want
+    reason: str
+    beside: Sequence[Want] = ()  # the cap holds only while the bundle has such a release of each of these
+    binding: bool = False  # if not, the user's own pin on the package wins
+
+    def holds_for(self, versions: Mapping[str, Version]) -> bool:
+        return all(want.name in versions and covers(want, versions[want.name]) for want in self.beside)
+
+
+def covers(want: Want, version: Version) -> bool:
+    """Whether a cap's `beside`, or a floor, takes in a version. A nightly counts as the release that it leads to."""
+    return want.allows(Version(version.base_version))
+
+
+class Rules:
+    """This one adds nothing. Methods are called from any thread, and must answer alike each time."""
+
+    def origin(self, name: str) -> str | None:
+        """In words, where a package comes from if it is routed. The next two are asked only about such packages."""
+        return None
+
+    def entries(self, name: str) -> list[Entry] | None:
+        """Its files, or ``None`` to ask the general indexes after all."""
+        return None
+
+    def admits(self, name: str, version: Version, entry: Entry) -> bool:
+        """Whether a file counts at all."""
+        return True
+
+    def objection(self, name: str, version: Version, link: Link, *, pinned: bool) -> str | None:
+        """Why a wheel that suits the target will still not do."""
+        return None
+
+    def objection_to_building(self, name: str) -> str | None:
+        return None
+
+    def preferred_versions(self, name: str) -> Collection[str]:
+        """Public versions to try before newer ones."""
+        return ()
+
+    def takes_prereleases(self, name: str) -> bool:
+        return False
+
+    def caps(self, name: str) -> Sequence[Cap]:
+        return ()
+
+    def floors(self, candidate: Candidate, metadata: Metadata) -> Sequence[Want]:
+        """The versions of other packages that a release works best beside. It does not bring them in.
+
+        The `origin` of each says where the release states it.
+        """
+        return ()
+
+    def unstated_needs(self, candidate: Candidate, stated: Sequence[Want], versions_of: VersionsOf) -> Sequence[Want]:
+        """Requirements that bind as if the metadata had them."""
+        return ()
+
+    def undeclared_imports(self, candidate: Candidate) -> Sequence[str]:
+        """Packages to carry beside a release, as far as they are to be had."""
+        return ()
