@@ -6,8 +6,16 @@ from dataclasses import dataclass
 
 from packaging.requirements import Requirement
 
+from bundler.format.manifest import Environment
 from bundler.request.want import Want
 from bundler.solver.rules import Cap
+
+Scope = tuple[str, str, str]  # backend, platform and Python series
+
+
+def scope_of(environment: Environment) -> Scope:
+    """What tells one environment of a bundle from the others, even before it has a name."""
+    return environment.backend, environment.target.platform, environment.target.python_series or ""
 
 
 @dataclass(frozen=True)
