@@ -4,6 +4,7 @@ files/SHA256   whole files, named for their content. Each is hashed again whenev
 partial/       downloads under way
 facts/         small things that were costly to learn: metadata, what a URL held, what a source built into
 work/          builds and checkouts under way
+runs/          a lock that each run holds for as long as it lasts, so that nothing is cleaned from under it
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ import hashlib
 import os
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,11 +22,15 @@ import platformdirs
 from filelock import FileLock, Timeout
 
 from bundler.errors import BundleError
-from bundler.system import disk
+from bundler.net import waiting
+from bundler.system import disk, text
 from bundler.system.threads import Stop
 
-_PARTS = ("files", "partial", "facts", "work")
+_CLEANED_PARTS = ("files", "partial", "facts", "work")
 _ABANDONED = 7 * 86400  # no build takes this many seconds, so its run was killed
+_CHECKSUM_BYTES = 32
+# How long to wait for a run that holds a lock and shows no sign of life, such as one that was left suspended.
+LONGEST_IDLE_WAIT = 1800.0
 
 
 @dataclass(frozen=True)
@@ -35,8 +40,15 @@ class Usage:
     size: int
 
 
-def _name(key: str) -> str:
+def _name_for(key: str) -> str:
     return hashlib.sha256(key.encode()).hexdigest()[:40]
+
+
+def _last_written(path: Path) -> float:
+    try:
+        return path.stat().st_mtime
+    except FileNotFoundError:
+        return 0
 
 
 class Cache:
@@ -46,11 +58,15 @@ class Cache:
         self.folder = Path(chosen).absolute() / "bundle-v1"
 
     def _part(self, name: str) -> Path:
-        (self.folder / name).mkdir(parents=True, exist_ok=True)
-        return self.folder / name
+        part = self.folder / name
+        if not part.is_dir():
+            part.mkdir(parents=True, exist_ok=True)
+        return part
 
     def find(self, sha256: str | None) -> Path | None:
-        path = self.folder / "files" / (sha256 or "-")
+        if not sha256:
+            return None
+        path = self.folder / "files" / sha256
         return path if path.is_file() else None
 
     def keep(self, path: Path, sha256: str) -> Path:
@@ -58,42 +74,94 @@ class Cache:
         return path.replace(self._part("files") / sha256)
 
     def partial(self, key: str) -> Path:
-        return self._part("partial") / _name(key)
+        return self._part("partial") / _name_for(key)
 
     def recall(self, key: str) -> bytes | None:
-        with suppress(FileNotFoundError):
-            stored = (self.folder / "facts" / _name(key)).read_bytes()
-            if stored[:32] == hashlib.sha256(stored[32:]).digest():
-                return stored[32:]
-        return None
+        try:
+            stored = (self.folder / "facts" / _name_for(key)).read_bytes()
+        except FileNotFoundError:
+            return None
+        checksum, fact = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+        return fact if checksum == hashlib.sha256(fact).digest() else None
 
     def remember(self, key: str, fact: bytes) -> None:
-        disk.write_whole(self.folder / "facts" / _name(key), hashlib.sha256(fact).digest() + fact, durable=False)
+        # Written in place, since a torn fact fails its checksum and is simply learnt again.
+        (self._part("facts") / _name_for(key)).write_bytes(hashlib.sha256(fact).digest() + fact)
 
     @contextmanager
-    def lock(self, key: str, stop: Stop) -> Iterator[None]:
-        lock = FileLock(self.partial(key).with_suffix(".lock"))
-        try:
-            while not lock.is_locked:
-                stop.check()
-                with suppress(Timeout):
-                    lock.acquire(timeout=0.2)
-        except NotImplementedError:
-            raise BundleError(
-                f"{self.folder} is on a disk with no locks", hint="give --cache-dir a local folder"
-            ) from None
+    def lock(self, key: str, stop: Stop, announce: Callable[[], None]) -> Iterator[None]:
+        """Have the download of *key* to ourselves. *announce* is called if another run keeps us waiting."""
+        partial = self.partial(key)
+        with self._holding(partial.with_suffix(".lock"), partial, stop, announce):
+            yield
+
+    @contextmanager
+    def _holding(self, path: Path, sign_of_life: Path, stop: Stop, announce: Callable[[], None]) -> Iterator[None]:
+        lock, began = FileLock(path), time.time()
+        next_announcement = began + waiting.NOTICEABLE
+        while not self._acquire(lock, timeout=0.2):
+            stop.check()
+            if time.time() > next_announcement:
+                next_announcement += waiting.REMINDER
+                announce()
+            if time.time() - max(began, _last_written(sign_of_life)) > LONGEST_IDLE_WAIT:
+                raise BundleError(
+                    f"another run holds {path}, and has done nothing for {waiting.duration(LONGEST_IDLE_WAIT)}",
+                    hint="end that run, or give another --cache-dir",
+                )
         try:
             yield
         finally:
             lock.release()
 
+    def _acquire(self, lock: FileLock, timeout: float) -> bool:
+        try:
+            lock.acquire(timeout=timeout)
+        except Timeout:
+            return False
+        except NotImplementedError as error:
+            what = f"{self.folder} is on a disk with no locks"
+            raise BundleError(what, hint="give --cache-dir a local folder") from error
+        return True
+
+    @contextmanager
+    def _door(self, announce: Callable[[], None]) -> Iterator[None]:
+        """Held by a run while it enters, and by `clean` throughout, so that neither slips past the other."""
+        with self._holding(self._part("runs") / "door", self.folder, Stop(), announce):
+            yield
+
+    @contextmanager
+    def in_use(self, announce: Callable[[], None]) -> Iterator[None]:
+        """Keep `clean` away. *announce* is called if one that has begun keeps us waiting."""
+        path = self._part("runs") / f"{os.urandom(8).hex()}.lock"
+        lock = FileLock(path, thread_local=False)
+        with self._door(announce):
+            self._acquire(lock, timeout=0)
+        try:
+            yield
+        finally:
+            lock.release()
+            with suppress(OSError):
+                path.unlink()
+
+    def _running(self) -> int:
+        """How many runs use the cache. The system has let go of the lock of one that was killed."""
+        count = 0
+        for path in self._part("runs").glob("*.lock"):
+            lock = FileLock(path)
+            if self._acquire(lock, timeout=0):
+                lock.release()
+                path.unlink(missing_ok=True)
+            else:
+                count += 1
+        return count
+
     @contextmanager
     def workspace(self) -> Iterator[Path]:
         """Room for large temporary files, which a small /tmp would not hold."""
-        for left in self._part("work").iterdir():
-            with suppress(FileNotFoundError):
-                if time.time() - left.stat().st_mtime > _ABANDONED:
-                    disk.remove_tree(left)
+        for left_behind in self._part("work").iterdir():
+            if time.time() - _last_written(left_behind) > _ABANDONED:
+                disk.remove_tree(left_behind)
         folder = Path(tempfile.mkdtemp(dir=self._part("work")))
         try:
             yield folder
@@ -101,14 +169,28 @@ class Cache:
             disk.remove_tree(folder)
 
     def usage(self) -> Usage:
-        paths = [path for path in self.folder.rglob("*") if path.is_file() and not path.is_symlink()]
-        whole = sum(path.parent == self.folder / "files" for path in paths)
-        return Usage(self.folder, whole, sum(path.stat().st_size for path in paths))
+        files = size = 0
+        for parent, _, names in os.walk(self.folder):
+            if Path(parent) == self.folder / "files":
+                files = len(names)
+            for name in names:
+                with suppress(FileNotFoundError):  # a running fetch has just moved it
+                    size += Path(parent, name).lstat().st_size
+        return Usage(self.folder, files, size)
 
-    def clean(self) -> Usage:
-        """Empty the cache, and return what that freed."""
-        before = self.usage()
-        for part in _PARTS:
-            disk.remove_tree(self.folder / part)
-        after = self.usage()
-        return Usage(self.folder, before.files - after.files, before.size - after.size)
+    def clean(self, announce: Callable[[], None] = lambda: None) -> Usage:
+        """Empty the cache, and return what that freed. *announce* is called if another clean keeps us waiting."""
+        if not self.folder.is_dir():
+            return Usage(self.folder, files=0, size=0)
+        with self._door(announce):
+            if running := self._running():
+                raise BundleError(
+                    "the cache is in use, so nothing was removed",
+                    f"{self.folder} serves {text.plural(running, 'running command')}",
+                    hint="run this again when the fetch has ended",
+                )
+            before = self.usage()
+            for part in _CLEANED_PARTS:
+                disk.remove_tree(self.folder / part)
+            after = self.usage()
+        return Usage(self.folder, files=before.files - after.files, size=before.size - after.size)

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import replace
 
 from bundler.net import index, urls
+from bundler.net.absence import Absence
 from bundler.net.at_hand import AtHand
 from bundler.net.cache import Cache
 from bundler.net.download import Downloader
+from bundler.net.failures import AbsentError
 from bundler.net.link import Link
 from bundler.net.metadata import WheelReader
 from bundler.net.prefetch import Prefetcher
@@ -22,12 +26,34 @@ class Client:
         self.wheels = WheelReader(session, cache, self.downloader)
         self.prefetcher = Prefetcher(session.stop)
         self._at_hand = at_hand
+        self._absence = Absence(self.page, self._projects)
+        self._held = ExitStack()
+        self._held.enter_context(cache.in_use(lambda: session.listener.step("Waiting for `bundle cache clean`")))
 
     def close(self) -> None:
         self.session.close()
+        self._held.close()
 
     def page(self, url: str) -> list[index.Entry]:
         return self.prefetcher.once(("page", url), lambda: index.read_page(self.session, url))
+
+    def project_page(self, index_url: str, name: str, requested_names: Iterable[str]) -> list[index.Entry] | None:
+        """The files that an index has of a project, or None if it surely lacks the name and the next may be asked.
+
+        An empty list means that the name is this index's, though it has no files. *requested_names* are the user's own.
+        """
+        try:
+            entries = self.page(f"{index_url}/{name}/")
+        except AbsentError as error:
+            if error.status == 403 and not self._absence.explains_refusal(index_url, name, requested_names):
+                raise
+            return None
+        if not entries and self._absence.explains_empty_page(index_url, name):
+            return None
+        return entries
+
+    def _projects(self, index_url: str) -> list[str]:
+        return self.prefetcher.once(("projects", index_url), lambda: index.read_projects(self.session, index_url))
 
     def locate(self, link: Link) -> Link:
         """*link* without credentials in its URL, and pointing at a local copy if there is one."""

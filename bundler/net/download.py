@@ -5,31 +5,21 @@ from __future__ import annotations
 import functools
 import json
 import threading
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-import requests
-
 from bundler.archive import unpacker
 from bundler.errors import IntegrityError, NetworkError
 from bundler.events import Advance, Note, ignore_progress
-from bundler.net import failures, urls
+from bundler.net import urls
 from bundler.net.cache import Cache
-from bundler.net.failures import TransientError
 from bundler.net.link import Link
 from bundler.net.partial import Partial
-from bundler.net.session import CONNECTIONS, Session, range_start, total_size, validator
+from bundler.net.session import CONNECTIONS, Session
+from bundler.net.transfer import Transfer
 from bundler.net.verified import VerifiedFile, verify
-from bundler.system import disk, threads
-
-BLOCK = 16 * 2**20
-_RANGES_PER_FILE = 8
-
-
-class _NoRangesError(Exception):
-    """The server ignores Range, or the file changed between ranges."""
+from bundler.system import disk
 
 
 class Downloader:
@@ -45,7 +35,8 @@ class Downloader:
         """
         if link.path:
             return verify(link, link.path, _hash_and_copy(link.path, copy, advance))
-        with self._cache.lock(link.key, self._session.stop):
+        waiting = f"Waiting for another download of {link.filename}"
+        with self._cache.lock(link.key, self._session.stop, lambda: self._session.announce(link.key, waiting)):
             return self._from_cache(link, advance, copy) or self._from_network(link, advance, copy)
 
     def cached(self, link: Link) -> Path | None:
@@ -86,7 +77,7 @@ class Downloader:
                 f"{link.filename} has no URL, and is not at hand", hint="give --find-links a folder that holds it"
             )
         partial = Partial(self._cache.partial(link.key), advance, copy)
-        transfer = _Transfer(self._session, self._connections, link, link.url, partial)
+        transfer = Transfer(self._session, self._connections, link, link.url, partial)
         was_pieced = transfer.run()
         try:
             download = _verify_download(link, partial)
@@ -133,104 +124,3 @@ def _verify_download(link: Link, partial: Partial) -> VerifiedFile:
         partial.discard()
         raise
     return download
-
-
-class _Transfer:
-    def __init__(
-        self, session: Session, connections: threading.Semaphore, link: Link, url: str, partial: Partial
-    ) -> None:
-        self._session, self._connections = session, connections
-        self._link, self._url, self._partial = link, url, partial
-        self._comparing = threading.Lock()
-        self._pieced = False
-
-    def run(self, *, in_ranges: bool = True) -> bool:
-        """Fill the partial file. Return whether it was put together from several answers."""
-        partial, size = self._partial, self._link.size
-        if not partial.arrived:
-            partial.restart(size, None, BLOCK if in_ranges and size and size >= 2 * BLOCK else None)
-        self._pieced = partial.arrived > 0 or len(partial.counts) > 1
-        if len(partial.counts) > 1:
-            try:
-                stop = threads.Stop()
-                threads.run_all(
-                    lambda index: self._block(index, stop), range(len(partial.counts)), _RANGES_PER_FILE, stop
-                )
-                return True
-            except _NoRangesError:
-                partial.restart(size, None)
-        self._session.retrying(self._url, self._rest, lambda: partial.arrived)
-        return self._pieced
-
-    def _same_file(self, response: requests.Response, start: int) -> bool:
-        """Whether this answer continues the bytes that are here. Without a hash to tell later, it must prove so."""
-        partial, stated = self._partial, validator(response)
-        if range_start(response) != start or total_size(response) != partial.size:
-            return False
-        with self._comparing:
-            if stated and not (partial.validator or partial.arrived):
-                partial.set_validator(stated)
-        return stated == partial.validator and bool(stated or self._link.sha256)
-
-    def _block(self, index: int, stop: threads.Stop) -> None:
-        def attempt() -> None:
-            start, end = self._partial.missing(index)
-            if start == end:
-                return
-            with self._connections:
-                stop.check()
-                with self._session.get(
-                    self._url, {**self._link.headers, "Range": f"bytes={start}-{end - 1}"}
-                ) as response:
-                    if not self._same_file(response, start):
-                        raise _NoRangesError
-                    self._receive(response, index, stop.check)
-            self._partial.catch_up()
-
-        self._session.retrying(self._url, attempt, lambda: self._partial.counts[index])
-
-    def _rest(self) -> None:
-        partial = self._partial
-        start = partial.arrived
-        if start and start == partial.size:
-            return None
-        with self._connections:
-            if start:
-                with self._session.get(self._url, {**self._link.headers, "Range": f"bytes={start}-"}) as response:
-                    if self._same_file(response, start):
-                        self._pieced = True
-                        partial.catch_up()
-                        return self._receive(response, 0, self._session.stop.check)
-                    if response.status_code == 200:
-                        return self._from_the_start(response)
-            with self._session.get(self._url, self._link.headers) as response:
-                return self._from_the_start(response)
-
-    def _from_the_start(self, response: requests.Response) -> None:
-        self._partial.restart(total_size(response), validator(response))
-        self._pieced = False
-        self._receive(response, 0, self._session.stop.check)
-
-    def _receive(self, response: requests.Response, index: int, check: Callable[[], None]) -> None:
-        partial = self._partial
-        # What is read but not yet handed over is lost at a stall, so small files take small bites.
-        bite = max(2**12, min(disk.CHUNK, (partial.size or self._link.size or 2**24) // 64))
-        with partial.filling(index) as add:
-            start, end = partial.missing(index)
-            while start < end and (chunk := response.raw.read(min(bite, end - start), decode_content=False)):
-                if not start and _is_web_page(chunk) and not self._link.filename.lower().endswith((".html", ".htm")):
-                    raise failures.login_page(self._url)
-                add(chunk)
-                start += len(chunk)
-                check()
-                self._session.stop.check()
-        if start < (end if partial.size is not None else self._link.size or 0):
-            raise TransientError(
-                f"{self._link.filename} was cut short and is incomplete",
-                f"{urls.host(response.url)} sent {partial.arrived} of {partial.size or self._link.size} bytes",
-                hint="run the same command again; it resumes",
-            )
-
-
-def _is_web_page(start: bytes) -> bool:
-    return start.lstrip(b"\xef\xbb\xbf \t\r\n")[:14].lower().startswith((b"<!doctype html", b"<html"))

@@ -2,113 +2,215 @@
 
 from __future__ import annotations
 
-import json
-import re
+import codecs
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from html.parser import HTMLParser
 from pathlib import Path
 from typing import Any
-from urllib.parse import urldefrag
+from urllib.parse import unquote, urljoin
 
-from pypi_simple import ACCEPT_JSON_PREFERRED, PYPI_SIMPLE_ENDPOINT, RepositoryPage
+import msgspec
+from distlib.index import DEFAULT_INDEX
 
 from bundler.errors import NetworkError
 from bundler.format.manifest import SHA256
-from bundler.net import failures, urls
+from bundler.net import block_page, failures, hashes, urls
 from bundler.net.link import Link
 from bundler.net.session import Session
-from bundler.system import limits
+from bundler.system import limits, text
 
-PYPI = PYPI_SIMPLE_ENDPOINT.rstrip("/")
+PYPI = urljoin(DEFAULT_INDEX, "/simple")
+
+_ACCEPT = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.5, text/html;q=0.01"
+_PACKAGE_FILES = (".whl", ".tar.gz", ".zip")
 
 
 @dataclass(frozen=True)
-class _Page:
+class _Location:
+    """Where a page lies, which is what its links are relative to."""
+
     asked: str
     answered: str
     mirrors: urls.Mirrors
 
 
-class Entry:
-    """One file on a page. Pages list tens of thousands, of which a few are looked at, so it is read on demand."""
+class Entry(msgspec.Struct, eq=False, gc=False, rename="kebab"):
+    """One file on a page, with the fields of the JSON form of the simple API.
 
-    def __init__(self, fields: dict[str, Any], page: _Page) -> None:
-        self.filename: str = fields["filename"]
-        self._fields, self._page = fields, page
+    A large resolve reads some 300,000 of these and looks closely at a few hundred. So they are decoded straight into
+    a struct that the garbage collector need not visit, and nothing else is worked out until it is asked for. Indexes
+    get the types of these fields wrong in many ways, hence Any.
+    """
 
-    @cached_property
+    filename: str
+    url: str = ""
+    hashes: Any = None
+    size: Any = None
+    stated_python: Any = msgspec.field(default=None, name="requires-python")
+    stated_yanked: Any = msgspec.field(default=None, name="yanked")
+    upload_time: Any = None
+    core_metadata: Any = None
+    dist_info_metadata: Any = None  # the older name of core-metadata
+    location: Any = None  # a _Location, which the page's reader fills in
+
+    @property
+    def requires_python(self) -> str | None:
+        return str(self.stated_python) if self.stated_python else None
+
+    @property
+    def yanked(self) -> str | None:
+        """None if the file is not yanked; else the reason, which may be empty."""
+        if not self.stated_yanked:
+            return None
+        return self.stated_yanked if isinstance(self.stated_yanked, str) else ""
+
+    @property
+    def uploaded(self) -> str | None:
+        return str(self.upload_time) if self.upload_time else None
+
+    @property
     def link(self) -> Link:
-        fields, page = self._fields, self._page
-        url, fragment = urldefrag(page.mirrors.follow(str(fields.get("url")), page.asked, page.answered))
-        metadata = fields.get("core-metadata") or fields.get("dist-info-metadata")
-        yanked, size = fields.get("yanked"), fields.get("size")
+        location: _Location = self.location
+        try:
+            url, _, fragment = location.mirrors.follow(self.url, location.asked, location.answered).partition("#")
+        except ValueError as error:
+            what = f"{urls.redact(location.asked)} gives a malformed address for {self.filename}"
+            raise NetworkError(what, hint="tell whoever runs that index") from error
         # Only a page on this host may point at this host's files.
-        path = urls.local_path(url) if url.startswith("file:") and page.asked.startswith("file:") else None
+        is_local = url.startswith("file:") and location.asked.startswith("file:")
+        sha256, other_hash = _best_hash({**_by_name(fragment), **_by_name(self.hashes)})
+        metadata = self.core_metadata or self.dist_info_metadata
         return Link(
-            self.filename,
-            None if path else url,
-            _sha256(fields.get("hashes")) or _sha256(fragment),
-            size if type(size) is int and size >= 0 else None,
-            path,
+            filename=self.filename,
+            url=None if is_local else url,
+            path=urls.local_path(url) if is_local else None,
+            sha256=sha256,
+            other_hash=other_hash,
+            size=self.size if type(self.size) is int and self.size >= 0 else None,
             has_metadata=bool(metadata),
-            metadata_sha256=_sha256(metadata),
-            requires_python=str(fields.get("requires-python") or "") or None,
-            yanked=(yanked if isinstance(yanked, str) else "") if yanked else None,
-            uploaded=str(fields.get("upload-time") or "") or None,
+            metadata_sha256=_best_hash(_by_name(metadata))[0],
+            requires_python=self.requires_python,
+            yanked=self.yanked,
+            uploaded=self.uploaded,
         )
 
 
-def _sha256(stated: object) -> str | None:
-    value = stated.get("sha256") if isinstance(stated, dict) else str(stated).partition("sha256=")[2][:64]
-    return value.lower() if isinstance(value, str) and SHA256.fullmatch(value.lower()) else None
+def _by_name(stated: object) -> dict[str, str]:
+    """JSON gives hashes as a table, and HTML as ``name=value``. An empty value states nothing."""
+    if not stated:
+        return {}
+    table = hashes.known(stated) if isinstance(stated, dict) else hashes.in_fragment(str(stated))
+    return {name: value for name, value in table.items() if value}
 
 
-def _from_html(body: bytes) -> list[dict[str, Any]]:
-    found = []
-    for link in RepositoryPage.from_html(body, from_encoding="utf-8").links:
-        metadata = link.get_str_attrib("data-core-metadata") or link.get_str_attrib("data-dist-info-metadata")
-        yanked = link.get_str_attrib("data-yanked")
-        found.append(
-            {
-                # On torch_stable.html the text is a path, so the name is taken from the address.
-                "filename": urls.filename(link.url),
-                "url": link.url,
-                "requires-python": link.get_str_attrib("data-requires-python"),
-                "core-metadata": metadata if metadata != "false" else None,
-                "yanked": yanked or yanked is not None,
-                "upload-time": link.get_str_attrib("data-upload-time"),
-            }
-        )
-    return found
+def _best_hash(stated: dict[str, str]) -> tuple[str | None, tuple[str, str] | None]:
+    """A sound SHA-256, or else the best other hash. A malformed one is kept as that, so that no file will match."""
+    if SHA256.fullmatch(stated.get("sha256", "")):
+        return stated["sha256"], None
+    return None, next(iter(stated.items()), None)
 
 
-def _from_folder(folder: Path) -> list[dict[str, Any]]:
-    files = (path for path in sorted(folder.iterdir()) if path.is_file())
-    return [{"filename": urls.filename(path.name), "url": path.absolute().as_uri()} for path in files]
+class _JsonPage(msgspec.Struct):
+    files: list[Entry]
+
+
+_decode_json = msgspec.json.Decoder(_JsonPage).decode
+
+
+class _HtmlPage(HTMLParser):
+    """Collects anchors as they pass. It builds no tree, so tags that are never closed cost nothing."""
+
+    def __init__(self, body: bytes) -> None:
+        super().__init__()
+        self.entries: list[Entry] = []
+        self._base: str | None = None
+        self.feed(text.decode(body))
+        self.close()
+
+    def parse_marked_section(self, i: int, report: int = 1) -> int:
+        # As browsers do. Python before 3.13 raises AssertionError for a section that it does not know.
+        return self.parse_bogus_comment(i)
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        attributes = dict(attrs)
+        href = (attributes.get("href") or "").strip()
+        if tag == "base" and href and self._base is None:
+            self._base = href
+        elif tag == "a" and href:
+            self.entries.append(_anchor(urljoin(self._base, href) if self._base else href, attributes))
+
+
+def _anchor(href: str, attributes: dict[str, str | None]) -> Entry:
+    # On torch_stable.html an anchor's text is a path, so the name is taken from the address.
+    path = href.partition("#")[0].partition("?")[0]
+    metadata = attributes.get("data-core-metadata") or attributes.get("data-dist-info-metadata")
+    return Entry(
+        filename=unquote(path.rstrip("/").rpartition("/")[2]),
+        url=href,
+        stated_python=attributes.get("data-requires-python"),
+        stated_yanked=attributes.get("data-yanked") or "data-yanked" in attributes,
+        upload_time=attributes.get("data-upload-time"),
+        core_metadata=None if metadata == "false" else metadata,
+    )
+
+
+def _located(entries: list[Entry], location: _Location) -> list[Entry]:
+    for entry in entries:
+        entry.location = location
+    return entries
+
+
+def _read_local(url: str, mirrors: urls.Mirrors) -> list[Entry]:
+    path = urls.local_path(url)
+    if (path / "index.html").is_file():
+        path /= "index.html"
+    if not path.exists():
+        raise failures.AbsentError(f"{path} does not exist", hint="check the path")
+    entries = _files_in(path) if path.is_dir() else _HtmlPage(path.read_bytes()).entries
+    return _located(entries, _Location(url, path.absolute().as_uri(), mirrors))
+
+
+def _files_in(folder: Path) -> list[Entry]:
+    paths = [path for path in sorted(folder.iterdir()) if path.is_file()]
+    return [Entry(filename=unquote(path.name), url=path.absolute().as_uri()) for path in paths]
 
 
 def read_page(session: Session, url: str) -> list[Entry]:
     """The files that a page or folder lists. Raises AbsentError if there is no such page."""
     if url.startswith("file:"):
-        path = urls.local_path(url)
-        path = path / "index.html" if (path / "index.html").is_file() else path
-        if not path.exists():
-            raise failures.AbsentError(f"{path} does not exist", hint="check the path")
-        page = _Page(url, path.absolute().as_uri(), session.mirrors)
-        return [Entry(each, page) for each in (_from_folder(path) if path.is_dir() else _from_html(path.read_bytes()))]
-    body, response = session.read(url, limits.INDEX_PAGE_BYTES, {"Accept": ACCEPT_JSON_PREFERRED})
-    page = _Page(url, response.url, session.mirrors)
+        return _read_local(url, session.mirrors)
+    body, response = session.read(url, limits.INDEX_PAGE_BYTES, {"Accept": _ACCEPT})
+    is_json = "json" in response.headers.get("Content-Type", "")
     try:
-        if "json" in response.headers.get("Content-Type", ""):
-            return [Entry(each, page) for each in json.loads(body)["files"] if isinstance(each["filename"], str)]
-        entries = [Entry(each, page) for each in _from_html(body)]
-    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        entries = _decode_json(body.removeprefix(codecs.BOM_UTF8)).files if is_json else _HtmlPage(body).entries
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise NetworkError(
             f"{urls.host(url)} sent a page that is not a package index",
-            f"{session.redact(url)}: {error!r}",
+            f"{session.redact(url)}: {error}",
             hint="an index URL usually ends in /simple",
-        ) from None
-    has_files = any(entry.filename.endswith((".whl", ".tar.gz", ".zip")) for entry in entries)
-    if not has_files and re.search(rb"(?i)<form|<script|password|\b(log|sign).?(in|on)\b|denied|blocked", body):
-        raise failures.login_page(url)
-    return entries
+        ) from error
+    has_files = is_json or any(entry.filename.endswith(_PACKAGE_FILES) for entry in entries)
+    if not has_files and block_page.asks_or_refuses(body):
+        raise failures.login_page(url, body)
+    return _located(entries, _Location(url, response.url, session.mirrors))
+
+
+def read_projects(session: Session, index: str) -> list[str]:
+    """The names on an index's root page. There are none if it has no such page, or shows some other page there."""
+    if not urls.is_remote(index):
+        return []
+    try:
+        body, _ = session.read(f"{index}/", limits.INDEX_PAGE_BYTES, {"Accept": "text/html"})
+        entries = _HtmlPage(body).entries
+    except (failures.RefusedError, ValueError):
+        return []
+    # A login page or a portal has links too, but they do not lead to folders just below the index.
+    root = f"{index}/"
+    names = []
+    for entry in entries:
+        with suppress(ValueError):
+            folder = urljoin(root, entry.url).partition("#")[0].partition("?")[0].removesuffix("index.html").rstrip("/")
+            if folder.startswith(root) and "/" not in folder.removeprefix(root):
+                names.append(urls.filename(folder))
+    return names

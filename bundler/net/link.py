@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-import hashlib
-import re
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import parse_qsl
 
 from bundler.errors import UsageError
-from bundler.net import urls
-
-HASH_NAMES = ("sha256", "sha512", "sha384", "sha224", "sha1", "md5")  # the most preferred first
+from bundler.net import hashes, urls
 
 
 @dataclass(frozen=True)
@@ -48,29 +43,26 @@ class Link:
 def link_from_url(url: str) -> Link:
     """The file at a URL that the user wrote, with the hashes that its fragment states."""
     address, _, fragment = url.partition("#")
-    hashes = _hashes_in(fragment, urls.redact(address))
-    sha256 = hashes.pop("sha256", None)
+    stated = hashes.in_fragment(fragment)
+    _refuse_mistyped(stated, urls.redact(address))
+    sha256 = stated.pop("sha256", None)
     path = urls.local_path(address) if address.lower().startswith("file:") else None
     return Link(
         filename=urls.filename(address),
         url=None if path else address,
         path=path,
         sha256=sha256,
-        other_hash=next(iter(hashes.items()), None),
+        other_hash=next(iter(stated.items()), None),
         hash_origin="lock",
     )
 
 
-def _hashes_in(fragment: str, address: str) -> dict[str, str]:
-    """A hash that is mistyped is refused. To pass over it would leave the user believing that it was checked."""
-    stated = dict(parse_qsl(fragment.lower().replace(":", "="), keep_blank_values=True))
-    hashes = {name: stated[name].strip() for name in HASH_NAMES if name in stated}
-    for name, value in hashes.items():
-        digits = 2 * hashlib.new(name, usedforsecurity=False).digest_size
-        if not re.fullmatch(f"[0-9a-f]{{{digits}}}", value):
+def _refuse_mistyped(stated: dict[str, str], address: str) -> None:
+    """To pass over a mistyped hash would leave the user believing that it was checked."""
+    for name, value in stated.items():
+        if not hashes.is_well_formed(name, value):
             raise UsageError(
                 f"the #{name} of {address} is not a hash",
-                f"it should be {digits} hex digits, and it is {value!r} ({len(value)} characters)",
+                f"it should be {hashes.digits(name)} hex digits, and it is {value!r} ({len(value)} characters)",
                 hint=f"copy it again, or take `#{name}=...` off",
             )
-    return hashes

@@ -35,14 +35,20 @@ class Partial:
         self.validator: str | None = None
         self.block = _ONE_BLOCK
         self.counts = [0]
-        with suppress(OSError, ValueError, TypeError, struct.error):
-            state = self._state.read_bytes()
-            size, validator, block = json.loads(state[:_HEADER])
-            counts = [count for (count,) in _COUNT.iter_unpack(state[_HEADER:])]
-            reach = max(index * block + count if count else 0 for index, count in enumerate(counts))
-            if len(counts) == _blocks(size, block) and max(counts) <= block and reach <= path.stat().st_size:
-                self.size, self.validator, self.block, self.counts = size, validator, block, counts
+        # A state file that is missing, torn or out of step with the data means only that the download starts again.
+        with suppress(OSError, ValueError, TypeError, ZeroDivisionError, struct.error):
+            self._resume()
         advance(self.arrived)
+
+    def _resume(self) -> None:
+        state = self._state.read_bytes()
+        size, validator, block = json.loads(state[:_HEADER])
+        counts = [count for (count,) in _COUNT.iter_unpack(state[_HEADER:])]
+        if len(counts) != _blocks(size, block) or max(counts) > block:
+            return
+        ends = [index * block + count for index, count in enumerate(counts) if count]
+        if max(ends, default=0) <= self.path.stat().st_size:
+            self.size, self.validator, self.block, self.counts = size, validator, block, counts
 
     @property
     def arrived(self) -> int:
@@ -68,7 +74,8 @@ class Partial:
         self._state.unlink(missing_ok=True)
         self.path.unlink(missing_ok=True)
         if self._copy:
-            self._copy.truncate(self._copy.seek(0))
+            self._copy.seek(0)
+            self._copy.truncate()
 
     def _hash(self, chunk: bytes) -> None:
         self._sha256.update(chunk)
@@ -78,9 +85,9 @@ class Partial:
 
     def missing(self, index: int) -> tuple[int, int]:
         """The stretch of a block that has yet to arrive."""
-        return index * self.block + self.counts[index], min(
-            (index + 1) * self.block, _ONE_BLOCK if self.size is None else self.size
-        )
+        block_start = index * self.block
+        file_end = _ONE_BLOCK if self.size is None else self.size
+        return block_start + self.counts[index], min(block_start + self.block, file_end)
 
     @contextmanager
     def filling(self, index: int) -> Iterator[Callable[[bytes], None]]:
@@ -96,14 +103,18 @@ class Partial:
                 state.seek(_HEADER + _COUNT.size * index)
                 state.write(_COUNT.pack(self.counts[index]))
                 self._advance(len(chunk))
-                if offset == self._hashed and self._hashing.acquire(blocking=False):
-                    try:
-                        if offset == self._hashed:
-                            self._hash(chunk)
-                    finally:
-                        self._hashing.release()
+                self._hash_if_next(chunk, offset)
 
             yield add
+
+    def _hash_if_next(self, chunk: bytes, offset: int) -> None:
+        """A connection never waits to hash. What it passes over, `catch_up` reads back."""
+        if offset == self._hashed and self._hashing.acquire(blocking=False):
+            try:
+                if offset == self._hashed:
+                    self._hash(chunk)
+            finally:
+                self._hashing.release()
 
     def catch_up(self, *, wait: bool = False) -> None:
         """Hash what arrived ahead of its turn, while it is still in memory."""
@@ -113,7 +124,8 @@ class Partial:
             with self.path.open("rb", buffering=0) as data:
                 data.seek(self._hashed)
                 while self._hashed // self.block < len(self.counts):
-                    chunk = data.read(min(disk.CHUNK, self.missing(self._hashed // self.block)[0] - self._hashed))
+                    arrived_up_to, _ = self.missing(self._hashed // self.block)
+                    chunk = data.read(min(disk.CHUNK, arrived_up_to - self._hashed))
                     if not chunk:
                         break
                     self._hash(chunk)
@@ -130,4 +142,4 @@ class Partial:
 
 
 def _blocks(size: int | None, block: int) -> int:
-    return max(1, -(-(size or 0) // block))
+    return (size + block - 1) // block if size else 1

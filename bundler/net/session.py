@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-import netrc
-import os
-import posixpath
-import re
-import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TypeVar
-from urllib.parse import unquote, urlsplit, urlunsplit
+from urllib.parse import urlsplit, urlunsplit
 
-import requests
 import urllib3
+from urllib3.exceptions import HTTPError
 
 from bundler import __version__
 from bundler.errors import NetworkError
-from bundler.events import SILENT, Listener
-from bundler.net import failures, tls, urls
+from bundler.events import SILENT, Listener, Note
+from bundler.net import failures, urls, waiting
 from bundler.net.failures import TransientError, UnreachableError
+from bundler.net.logins import Logins
+from bundler.net.proxies import Routes
+from bundler.net.redaction import Redactor
+from bundler.net.response import Response
+from bundler.net.settings import Network as Network
 from bundler.system import text
 from bundler.system.threads import Stop
 
@@ -30,36 +29,15 @@ T = TypeVar("T")
 CONNECTIONS = 12
 FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 300
-_REDIRECTS = 10
-
-
-@dataclass(frozen=True)
-class Network:
-    mirrors: tuple[str, ...] = ()
-    cert: Path | None = None
-    strict_x509: bool = True
-    proxy: str | None = None  # used when the proxy variables name none
-    timeout: float = 30
-    retries: int = 5
-    secrets: Mapping[str, str] = field(default_factory=dict)
-
-
-def _netrc_logins() -> dict[str, tuple[str, str]]:
-    """By host. The `default` entry is left out: it would go to any host that a page links to."""
-    named = os.environ.get("NETRC")
-    for path in [Path(named)] if named else [Path.home() / ".netrc", Path.home() / "_netrc"]:
-        with suppress(OSError, netrc.NetrcParseError, UnicodeError):
-            hosts = netrc.netrc(path).hosts
-            return {name: (login, password or "") for name, (login, _, password) in hosts.items() if name != "default"}
-    return {}
-
-
-def _shared_folders(first: str, second: str) -> int:
-    return len(posixpath.commonpath([f"/{urlsplit(first).path}", f"/{urlsplit(second).path}"]))
-
-
-def _origin(url: str) -> str:
-    return f"{urlsplit(url).scheme}://{urls.host(url)}/".lower()
+# A firewall does not relent, and every try at one can cost a whole timeout.
+_RETRIES_WHEN_UNREACHABLE = 2
+_MOST_REDIRECTS = 10
+_REDIRECT = (301, 302, 303, 307, 308)
+_DELIVERED = (200, 206, 416)
+# What servers and proxies answer when they do not take Range, in place of ignoring it as they should.
+_RANGE_REFUSED = (400, 405, 406, 501)
+# PyTorch's CDN refuses Python's default User-Agent.
+_HEADERS = {"User-Agent": f"torch-bundler/{__version__}", "Accept-Encoding": "identity", "Accept": "*/*"}
 
 
 class Session:
@@ -68,163 +46,211 @@ class Session:
         self.mirrors = urls.Mirrors(network.mirrors)
         self.stop = Stop()
         self.hosts: set[str] = set()
-        self._adapter = tls.Adapter(tls.context(network.cert, network.strict_x509), 2 * CONNECTIONS)
-        self._netrc = _netrc_logins()
-        self._logins: dict[str, tuple[str, str]] = {}
-        self._proxies: dict[str, dict[str, str]] = {}
+
+        self._redactor = Redactor(network.secrets)
+        self.redact = self._redactor.redact
+        self.redact_error = self._redactor.redact_error
+        self.restore = self._redactor.restore
+
+        self._logins = Logins(lambda words: listener.note(Note("netrc", words, warning=True)))
+        self.authorization = self._logins.authorization
+
+        self._routes = Routes(network)
+        self.proxy_for = self._routes.proxy_for
+
+        self.announce = waiting.Announcer(lambda words: listener.step(self.redact(words))).announce
         self._unreachable: dict[str, UnreachableError] = {}
-        self._lock = threading.Lock()
+        self._refusing_range: set[urls.Origin] = set()
         for _, mirror in self.mirrors.pairs:
-            self.admit(mirror)
+            self._redactor.hide_path_tokens(self.admit(mirror))
 
     def close(self) -> None:
         self.stop.set()
-        self._adapter.close()
-
-    def redact(self, words: str) -> str:
-        return urls.redact(words, self.network.secrets)
+        self._routes.close()
 
     def admit(self, url: str) -> str:
-        """Remember the credentials in *url* for its host alone, and return it without them."""
-        parts = urlsplit(urls.check_url(url))
-        if parts.username is None:
-            return url
-        bare = urlunsplit(parts._replace(netloc=urls.host(url)))
-        with self._lock:
-            self._logins = {**self._logins, bare: (unquote(parts.username), unquote(parts.password or ""))}
-        return bare
+        """Remember the login in *url* for its server alone, and return the URL without it."""
+        return self._logins.admit(urls.check_url(url))
 
-    def login(self, url: str) -> tuple[str, str] | None:
-        """Two repositories on one server may have two logins, so the longest common path decides."""
-        known = [bare for bare in self._logins if _origin(bare) == _origin(url)]
-        if known:
-            return self._logins[max(known, key=lambda bare: _shared_folders(bare, url))]
-        return self._netrc.get(urlsplit(url).hostname or "")
+    def admit_named(self, url: str) -> str:
+        """As `admit`, for an address that the user wrote. Only there can a folder in the path be the user's token."""
+        bare_url = self.admit(url)
+        for stand_in in self._redactor.hide_path_tokens(bare_url) if urls.is_remote(url) else ():
+            words = (
+                f"the address on {urls.host(url)} seems to hold a token, so {stand_in} is recorded in its place; "
+                "to use --locked or --base later, name that address again or set that variable"
+            )
+            self.listener.note(Note("token", words))
+        return bare_url
 
-    def _proxies_for(self, url: str) -> dict[str, str]:
-        origin = _origin(url)
-        if origin not in self._proxies:
-            proxy = requests.utils.select_proxy(url, requests.utils.get_environ_proxies(url))
-            if not (proxy or requests.utils.should_bypass_proxies(url, None)):
-                proxy = self.network.proxy
-            self._proxies[origin] = {"all": proxy if "://" in proxy else f"http://{proxy}"} if proxy else {}
-        return self._proxies[origin]
-
-    def _challenge(self, url: str, proxy: str) -> str:
-        """Python drops the headers of a refused CONNECT, so ask the proxy in the clear which logins it takes."""
-        with suppress(requests.RequestException):
-            request = requests.Request("HEAD", f"http://{urls.host(url)}/").prepare()
-            with self._adapter.send(request, timeout=self.network.timeout, proxies={"all": proxy}) as response:
-                return response.headers.get("Proxy-Authenticate", "")
-        return ""
-
-    def _send(self, url: str, headers: Mapping[str, str]) -> requests.Response:
-        self.stop.check()
-        host, parts = urls.host(url), urlsplit(url)
-        self.hosts.add(host)
-        if host in self._unreachable:
-            raise self._unreachable[host]
-        # S3 reads a + in a path as a space. PyTorch's CDN refuses Python's default User-Agent.
-        wire = urlunsplit(parts._replace(path=parts.path.replace("+", "%2B"), fragment=""))
-        ours = {"User-Agent": f"torch-bundler/{__version__}", "Accept-Encoding": "identity", "Accept": "*/*"}
-        proxies = self._proxies_for(url)
-        try:
-            login = self.login(url)
-            auth = (login[0].encode(), login[1].encode()) if login else None
-            request = requests.Request("GET", wire, {**ours, **headers}, auth=auth).prepare()
-            response = self._adapter.send(request, stream=True, timeout=self.network.timeout, proxies=proxies)
-        except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
-            proxy = proxies.get("all")
-            challenge = self._challenge(url, proxy) if proxy and "failed: 407" in str(error) else ""
-            raise failures.from_exception(url, error, proxy, challenge) from None
-        self.listener.detail(f"{response.status_code} {self.redact(url)} {headers.get('Range', '')}".rstrip())
-        return response
+    def add_token(self, url: str, token: str) -> None:
+        """Send a bearer token to the server that answers for *url*, and to no other."""
+        self._logins.add_token(self.mirrors.apply(url), token)
+        self._redactor.hide_bearer_token(token)
 
     @contextmanager
-    def get(self, url: str, headers: Mapping[str, str] | None = None) -> Iterator[requests.Response]:
-        """One try, streaming. Redirects are followed here, so that each hop gets its own mirror, proxy and login."""
-        for _ in range(_REDIRECTS):
-            actual = self.admit(self.mirrors.apply(self.admit(url)))
-            with self._send(actual, headers or {}) as response:
-                if response.is_redirect:
-                    url = self.mirrors.follow(response.headers["Location"], url, actual)
-                    if not urls.is_remote(url):
-                        raise NetworkError(f"{urls.host(actual)} redirects to something that is not a web address")
-                    continue
-                if response.status_code not in (200, 206, 416):
-                    raise failures.from_status(actual, response)
-                try:
-                    yield response
-                except urllib3.exceptions.HTTPError as error:
-                    stalled = isinstance(error, urllib3.exceptions.ReadTimeoutError)
-                    raise TransientError(
-                        f"{urls.filename(url)} was cut short and is incomplete",
-                        f"{urls.host(actual)} {'stalled' if stalled else 'closed the connection early'}",
-                        hint="run the same command again; it resumes",
-                    ) from None
-                return
-        raise NetworkError(f"{urls.host(url)} redirects in a loop", self.redact(url), hint="check the URL and --mirror")
+    def get(self, url: str, headers: Mapping[str, str] | None = None) -> Iterator[Response]:
+        """One try, streaming. A request for a range may be answered with the whole file."""
+        response = self._follow_redirects(url, headers or {})
+        try:
+            if response.status not in _DELIVERED:
+                raise failures.from_status(
+                    response,
+                    sent_login=self.authorization(response.url) is not None,
+                    has_client_cert=self.network.client_cert is not None,
+                )
+            yield response
+        except HTTPError as error:
+            raise failures.cut_short(url, response.url, error) from error
+        finally:
+            response.close()
 
-    def retrying(self, url: str, attempt: Callable[[], T], progress: Callable[[], int] = int) -> T:
-        """Repeat *attempt* with back-off. Tries are counted afresh whenever *progress* reaches a new high."""
-        furthest, failed = progress(), 0
-        while True:
-            try:
-                return attempt()
-            except TransientError as error:
-                failed = 0 if progress() > furthest else failed + 1
-                furthest = max(furthest, progress())
-                unreachable = isinstance(error, UnreachableError)
-                # A firewall does not relent, and every try at one can cost a whole timeout.
-                if error in self._unreachable.values() or failed > min(self.network.retries, 2 if unreachable else 99):
-                    if isinstance(error, UnreachableError):
-                        self._unreachable.setdefault(error.host, error)
-                    raise
-                pause = FIRST_PAUSE * 2**failed if error.retry_after is None else error.retry_after
-                self.listener.detail(self.redact(f"trying {url} again in {pause:.1f} s: {error.what}"))
-                self.stop.wait(min(pause, _LONGEST_PAUSE))
-                self.stop.check()
-
-    def read(self, url: str, limit: int, headers: Mapping[str, str] | None = None) -> tuple[bytes, requests.Response]:
+    def read(self, url: str, limit: int, headers: Mapping[str, str] | None = None) -> tuple[bytes, Response]:
         """A whole small document."""
+        return self.retrying(url, lambda: self.read_once(url, limit, headers))
 
-        def attempt() -> tuple[bytes, requests.Response]:
-            with self.get(url, {"Accept-Encoding": "gzip", **(headers or {})}) as response:
-                body = bytearray()
-                for chunk in response.raw.stream(2**18, decode_content=True):
-                    body += chunk
-                    if len(body) > limit:
-                        raise NetworkError(
-                            f"{self.redact(url)} is larger than {text.size(limit)}", hint="check the URL"
-                        )
-                return bytes(body), response
-
-        return self.retrying(url, attempt)
+    def read_once(self, url: str, limit: int, headers: Mapping[str, str] | None = None) -> tuple[bytes, Response]:
+        chunks, size = [], 0
+        with self.get(url, {"Accept-Encoding": "gzip", **(headers or {})}) as response:
+            for chunk in response.decoded():
+                chunks.append(chunk)
+                size += len(chunk)
+                if size > limit:
+                    raise NetworkError(f"{self.redact(url)} is larger than {text.size(limit)}", hint="check the URL")
+        return b"".join(chunks), response
 
     def head(self, url: str, headers: Mapping[str, str] | None = None) -> tuple[int | None, str | None]:
         """The size and validator of a file. It asks for one byte, since signed URLs and proxies often refuse HEAD."""
 
         def attempt() -> tuple[int | None, str | None]:
             with self.get(url, {"Range": "bytes=0-0", **(headers or {})}) as response:
-                if response.status_code == 206:
-                    response.raw.read(1)
-                return total_size(response), validator(response)
+                if response.status == 206:
+                    response.drain()
+                return response.total_size, response.validator
 
         return self.retrying(url, attempt)
 
+    def retrying(self, url: str, attempt: Callable[[], T], progress: Callable[[], int] = lambda: 0) -> T:
+        """Repeat *attempt* with back-off. Tries are counted afresh whenever *progress* reaches a new high."""
+        furthest, fruitless_tries = progress(), 0
+        while True:
+            began = time.monotonic()
+            try:
+                return attempt()
+            except TransientError as error:
+                fruitless_tries = 0 if progress() > furthest else fruitless_tries + 1
+                furthest = max(furthest, progress())
+                if self._gives_up(error, fruitless_tries):
+                    raise
+                self._pause(url, error, fruitless_tries, spent=time.monotonic() - began)
 
-def total_size(response: requests.Response) -> int | None:
-    stated = response.headers.get("Content-Length" if response.status_code == 200 else "Content-Range", "")
-    match = re.search(r"(?:^|/)([0-9]{1,18})$", stated)
-    return int(match[1]) if match else None
+    def _gives_up(self, error: TransientError, fruitless_tries: int) -> bool:
+        if not isinstance(error, UnreachableError):
+            return fruitless_tries > self.network.retries
+        if fruitless_tries > min(self.network.retries, _RETRIES_WHEN_UNREACHABLE):
+            self._unreachable.setdefault(error.host, error)
+        return error.host in self._unreachable
 
+    def _pause(self, url: str, error: TransientError, fruitless_tries: int, spent: float) -> None:
+        pause = error.retry_after
+        if pause is None:
+            pause = min(FIRST_PAUSE * 2**fruitless_tries, _LONGEST_PAUSE)
+        if pause > _LONGEST_PAUSE:
+            why = f"it asks for a wait of {waiting.duration(pause)}"
+            raise NetworkError(error.what, *error.why, why, hint=error.hint) from error
+        self.listener.detail(self.redact(f"trying {url} again in {pause:.1f} s: {error.what}"))
+        if spent + pause >= waiting.NOTICEABLE:
+            self.announce(urls.host(url), f"Trying again in {waiting.duration(pause)}: {error.what}")
+        self.stop.wait(pause)
+        self.stop.check()
 
-def range_start(response: requests.Response) -> int | None:
-    match = re.match(r"bytes ([0-9]{1,18})-", response.headers.get("Content-Range", ""))
-    return int(match[1]) if match and response.status_code == 206 else None
+    def _follow_redirects(self, url: str, headers: Mapping[str, str]) -> Response:
+        """Here and not in urllib3, so that each hop gets its own mirror, proxy and login."""
+        for _ in range(_MOST_REDIRECTS):
+            response = self._ask(self.admit(self.mirrors.apply(self.admit(url))), headers)
+            if response.status not in _REDIRECT or "Location" not in response.headers:
+                return response
+            response.drain()
+            response.close()
+            url = self._destination(url, response)
+        raise NetworkError(f"{urls.host(url)} redirects in a loop", self.redact(url), hint="check the URL and --mirror")
 
+    def _destination(self, asked: str, redirect: Response) -> str:
+        host = urls.host(redirect.url)
+        # http.client reads headers as Latin-1, and servers write them in UTF-8.
+        location = redirect.headers["Location"].encode("latin-1").decode(errors="replace")
+        destination = ""
+        with suppress(ValueError):
+            destination = self.mirrors.follow(location, asked, redirect.url)
+        if not urls.is_web_address(destination):
+            raise NetworkError(
+                f"{host} redirects to something that is not a web address",
+                f"{self.redact(redirect.url)} leads to {self.redact(location)[:200]!r}",
+                hint="tell whoever runs that server",
+            )
+        is_mirrored = self.mirrors.apply(destination) != destination
+        is_downgrade = urls.origin(redirect.url).scheme == "https" and urls.origin(destination).scheme == "http"
+        if is_downgrade and not is_mirrored:
+            plain_host = urls.host(destination)
+            raise NetworkError(
+                f"{host} redirects from https to http, where anyone on the way could change the answer",
+                f"{self.redact(redirect.url)} leads to {self.redact(destination)}",
+                hint=f"if that server speaks TLS too, add --mirror http://{plain_host}=https://{plain_host}",
+            )
+        return destination
 
-def validator(response: requests.Response) -> str | None:
-    """What changes when the file does."""
-    tag = response.headers.get("ETag", "")
-    return tag if tag and not tag.startswith("W/") else response.headers.get("Last-Modified")
+    def _ask(self, url: str, headers: Mapping[str, str]) -> Response:
+        """One hop, without Range if the server cannot take it."""
+        origin = urls.origin(url)
+        if origin not in self._refusing_range:
+            response = self._send(url, headers)
+            if "Range" not in headers or response.status not in _RANGE_REFUSED:
+                return response
+            response.close()
+        response = self._send(url, {name: value for name, value in headers.items() if name != "Range"})
+        if response.status == 200:
+            self._refusing_range.add(origin)
+        return response
+
+    def _send(self, url: str, headers: Mapping[str, str]) -> Response:
+        self.stop.check()
+        host, parts = urls.host(url), urlsplit(url)
+        self.hosts.add(host)
+        if host in self._unreachable:
+            raise self._unreachable[host]
+
+        all_headers = {**_HEADERS, **headers}
+        if authorization := self.authorization(url):
+            all_headers["Authorization"] = authorization
+        # S3 reads a + in a path as a space.
+        wire_url = urlunsplit(parts._replace(path=parts.path.replace("+", "%2B"), fragment=""))
+        proxy = self.proxy_for(url)
+        try:
+            answer = self._open("GET", wire_url, all_headers, proxy)
+        except (HTTPError, ValueError) as error:
+            if failures.refused_tunnel(error) == 407:
+                raise failures.proxy_wants_login(url, self._challenge(url, proxy)) from error
+            has_client_cert = self.network.client_cert is not None
+            raise failures.unanswered(url, error, proxy, has_client_cert=has_client_cert) from error
+        self.listener.detail(f"{answer.status} {self.redact(url)} {headers.get('Range', '')}".rstrip())
+        return Response(url, answer)
+
+    def _open(self, method: str, url: str, headers: Mapping[str, str], proxy: str | None) -> urllib3.BaseHTTPResponse:
+        return self._routes.pools_for(url, proxy).urlopen(
+            method,
+            url,
+            headers=headers,
+            timeout=self.network.timeout,
+            redirect=False,
+            retries=False,
+            preload_content=False,
+        )
+
+    def _challenge(self, url: str, proxy: str | None) -> str:
+        """Python drops the headers of a refused CONNECT, so ask the proxy in the clear which logins it takes."""
+        try:
+            answer = self._open("HEAD", f"http://{urls.host(url)}/", _HEADERS, proxy)
+        except HTTPError:
+            return ""
+        answer.close()
+        return answer.headers.get("Proxy-Authenticate", "")

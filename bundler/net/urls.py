@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote, urljoin, urlsplit
 from urllib.request import url2pathname
 
@@ -13,33 +14,48 @@ from bundler.errors import UsageError
 
 _USERINFO = re.compile(r"(?<=://)[^/\s]*@")
 _SECRET_QUERY = re.compile(r"\?[^\s#'\"]*(token|sig|key|credential|passw|auth|secret)[^\s#'\"]*", re.IGNORECASE)
+DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
-def redact(text: str, secrets: Mapping[str, str] | None = None) -> str:
-    """*text* without the credentials in any URL in it. *secrets* maps further values to what stands in for them."""
-    text = _SECRET_QUERY.sub("", _USERINFO.sub("", text))
-    for secret, stand_in in (secrets or {}).items():
-        text = text.replace(secret, stand_in)
-    return text
+class Origin(NamedTuple):
+    """What makes two URLs the same server, however each is spelt."""
+
+    scheme: str
+    hostname: str
+    port: int | None
+
+
+def origin(url: str) -> Origin:
+    parts = urlsplit(url)
+    return Origin(parts.scheme, parts.hostname or "", parts.port or DEFAULT_PORTS.get(parts.scheme))
+
+
+def redact(text: str) -> str:
+    """*text* without the login or the signed query of any URL in it."""
+    return _SECRET_QUERY.sub("", _USERINFO.sub("", text))
 
 
 def is_remote(location: str) -> bool:
     return location.lower().startswith(("http://", "https://"))
 
 
-def check_url(url: str) -> str:
+def is_web_address(url: str) -> bool:
+    """Whether *url* is one that can be asked for."""
     try:
         parts = urlsplit(url)
-        valid = parts.scheme == "file" or (is_remote(url) and parts.hostname and parts.port != 0)
+        return is_remote(url) and bool(parts.hostname) and parts.port != 0
     except ValueError:
-        valid = False
-    if not valid:
-        # With a / or # in a password, nothing tells where the password ends, so show none of what precedes the @.
-        raise UsageError(
-            f"{redact(url.rpartition('@')[2])!r} is not a valid URL",
-            hint="begin it with https://, and percent-encode any / # or ? in a password",
-        )
-    return url
+        return False
+
+
+def check_url(url: str) -> str:
+    if is_web_address(url) or url.lower().startswith("file:"):
+        return url
+    # With a / or # in a password, nothing tells where the password ends, so show none of what precedes the @.
+    shown = redact(url.rpartition("@")[2])
+    raise UsageError(
+        f"{shown!r} is not a valid URL", hint="begin it with https://, and percent-encode any / # or ? in a password"
+    )
 
 
 def local_path(location: str, base: Path = Path()) -> Path:
@@ -57,10 +73,12 @@ def filename(url: str) -> str:
     return unquote(urlsplit(url).path.rstrip("/").rpartition("/")[2])
 
 
-def _swap(url: str, pairs: Iterable[tuple[str, str]]) -> str | None:
-    for old, new in sorted(pairs, key=lambda pair: -len(pair[0])):
-        if url.startswith(old) and url[len(old) : len(old) + 1] in ("", "/", "?", "#"):
-            return new + url[len(old) :]
+def _swap_prefix(url: str, pairs: Iterable[tuple[str, str]]) -> str | None:
+    """*url* with its longest prefix among *pairs* replaced. A prefix must end where a folder does."""
+    for old, new in sorted(pairs, key=lambda pair: len(pair[0]), reverse=True):
+        rest = url[len(old) :]
+        if url.startswith(old) and rest[:1] in ("", "/", "?", "#"):
+            return new + rest
     return None
 
 
@@ -70,20 +88,26 @@ class Mirrors:
     def __init__(self, rules: Iterable[str]) -> None:
         self.pairs = []
         for rule in rules:
-            upstream, equals, mirror = rule.partition("=")
-            if not (equals and is_remote(upstream) and is_remote(mirror)):
+            upstream, _, mirror = rule.partition("=")
+            if not (is_remote(upstream) and is_remote(mirror)):
                 raise UsageError(f"{redact(rule)!r} is not a mirror rule", hint="write it as https://FROM=https://TO")
             self.pairs.append((check_url(upstream).rstrip("/"), check_url(mirror).rstrip("/")))
         self._backwards = [(redact(mirror), upstream) for upstream, mirror in self.pairs]
 
     def apply(self, url: str) -> str:
-        return _swap(url, self.pairs) or url
+        return _swap_prefix(url, self.pairs) or url
 
     def follow(self, href: str, asked: str, answered: str) -> str:
-        """Where a link leads, on a page that was *asked* for upstream and *answered* from elsewhere."""
-        there = urljoin(answered, href)
-        if upstream := _swap(there, self._backwards):
+        """Where a link leads, on a page that was *asked* for upstream and *answered* from elsewhere.
+
+        Raises ValueError if *href* is malformed.
+        """
+        as_written = urljoin(answered, href)
+        if upstream := _swap_prefix(as_written, self._backwards):
             return upstream
-        # A proxy that does not rewrite pages passes on links that start from upstream's root.
-        rooted = urljoin(asked, href)
-        return rooted if href.startswith("/") and self.apply(asked) != asked and _swap(rooted, self.pairs) else there
+        if href.startswith("/") and self.apply(asked) != asked:
+            # A proxy that does not rewrite pages passes on links that start from upstream's root.
+            from_upstream_root = urljoin(asked, href)
+            if _swap_prefix(from_upstream_root, self.pairs):
+                return from_upstream_root
+        return as_written

@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bundler.errors import IntegrityError
-from bundler.net import urls
+from bundler.net import hashes, urls
 from bundler.net.link import Link
-from bundler.system import disk
 
 
 @dataclass(frozen=True)
@@ -39,19 +38,10 @@ def verify(link: Link, path: Path, actual_sha256: str) -> VerifiedFile:
         raise wrong_hash(link, " or ".join(sorted(link.one_of)), actual_sha256)
     if link.other_hash and not link.sha256:
         name, expected = link.other_hash
-        actual = _hash_of(path, name)
+        actual = hashes.of_file(path, name)
         if actual != expected:
             raise wrong_hash(link, f"{name.upper()} {expected}", f"{name.upper()} {actual}")
     return VerifiedFile(path, actual_sha256, path.stat().st_size)
-
-
-def _hash_of(path: Path, name: str) -> str:
-    # FIPS mode allows MD5 only with this flag.
-    hasher = hashlib.new(name, usedforsecurity=False)
-    with path.open("rb") as file:
-        while chunk := file.read(disk.CHUNK):
-            hasher.update(chunk)
-    return hasher.hexdigest()
 
 
 def wrong_hash(link: Link, expected: str, actual: str) -> IntegrityError:

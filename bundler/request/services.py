@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bundler.events import Listener, Note
 from bundler.net.client import Client
@@ -21,14 +21,14 @@ class Notes:
         self._lock = threading.Lock()
 
     def add(self, note: Note) -> None:
-        note = Note(note.subject, self._redact(note.text), note.warning)
+        note = replace(note, text=self._redact(note.text))
         with self._lock:
             if note not in self.taken:
                 self.taken.append(note)
                 self.listener.note(note)
 
-    def tell(self, subject: str, text: str) -> None:
-        self.add(Note(subject, text))
+    def tell(self, subject: str, text: str, topic: str = "") -> None:
+        self.add(Note(subject, text, topic=topic))
 
     def warn(self, subject: str, text: str) -> None:
         self.add(Note(subject, text, warning=True))

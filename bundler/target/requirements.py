@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from functools import lru_cache
 from typing import Iterable
 
 from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentName
-from packaging.requirements import Requirement
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import InvalidVersion, Version
 
+from bundler.target import loose
 from bundler.target.model import Target
 from bundler.target.tags import marker_values
 
@@ -18,8 +20,13 @@ _EXTRA = re.compile(r"""extra\s*==\s*["']([^"']+)["']""")
 
 @lru_cache(maxsize=None)
 def parse(line: str) -> Requirement:
-    """The result is shared between callers, so leave it as it is."""
-    return Requirement(line)
+    """A line of a package's metadata. The result is shared between callers, so leave it as it is."""
+    try:
+        return Requirement(line)
+    except InvalidRequirement:
+        with suppress(InvalidRequirement):
+            return Requirement(loose.repair_requirement(line))
+        raise
 
 
 def marker_holds(marker: Marker | None, target: Target, extras: Iterable[str] = ()) -> bool:

@@ -25,3 +25,12 @@ def commit(folder, files, submodules=None, tag=None):
     if tag:
         git(folder, "tag", tag)
     return git(folder, "rev-parse", "HEAD")
+
+
+def publish(folder, server):
+    """Serve a repository as plain files, as any web server can. That gives no shallow copies. Returns its URL."""
+    git(folder, "update-server-info")
+    for path in (folder / ".git").rglob("*"):
+        if path.is_file():
+            server.routes[f"/{folder.name}/{path.relative_to(folder / '.git').as_posix()}"] = path.read_bytes()
+    return f"{server.url}/{folder.name}"

@@ -1,5 +1,6 @@
 """A loopback HTTP server whose every path can be given one named fault."""
 
+import base64
 import hashlib
 import re
 import socket
@@ -22,12 +23,14 @@ class Reply:
     send: float = 1.0  # the share of the body that goes out
     then: str = "close"  # what follows a short body: close, reset or stall
     length: int | None = None  # a Content-Length to claim in place of the true one
+    trickle: str | None = None  # "headers" or "body": the part that comes a byte at a time
 
 
 @dataclass(frozen=True)
 class Seen:
     path: str
     headers: dict
+    client: tuple  # the same for requests that shared a connection
 
 
 class Server(socketserver.ThreadingTCPServer):
@@ -84,32 +87,53 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
-        server = self.server
-        server.seen.append(Seen(self.path, dict(self.headers)))
-        reply = server.reply(self.path.partition("?")[0], self.headers)
-        body, status, headers = memoryview(reply.body), reply.status, dict(reply.headers)
+        self.server.seen.append(Seen(self.path, dict(self.headers), self.client_address))
+        reply = self.server.reply(self.path.partition("?")[0], self.headers)
+        status, headers, body = self._select(reply)
+        self.send_response(status)
+        if reply.trickle == "headers":
+            self.flush_headers()
+            self._trickle(b"X-Padding: " + b"x" * 10_000)
+        for name, value in headers.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        if self.command == "GET":
+            send = self._trickle if reply.trickle == "body" else self._send
+            with suppress(OSError):
+                send(body[: int(len(body) * reply.send)])
+        self._end(reply)
+
+    def _select(self, reply):
+        """The status, headers and body that answer this request, which may be for a range."""
+        status, headers, body = reply.status, {}, memoryview(reply.body)
         if reply.etag:
-            if reply.body not in server.etags:
-                server.etags[reply.body] = f'"{hashlib.sha256(body).hexdigest()[:16]}"'
-            headers["ETag"] = server.etags[reply.body]
+            if reply.body not in self.server.etags:
+                self.server.etags[reply.body] = f'"{hashlib.sha256(body).hexdigest()[:16]}"'
+            headers["ETag"] = self.server.etags[reply.body]
         asked = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))
         if asked and reply.ranges and status == 200:
             start, end = int(asked[1]), min(int(asked[2] or len(body)) + 1, len(body))
-            status = 206 if start < end else 416
-            headers["Content-Range"] = f"bytes {f'{start}-{end - 1}' if start < end else '*'}/{len(body)}"
+            status, stretch = (206, f"{start}-{end - 1}") if start < end else (416, "*")
+            headers["Content-Range"] = f"bytes {stretch}/{len(body)}"
             body = body[start:end]
-        self.send_response(status)
-        for name, value in {"Content-Length": len(body) if reply.length is None else reply.length, **headers}.items():
-            self.send_header(name, str(value))
-        self.end_headers()
-        with suppress(OSError):
-            self._send(body[: int(len(body) * reply.send)] if self.command == "GET" else b"")
-        self.close_connection |= reply.send < 1 or reply.length is not None
-        if reply.send < 1 and reply.then == "stall":
-            server.stopped.wait(30)
-        elif reply.send < 1 and reply.then == "reset":
+        headers["Content-Length"] = len(body) if reply.length is None else reply.length
+        return status, {**headers, **reply.headers}, body
+
+    def _end(self, reply):
+        is_short = reply.send < 1
+        if is_short or reply.length is not None:
+            self.close_connection = True
+        if is_short and reply.then == "stall":
+            self.server.stopped.wait(30)
+        elif is_short and reply.then == "reset":
             self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             self.connection.close()
+
+    def _trickle(self, data):
+        for offset in range(len(data)):
+            self.wfile.write(data[offset : offset + 1])
+            if self.server.stopped.wait(0.02):
+                return
 
     do_HEAD = do_CONNECT = do_GET
 
@@ -125,3 +149,12 @@ def closed_port():
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
         return f"http://127.0.0.1:{listener.getsockname()[1]}"
+
+
+def redirect(location):
+    return Reply(status=302, headers={"Location": location})
+
+
+def require_login(server, user, password):
+    expected = "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
+    server.gate = lambda headers: None if headers.get("Authorization") == expected else Reply(status=401)

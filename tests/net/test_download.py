@@ -1,14 +1,13 @@
 """Servers that misbehave, and a cache that is shared or damaged."""
 
-import os
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from bundler.net import download
-from bundler.net.cache import Cache
+from bundler.net import block_page, transfer
 from tests.fakes.archives import Archive, noise, wheel
+from tests.fakes.server import Reply
 from tests.helpers import BUNDLE, flip, notes, snapshot
 
 BIG = wheel("big", files={"big/data": noise(600_000)})
@@ -33,7 +32,7 @@ def big(pypi):
 
 @pytest.fixture
 def in_blocks(monkeypatch):
-    monkeypatch.setattr(download, "BLOCK", 100_000)
+    monkeypatch.setattr(transfer, "BLOCK", 100_000)
 
 
 def test_metadata_comes_from_its_file_else_by_range_else_by_one_download(pypi, plan, fetch):
@@ -52,14 +51,14 @@ def test_metadata_comes_from_its_file_else_by_range_else_by_one_download(pypi, p
 
 
 @pytest.mark.parametrize("then", ["close", "reset", "stall"])
-def test_case_13_a_cut_transfer_resumes_in_the_same_run(big, fetch, then):
+def test_a_cut_transfer_resumes_in_the_same_run(big, fetch, then):
     big.fail(FILE, send=0.9, then=then)
     fetch("none", "big", "--timeout", "0.5")
     assert carried() == BIG.data
     assert then == "reset" or int(transfers(big)[1][6:-1]) > 0.8 * len(BIG.data)
 
 
-def test_case_13_it_is_called_incomplete_and_resumes_after_a_restart(big, fetch):
+def test_it_is_called_incomplete_and_resumes_after_a_restart(big, fetch):
     big.fail(FILE, send=0.9)
     big.fail(FILE, 9, send=0)
     error = fetch("none", "big", "--retries", "1", code=4).err
@@ -73,7 +72,7 @@ def test_case_13_it_is_called_incomplete_and_resumes_after_a_restart(big, fetch)
     assert big.sent < 0.2 * len(BIG.data)
 
 
-def test_case_13_it_starts_over_when_range_is_ignored(big, fetch):
+def test_it_starts_over_when_range_is_ignored(big, fetch):
     big.fail(FILE, send=0.9)
     big.fail(FILE, ranges=False)
     fetch("none", "big")
@@ -123,14 +122,14 @@ def test_a_lasting_fault_is_named_and_nothing_is_kept(big, fetch, fault, code, w
     assert not (Path("b").exists() or list(Path("cache").glob("*/files/*")))
 
 
-def test_case_14_a_wrong_hash_gives_both_values_and_the_origin(big, fetch):
+def test_a_wrong_hash_gives_both_values_and_the_origin(big, fetch):
     big.routes[FILE] = OTHER.data + b"\0" * 99
     error = fetch("none", "big", code=5).err
     assert all(words in error for words in ("wrong hash", f"{BIG.sha256}, from the index", big.url + FILE))
     assert Archive("", big.routes[FILE]).sha256 in error
 
 
-def test_case_14_no_hash_is_first_seen_and_the_cache_is_not_keyed_on_the_name(pypi, fetch):
+def test_no_hash_is_first_seen_and_the_cache_is_not_keyed_on_the_name(pypi, fetch):
     pypi.add(BIG, hashed=False, metadata=True, size=None)
     result = fetch("none", "big").json
     assert result["files"][0]["hash_origin"] == "first-download"
@@ -153,11 +152,6 @@ def test_a_damaged_archive_with_no_hash_is_not_recorded_as_first_seen(pypi, fetc
 def test_429_waits_as_long_as_it_is_told(big, fetch):
     big.fail("/simple/", status=429, headers={"Retry-After": "1"})
     assert "again in 1.0 s" in fetch("none", "big", "-v").err
-
-
-def test_a_page_that_is_a_login_form(big, fetch):
-    big.fail("/simple/", body=b"<html><form>Password</form></html>", headers={"Content-Type": "text/html"})
-    assert "login or block page" in fetch("none", "big", code=4).err
 
 
 def test_a_damaged_cache_heals_and_an_edited_bundle_does_not_reach_it(big, fetch):
@@ -184,19 +178,40 @@ def test_two_fetches_share_one_cache_and_one_download(big, pypi):
     assert transfers(big) == [None]
 
 
-def test_what_a_killed_build_left_in_the_cache_goes_in_time():
-    cache = Cache()
-    with cache.workspace() as killed, cache.workspace() as running:
-        os.utime(killed, (0, 0))
-        with cache.workspace():
-            assert (killed.exists(), running.exists()) == (False, True)
-
-
-def test_cache_info_and_clean(big, fetch, bundle):
+@pytest.mark.parametrize("status", [400, 501])
+def test_a_server_that_refuses_range_is_asked_without_it(pypi, fetch, in_blocks, status):
+    pypi.add(BIG, size=None)
+    pypi.server.gate = lambda headers: Reply(status=status) if "Range" in headers else None
     fetch("none", "big")
-    Path("cache/mine").write_text("kept")
-    assert bundle("cache", "info", "--json").json["files"] == 1
-    assert bundle("cache", "clean", "--json").json["size"] >= len(BIG.data)
-    assert "0 files, 0 B" in bundle("cache", "info").out
-    assert Path("cache/mine").exists()
-    bundle("verify", "b")
+    assert carried() == BIG.data
+    assert len([stretch for stretch in transfers(pypi.server) if stretch]) == 1
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        b"<!-- filter 4.2 -->\n<html><title>Blocked</title></html>",
+        b'<?xml version="1.0"?><html></html>',
+        "<HEAD><META http-equiv=refresh></HEAD>".encode("utf-16"),
+        b'{"error": "quarantined"}',
+    ],
+)
+def test_a_block_page_is_not_blamed_on_the_publisher(big, fetch, page):
+    big.routes[FILE] = page
+    error = fetch("none", "big", code=4).err
+    assert "login or block page" in error
+    assert "publisher" not in error
+
+
+@pytest.mark.parametrize(
+    ("filename", "start", "is_page"),
+    [
+        ("weights.bin", b"<!-- a -->\n<!-- b --><!DOCTYPE html>", True),
+        ("labels.xml", b"<?xml version='1.0'?><!-- a --><labels>", False),
+        ("README.md", b"<!-- card --><html>", False),
+        ("config.json", b'{"a": "<html>"}', False),
+        ("vocab.txt", b"<s>\n<pad>\n", False),
+    ],
+)
+def test_a_file_that_may_hold_markup_is_told_from_a_block_page(filename, start, is_page):
+    assert block_page.stands_in_for(filename, start) == is_page

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import trustme
 
-from bundler.net import download
+from bundler.net import transfer
 from tests.fakes.archives import noise, wheel
 from tests.fakes.server import closed_port
 from tests.helpers import installed
@@ -70,7 +70,7 @@ def site(pypi, fetch, bundle, tmp_path):
 
 def test_each_obstacle_is_named_until_all_are_passed(site, fetch, bundle, monkeypatch):
     web, proxy = site
-    monkeypatch.setattr(download, "BLOCK", 200_000)
+    monkeypatch.setattr(transfer, "BLOCK", 200_000)
     flags = ["none", "app", "-v", "-i", f"https://127.0.0.1:{web}/simple"]
     monkeypatch.setenv("HTTPS_PROXY", closed_port())
     assert "cannot reach the proxy" in fetch(*flags, code=4).err

@@ -8,7 +8,7 @@ import click
 
 from bundler.cli.console import Console, command
 from bundler.cli.options import PATH
-from bundler.net.cache import Cache
+from bundler.net.cache import Cache, Usage
 from bundler.system import text
 
 
@@ -18,8 +18,13 @@ from bundler.system import text
 def cache_command(console: Console, action: str, cache_dir: Path | None) -> None:
     """Show the download cache, or empty it. Bundles hold their own copies, and are not harmed."""
     cache = Cache(cache_dir)
-    usage = cache.usage() if action == "info" else cache.clean()
-    amount = f"{text.plural(usage.files, 'file')}, {text.size(usage.size)}"
-    console.result(
-        usage, [f"{usage.folder}: {amount}" if action == "info" else f"Freed {amount}"], always=action == "info"
-    )
+    if action == "info":
+        usage = cache.usage()
+        console.result(usage, [f"{usage.folder}: {_amount(usage)}"], always=True)
+    else:
+        freed = cache.clean(lambda: console.step("Waiting for another `bundle cache clean`"))
+        console.result(freed, [f"Freed {_amount(freed)}"])
+
+
+def _amount(usage: Usage) -> str:
+    return f"{text.plural(usage.files, 'file')}, {text.size(usage.size)}"
