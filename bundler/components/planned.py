@@ -16,7 +16,7 @@ from bundler.target.model import Target
 
 
 class Part(NamedTuple):
-    """A package, and where its file is to be had."""
+    """A package, and where its file is to be had. One with several files is a part for each: see `Package.split`."""
 
     package: Package
     link: Link
@@ -58,7 +58,8 @@ class EarlierBundle:
         return cls(manifest, {file.path: _link_to(file, expand_variables) for file in manifest.files})
 
     def planned(self, environment: Environment) -> PlannedEnvironment:
-        parts = tuple(Part(package, self.links[package.file]) for package in environment.packages)
+        pieces = [piece for package in environment.packages for piece in package.split()]
+        parts = tuple(Part(piece, self.links[piece.file]) for piece in pieces)
         return PlannedEnvironment(environment, parts)
 
     def counterpart(self, backend: str, target: Target) -> PlannedEnvironment | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -13,7 +13,15 @@ from bundler.components.planned import EarlierBundle, PlannedEnvironment
 from bundler.fetch import naming
 from bundler.fetch.providers import Providers
 from bundler.format import compare
-from bundler.format.manifest import LOOSE_FOLDER, Draft, Environment, PlannedFile, format_version_for
+from bundler.format.manifest import (
+    LOOSE_FOLDER,
+    AnyManifest,
+    Draft,
+    Environment,
+    Package,
+    PlannedFile,
+    format_version_for,
+)
 from bundler.net import urls
 from bundler.net.failures import UnreachableError
 from bundler.net.link import Link
@@ -40,6 +48,22 @@ class _Slot(NamedTuple):
     def of(cls, folder: str, link: Link) -> _Slot:
         return cls(folder, portable(link.filename), link.key)
 
+    @property
+    def folded_path(self) -> str:
+        """In lower case, as FAT32 compares names."""
+        return f"{self.folder}/{self.name}".lower()
+
+
+class BaseFiles:
+    """The files that an update can leave to its base."""
+
+    def __init__(self, base: AnyManifest | None) -> None:
+        self._files = {(base.roles_by_path.get(file.path), file.sha256): file for file in base.files} if base else {}
+
+    def find(self, role: str | None, sha256: str | None) -> PlannedFile | None:
+        """The role must agree: bytes that the base only carried along, as an added file, were never installed."""
+        return self._files.get((role, sha256))
+
 
 def assemble(
     planned_environments: Sequence[PlannedEnvironment],
@@ -54,32 +78,39 @@ def assemble(
         for planned in planned_environments
     ]
     links_by_slot: dict[_Slot, Link] = {}
+    roles: dict[_Slot, str] = {}
     for planned, slots in zip(planned_environments, slots_by_environment, strict=True):
-        links_by_slot.update(zip(slots, (part.link for part in planned.parts), strict=True))
-    links_by_slot.update((_Slot.of(LOOSE_FOLDER, link), link) for link in loose_files)
+        for part, slot in zip(planned.parts, slots, strict=True):
+            links_by_slot[slot] = part.link
+            roles[slot] = part.package.role
+    for link in loose_files:
+        links_by_slot[_Slot.of(LOOSE_FOLDER, link)] = link
     paths = _paths(links_by_slot)
+
+    base_files = BaseFiles(base.manifest if base else None)
+    links: dict[str, Link] = {}
+    files: dict[str, PlannedFile] = {}
+    for slot in sorted(paths, key=paths.__getitem__):
+        path = paths[slot]
+        links[path] = links_by_slot[slot]
+        if base_file := base_files.find(roles.get(slot), links[path].sha256):
+            files[path] = replace(base_file, path=path, carried=False)
+    redact = services.client.session.redact
+    to_carry = {path: link for path, link in links.items() if path not in files}
+    for path, link in _with_sizes(to_carry, services).items():
+        links[path] = link
+        files[path] = _planned_file(path, link, link.url and redact(link.url))
 
     environments: list[Environment] = []
     for planned, slots in zip(planned_environments, slots_by_environment, strict=True):
-        packages = [replace(part.package, file=paths[slot]) for part, slot in zip(planned.parts, slots, strict=True)]
+        placed = [(part.package, files[paths[slot]]) for part, slot in zip(planned.parts, slots, strict=True)]
         name = naming.environment_name(planned.environment, taken=[earlier.name for earlier in environments])
-        environments.append(replace(planned.environment, name=name, packages=tuple(packages)))
-
-    in_base = {file.sha256: file for file in base.manifest.files} if base else {}
-    links = {paths[slot]: links_by_slot[slot] for slot in sorted(paths, key=paths.__getitem__)}
-    links = _with_sizes(links, in_base, services)
-    redact = services.client.session.redact
-    files = []
-    for path, link in links.items():
-        if link.sha256 in in_base:
-            files.append(replace(in_base[link.sha256], path=path, carried=False))
-        else:
-            files.append(_planned_file(path, link, link.url and redact(link.url)))
+        environments.append(replace(planned.environment, name=name, packages=_packages(placed)))
 
     draft = Draft(
         format_version=format_version_for(environments),
         id=None,
-        files=tuple(files),
+        files=tuple(files[path] for path in links),
         environments=tuple(environments),
         notes=tuple(services.notes.taken),
         base=base.manifest.id if base else None,
@@ -91,20 +122,31 @@ def assemble(
     )
     if base:
         draft = replace(draft, changes=tuple(compare.changes(base.manifest, draft)))
-    if all(file.sha256 for file in files):
+    if all(file.sha256 for file in draft.files):
         draft = replace(draft, id=draft.identity())
     draft = replace(draft, name=naming.bundle_name(draft, providers.leader.title(environments[0])))
     return Plan(draft, links, installer_libraries)
 
 
+def _packages(placed: Sequence[tuple[Package, PlannedFile]]) -> tuple[Package, ...]:
+    """Give each package the path of its file. The parts of one that has several files become one package again."""
+    pieces_by_package = defaultdict(list)
+    for piece, file in placed:
+        pieces_by_package[piece.role, piece.name].append((piece, file))
+    packages = []
+    for pieces in pieces_by_package.values():
+        package, largest = max(pieces, key=lambda piece_and_file: piece_and_file[1].size or 0)
+        contents = [replace(inner, file=file.path) for piece, file in pieces for inner in piece.contents]
+        packages.append(replace(package, file=largest.path, contents=tuple(contents)))
+    return tuple(packages)
+
+
 def _paths(links: Mapping[_Slot, Link]) -> dict[_Slot, str]:
     """Two different files of one name each get a folder of their own."""
-    rivals = defaultdict(list)
-    for slot in links:
-        rivals[slot.folder, slot.name.lower()].append(slot)  # in lower case, as FAT32 compares names
+    claims = Counter(slot.folded_path for slot in links)
     paths = {}
     for position, (slot, link) in enumerate(links.items()):
-        if len(rivals[slot.folder, slot.name.lower()]) == 1:
+        if claims[slot.folded_path] == 1:
             paths[slot] = f"{slot.folder}/{slot.name}"
             continue
         # Not a path of this host, which would make the plan differ from one host to the next.
@@ -113,7 +155,7 @@ def _paths(links: Mapping[_Slot, Link]) -> dict[_Slot, str]:
     return paths
 
 
-def _with_sizes(links: Mapping[str, Link], in_base: Mapping[str | None, object], services: Services) -> dict[str, Link]:
+def _with_sizes(links: Mapping[str, Link], services: Services) -> dict[str, Link]:
     """Asking for the sizes also shows that each file exists, before the large one begins."""
     client = services.client
     samples: list[Link] = []
@@ -122,7 +164,7 @@ def _with_sizes(links: Mapping[str, Link], in_base: Mapping[str | None, object],
         samples = list({urls.host(link.url): link for link in links.values() if link.url and not link.path}.values())
 
     def with_size(link: Link) -> Link:
-        if link.sha256 in in_base or (link.size is not None and link not in samples):
+        if link.size is not None and link not in samples:
             return link
         if cached := client.cache.find(link.sha256):
             return replace(link, size=cached.stat().st_size)

@@ -8,21 +8,22 @@ from datetime import datetime, timezone
 
 from bundler.components.arrival import Arrival
 from bundler.fetch import naming
-from bundler.fetch.assemble import Plan
+from bundler.fetch.assemble import BaseFiles, Plan
 from bundler.fetch.providers import Providers
 from bundler.format import compare
-from bundler.format.manifest import AnyManifest, Environment, File, Manifest, PlannedFile
+from bundler.format.manifest import AnyManifest, Environment, File, Manifest, Package, PlannedFile
 from bundler.net.verified import VerifiedFile
 
 
 def arrivals_of(plan: Plan, gathered: Mapping[str, VerifiedFile], base: AnyManifest | None) -> dict[str, Arrival]:
     """The files that are here, by their path in the bundle."""
-    in_base = {file.sha256 for file in base.files} if base else set()
+    base_files = BaseFiles(base)
     arrivals = {}
     for path, verified in gathered.items():
         file = plan.draft.by_path[path].measured(verified.size, verified.sha256)
         # Where no hash is published, only the download shows that the base has the file already.
-        arrivals[path] = Arrival(replace(file, carried=verified.sha256 not in in_base), plan.links[path], verified)
+        is_in_base = base_files.find(plan.draft.roles_by_path.get(path), verified.sha256) is not None
+        arrivals[path] = Arrival(replace(file, carried=not is_in_base), plan.links[path], verified)
     return arrivals
 
 
@@ -53,11 +54,16 @@ def _pinned(file: PlannedFile) -> File:
     return file.measured(file.size, file.sha256)
 
 
+def _arrived(environment: Environment, arrivals: Mapping[str, Arrival]) -> dict[Package, Arrival]:
+    """The environment's files that are here. A package with several is split, so that each key has one."""
+    pieces = (piece for package in environment.packages for piece in package.split())
+    return {piece: arrivals[piece.file] for piece in pieces if piece.file in arrivals}
+
+
 def _measure(environment: Environment, arrivals: Mapping[str, Arrival], providers: Providers) -> dict[str, File]:
     return {
-        package.file: providers.of(package).measure(package, arrivals[package.file], environment.target)
-        for package in environment.packages
-        if package.file in arrivals
+        package.file: providers.of(package).measure(package, arrival, environment.target)
+        for package, arrival in _arrived(environment, arrivals).items()
     }
 
 
@@ -66,9 +72,9 @@ def _confirm_environment(
 ) -> Environment:
     for provider in providers:
         own_arrivals = {
-            package: arrivals[package.file]
-            for package in environment.packages
-            if package.file in arrivals and providers.of(package) is provider
+            package: arrival
+            for package, arrival in _arrived(environment, arrivals).items()
+            if providers.of(package) is provider
         }
         environment = provider.confirm(environment, own_arrivals)
     return environment

@@ -33,9 +33,11 @@ def gather(
     with listener.progress("Downloading" if to_download else "Copying from the cache", total) as advance:
 
         def bring(path: str) -> VerifiedFile:
-            if staging:
-                return _stage(links[path], staging / path, downloader, stop.guarding(advance))
-            return downloader.verified(links[path], stop.guarding(advance))
+            link = links[path]
+            with listener.working_on(link.filename):
+                if staging:
+                    return _stage(link, staging / path, downloader, stop.guarding(advance))
+                return downloader.verified(link, stop.guarding(advance))
 
         return dict(zip(paths, threads.run_all(bring, paths, workers, stop, patience=2), strict=True))
 

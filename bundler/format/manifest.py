@@ -17,6 +17,7 @@ from typing import Any, Dict, Generic, Iterable, Optional, Tuple, TypeVar
 from bundler import __version__
 from bundler.events import Note
 from bundler.format.components import ROLES, Component, components_of
+from bundler.format.rehearsal import RehearsalRecord
 from bundler.target.model import Needs, Target
 
 MANIFEST = "manifest.json"
@@ -62,6 +63,25 @@ class File(PlannedFile):
 
 
 @dataclass(frozen=True)
+class InnerFile:
+    """One file of a package that travels as plain files, and not as an archive."""
+
+    name: str  # its path inside the package, which may be one that the bundle's medium would not take
+    file: str = ""  # its path in the bundle
+    executable: bool = False
+
+
+@dataclass(frozen=True)
+class ModelFacts:
+    """What the hub said of a model. The commit is the package's version."""
+
+    origin: str  # the address of its repository
+    revision: str = "main"  # the branch, tag or commit that was asked for
+    library: Optional[str] = None  # the one that loads it, such as transformers or timm
+    gated: bool = False  # its terms must be accepted before it can be downloaded
+
+
+@dataclass(frozen=True)
 class Package:
     name: str
     version: str
@@ -74,6 +94,19 @@ class Package:
     requires_python: Optional[str] = None
     license: Optional[str] = None
     commits: Dict[str, str] = field(default_factory=dict, hash=False)  # of a tree: "." and each submodule's folder
+    contents: Tuple[InnerFile, ...] = ()  # if it travels as plain files; `file` is then the largest of them
+    model: Optional[ModelFacts] = None
+
+    @property
+    def paths(self) -> list[str]:
+        """Its files in the bundle."""
+        return [inner.file for inner in self.contents] or [self.file]
+
+    def split(self) -> list[Package]:
+        """The package once for each of its files, for whatever handles one file at a time."""
+        if not self.contents:
+            return [self]
+        return [dataclasses.replace(self, file=inner.file, contents=(inner,)) for inner in self.contents]
 
 
 @dataclass(frozen=True)
@@ -116,6 +149,7 @@ class Listing(Generic[AnyFile]):
     name: Optional[str] = None  # for people to know it by; the earliest bundles have none
     base_name: Optional[str] = None
     changes: Tuple[str, ...] = ()  # how an update differs from its base, in words
+    rehearsals: Tuple[RehearsalRecord, ...] = ()
 
     @property
     def label(self) -> str:
@@ -148,8 +182,24 @@ class Listing(Generic[AnyFile]):
     @property
     def added(self) -> list[AnyFile]:
         """The files that belong to no environment: those of `--add`."""
-        used = {package.file for environment in self.environments for package in environment.packages}
-        return [file for file in self.files if file.path not in used]
+        return [file for file in self.files if file.path not in self.roles_by_path]
+
+    @cached_property
+    def roles_by_path(self) -> dict[str, str]:
+        """The role of the package that each file belongs to. The added files are not among them."""
+        packages = (package for environment in self.environments for package in environment.packages)
+        return {path: package.role for package in packages for path in package.paths}
+
+    def files_of(self, package: Package) -> list[AnyFile]:
+        return [self.by_path[path] for path in package.paths]
+
+    def digest_of(self, package: Package) -> str | None:
+        """A SHA-256 that changes whenever what the package installs does: that of its file, if it is an archive."""
+        if not package.contents:
+            return self.by_path[package.file].sha256
+        files = sorted([inner.name, self.by_path[inner.file].sha256, inner.executable] for inner in package.contents)
+        revision = package.model.revision if package.model else None
+        return hashlib.sha256(json.dumps([package.version, revision, files]).encode()).hexdigest()
 
     @property
     def paths(self) -> list[str]:
@@ -167,7 +217,7 @@ class Listing(Generic[AnyFile]):
 
     def _identity_of(self, environment: Environment) -> list[str]:
         target = environment.target
-        packages = sorted(f"{package.name} {self.by_path[package.file].sha256}" for package in environment.packages)
+        packages = sorted(f"{package.name} {self.digest_of(package)}" for package in environment.packages)
         return [environment.kind, environment.backend, target.platform, target.python_series, *packages]
 
     def to_json(self) -> dict[str, Any]:

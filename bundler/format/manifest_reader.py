@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from pathlib import PurePosixPath
 from typing import Any, Iterator, TypeVar
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -22,6 +23,8 @@ from bundler.format.manifest import (
     Draft,
     Environment,
     Manifest,
+    ModelFacts,
+    Package,
 )
 from bundler.system import limits, records, text
 from bundler.target.model import PLATFORMS, PYTHON
@@ -30,6 +33,7 @@ Record = TypeVar("Record", Draft, Manifest)
 
 NEWEST_FORMAT = max(role.format_version for role in ROLES.values())
 _PLAIN_WORD = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+!-]*")
+MODEL_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 
 
 def read_manifest(data: bytes) -> Manifest:
@@ -106,11 +110,31 @@ def _package_faults(environment: Environment, manifest: AnyManifest) -> Iterator
     if len({(package.role, package.name) for package in environment.packages}) < len(environment.packages):
         yield f"{environment.name} lists a package twice"
     for package in environment.packages:
-        yield from _word_faults(package.name, package.version)
+        yield from _word_faults(package.version)
+        yield from _model_faults(package.name, package.model) if package.model else _word_faults(package.name)
+        yield from _contents_faults(package)
         if package.role not in ROLES:
             yield f"the role {package.role!r} is unknown"
-        if package.file not in manifest.by_path:
-            yield f"{package.name} names the file {package.file!r}, which is not listed"
+        for path in (package.file, *package.paths):
+            if path not in manifest.by_path:
+                yield f"{package.name} names the file {path!r}, which is not listed"
+
+
+def _model_faults(name: str, model: ModelFacts) -> Iterator[str]:
+    if not MODEL_NAME.fullmatch(name):
+        yield f"{name!r} is not a valid name for a model"
+    if risk := escape_risk(model.revision, windows=False):  # it becomes a file's name
+        yield f"{model.revision!r} is not a valid revision: {risk}"
+
+
+def _contents_faults(package: Package) -> Iterator[str]:
+    names = [inner.name for inner in package.contents]
+    folders = {str(folder) for name in names for folder in PurePosixPath(name).parents}
+    if len(set(names)) < len(names) or folders.intersection(names):
+        yield f"{package.name} has two files or folders of one name"
+    for name in names:
+        if risk := escape_risk(name, windows=False):
+            yield f"the path {name!r} is not inside {package.name}: {risk}"
 
 
 def _environment_faults(environment: Environment) -> Iterator[str]:
