@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -35,15 +35,22 @@ def open_request(
     lock_manifest = locked.read_lock(request)
     kind = _kind_of(request, lock_manifest or base_manifest)
     inputs = registry.leader_of(kind).read_inputs(request)
-    # Before the session is made, which must know every secret that a variable puts into a URL.
-    base = EarlierBundle.of(base_manifest, inputs.expand) if base_manifest else None
-    lock = EarlierBundle.of(lock_manifest, inputs.expand) if lock_manifest else None
 
     session = Session(network_for(request, inputs), listener)
     notes = Notes(listener, session.redact)
-    with _redacting_errors(session.redact):
+    with _redacting_errors(session):
         usual_channel = base_manifest.environments[0].channel if base_manifest else "release"
         sources = sources_for(request, inputs, usual_channel, session, notes)
+        for url in [*(want.url for want in inputs.wants), *request.add, *request.checkpoint]:
+            if url and urls.is_remote(url):
+                session.admit_named(url)
+
+        def expand(url: str) -> str:
+            # After the addresses are admitted, since they may supply a token that an earlier manifest left out.
+            return inputs.expand(session.restore(url))
+
+        base = EarlierBundle.of(base_manifest, expand) if base_manifest else None
+        lock = EarlierBundle.of(lock_manifest, expand) if lock_manifest else None
         at_hand = AtHand(_local_folders(sources.find_links), lambda words: notes.warn("find-links", words))
         client = Client(session, Cache(request.cache_dir), at_hand)
         try:
@@ -69,16 +76,9 @@ def _local_folders(find_links: list[str]) -> list[Path]:
 
 
 @contextmanager
-def _redacting_errors(redact: Callable[[str], str]) -> Iterator[None]:
+def _redacting_errors(session: Session) -> Iterator[None]:
     try:
         yield
     except BundleError as error:
-        cause: BaseException | None = error
-        while cause:
-            if isinstance(cause, BundleError):
-                cause.what = redact(cause.what)
-                cause.why = tuple(map(redact, cause.why))
-                cause.hint = cause.hint and redact(cause.hint)
-                cause.args = (cause.what,)
-            cause = cause.__cause__
+        session.redact_error(error)
         raise

@@ -36,9 +36,11 @@ class Sources:
 
 def network_for(request: Request, inputs: Inputs) -> Network:
     pip_cert, pip_proxy = settings.pip_setting("cert"), settings.pip_setting("proxy")
+    pip_client_cert = settings.pip_setting("client-cert")
     return Network(
         mirrors=tuple(request.mirror),
         cert=request.cert or (urls.local_path(pip_cert[0]) if pip_cert else None),
+        client_cert=request.client_cert or (urls.local_path(pip_client_cert[0]) if pip_client_cert else None),
         strict_x509=not request.no_strict_x509,
         proxy=pip_proxy[0] if pip_proxy else None,
         timeout=request.timeout,
@@ -163,7 +165,7 @@ class _AddressSorter:
 
     def _address(self, location: str) -> str:
         if urls.is_remote(location):
-            return self._session.admit(location)
+            return self._session.admit_named(location)
         path = urls.local_path(location)
         if not path.exists():
             shown = location.rpartition("@")[2]
