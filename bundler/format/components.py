@@ -43,6 +43,26 @@ ROLES = {
             runs="R builds it at install, which runs its configure script and loads it.",
         ),
         Role("tree", "source tree"),
+        Role("model", "model", purl_type="huggingface", sbom_type="machine-learning-model", format_version=2),
+        Role("checkpoint", "checkpoint", sbom_type="machine-learning-model", format_version=2),
+        Role("folder", "folder", sbom_type="data", format_version=2),
+        Role(
+            "program",
+            "conda package",
+            purl_type="conda",
+            runs="micromamba links it at install, and runs its post-link script if it has one.",
+            format_version=2,
+        ),
+        # micromamba as conda-forge publishes it. A bare machine has nothing to unpack that with, so the files that it
+        # takes to start micromamba travel loose as well.
+        Role("linker", "conda package", purl_type="conda", sbom_type="application", format_version=2),
+        Role(
+            "starter",
+            "loose file of a conda package",
+            sbom_type="application",
+            runs="It is run at install, to link the conda packages.",
+            format_version=2,
+        ),
     )
 }
 
@@ -52,7 +72,9 @@ COMPONENTS = {
         Component("source", ("tree",)),
         Component("wheels", ("wheel",), needs_python=True),
         Component("libtorch", ("libtorch",), one_of_roles=("libtorch",)),
-        Component("added", ()),
+        Component("models", ("model", "checkpoint"), needs_python=True),
+        Component("programs", ("program", "linker", "starter"), one_of_roles=("starter",)),
+        Component("added", ("folder",)),
         Component("r", ("libtorch", "lantern", "r-package"), needs_r=True, one_of_roles=("libtorch", "r-package")),
     )
 }
