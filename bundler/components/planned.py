@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from bundler.components.wheels.adjustments import Adjustment, Scope
 from bundler.format.manifest import AnyManifest, Environment, Package, PlannedFile
 from bundler.net.link import Link
 from bundler.request.inputs import Inputs
@@ -92,6 +93,10 @@ class SettledRequest:
     sources: Sources
     base: EarlierBundle | None
     lock: EarlierBundle | None
+    # These three are for planning again, after a check or a rehearsal has found fault with a plan.
+    adjustments: Mapping[Scope, Sequence[Adjustment]] = field(default_factory=dict)
+    earlier_versions: Mapping[Scope, Mapping[str, str]] = field(default_factory=dict)  # kept as far as possible
+    is_trial: bool = False  # only whether there is a plan matters, so no cure is sought and no choice explained
 
     def base_of(self, backend: str, target: Target) -> PlannedEnvironment | None:
         return self.base.counterpart(backend, target) if self.base else None

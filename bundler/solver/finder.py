@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -24,6 +24,7 @@ from bundler.solver.indexes import Indexes, Releases
 from bundler.solver.rules import Rules
 from bundler.solver.wheel_choice import suitable_wheels, why_none_suits
 from bundler.target import tags
+from bundler.target.loose import repair_specifier
 from bundler.target.model import Target
 
 Build = Callable[[Link, str, Target], Link]  # source, the project's folder inside it, and the target
@@ -32,7 +33,7 @@ Build = Callable[[Link, str, Target], Link]  # source, the project's folder insi
 @cache
 def python_allowed(requires_python: str | None, python: str) -> bool:
     try:
-        return SpecifierSet(requires_python or "").contains(python, prereleases=True)
+        return SpecifierSet(repair_specifier(requires_python or "")).contains(python, prereleases=True)
     except InvalidSpecifier:
         return True  # as pip does: old releases have many such slips
 
@@ -51,13 +52,13 @@ class Finder:
         target: Target,
         rules: Rules | None = None,
         build: Build | None = None,
-        bound: Mapping[str, str] | None = None,
+        wants: Sequence[Want] = (),
     ) -> None:
-        """Without *build*, only wheels are taken. *bound* ties some packages to one index each."""
+        """Without *build*, only wheels are taken. *wants* are the user's own, which may name an index each."""
         self.target = target
         self.rules = rules or Rules()
         self.cutoff = sources.cutoff
-        self.indexes = Indexes(services, sources, self.rules, bound or {})
+        self.indexes = Indexes(services, sources, self.rules, wants)
         self.prefetcher = services.client.prefetcher
         self.listener = services.notes.listener
         self._services = services

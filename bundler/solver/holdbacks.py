@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from bundler.events import Note
+from bundler.events import HELD_BACK, Note
 from bundler.net.session import CONNECTIONS
 from bundler.request.want import Want
 from bundler.solver.availability import BUILD_HINT, why_unavailable
@@ -25,7 +26,7 @@ def holdbacks(facts: Facts, solution: Solution) -> list[Note]:
             wants_on[want.name].append(want)
     explainer = _Explainer(facts, solution)
     notes = threads.run_all(lambda name: explainer.note(name, wants_on[name]), list(solution), CONNECTIONS, patience=0)
-    return [note for note in notes if note]
+    return [replace(note, topic=HELD_BACK) for note in notes if note]
 
 
 def unmet_floors(facts: Facts, candidate: Candidate, solution: Solution) -> Iterator[Want]:
@@ -65,6 +66,8 @@ class _Explainer:
             if cap := next((cap for cap in self._caps(name) if not cap.want.allows(version)), None):
                 return Note(name, f"{took}: {cap.reason}")
             rejection = newer if isinstance(newer, Rejection) else self._obstacle(newer, self._solution[name].extras)
+            if not rejection and self._facts.problem.preferred.get(name) == chosen.version:
+                return Note(name, f"{took}: it was chosen before the plan was adjusted, and has been kept")
             if not rejection:
                 return Note(name, f"{took}: it does not agree with the other packages")
             if rejection.cause is Cause.SOURCE_ONLY:

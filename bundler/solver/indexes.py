@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from bundler.net.failures import AbsentError
 from bundler.net.index import Entry
 from bundler.request.services import Services
 from bundler.request.sources import Sources
+from bundler.request.want import Want
 from bundler.solver.rules import Rules
 
 Releases = dict[Version, list[Entry]]  # newest first
@@ -21,12 +21,13 @@ _SDIST = re.compile(r"(.+?)-([0-9][^-]*(?:-[0-9]+)?)\.(?:tar\.gz|zip|tgz|tar\.bz
 
 
 class Indexes:
-    def __init__(self, services: Services, sources: Sources, rules: Rules, bound: Mapping[str, str]) -> None:
-        """*bound* gives, for some packages, the one index that they may come from."""
+    def __init__(self, services: Services, sources: Sources, rules: Rules, wants: Sequence[Want]) -> None:
+        """*wants* are the user's own. Some may tie a package to the one index that it may come from."""
         self._client = services.client
         self._sources = sources
         self._rules = rules
-        self._bound = bound
+        self._bound = {want.name: want.index for want in wants if want.index}
+        self._requested = [want.name for want in wants if want.name]
 
     def releases(self, name: str) -> Releases:
         if name in self._bound:
@@ -69,13 +70,7 @@ class Indexes:
         return None, []
 
     def _page(self, index: str, name: str) -> list[Entry] | None:
-        try:
-            return self._client.page(f"{index}/{name}/")
-        except AbsentError as error:
-            # 403 may hide a private package, and going on to the next index would then fetch a stranger's.
-            if error.status == 403:
-                raise
-            return None
+        return self._client.project_page(index, name, self._requested)
 
 
 @cache

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 
 from bundler.errors import BundleError, IntegrityError, NoSolutionError
-from bundler.solver import cures
 from bundler.solver.attempt import attempt
 from bundler.solver.availability import BUILD_HINT, WHERE_HINT
 from bundler.solver.candidates import Cause
 from bundler.solver.chain import Chain
+from bundler.solver.cures import by_building, by_changing_a_pin, by_leaving_one_out
 from bundler.solver.facts import Facts
 from bundler.solver.finder import Finder
 from bundler.solver.problem import Problem, Solution
@@ -17,6 +17,8 @@ from bundler.solver.proof import Proof
 from bundler.system import text
 
 Cure = Callable[[Facts, Proof], "str | None"]
+EDITS: Sequence[Cure] = (by_changing_a_pin, by_leaving_one_out)  # these change what the user asked for
+CURES: Sequence[Cure] = (by_building, *EDITS)
 _NAMED = 3
 
 
@@ -28,8 +30,8 @@ def solve(finder: Finder, problem: Problem) -> Solution:
     return outcome
 
 
-def refusal(facts: Facts, proof: Proof, callers_cures: Collection[Cure] = ()) -> BundleError:
-    """The caller's cures are tried before the user is told to change a requirement."""
+def refusal(facts: Facts, proof: Proof, cures: Sequence[Cure] = CURES) -> BundleError:
+    """The first of the *cures* that works is the hint."""
     chain = Chain(facts, proof)
     unavailable = [name for name, rejection in chain.dead_ends.items() if rejection]
     names = (unavailable or list(chain.dead_ends) or sorted(proof.names))[:_NAMED]
@@ -39,7 +41,7 @@ def refusal(facts: Facts, proof: Proof, callers_cures: Collection[Cure] = ()) ->
     if Cause.HASH in chain.causes:
         return IntegrityError(what, *chain.lines, hint="the hashes may have been made for another platform or index")
 
-    for cure in (cures.by_building, *callers_cures, cures.by_changing_a_pin, cures.by_leaving_one_out):
+    for cure in cures:
         if hint := cure(facts, proof):
             return NoSolutionError(what, *chain.lines, hint=hint)
     return NoSolutionError(what, *chain.lines, hint=_unchecked_advice(chain.causes, facts.finder))

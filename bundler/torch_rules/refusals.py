@@ -14,7 +14,7 @@ from bundler.solver.candidates import Cause
 from bundler.solver.chain import Chain
 from bundler.solver.facts import Facts
 from bundler.solver.proof import Proof
-from bundler.solver.solve import refusal
+from bundler.solver.solve import EDITS, refusal
 from bundler.target.model import Target
 from bundler.torch_rules import fitting
 from bundler.torch_rules.torch_source import COMMAND
@@ -34,7 +34,8 @@ def torch_refusal(facts: Facts, proof: Proof, backend: str, facts_for: Callable[
     if backend not in torch.backends():
         return refusal(facts, proof, [lambda facts, proof: advice_for_unknown(backend)])
 
-    error = refusal(facts, proof, [partial(_by_another_backend, backend, facts_for)])
+    another_backend = partial(_by_another_backend, backend, facts_for)
+    error = refusal(facts, proof, (cures.by_building, another_backend, *EDITS))
     ours = [build.version for build in torch.builds(target.platform) if build.backend == backend]
     if ours and not torch.may_have_newer(backend, target.platform):
         error.why = (*error.why, f"{backend} ends at torch {ours[0]}")

@@ -34,12 +34,10 @@ def list_on_root_page(index, *names):
     index.server.routes["/simple/"] = "".join(f'<a href="{name}/">{name}</a>' for name in names).encode()
 
 
-@pytest.mark.xfail(reason="not yet connected to the request")
 def test_an_index_that_serves_a_requested_name_is_passed_over_for_the_rest(bucket, plan):
     assert versions(plan("none", "internal", "--extra-index-url", bucket.url)) == {"internal": "1", "lib": "1.0"}
 
 
-@pytest.mark.xfail(reason="not yet connected to the request")
 def test_a_root_page_shows_which_names_an_index_lacks(bucket, plan):
     list_on_root_page(bucket, "internal", "tool")
     assert versions(plan("none", "app", "--extra-index-url", bucket.url))["internal"] == "1"
@@ -68,7 +66,6 @@ def test_a_login_page_at_the_root_is_no_proof_of_access(bucket, pypi, fetch):
 EMPTY_PAGE = b"<html><body><h1>Links</h1></body></html>"
 
 
-@pytest.mark.xfail(reason="not yet connected to the request")
 def test_a_name_that_an_index_holds_with_no_files_is_not_taken_from_the_next(bucket, pypi, fetch):
     bucket.server.absent = 404
     bucket.server.routes["/simple/internal/"] = EMPTY_PAGE
@@ -77,7 +74,6 @@ def test_a_name_that_an_index_holds_with_no_files_is_not_taken_from_the_next(buc
     assert not pypi.server.asked("internal")
 
 
-@pytest.mark.xfail(reason="not yet connected to the request")
 def test_an_index_that_gives_an_empty_page_for_all_that_it_lacks_is_passed_over(bucket, plan):
     bucket.server.absent = 200
     assert versions(plan("none", "internal", "--extra-index-url", bucket.url)) == {"internal": "1", "lib": "1.0"}

@@ -15,7 +15,7 @@ Scope = tuple[str, str, str]  # backend, platform and Python series
 
 def scope_of(environment: Environment) -> Scope:
     """What tells one environment of a bundle from the others, even before it has a name."""
-    return environment.backend, environment.target.platform, environment.target.python_series or ""
+    return environment.backend, environment.target.platform, environment.target.python_series
 
 
 @dataclass(frozen=True)

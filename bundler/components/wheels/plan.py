@@ -11,7 +11,6 @@ from bundler.catalog import torch
 from bundler.catalog.packages import packages
 from bundler.components.planned import Part, PlannedEnvironment, SettledRequest
 from bundler.components.wheels import remarks
-from bundler.components.wheels.adjustments import Adjustment
 from bundler.components.wheels.problem import WheelRequest
 from bundler.errors import BundleError, IntegrityError, NetworkError, NoSolutionError, UsageError
 from bundler.format.manifest import Package
@@ -27,7 +26,7 @@ from bundler.solver.facts import Facts
 from bundler.solver.foresight import Foresight
 from bundler.solver.problem import Solution, versions_of
 from bundler.solver.proof import Proof
-from bundler.solver.solve import refusal
+from bundler.solver.solve import CURES, refusal
 from bundler.system import text, threads
 from bundler.target import tags
 from bundler.target.model import Needs, Target
@@ -48,12 +47,11 @@ def plan_wheels(
     services: Services,
     *,
     with_torch: bool,
-    adjustments: Sequence[Adjustment] = (),
 ) -> PlannedEnvironment:
     backend, target, notes = planned.backend, planned.target, services.notes
-    request = WheelRequest(planned, settled, services, adjustments, with_torch=with_torch)
+    request = WheelRequest(planned, settled, services, with_torch=with_torch)
     if backend == "none":
-        solved = _solve_without_torch(request, settled.inputs.problems)
+        solved = _solve_without_torch(request, settled)
     else:
         solved = _TorchSearch(request, target, settled, services).solve()
     facts, solution, source = solved.facts, solved.solution, solved.source
@@ -63,10 +61,9 @@ def plan_wheels(
         versions = versions_of(solution)
         needs = torch_needs(notes, versions["torch"], backend, target)
         add_ons.require_matching_add_ons(versions, backend, settled.sources.find_links)
-        for note in remarks.on_torch(request, facts, solution, source):
+    if not settled.is_trial:
+        for note in remarks.on_plan(request, facts, solution, source):
             notes.add(note)
-    for note in remarks.on_choices(request, facts, solution):
-        notes.add(note)
     _check_hashes(facts, solution, notes, required=settled.inputs.require_hashes)
 
     parts = _parts(facts, solution)
@@ -78,11 +75,11 @@ def plan_wheels(
     )
 
 
-def _solve_without_torch(request: WheelRequest, unreadable_lines: Sequence[str]) -> _Solved:
+def _solve_without_torch(request: WheelRequest, settled: SettledRequest) -> _Solved:
     facts = request.facts(None)
-    outcome = _attempt(facts, unreadable_lines)
+    outcome = _attempt(facts, settled.inputs.problems)
     if isinstance(outcome, Proof):
-        raise refusal(facts, outcome)
+        raise refusal(facts, outcome, cures=() if settled.is_trial else CURES)
     if "torch" in outcome:
         askers = (name for name, choice in outcome.items() if any(want.name == "torch" for want in choice.needs))
         raise UsageError(
@@ -144,6 +141,8 @@ class _TorchSearch:
                 TorchSource(self._client, self._settled.sources, backend, self._target, stand_in=True)
             )
 
+        if self._settled.is_trial:
+            return refusal(facts, proof, cures=())
         return refusals.torch_refusal(facts, proof, self._backend, facts_for)
 
     def _refusal_without_index(self, facts: Facts, proof: Proof, error: NetworkError) -> BundleError:

@@ -11,7 +11,7 @@ from packaging.version import Version
 from bundler.catalog import torch
 from bundler.catalog.packages import packages
 from bundler.components.planned import PlannedEnvironment, SettledRequest
-from bundler.components.wheels.adjustments import Adjustment
+from bundler.components.wheels.adjustments import scope_of
 from bundler.components.wheels.build import Builder
 from bundler.request.services import Services
 from bundler.request.want import Want
@@ -32,7 +32,6 @@ class WheelRequest:
         planned: PlannedEnvironment,
         settled: SettledRequest,
         services: Services,
-        adjustments: Sequence[Adjustment],
         *,
         with_torch: bool,
     ) -> None:
@@ -42,7 +41,9 @@ class WheelRequest:
         self._target = target
         self.backend = planned.backend
         self.base = settled.base_of(planned.backend, target)
-        self.adjustments = adjustments
+        scope = scope_of(planned.environment)
+        self.adjustments = settled.adjustments.get(scope, ())
+        self._earlier_versions = settled.earlier_versions.get(scope, {})
         # A lock, or a file with every hash, says all that there is to be in the bundle.
         self._is_closed = inputs.locked or inputs.require_hashes
 
@@ -92,6 +93,7 @@ class WheelRequest:
             caps=[adjustment.cap for adjustment in self.adjustments if not adjustment.add],
             optional=optional,
             kept=self._kept(source),
+            preferred={name: Version(version) for name, version in self._earlier_versions.items()},
             prereleases=settled.request.pre or settled.inputs.pre,
         )
         return Facts(finder, problem)
@@ -100,8 +102,7 @@ class WheelRequest:
         sources, wants = self._settled.sources, self.users_wants
         rules = TorchRules(source, self._target, sources.channel, wants, carry_undeclared=not self._is_closed)
         build = Builder(self._services, sources) if self._settled.request.build_sdists else None
-        bound = {want.name: want.index for want in (*self._wants, *wants) if want.index}
-        return Finder(self._services, sources, self._target, rules, build=build, bound=bound)
+        return Finder(self._services, sources, self._target, rules, build=build, wants=[*self._wants, *wants])
 
     def _kept(self, source: TorchSource | None) -> dict[str, Candidate]:
         """The base bundle's wheels that can stay."""

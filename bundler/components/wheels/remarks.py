@@ -9,7 +9,7 @@ from packaging.version import Version
 from bundler.catalog import torch
 from bundler.catalog.packages import packages
 from bundler.components.wheels.problem import WheelRequest
-from bundler.events import Note
+from bundler.events import HELD_BACK, Note
 from bundler.solver import holdbacks, notes
 from bundler.solver.facts import Facts
 from bundler.solver.problem import Solution, versions_of
@@ -17,7 +17,13 @@ from bundler.torch_rules import torch_source
 from bundler.torch_rules.torch_source import TorchSource
 
 
-def on_torch(request: WheelRequest, facts: Facts, solution: Solution, source: TorchSource) -> Iterator[Note]:
+def on_plan(request: WheelRequest, facts: Facts, solution: Solution, source: TorchSource | None) -> Iterator[Note]:
+    if source:
+        yield from _on_torch(request, facts, solution, source)
+    yield from _on_choices(request, facts, solution)
+
+
+def _on_torch(request: WheelRequest, facts: Facts, solution: Solution, source: TorchSource) -> Iterator[Note]:
     backend, target = source.backend, facts.finder.target
     chosen = solution["torch"].candidate
     if not (chosen.url or chosen.kept):
@@ -30,7 +36,7 @@ def on_torch(request: WheelRequest, facts: Facts, solution: Solution, source: To
         newest = next((Version(build.version) for build in wanted if build.backend == backend), None)
         if newest and newest > Version(chosen.version.public) and not facts.finder.cutoff:
             reason = source.misfit(newest) or _why_not_torch(newest, facts, solution)
-            yield Note("torch", f"took torch {chosen.version.public}, not {newest}: {reason}")
+            yield Note("torch", f"took torch {chosen.version.public}, not {newest}: {reason}", topic=HELD_BACK)
 
     for name in torch.COMPANIONS if request.with_companions else ():
         if name not in solution:
@@ -54,7 +60,7 @@ def _why_not_torch(newest: Version, facts: Facts, solution: Solution) -> str:
     return "the source has no such wheel, or none that agrees with the other requirements"
 
 
-def on_choices(request: WheelRequest, facts: Facts, solution: Solution) -> Iterator[Note]:
+def _on_choices(request: WheelRequest, facts: Facts, solution: Solution) -> Iterator[Note]:
     versions = versions_of(solution)
     for name in solution:
         yield from notes.overruled_caps(facts.all_caps(name), versions)
