@@ -6,6 +6,7 @@ import re
 from typing import Iterator, Mapping
 
 _LINK_HOPS = 40
+_LONGEST_NAME = 200
 _FORBIDDEN = re.compile(r'[\x00-\x1f\x7f<>:"\\|?*\ud800-\udfff]')
 _DEVICE = re.compile(r"(con|prn|aux|nul|com[0-9]|lpt[0-9])(\..*)?", re.IGNORECASE)
 _LITTER = re.compile(
@@ -39,20 +40,35 @@ def links_that_leave(links: Mapping[str, str]) -> Iterator[str]:
     """The links of a tree, given by name with where they point, that lead out of it or round in circles."""
     folded = {name.casefold(): pointed_at for name, pointed_at in links.items()}  # as a Mac's disk compares names
     for name, pointed_at in links.items():
-        here, ahead, hops = name.split("/")[:-1], pointed_at.split("/"), 0
-        while ahead and hops < _LINK_HOPS and not _is_rooted(pointed_at):
-            part, *ahead = ahead
-            if part == ".." and not here:
-                hops = _LINK_HOPS
-            elif part == "..":
-                here.pop()
-            elif part not in ("", "."):
-                here.append(part)
-                if "/".join(here).casefold() in folded:
-                    pointed_at = folded["/".join(here).casefold()]
-                    here, ahead, hops = here[:-1], pointed_at.split("/") + ahead, hops + 1
-        if hops >= _LINK_HOPS or _is_rooted(pointed_at):
+        if not _stays_inside(name, pointed_at, folded):
             yield name
+
+
+def _stays_inside(name: str, pointed_at: str, folded_links: Mapping[str, str]) -> bool:
+    """Walk the link a part at a time, as the kernel would."""
+    if _is_rooted(pointed_at):
+        return False
+    walked = name.split("/")[:-1]
+    ahead = pointed_at.split("/")
+    hops = 0
+    while ahead:
+        part = ahead.pop(0)
+        if part in ("", "."):
+            continue
+        if part == "..":
+            if not walked:
+                return False
+            walked.pop()
+            continue
+        further = folded_links.get("/".join([*walked, part]).casefold())
+        if further is None:
+            walked.append(part)
+            continue
+        hops += 1
+        if hops >= _LINK_HOPS or _is_rooted(further):
+            return False
+        ahead = further.split("/") + ahead
+    return True
 
 
 def _is_rooted(pointed_at: str) -> bool:
@@ -61,7 +77,9 @@ def _is_rooted(pointed_at: str) -> bool:
 
 def portable(name: str) -> str:
     """The nearest file name that FAT32, Windows and `sha256sum -c` all take."""
-    name = _FORBIDDEN.sub("_", name.replace("/", "_"))[-200:].strip().rstrip(". ") or "file"
+    name = _FORBIDDEN.sub("_", name.replace("/", "_"))
+    name = name[-_LONGEST_NAME:]  # the end is kept, for its suffix
+    name = name.strip().rstrip(". ") or "file"
     return f"_{name}" if _DEVICE.fullmatch(name) or is_litter(name) else name
 
 

@@ -16,7 +16,8 @@ class Seekable(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self.position = max(0, offset + (0, self.position, self.size)[whence])
+        origins = {os.SEEK_SET: 0, os.SEEK_CUR: self.position, os.SEEK_END: self.size}
+        self.position = max(0, origins[whence] + offset)
         return self.position
 
     def end_of(self, count: int | None) -> int:

@@ -9,20 +9,28 @@ from __future__ import annotations
 
 import hashlib
 import os
-import struct
+import zipfile
 import zlib
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import IO, Any, Callable, Iterable, Iterator, Sequence
 
-from bundler.archive.members import Member, Tail, read_members, refusing, require_links_inside
+from bundler.archive.members import (
+    LOCAL_HEADER,
+    Member,
+    Tail,
+    can_decode,
+    read_members,
+    refusing,
+    require_bounded_size,
+    require_links_inside,
+)
 from bundler.errors import IntegrityError
 from bundler.events import Advance, ignore_progress
 from bundler.system import threads
 from bundler.system.disk import CHUNK
 
-_LOCAL_HEADER = struct.Struct("<4s22xHH")
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | getattr(os, "O_BINARY", 0)
 # Small enough for input and output to stay in the CPU's cache between inflate, CRC and write.
 _INFLATE_IN = 2**18
@@ -68,8 +76,11 @@ class _Stream:
 
     def __init__(self, source: IO[bytes], tail: Tail, hashing: threads.Lane, advance: Advance) -> None:
         source.seek(0)
-        self._source, self._hashing, self._advance = source, hashing, advance
-        self._unread, self._tail = tail.start, tail.data
+        self._source = source
+        self._hashing = hashing
+        self._advance = advance
+        self._unread = tail.start
+        self._tail = tail.data
         self._buffer = memoryview(b"")
         self._sha256 = hashlib.sha256()
         self.position = 0
@@ -111,7 +122,7 @@ def _stored(stream: _Stream, member: Member) -> Iterator[memoryview]:
     """The member's bytes as they lie in the archive."""
     for _ in stream.pieces(member.offset - stream.position):
         pass
-    magic, name_length, extra_length = _LOCAL_HEADER.unpack(stream.take(_LOCAL_HEADER.size))
+    magic, name_length, extra_length = LOCAL_HEADER.unpack(stream.take(LOCAL_HEADER.size))
     if magic != b"PK\x03\x04":
         raise ValueError(f"the member {member.name!r} has no header")
     stream.take(name_length + extra_length)
@@ -119,7 +130,8 @@ def _stored(stream: _Stream, member: Member) -> Iterator[memoryview]:
 
 
 def _content(member: Member, stored: Iterable[memoryview]) -> Iterator[bytes | memoryview]:
-    crc32, crc, size = _codec().crc32, 0, 0
+    crc32 = _codec().crc32
+    crc = size = 0
     for piece in _inflate(stored) if member.deflated else stored:
         size += len(piece)
         if size > member.size:
@@ -133,12 +145,13 @@ def _content(member: Member, stored: Iterable[memoryview]) -> Iterator[bytes | m
 def _inflate(pieces: Iterable[memoryview]) -> Iterator[bytes | memoryview]:
     inflater = _codec().inflater()
     for piece in pieces:
-        pending, more = piece, True
-        while more and not inflater.eof:
+        pending = piece
+        while not inflater.eof:
             output = inflater.decompress(pending, _INFLATE_OUT)
             yield output
             pending = getattr(inflater, "unconsumed_tail", memoryview(b""))  # isal keeps it for itself
-            more = bool(pending) or len(output) == _INFLATE_OUT
+            if not pending and len(output) < _INFLATE_OUT:
+                break
 
 
 def _write(descriptor: int, piece: bytes | memoryview) -> None:
@@ -152,20 +165,19 @@ class _Tree:
     def __init__(self, folder: Path, spread: bool) -> None:
         self._prefix = os.path.join(folder, "")
         self._spread = spread
-        self._made: set[str] = set()
+        self._folders: set[str] = set()
 
     def _place(self, name: str) -> str:
         path = self._prefix + name.replace("/", os.sep)
         parent = path.rpartition(os.sep)[0]
-        if parent not in self._made:
+        if parent not in self._folders:
             os.makedirs(parent, exist_ok=True)
-            self._made.add(parent)
+            self._folders.add(parent)
         return path
 
     def _create(self, member: Member) -> int:
-        return os.open(
-            self._place(member.name), _CREATE, 0o777 if member.mode & 0o111 and not member.is_link else 0o666
-        )
+        is_executable = member.mode & 0o111 and not member.is_link
+        return os.open(self._place(member.name), _CREATE, 0o777 if is_executable else 0o666)
 
     def _write_small(self, batch: Sequence[tuple[Member, list[memoryview]]]) -> None:
         for member, stored in batch:
@@ -186,13 +198,13 @@ class _Tree:
             os.close(descriptor)
 
     def write(self, stream: _Stream, members: Sequence[Member], links: bool) -> None:
-        waiting = {}
+        link_targets = {}
         batch: list[tuple[Member, list[memoryview]]] = []
         with threads.Lane(self._spread) as small:
             for member in members:
                 stored = _stored(stream, member)
                 if links and member.is_link:
-                    waiting[member.name] = os.fsdecode(b"".join(_content(member, stored)))
+                    link_targets[member.name] = os.fsdecode(b"".join(_content(member, stored)))
                     continue
                 large = max(member.size, member.stored_size) >= _BATCH
                 if batch and (large or member.offset - batch[0][0].offset >= _BATCH):
@@ -203,9 +215,13 @@ class _Tree:
                 else:
                     batch.append((member, list(stored)))
             small.do(self._write_small, batch)
-        require_links_inside(waiting, members)
-        # Links come last, after every folder, so that nothing is ever written through one.
-        for path, pointed_at in {self._place(name): pointed_at for name, pointed_at in waiting.items()}.items():
+        require_links_inside(link_targets, members)
+        self._write_links(link_targets)
+
+    def _write_links(self, link_targets: dict[str, str]) -> None:
+        """Links come last, after every folder, so that nothing is ever written through one."""
+        targets_by_path = {self._place(name): pointed_at for name, pointed_at in link_targets.items()}
+        for path, pointed_at in targets_by_path.items():
             if os.name == "nt":
                 Path(path).write_text(pointed_at, encoding="utf-8")  # as git does where links need a privilege
             else:
@@ -227,7 +243,8 @@ def unpack(
 
     *spread* moves hashing, writing and the small members to threads of their own, which pays if a core is idle.
     """
-    tail, stream, fault = Tail(source, size), None, None
+    tail = Tail(source, size)
+    stream = fault = None
     with threads.Lane(spread) as hashing:
         try:
             with refusing(name, _codec().error):
@@ -248,3 +265,19 @@ def unpack(
     if fault:
         raise fault
     return members
+
+
+def require_sound(source: IO[bytes], name: str, size: int) -> None:
+    """Refuse a zip that is cut short or fails its own CRCs, for when no hash of it is known.
+
+    It may be one that is only carried, so its names are not judged, and a member that we cannot decode is passed over.
+    """
+    tail = Tail(source, size)
+    with threads.Lane(threaded=True) as hashing, refusing(name, _codec().error):
+        infos = sorted(zipfile.ZipFile(tail).infolist(), key=lambda info: info.header_offset)
+        members = [Member.of(info, info.filename) for info in infos if can_decode(info)]
+        require_bounded_size(members)
+        stream = _Stream(source, tail, hashing, ignore_progress)
+        for member in members:
+            for _ in _content(member, _stored(stream, member)):
+                pass

@@ -6,6 +6,7 @@ import re
 import zipfile
 from dataclasses import dataclass
 from email.parser import HeaderParser
+from email.utils import getaddresses
 from typing import IO, Iterable, Iterator
 
 from packaging.requirements import Requirement
@@ -18,6 +19,8 @@ from bundler.target import requirements
 from bundler.target.model import Target
 
 SCHEMES = ("purelib", "platlib", "scripts", "data", "headers")
+_LONGEST_LICENCE_NAME = 80
+_UNSTATED = "UNKNOWN"  # what old setuptools wrote in an empty field
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Metadata:
     requires_python: str | None = None
     extras: tuple[str, ...] = ()
     license: str | None = None
+    supplier: str | None = None
 
     def requirements(self, target: Target, extras: Iterable[str] = ()) -> Iterator[Requirement]:
         """What the package needs on *target*. Raises InvalidRequirement for a line that applies and is malformed."""
@@ -52,19 +56,33 @@ def parse_metadata(data: bytes) -> Metadata:
     def one(name: str) -> str:
         return next(iter(every(name)), "")
 
-    classified = [line.rpartition(" :: ")[2] for line in every("Classifier") if line.startswith("License ::")]
-    stated = one("License")
-    # The License field often holds the whole licence; a classifier then names it better.
-    brief = stated if 0 < len(stated) <= 80 and stated.upper() != "UNKNOWN" else None
-    licence = one("License-Expression") or brief or " / ".join(classified) or stated[:80]
     return Metadata(
-        canonicalize_name(one("Name")),
-        one("Version"),
-        every("Requires-Dist"),
-        one("Requires-Python") or None,
-        tuple(map(canonicalize_name, every("Provides-Extra"))),
-        licence if licence.upper() not in ("", "UNKNOWN") else None,
+        name=canonicalize_name(one("Name")),
+        version=one("Version"),
+        requires=every("Requires-Dist"),
+        requires_python=one("Requires-Python") or None,
+        extras=tuple(map(canonicalize_name, every("Provides-Extra"))),
+        license=one("License-Expression") or _licence_name(one("License"), every("Classifier")),
+        supplier=_supplier(one("Author") or one("Maintainer"), one("Author-email") or one("Maintainer-email")),
     )
+
+
+def _licence_name(stated: str, classifiers: Iterable[str]) -> str | None:
+    """The License field often holds the whole licence; a classifier then names it better."""
+    if stated.upper() == _UNSTATED:
+        stated = ""
+    if 0 < len(stated) <= _LONGEST_LICENCE_NAME:
+        return stated
+    classified = [line.rpartition(" :: ")[2] for line in classifiers if line.startswith("License ::")]
+    return " / ".join(classified) or stated[:_LONGEST_LICENCE_NAME] or None
+
+
+def _supplier(name: str, addresses: str) -> str | None:
+    """Newer metadata has no Author, and puts the name before the address."""
+    if name and name.upper() != _UNSTATED:
+        return name
+    names = [display_name or address for display_name, address in getaddresses([addresses])]
+    return ", ".join(name for name in names if name and name.upper() != _UNSTATED) or None
 
 
 def dist_info(filename: str, names: Iterable[str]) -> str:
@@ -87,7 +105,7 @@ def read_member(source: IO[bytes], filename: str, member: str | None = None) -> 
     except KeyError:
         return None
     except ZIP_ERRORS as error:
-        raise IntegrityError(f"{filename} is not a wheel", str(error), hint="download or build it again") from None
+        raise IntegrityError(f"{filename} is not a wheel", str(error), hint="download or build it again") from error
 
 
 def check_layout(filename: str, names: Iterable[str]) -> None:

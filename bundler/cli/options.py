@@ -15,7 +15,7 @@ from bundler.errors import UsageError
 from bundler.format.bundle import Bundle, open_bundle
 from bundler.format.manifest import INSTALLER
 from bundler.format.pack import passphrase
-from bundler.format.pack.files import LIST_SUFFIX
+from bundler.format.pack.naming import LIST_SUFFIX
 from bundler.system import text
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -33,7 +33,14 @@ PATH = _UserPath()
 
 
 def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
-    return lambda function: functools.reduce(lambda inner, decorator: decorator(inner), reversed(decorators), function)
+    """One decorator that does what these would, written one above the other."""
+
+    def decorate(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
 
 
 password_file = click.option(
@@ -63,7 +70,8 @@ packing = together(
 def _given_password(file: Path | None) -> str | None:
     if not file:
         return os.environ.get(PASSWORD_VARIABLE) or None
-    if words := text.read_text(file).lstrip("\r\n").partition("\n")[0].rstrip("\r"):
+    first_line, _, _ = text.read_text(file).lstrip("\r\n").partition("\n")
+    if words := first_line.rstrip("\r"):
         return words
     raise UsageError(f"{file} is empty", hint="put the passphrase on its first line")
 
@@ -96,8 +104,14 @@ def default_bundle() -> Path:
     pyz: Path | None = click.get_current_context().obj
     if not pyz:
         return Path()
+    # NAME.install.pyz belongs to NAME.zip.
     its_pack = pyz.with_name(pyz.name[: -len(INSTALLER)] + "zip")
     return its_pack if its_pack.with_name(its_pack.name + LIST_SUFFIX).exists() else pyz.parent
+
+
+def open_bases(paths: Sequence[Path], also: Sequence[Path], password_file: Path | None) -> list[Bundle]:
+    """No --trust is asked of them: the update's manifest has the hash of each file that is taken from them."""
+    return [open_bundle(path, also=also, password=password(password_file)) for path in paths]
 
 
 def opened(path: Path | None, also: Sequence[Path], trust: Path | None, password_file: Path | None) -> Bundle:

@@ -7,7 +7,7 @@ import os
 import re
 import shlex
 from pathlib import Path
-from typing import Iterable
+from typing import Iterable, Sequence
 
 from bundler.errors import UsageError
 from bundler.system import limits
@@ -23,7 +23,7 @@ def read_text(path: Path) -> str:
         with path.open("rb") as file:
             data = file.read(limits.TEXT_FILE_BYTES + 1)
     except OSError as error:
-        raise UsageError(f"cannot read {path}", str(error.strerror), hint="check the path") from None
+        raise UsageError(f"cannot read {path}", str(error.strerror), hint="check the path") from error
     if len(data) > limits.TEXT_FILE_BYTES:
         raise UsageError(f"{path} is larger than {size(limits.TEXT_FILE_BYTES)}", hint="is it the right file?")
     return decode(data)
@@ -40,6 +40,13 @@ def listing(items: Iterable[str], last: str = "and") -> str:
     """``a, b and c``"""
     words = list(items)
     return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def some(names: Sequence[str], most: int = 3) -> str:
+    """``a, b, c and 7 more``"""
+    if len(names) <= most:
+        return listing(names)
+    return listing([*names[:most], f"{len(names) - most} more"])
 
 
 def plural(count: int, noun: str) -> str:

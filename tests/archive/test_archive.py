@@ -95,3 +95,15 @@ def test_past_a_limit_nothing_is_unpacked(tmp_path, monkeypatch, limit, words):
     with pytest.raises(IntegrityError, match=words):
         unpack(zipped({str(n): "x" for n in range(10)}), tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_zip_that_is_only_carried_is_judged_by_its_crcs_alone():
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr("table.csv", "1,2\n" * 100, zipfile.ZIP_BZIP2)
+        archive.writestr("/data/absolute", "stored as it is")
+    data = buffer.getvalue()
+    unpacker.require_sound(io.BytesIO(data), "a.zip", len(data))
+    for damaged in (data.replace(b"stored as", b"STORED as"), data[:-30]):
+        with pytest.raises(IntegrityError):
+            unpacker.require_sound(io.BytesIO(damaged), "a.zip", len(damaged))

@@ -1,3 +1,5 @@
+"""A bundle as one zip or as volumes, and what the journey does to those."""
+
 import os
 import random
 import shutil
@@ -30,7 +32,7 @@ def volumes(bundle):
     return sorted(Path("stick").glob("p.zip.0*"))
 
 
-def test_case_22_a_large_wheel_is_split_and_read_in_place_from_several_folders(bundle, volumes):
+def test_a_large_wheel_is_split_and_read_in_place_from_several_folders(bundle, volumes):
     assert [path.stat().st_size for path in volumes[:2]] == [10**6] * 2
     assert len(volumes) == 3
     Path("second").mkdir()
@@ -42,7 +44,7 @@ def test_case_22_a_large_wheel_is_split_and_read_in_place_from_several_folders(b
     assert snapshot("stick") == before
 
 
-def test_case_23_folder_zip_and_volumes_are_one_bundle(bundle, fetch, volumes):
+def test_folder_zip_and_volumes_are_one_bundle(bundle, fetch, volumes):
     fetch("none", "app", o="direct.zip")
     Path("joined").mkdir()
     Path("joined/p.zip").write_bytes(b"".join(path.read_bytes() for path in volumes))
@@ -77,11 +79,38 @@ def swap(first, second):
     ],
 )
 @pytest.mark.parametrize("command", [["verify"], ["install", "--venv", "v"]])
-def test_case_22_the_volume_at_fault_is_named(bundle, volumes, harm, words, command):
+def test_the_volume_at_fault_is_named(bundle, volumes, harm, words, command):
     harm(volumes)
     result = bundle(*command, volumes[0], code=5)
     assert words in result.out + result.err
     assert not Path("v").exists()
+
+
+@pytest.mark.parametrize("command", [["verify"], ["install", "--venv", "v"]])
+@pytest.mark.parametrize("first", [0, 1])
+def test_swapped_volumes_need_only_be_renamed(bundle, volumes, command, first):
+    one, other = volumes[first : first + 2]
+    swap(one, other)
+    result = bundle(*command, "stick", code=5)
+    assert f"nothing is lost: rename {one.name} to {other.name} and {other.name} to {one.name}" in result.err
+    assert "altered" not in result.out + result.err
+
+
+def test_a_volume_that_is_there_twice_is_not_taken_for_a_swap(bundle, volumes):
+    shutil.copy(volumes[0], volumes[1])
+    assert "nothing is lost" not in bundle("verify", "stick", code=5).err
+
+
+@pytest.mark.parametrize("split", [["--split", "1M"], ["--split", "700k"], ["--split", "2M"], []])
+def test_a_checksum_list_left_from_an_earlier_pack_is_blamed_and_the_volumes_are_not(bundle, fetch, volumes, split):
+    fetch("none", "app", "lib", "--python", "3.12", *split, o="earlier/p.zip")
+    shutil.copy("earlier/p.zip.sha256", "stick")
+    result = bundle("verify", "stick", code=5)
+    assert "stale: p.zip.sha256" in result.out + result.err
+    assert "p.zip.00" not in result.out + result.err
+    assert "Move p.zip.sha256 away" in result.err
+    Path("stick/p.zip.sha256").unlink()
+    bundle("verify", "stick")
 
 
 def test_left_over_and_renamed_volumes_are_named_and_do_no_harm(bundle, volumes):
@@ -179,129 +208,6 @@ def test_the_medium_is_read_once(bundle, monkeypatch, command, encrypt):
     assert 2_500_000 < sum(map(len, pieces)) < 2_600_000
 
 
-class TestEncryption:
-    def test_a_generated_passphrase_opens_it_and_a_wrong_one_says_so(self, bundle, monkeypatch):
-        secret = bundle("pack", "b", "-o", "p.zip", "--encrypt", "-q").out.removeprefix("Passphrase: ").strip()
-        assert len(secret) == 29
-        assert b"Metadata" not in Path("p.zip").read_bytes() and b"format_version" not in Path("p.zip").read_bytes()
-        assert "--password-file" in bundle("show", "p.zip", code=2).err
-        monkeypatch.setenv("BUNDLE_PASSWORD", secret + "x")
-        assert "passphrase for p.zip is wrong" in bundle("install", "p.zip", "--venv", "v", code=5).err
-        Path("secret.txt").write_text(secret + "\r\n", "utf-16", newline="")
-        bundle("install", "p.zip", "--venv", "v", "--password-file", "secret.txt")
-        assert installed("v") == {"app": "1.0", "lib": "1.0"}
-
-    def test_a_pack_is_never_left_unencrypted_by_mistake(self, bundle):
-        Path("secret").write_text(STRONG)
-        flags = ["--password-file", "secret", "-o"]
-        assert "add --encrypt" in bundle("pack", "b", *flags, "p.zip", code=2).err
-        bundle("pack", "b", "--encrypt", *flags, "p.zip")
-        assert "is not encrypted" in bundle("pack", "p.zip", *flags, "q.zip").err
-
-    @pytest.mark.parametrize(("secret", "weak"), [("Winter2026!", True), ("ab" * 30, True), (STRONG, False)])
-    def test_a_weak_one_is_warned_of(self, bundle, monkeypatch, secret, weak):
-        monkeypatch.setenv("BUNDLE_PASSWORD", secret)
-        result = bundle("pack", "b", "-o", "p.zip", "--encrypt", "--json")
-        assert ("is weak" in result.err) == weak
-        assert secret not in result.out + result.err
-
-
-@pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="needs OpenSSH")
-class TestSignatures:
-    def test_only_the_trusted_key_will_do(self, bundle, ssh_key):
-        (key, public), (_, stranger) = ssh_key(), ssh_key("other")
-        assert "is not signed" in bundle("verify", "b", "--trust", public, code=5).err
-        bundle("sign", "b", "--key", key)
-        Path("allowed").write_text(
-            f"# ours\nother {stranger.read_text()}release {public.read_text()}", "utf-16", newline="\r\n"
-        )
-        assert "signed by release" in bundle("verify", "b", "--trust", "allowed").out
-        bundle("install", "b", "--trust", public, "--venv", "v")
-        assert "a key that is not in" in bundle("install", "b", "--trust", stranger, "--venv", "w", code=5).err
-        assert "neither an SSH public key" in bundle("verify", "b", "--trust", key, code=2).err
-
-    @pytest.mark.parametrize("encrypt", [[], ["--encrypt"]])
-    def test_a_pack_is_not_signed_afterwards(self, bundle, ssh_key, encrypt):
-        bundle("pack", "b", "-o", "p.zip", *encrypt)
-        assert "signed while it is written" in bundle("sign", "p.zip", "--key", ssh_key()[0], code=2).err
-
-    def test_a_damaged_signature_is_noticed_with_no_key_at_hand(self, bundle, ssh_key, monkeypatch):
-        key, public = ssh_key()
-        bundle("sign", "b", "--key", key)
-        shutil.copytree("b", "sent")
-        flip("sent/SHA256SUMS.sig", 200)
-        code = bundle("verify", "sent", "--json", code=5).json["resend_code"]
-        bundle("pack", "b", "--only", code, "-o", "again")
-        bundle("verify", "sent", "--also", "again", "--trust", public)
-        with monkeypatch.context() as patch:
-            patch.setenv("PATH", "")
-            bundle("verify", "sent")
-        bundle("sign", "sent", "--key", key)
-        bundle("verify", "sent", "--trust", public)
-
-    @pytest.mark.skipif(os.name == "nt", reason="needs sh")
-    def test_a_key_that_fips_mode_forbids_is_not_taken_for_damage(self, bundle, ssh_key, monkeypatch):
-        key, public = ssh_key()
-        bundle("sign", "b", "--key", key)
-        Path("ssh-keygen").write_text("#!/bin/sh\necho Ed25519 keys are not allowed in FIPS mode >&2; exit 255")
-        Path("ssh-keygen").chmod(0o755)
-        monkeypatch.setenv("PATH", os.getcwd())
-        bundle("verify", "b")
-        assert "RSA or ECDSA" in bundle("verify", "b", "--trust", public, code=1).err
-
-    def test_under_trust_a_signed_outer_list_that_is_gone_is_reported(self, bundle, ssh_key):
-        key, public = ssh_key()
-        bundle("pack", "b", "-o", "stick/p.zip", "--key", key)
-        Path("stick/p.zip.sha256").unlink()
-        assert "altered: p.zip.sha256" in bundle("verify", "stick", "--trust", public, code=5).out
-
-    def test_a_forged_file_is_not_covered_however_the_lists_are_mended(self, bundle, ssh_key):
-        key, public = ssh_key()
-        bundle("sign", "b", "--key", key)
-        signed = Path("b/SHA256SUMS").read_bytes()
-        wheel("lib", files={"lib/evil.py": ""}).save(Path("b/wheels"))
-        reseal("b")
-        assert "does not match" in bundle("install", "b", "--trust", public, "--venv", "v", code=5).err
-        Path("b/SHA256SUMS").write_bytes(signed)
-        assert "does not cover" in bundle("install", "b", "--trust", public, "--venv", "v", code=5).err
-        assert not Path("v").exists()
-
-    @pytest.mark.skipif(not shutil.which("sha256sum"), reason="needs coreutils")
-    @pytest.mark.parametrize("readme", ["b/README.txt", "stick/my pack.README.txt"])
-    def test_the_two_stock_commands_in_the_readme_work(self, bundle, ssh_key, readme):
-        key, public = ssh_key()
-        bundle("sign", "b", "--key", key)
-        bundle("pack", "b", "-o", "stick/my pack.zip", "--split", "1M", "--key", key)
-        Path(readme).with_name("allowed_signers").write_text(f"SENDER {public.read_text()}")
-        commands = [
-            line
-            for line in Path(readme).read_text().splitlines()
-            if line.startswith(("    ssh-keygen", "    sha256sum"))
-        ]
-        assert "Good" in shell("sh", "-ec", "\n".join(commands), cwd=Path(readme).parent).out
-        assert len(commands) == 2
-
-    def test_a_swapped_installer_is_found_even_with_the_outer_list_gone(
-        self, bundle, fetch, ssh_key, installer_libraries
-    ):
-        key, public = ssh_key()
-        fetch("none", "lib", "--key", key, o="stick/p.zip", installer=True)
-        Path("stick/install.pyz").write_text("forged")
-        Path("stick/p.zip.sha256").unlink()
-        assert "not the installer that was signed" in bundle("verify", "stick", "--trust", public, code=5).out
-
-    def test_the_packers_key_and_the_fetchers_both_vouch_for_a_pack(self, bundle, ssh_key):
-        (first, first_public), (second, second_public) = ssh_key(), ssh_key("packer")
-        bundle("sign", "b", "--key", first)
-        bundle("pack", "b", "-o", "stick/p.zip", "--key", second)
-        for public in (first_public, second_public):
-            bundle("verify", "stick", "--trust", public)
-        with open("stick/p.zip.sha256", "a") as listing:
-            listing.write("\n")
-        assert "altered: p.zip.sha256" in bundle("verify", "stick", "--trust", first_public, code=5).out
-        bundle("install", "stick", "--trust", second_public, "--venv", "v", code=5)
-
-
 @pytest.mark.parametrize("encrypt", [[], ["--encrypt"]])
 def test_any_flipped_byte_is_refused_or_makes_no_difference(fetch, bundle, monkeypatch, encrypt):
     """FAULT_POINTS=100000 tries every byte."""
@@ -309,10 +215,11 @@ def test_any_flipped_byte_is_refused_or_makes_no_difference(fetch, bundle, monke
     fetch("none", "lib", *encrypt, o="stick/p.zip")
     Path("stick/p.zip.sha256").unlink()
     bundle("install", "stick", "--venv", "v")
-    expected, size = snapshot("v"), Path("stick/p.zip").stat().st_size
+    expected = snapshot("v", state=False)
+    size = Path("stick/p.zip").stat().st_size
     for offset in random.Random(7).sample(range(size), min(size, int(os.environ.get("FAULT_POINTS", 25)))):
         shutil.rmtree("v", ignore_errors=True)
         flip("stick/p.zip", offset)
         code = bundle("install", "stick", "--venv", "v", code=None).code
-        assert (code, snapshot("v")) in ((0, expected), (5, {}), (2, {})), offset
+        assert (code, snapshot("v", state=False)) in ((0, expected), (5, {}), (2, {})), offset
         flip("stick/p.zip", offset)

@@ -1,11 +1,12 @@
 import json
 import subprocess
 import sys
+import urllib.error
+import urllib.request
 from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
-import requests
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 
@@ -96,7 +97,8 @@ def test_pip_and_uv_install_from_a_served_pack(pypi, fetch):
             (url,) = json.loads("".join(iter(server.stdout.readline, "}\n")) + "}")["index_urls"]
             assert url.startswith("http://127.0.0.1:")
             install_from(url)
-            assert requests.get(url + "%2e%2e/manifest.json").status_code == 404
+            with pytest.raises(urllib.error.HTTPError, match="404"):
+                urllib.request.urlopen(url + "%2e%2e/manifest.json")
         finally:
             server.kill()
 

@@ -25,8 +25,5 @@ def verify_command(console: Console, **reading: Any) -> int:
     console.result(data, lines, always=not verdict.ok)
     if verdict.ok:
         return 0
-    count = sum(problem.harmful for problem in verdict.problems)
-    console.error(
-        IntegrityError(f"the bundle is not whole: {text.plural(count, 'file')} damaged or missing", hint=verdict.hint)
-    )
+    console.error(IntegrityError(verdict.what, hint=verdict.hint))
     return IntegrityError.exit_code

@@ -13,7 +13,7 @@ _HARMLESS = ("renamed", "litter", "left-over")
 @dataclass(frozen=True)
 class Problem:
     path: str
-    kind: str  # missing, short, altered, unreadable, swapped; or, doing no harm, renamed, litter, left-over
+    kind: str  # missing, short, altered, unreadable, swapped, stale; or, doing no harm, renamed, litter, left-over
     detail: str = ""
 
     @property

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -22,26 +23,26 @@ class UnsupportedError(BundleError):
 def _ssh_keygen(*arguments: str | Path, data: bytes = b"") -> subprocess.CompletedProcess[bytes]:
     hint = "signatures need ssh-keygen from OpenSSH 8.2 or later"
     try:
-        done = subprocess.run(["ssh-keygen", "-Y", *map(str, arguments)], input=data, capture_output=True)
-    except FileNotFoundError:
-        raise UnsupportedError("ssh-keygen is not on PATH", hint=hint) from None
-    if b"usage:" in done.stderr:
+        result = subprocess.run(["ssh-keygen", "-Y", *map(str, arguments)], input=data, capture_output=True)
+    except FileNotFoundError as error:
+        raise UnsupportedError("ssh-keygen is not on PATH", hint=hint) from error
+    if b"usage:" in result.stderr:
         raise UnsupportedError("this ssh-keygen is too old", hint=hint)
-    if done.returncode and b"in FIPS mode" in done.stderr:
-        why = text.decode(done.stderr).strip().splitlines()[0]
+    if result.returncode and b"in FIPS mode" in result.stderr:
+        why = text.decode(result.stderr).strip().splitlines()[0]
         raise UnsupportedError("this machine forbids the key's type", why, hint="sign with an RSA or ECDSA key")
-    return done
+    return result
 
 
 def sign(data: bytes, key: Path) -> bytes:
-    done = _ssh_keygen("sign", "-n", NAMESPACE, "-f", key, data=data)
-    if done.returncode:
+    result = _ssh_keygen("sign", "-n", NAMESPACE, "-f", key, data=data)
+    if result.returncode:
         raise UsageError(
             f"cannot sign with {key}",
-            *text.decode(done.stderr).strip().splitlines()[-2:],
+            *text.decode(result.stderr).strip().splitlines()[-2:],
             hint="give an SSH private key; `ssh-keygen -t ed25519 -f KEY` makes one",
         )
-    return done.stdout
+    return result.stdout
 
 
 def _allowed_signers(trust: Path) -> str:
@@ -51,7 +52,17 @@ def _allowed_signers(trust: Path) -> str:
         raise UsageError(
             f"{trust} is neither an SSH public key nor an allowed-signers file", hint="give the signer's .pub file"
         )
-    return "".join(f"trusted-key {line}\n" if line.startswith(_KEY_TYPES) else f"{line}\n" for line in lines)
+    return "".join(f"{_with_principal(line)}\n" for line in lines)
+
+
+def _with_principal(line: str) -> str:
+    """A bare public key goes by its comment, which is usually its owner's address."""
+    if not line.startswith(_KEY_TYPES):
+        return line
+    comment = line.split()[2:]
+    # In an allowed-signers file a principal is a pattern, and one word.
+    name = re.sub(r"[^\w@.+-]+", "-", "-".join(comment)).strip("-")
+    return f"{name or 'trusted-key'} {line}"
 
 
 @contextmanager
@@ -80,8 +91,10 @@ def signer_of(data: bytes, signature: bytes | None, trust: Path, name: str) -> s
             hint="do not install it; ask the sender for a fresh copy",
         )
     with _as_file(allowed.encode()) as signers, _as_file(signature) as sig:
-        for principal in text.decode(_ssh_keygen("find-principals", "-f", signers, "-s", sig).stdout).splitlines():
-            done = _ssh_keygen("verify", "-n", NAMESPACE, "-f", signers, "-I", principal, "-s", sig, data=data)
-            if not done.returncode:
-                return text.decode(done.stdout).strip().partition(" signature for ")[2]
+        principals = _ssh_keygen("find-principals", "-f", signers, "-s", sig).stdout
+        for principal in text.decode(principals).splitlines():
+            result = _ssh_keygen("verify", "-n", NAMESPACE, "-f", signers, "-I", principal, "-s", sig, data=data)
+            if not result.returncode:
+                # It prints: Good "bundle" signature for NAME with TYPE key FINGERPRINT
+                return text.decode(result.stdout).strip().partition(" signature for ")[2]
     raise IntegrityError(f"{name} is signed by a key that is not in {trust}", hint="ask the sender which key they used")

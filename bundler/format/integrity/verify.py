@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Sequence
 
 from bundler.errors import IntegrityError
@@ -12,9 +12,10 @@ from bundler.format.bundle import Bundle
 from bundler.format.integrity import resend, signature
 from bundler.format.integrity.problems import DamageError, Problem, size_problem
 from bundler.format.manifest import INSTALLER, MANIFEST, SUMS, PlannedFile
-from bundler.format.pack.files import LIST_SUFFIX, PackFiles
+from bundler.format.pack.files import PackFiles
+from bundler.format.pack.naming import stem_of
 from bundler.format.pack.volumes import Tap
-from bundler.system import disk, threads
+from bundler.system import disk, text, threads
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Verdict:
     size: int
     signer: str | None = None
     resend_code: str | None = None
+    cure: str | None = None  # where nothing needs to be sent again, what to do instead
 
     @property
     def ok(self) -> bool:
@@ -31,7 +33,17 @@ class Verdict:
 
     @property
     def hint(self) -> str:
-        return resend.hint(self.resend_code) if self.resend_code else "copy those files again"
+        if self.resend_code:
+            return resend.hint(self.resend_code)
+        return self.cure or "copy those files again"
+
+    @property
+    def what(self) -> str:
+        """The headline of a verdict that is not ok."""
+        if self.cure:
+            return "the pack's files do not match its checksum list"
+        count = sum(problem.harmful for problem in self.problems)
+        return f"the bundle is not whole: {text.plural(count, 'file')} damaged or missing"
 
 
 def expected_files(bundle: Bundle) -> list[PlannedFile]:
@@ -43,10 +55,10 @@ def expected_files(bundle: Bundle) -> list[PlannedFile]:
 
 def presence_problem(bundle: Bundle, file: PlannedFile) -> Problem | None:
     """What can be told about a file without reading it."""
-    found = bundle.locate(file.path, file.size, file.sha256)
-    if not found:
+    place = bundle.locate(file.path, file.size, file.sha256)
+    if not place:
         return Problem(file.path, "missing")
-    medium, name = found
+    medium, name = place
     if medium is bundle.medium and name != file.path:
         return Problem(file.path, "renamed", f"found as {name}")
     return size_problem(file.path, medium.size(name) or 0, file.size)
@@ -57,28 +69,32 @@ def damage(bundle: Bundle, problems: list[Problem]) -> DamageError:
     return DamageError("the bundle is not whole", problems, resend.hint(code))
 
 
-def _check(bundle: Bundle, file: PlannedFile, advance: Advance) -> Problem | None:
+def _problem_of(bundle: Bundle, file: PlannedFile, advance: Advance) -> Problem | None:
     try:
         if problem := presence_problem(bundle, file):
             return problem
         with bundle.open(file) as source:
-            actual = disk.digest(source, advance=advance)[0]
+            actual_sha256, _ = disk.digest(source, advance=advance)
     except IntegrityError as error:
         return Problem(file.path, "altered", " ".join(error.why))
     except OSError as error:
         return Problem(file.path, "unreadable", str(error.strerror))
-    return Problem(file.path, "altered", "its SHA-256 differs") if file.sha256 and actual != file.sha256 else None
+    if file.sha256 and actual_sha256 != file.sha256:
+        return Problem(file.path, "altered", "its SHA-256 differs")
+    return None
 
 
 def require_files(bundle: Bundle, files: Sequence[PlannedFile]) -> None:
-    problems = [problem for file in files if (problem := _check(bundle, file, ignore_progress)) and problem.harmful]
+    problems = [
+        problem for file in files if (problem := _problem_of(bundle, file, ignore_progress)) and problem.harmful
+    ]
     if problems:
         raise damage(bundle, problems)
 
 
 def _installer_problems(bundle: Bundle, files: PackFiles) -> list[Problem]:
     """The outer list may be unsigned, or forged. The signed one inside knows the installer too."""
-    path = files.find(f"{files.name[: -len('zip')]}{INSTALLER}") or files.find(INSTALLER)
+    path = files.find(f"{stem_of(files.name)}.{INSTALLER}") or files.find(INSTALLER)
     if bundle.trust and path and INSTALLER in bundle.sums and disk.sha256_of(path) != bundle.sums[INSTALLER]:
         return [Problem(path.name, "altered", "it is not the installer that was signed")]
     return []
@@ -104,41 +120,77 @@ def _signature_problems(name: str, data: bytes | None, signed: bytes | None) -> 
     return []
 
 
+def _read_files(bundle: Bundle, files: Sequence[PlannedFile], workers: int, listener: Listener) -> list[Problem]:
+    stop = threads.Stop()
+    with listener.progress("Verifying", bundle.manifest.carried_size) as advance:
+
+        def read(file: PlannedFile) -> Problem | None:
+            with listener.working_on(file.path):
+                return _problem_of(bundle, file, stop.guarding(advance))
+
+        return [problem for problem in threads.run_all(read, files, workers, stop) if problem]
+
+
+def _file_problems(bundle: Bundle, files: Sequence[PlannedFile], listener: Listener) -> list[Problem]:
+    pack = bundle.pack
+    if not (pack and pack.files.listed):
+        largest_first = sorted(files, key=lambda file: -(file.size or 0))
+        return _read_files(bundle, largest_first, threads.cores(), listener)
+    # One thread reads the files in the order in which they lie, so that the same reads can hash the volumes.
+    positions = {name: position for position, name in enumerate(pack.names())}
+    in_order = sorted(files, key=lambda file: positions.get(file.path, 0))
+    tap = pack.volumes.tap = Tap(pack.volumes.paths)
+    try:
+        problems = _read_files(bundle, in_order, 1, listener)
+    finally:
+        pack.volumes.tap = None
+    pack.files.learn_hashes(tap.finish())
+    return problems
+
+
+def _verify_inside(bundle: Bundle, listener: Listener) -> Verdict:
+    manifest = bundle.manifest
+    files = expected_files(bundle)
+    problems = _file_problems(bundle, files, listener)
+    problems += _list_problems(bundle, files) or _signature_problems(SUMS, bundle.sums_bytes, bundle.signature)
+    problems.sort(key=lambda problem: problem.path)
+    if manifest.id != manifest.identity() and all(problem.path != MANIFEST for problem in problems):
+        problems.append(Problem(MANIFEST, "altered", "it does not match its own id"))
+
+    lost = [problem.path for problem in problems if problem.harmful]
+    renamings = {problem.detail for problem in problems if problem.kind == "renamed"}
+    problems += [Problem(name, "litter") for name in bundle.strays if f"found as {name}" not in renamings]
+    return Verdict(
+        problems=tuple(problems),
+        files=len(files),
+        size=manifest.carried_size,
+        signer=bundle.signer,
+        resend_code=resend.encode(manifest, lost) if lost else None,
+    )
+
+
+def _with_the_outside(inside: Verdict, bundle: Bundle, outside: PackFiles) -> Verdict:
+    """Add what is wrong with a pack's own files. Where that explains all the rest, it is all that is reported."""
+    volume_problems = outside.check() if outside.listed else []
+    if outside.are_only_misnamed(volume_problems):
+        return replace(inside, problems=tuple(volume_problems), resend_code=None, cure=outside.misnamed_hint())
+    installer_problems = _installer_problems(bundle, outside)
+    if inside.ok and not installer_problems and outside.is_list_of_another_pack():
+        return replace(inside, problems=(*inside.problems, outside.stale_list()), cure=outside.stale_list_hint())
+
+    problems = [*inside.problems, *outside.remarks, *outside.check_companions(), *volume_problems]
+    if outside.list_bytes or bundle.trust:
+        problems += _signature_problems(outside.list_name, outside.list_bytes, outside.list_signature())
+    return replace(inside, problems=(*problems, *installer_problems))
+
+
 def verify(bundle: Bundle, listener: Listener = SILENT) -> Verdict:
     """Read everything once. Who signed it is checked when the bundle is opened with ``trust``."""
-    files, pack = expected_files(bundle), bundle.pack
-    stop = threads.Stop()
-    if pack and pack.files.listed:
-        places = {name: place for place, name in enumerate(pack.names())}
-        files.sort(key=lambda file: places.get(file.path, 0))
-        tap = pack.volumes.tap = Tap(pack.volumes.paths)
-    else:
-        files.sort(key=lambda file: -(file.size or 0))
-        tap = None
-    with listener.progress("Verifying", bundle.manifest.carried_size) as advance:
-        checked = threads.run_all(
-            lambda file: _check(bundle, file, stop.guarding(advance)), files, 1 if tap else threads.cores(), stop
-        )
-    of_list = _list_problems(bundle, files) or _signature_problems(SUMS, bundle.sums_bytes, bundle.signature)
-    problems = sorted([*filter(None, checked), *of_list], key=lambda problem: problem.path)
-    if bundle.manifest.id != bundle.manifest.identity() and MANIFEST not in (problem.path for problem in problems):
-        problems.append(Problem(MANIFEST, "altered", "it does not match its own id"))
-    lost = [problem.path for problem in problems if problem.harmful]
-    renamed = {problem.detail for problem in problems if problem.kind == "renamed"}
-    problems += [Problem(name, "litter") for name in bundle.strays if f"found as {name}" not in renamed]
-    if pack:
-        pack.volumes.tap = None
-        problems += pack.files.remarks + pack.files.check_companions()
-        problems += pack.files.check(tap.finish()) if tap else []
-        signed = pack.files.find(f"{pack.files.name}{LIST_SUFFIX}.sig")
-        if signed and (pack.files.list_bytes or bundle.trust):
-            problems += _signature_problems(pack.files.name + LIST_SUFFIX, pack.files.list_bytes, signed.read_bytes())
-        problems += _installer_problems(bundle, pack.files)
-    code = resend.encode(bundle.manifest, lost) if lost else None
-    return Verdict(tuple(problems), len(files), bundle.manifest.carried_size, bundle.signer, code)
+    verdict = _verify_inside(bundle, listener)
+    return _with_the_outside(verdict, bundle, bundle.pack.files) if bundle.pack else verdict
 
 
 def require_whole(bundle: Bundle, listener: Listener = SILENT) -> None:
     verdict = verify(bundle, listener)
     if not verdict.ok:
-        raise DamageError("the bundle is not whole", [each for each in verdict.problems if each.harmful], verdict.hint)
+        raise DamageError(verdict.what, [problem for problem in verdict.problems if problem.harmful], verdict.hint)

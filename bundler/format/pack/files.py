@@ -5,110 +5,164 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Sequence
 
+from bundler.archive.members import ZIP_ERRORS
 from bundler.archive.names import is_litter
 from bundler.errors import IntegrityError, UsageError
 from bundler.format.integrity.problems import DamageError, Problem, size_problem
 from bundler.format.integrity.sums import read_sums
-from bundler.format.pack.volumes import split_name, volume_name
-from bundler.system import disk, limits
+from bundler.format.pack.naming import LIST_SUFFIX, SIGNED_LIST_SUFFIX, is_pack_name, split_name, volume_names
+from bundler.format.pack.volumes import Volumes
+from bundler.system import disk, limits, text
 
-LIST_SUFFIX = ".sha256"
-_HINT = "copy those files again; if the volumes lie in several folders, name each of the others with --also"
+__all__ = ["LIST_SUFFIX", "PackFiles"]
+
+_COPY_AGAIN = "copy those files again; if the volumes lie in several folders, name each of the others with --also"
 
 
 class PackFiles:
     """Finds the files of the pack that *path* belongs to. Raises if a volume is plainly missing or short."""
 
     def __init__(self, path: Path, also: Sequence[Path] = ()) -> None:
-        # A scanner may have added to the name, and the checksum list will do for naming the pack too.
-        own = next(
-            (each for each in path.parent.glob(f"*{LIST_SUFFIX}") if path.name.startswith(f"{each.stem}.")), None
-        )
-        self.name, number = (own.stem, 0) if own and own.stem.lower().endswith(".zip") else split_name(path.name)
         self._folders = [path.parent, *also]
-        self.remarks: list[Problem] = []
-        self.list_path = self.find(self.name + LIST_SUFFIX)
-        self.list_bytes, self.listed = b"", {}
-        if self.list_path:
-            with self.list_path.open("rb") as file:
-                self.list_bytes = file.read(limits.MANIFEST_BYTES)
-            try:
-                self.listed = read_sums(self.list_bytes, self.list_path.name)
-            except IntegrityError as error:
-                self.remarks.append(Problem(self.list_path.name, "altered", error.why[0]))
-        present = sorted({file.name for file in self._files() if split_name(file.name)[0] == self.name})
+        self._hashes: dict[Path, str] = {}
+        self.remarks: list[Problem] = []  # what was noticed on the way, for `verify` to report
+        self.name, names_a_volume = _pack_named_by(path)
+        self.list_name = self.name + LIST_SUFFIX
+        self.list_bytes = b""
+        self.listed = self._read_list()
+
         self.names = [name for name in sorted(self.listed) if split_name(name)[0] == self.name]
-        if number is None and path.is_file() and self.name not in self.names:
-            self.names, self.listed = [self.name], {}  # the volumes, joined by hand
-        elif not self.names:
-            last = max((split_name(name)[1] or 0 for name in present), default=0)
-            if not last:
-                raise UsageError(f"{path} does not exist", hint="name the bundle's folder, its zip or a volume")
-            self.names = [volume_name(self.name, number) for number in range(1, last + 1)]
-        else:
-            left_over = sorted(set(present) - set(self.names))
+        if not names_a_volume and path.is_file() and self.name not in self.names:
+            # The volumes were joined by hand, so the list does not describe this file.
+            self.names = [self.name]
+            self.listed = {}
+        elif self.names:
+            left_over = [name for name in self._present_names() if name not in self.names]
             self.remarks += [Problem(name, "left-over", "not part of this pack") for name in left_over]
-        found = [self._volume(name) for name in self.names]
-        self.paths = [path for path in found if path]
-        self._refuse_if_incomplete(found)
+        else:
+            self.names = self._numbered_names()
+        if not self.names:
+            raise UsageError(f"{path} does not exist", hint="name the bundle's folder, its zip or a volume")
+
+        self._volumes = {name: volume for name in self.names if (volume := self._find_volume(name))}
+        self.paths = list(self._volumes.values())
+        self._refuse_if_incomplete()
 
     def find(self, name: str) -> Path | None:
         """The later folders come first: they hold what was sent again."""
-        return next((folder / name for folder in reversed(self._folders) if (folder / name).is_file()), None)
-
-    def _files(self) -> list[Path]:
-        return [file for folder in self._folders if folder.is_dir() for file in folder.iterdir() if file.is_file()]
-
-    def _volume(self, name: str) -> Path | None:
-        found = self.find(name)
-        if found or name not in self.listed:
-            return found
-        for file in self._files():
-            if file.name not in self.listed and not is_litter(file.name) and disk.sha256_of(file) == self.listed[name]:
-                self.remarks.append(Problem(name, "renamed", f"found as {file.name}"))
-                return file
+        for folder in reversed(self._folders):
+            if (folder / name).is_file():
+                return folder / name
         return None
 
-    def _refuse_if_incomplete(self, found: Sequence[Path | None]) -> None:
-        sizes = [path.stat().st_size for path in self.paths]
-        if all(found) and len(set(sizes[:-1])) <= 1 and sizes[-1] <= sizes[0]:
+    def list_signature(self) -> bytes | None:
+        path = self.find(self.name + SIGNED_LIST_SUFFIX)
+        return _read_small(path) if path else None
+
+    def _read_list(self) -> dict[str, str]:
+        path = self.find(self.list_name)
+        if not path:
+            return {}
+        self.list_bytes = _read_small(path)
+        try:
+            return read_sums(self.list_bytes, self.list_name)
+        except IntegrityError as error:
+            self.remarks.append(Problem(self.list_name, "altered", error.why[0]))
+            return {}
+
+    def _files(self) -> list[Path]:
+        return [path for folder in self._folders if folder.is_dir() for path in folder.iterdir() if path.is_file()]
+
+    def _present_names(self) -> list[str]:
+        return sorted({path.name for path in self._files() if split_name(path.name)[0] == self.name})
+
+    def _numbered_names(self) -> list[str]:
+        """The volumes that there must be, going by the highest number that is present."""
+        highest = max((split_name(name)[1] or 0 for name in self._present_names()), default=0)
+        return volume_names(self.name, highest)
+
+    def _sha256_of(self, path: Path) -> str:
+        """Remembered, since a volume takes minutes to read from a stick."""
+        if path not in self._hashes:
+            self._hashes[path] = disk.sha256_of(path)
+        return self._hashes[path]
+
+    def _find_volume(self, name: str) -> Path | None:
+        """By its name, or else by its hash, since scanners rename what they have seen."""
+        by_name = self.find(name)
+        if by_name or name not in self.listed:
+            return by_name
+        for path in self._files():
+            if path.name in self.listed or is_litter(path.name):
+                continue
+            if self._sha256_of(path) == self.listed[name]:
+                self.remarks.append(Problem(name, "renamed", f"found as {path.name}"))
+                return path
+        return None
+
+    def _refuse_if_incomplete(self) -> None:
+        """Sizes cost nothing to learn, so the volumes are hashed only if those look wrong."""
+        missing = [Problem(name, "missing") for name in self.names if name not in self._volumes]
+        if not missing and _sizes_agree([path.stat().st_size for path in self.paths]):
             return
-        problems = [Problem(name, "missing") for name, path in zip(self.names, found) if not path]
-        there = {name: path for name, path in zip(self.names, found) if path}
-        problems += self._compare(there, [disk.sha256_of(path) if self.listed else "" for path in self.paths])
-        if problems:
+        if problems := missing + self._volume_problems():
             raise self.damage(problems)
 
-    def check(self, hashes: Sequence[str] | None = None, *, has_end: bool = True) -> list[Problem]:
-        """Name each volume that differs from the checksum list. *hashes* are theirs, if already known."""
-        hashes = hashes or [disk.sha256_of(path) if self.listed else "" for path in self.paths]
-        problems = self._compare(dict(zip(self.names, self.paths)), hashes)
+    def learn_hashes(self, hashes: Sequence[str]) -> None:
+        """Take the volumes' hashes from one who has read them anyway."""
+        self._hashes.update(zip(self.paths, hashes))
+
+    def check(self, *, has_end: bool = True) -> list[Problem]:
+        """Name each volume that differs from the checksum list. *has_end* is whether the zip's last record was seen."""
+        problems = self._volume_problems()
         if has_end or any(problem.kind == "swapped" for problem in problems):
             return problems
         last = self.names[-1]
-        if self.listed and last not in (problem.path for problem in problems):
+        earlier_problems = [problem for problem in problems if problem.path != last]
+        if not self.listed:
+            return [
+                *earlier_problems,
+                Problem(last, "short", "the end of the zip is not in it, or a later volume is missing"),
+            ]
+        if earlier_problems == problems:
             return problems
-        detail = "the end of the zip is not in it" + ("" if self.listed else ", or a later volume is missing")
-        return [problem for problem in problems if problem.path != last] + [Problem(last, "short", detail)]
+        return [*earlier_problems, Problem(last, "short", "the end of the zip is not in it")]
 
-    def _compare(self, volumes: dict[str, Path], hashes: Sequence[str]) -> list[Problem]:
-        owners = {sha256: name for name, sha256 in self.listed.items()}
-        sound = {name for name, sha256 in zip(volumes, hashes) if self.listed.get(name) == sha256}
-        sizes = {name: path.stat().st_size for name, path in volumes.items()}
-        full = max([sizes[name] for name in sound if name != self.names[-1]] or sizes.values(), default=0)
+    def _volume_problems(self) -> list[Problem]:
+        last = self.names[-1]
+        sizes = {name: path.stat().st_size for name, path in self._volumes.items()}
+        true_names = self._true_names()
+        sound_sizes = [sizes[name] for name in sizes if name != last and true_names.get(name) == name]
+        full_size = max(sound_sizes or sizes.values(), default=0)
+
         problems = []
-        for name, sha256 in zip(volumes, hashes):
-            if name in sound:
+        for name, size in sizes.items():
+            if true_names.get(name) == name:
                 continue
-            wrong_size = size_problem(name, sizes[name], None if name == self.names[-1] else full)
-            if sha256 in owners:
-                problems.append(Problem(name, "swapped", f"it holds what should be in {owners[sha256]}"))
-            elif wrong_size or self.listed:
-                problems.append(wrong_size or Problem(name, "altered", "damaged, or from another pack"))
+            if name in true_names:
+                problems.append(Problem(name, "swapped", f"it holds what should be in {true_names[name]}"))
+            elif name != last and (wrong_size := size_problem(name, size, full_size)):
+                problems.append(wrong_size)
+            elif self.listed:
+                problems.append(Problem(name, "altered", "damaged, or from another pack"))
         return problems
 
+    def _true_names(self) -> dict[str, str]:
+        """What the list calls each volume whose hash it knows, by the name that the volume has now."""
+        if not self.listed:
+            return {}
+        names_by_hash = {sha256: name for name, sha256 in self.listed.items()}
+        true_names = {}
+        for name, path in self._volumes.items():
+            sha256 = self._sha256_of(path)
+            if sha256 == self.listed[name]:  # first, as two volumes may be alike
+                true_names[name] = name
+            elif sha256 in names_by_hash:
+                true_names[name] = names_by_hash[sha256]
+        return true_names
+
     def check_companions(self) -> list[Problem]:
-        """Check the installer and read-me that lie beside the volumes."""
+        """Check the installer, the read-me and whatever else lies beside the volumes."""
         problems = []
         for name in sorted(self.listed.keys() - set(self.names)):
             path = self.find(name)
@@ -118,5 +172,67 @@ class PackFiles:
                 problems.append(Problem(name, "altered"))
         return problems
 
+    def are_only_misnamed(self, problems: Sequence[Problem]) -> bool:
+        """Whether every volume is here and sound, and some merely have one another's names."""
+        is_swap = bool(problems) and all(problem.kind == "swapped" for problem in problems)
+        return is_swap and sorted(self._true_names().values()) == self.names
+
+    def misnamed_hint(self) -> str:
+        renames = [f"{name} to {true_name}" for name, true_name in self._true_names().items() if name != true_name]
+        return f"nothing is lost: rename {text.listing(renames)}, by way of a spare name"
+
+    def is_list_of_another_pack(self) -> bool:
+        """For volumes that hold a whole bundle. Two packs differ at both ends, where the manifest and directory lie."""
+        return bool(self.listed) and self._true_names().keys().isdisjoint({self.names[0], self.names[-1]})
+
+    def stale_list(self) -> Problem:
+        return Problem(self.list_name, "stale", "the pack is whole, but is not the one that this list describes")
+
+    def stale_list_hint(self) -> str:
+        """Which of the two is the older cannot be told from here."""
+        return (
+            f"one of the two is left from another pack of this name. Move {self.list_name} away, and `show` says which "
+            "bundle this is; if it is the one that you expect, nothing needs to be sent again"
+        )
+
+    def _holds_a_pack_of_other_volumes(self) -> bool:
+        """Whether the files here make up a zip from end to end, though they are not the ones that the list names."""
+        names = self._numbered_names() or [self.name]
+        paths = [path for name in names if (path := self.find(name))]
+        if not self.listed or names == self.names or len(paths) < len(names):
+            return False
+        if self._sha256_of(paths[0]) in self.listed.values():
+            return False
+        try:
+            directory = Volumes(paths).directory()
+        except ZIP_ERRORS:
+            return False
+        return bool(directory) and min(info.header_offset for info in directory) == 0
+
     def damage(self, problems: Sequence[Problem]) -> DamageError:
-        return DamageError(f"the pack {self.name} is not whole", problems, _HINT)
+        if self.are_only_misnamed(problems):
+            return DamageError(f"the volumes of {self.name} are in the wrong order", problems, self.misnamed_hint())
+        if self._holds_a_pack_of_other_volumes():
+            what = f"{self.list_name} does not belong to these volumes"
+            return DamageError(what, [self.stale_list()], self.stale_list_hint())
+        return DamageError(f"the pack {self.name} is not whole", problems, _COPY_AGAIN)
+
+
+def _pack_named_by(path: Path) -> tuple[str, bool]:
+    """The pack's name, and whether *path* is anything other than the plain NAME.zip."""
+    # A scanner may have added to a volume's name, and the checksum list will do for naming the pack too.
+    for listing in path.parent.glob(f"*{LIST_SUFFIX}"):
+        if is_pack_name(listing.stem) and path.name.startswith(f"{listing.stem}."):
+            return listing.stem, True
+    name, number = split_name(path.name)
+    return name, number is not None
+
+
+def _sizes_agree(sizes: Sequence[int]) -> bool:
+    """Every volume is of one size, but for the last, which may be smaller."""
+    return len(set(sizes[:-1])) <= 1 and sizes[-1] <= sizes[0]
+
+
+def _read_small(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(limits.MANIFEST_BYTES)

@@ -11,17 +11,17 @@ from bundler.system import disk
 
 FAT32_LIMIT = 2**32 - 1
 _FAT = ("vfat", "msdos", "fat", "fat32")
+_MOUNT_LINE = re.compile(r"(?m)^.+? on (/.*?) (?:type |\()([\w.]+)")
 
 
 def mount_type(folder: Path, table: str) -> str:
     """The type of the file system that holds *folder*, from what `mount` prints on Linux or macOS."""
-    rows = re.findall(r"(?m)^.+? on (/.*?) (?:type |\()([\w.]+)", table)
-    holding = [
-        (len(point), order, kind)
-        for order, (point, kind) in enumerate(rows)
-        if Path(point) in (folder, *folder.parents)
-    ]
-    return str(max(holding)[2]) if holding else ""
+    # Of two mounts at one place, the later hides the earlier.
+    types_by_mount_point: dict[Path, str] = {Path(point): kind for point, kind in _MOUNT_LINE.findall(table)}
+    for candidate in (folder, *folder.parents):
+        if candidate in types_by_mount_point:
+            return types_by_mount_point[candidate]
+    return ""
 
 
 def is_fat(path: Path) -> bool:

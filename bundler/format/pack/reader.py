@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import io
-import struct
 import zipfile
 from contextlib import contextmanager
 from typing import IO, Any, Callable, Iterator, cast
 
-from bundler.archive.members import ZIP_ERRORS, Tail
+from bundler.archive.members import LOCAL_HEADER, ZIP_ERRORS, is_encrypted
 from bundler.archive.names import is_litter
 from bundler.errors import BundleError, IntegrityError, UsageError
 from bundler.format.integrity.problems import Problem
@@ -28,7 +27,7 @@ def aes() -> Any:
             "the library for encrypted packs does not load here",
             str(error),
             hint="set BUNDLE_TMPDIR to a folder with 10 MB free where programs may run, or extract it with 7-Zip",
-        ) from None
+        ) from error
     return pyzipper
 
 
@@ -37,33 +36,44 @@ class WrongPassphraseError(IntegrityError):
 
 
 class PackReader:
-    def __init__(self, files: PackFiles, password: Password | None) -> None:
+    """Reads a bundle's files by their paths in the bundle, whatever folder the zip has them in."""
+
+    def __init__(self, files: PackFiles, ask_password: Password | None) -> None:
         self.files = files
         self.volumes = Volumes(files.paths)
-        self._ask, self._password = password, b""
+        self._ask_password = ask_password
+        self._password = b""
         self._decoder: Any = None
         try:
-            with self.volumes.window() as whole:
-                infos = zipfile.ZipFile(Tail(cast(IO[bytes], whole), whole.size)).infolist()
+            infos = self.volumes.directory()
         except ZIP_ERRORS as error:
-            with self.volumes.window() as whole:
-                if whole.read(2) != b"PK" and not files.listed:
-                    raise UsageError(
-                        f"{files.name} is not a bundle", hint="name the bundle's folder, its zip or a volume"
-                    ) from None
-            has_end = "not a zip file" not in str(error)
-            problems = files.check(has_end=has_end) or [Problem(files.name, "altered", str(error))]
-            raise files.damage(problems) from None
-        tops = [info.filename[: -len(MANIFEST)] for info in infos if f"/{info.filename}".endswith(f"/{MANIFEST}")]
-        if not tops:
-            self.blame_volumes()
-            raise IntegrityError(f"{files.name} is not a bundle", f"it holds no {MANIFEST}")
-        top = min(tops, key=lambda top: (is_litter(top), len(top)))
+            raise self._no_directory(error) from error
+        top = self._top_folder(infos)
         self._infos = {
             info.filename[len(top) :]: info
             for info in sorted(infos, key=lambda info: info.header_offset)
             if info.filename.startswith(top) and not info.filename.endswith("/")
         }
+
+    def _no_directory(self, error: Exception) -> BundleError:
+        with self.volumes.window() as whole:
+            looks_like_zip = whole.read(2) == b"PK"
+        if not (looks_like_zip or self.files.listed):
+            return UsageError(
+                f"{self.files.name} is not a bundle", hint="name the bundle's folder, its zip or a volume"
+            )
+        # zipfile's words for a file in which it finds no end record.
+        has_end = "not a zip file" not in str(error)
+        problems = self.files.check(has_end=has_end) or [Problem(self.files.name, "altered", str(error))]
+        return self.files.damage(problems)
+
+    def _top_folder(self, infos: list[zipfile.ZipInfo]) -> str:
+        """Where the manifest is, with a slash. A zip made by hand may have any folder around it, or none."""
+        tops = [info.filename[: -len(MANIFEST)] for info in infos if f"/{info.filename}".endswith(f"/{MANIFEST}")]
+        if not tops:
+            self.blame_volumes()
+            raise IntegrityError(f"{self.files.name} is not a bundle", f"it holds no {MANIFEST}")
+        return min(tops, key=lambda top: (is_litter(top), len(top)))
 
     @property
     def encrypted(self) -> bool:
@@ -77,7 +87,7 @@ class PackReader:
     def blame_volumes(self) -> None:
         """Raise, naming them, if any volumes differ from the checksum list."""
         if problems := self.files.check():
-            raise self.files.damage(problems) from None
+            raise self.files.damage(problems)
 
     def names(self) -> list[str]:
         return list(self._infos)
@@ -88,29 +98,32 @@ class PackReader:
     def open(self, name: str) -> IO[bytes]:
         """A stored member can be read in any order. One that is encrypted or compressed is not seekable."""
         info = self._infos[name]
-        if info.flag_bits & 1 or info.compress_type != zipfile.ZIP_STORED:
+        if is_encrypted(info) or info.compress_type != zipfile.ZIP_STORED:
             return cast(IO[bytes], _InOrder(self._decode(info), name))
-        with _unreadable(name), self.volumes.window(max(0, info.header_offset) + 26, 4) as header:
-            lengths = struct.unpack("<HH", header.read())
-        return cast(IO[bytes], self.volumes.window(max(0, info.header_offset) + 30 + sum(lengths), info.file_size))
+        header_start = max(0, info.header_offset)
+        with _unreadable(name), self.volumes.window(header_start, LOCAL_HEADER.size) as header:
+            _, name_length, extra_length = LOCAL_HEADER.unpack(header.read())
+        data_start = header_start + LOCAL_HEADER.size + name_length + extra_length
+        return cast(IO[bytes], self.volumes.window(data_start, info.file_size))
 
     def _decode(self, info: zipfile.ZipInfo) -> IO[bytes]:
-        encrypted = info.flag_bits & 1
-        first = not self._password
-        if encrypted and first:
-            if not self._ask:
+        # Once the passphrase has opened one member, a member that it does not open is damaged.
+        is_first_try = not self._password
+        if is_encrypted(info) and is_first_try:
+            if not self._ask_password:
                 raise UsageError(f"{self.files.name} is encrypted", hint="give its passphrase")
-            self._password = self._ask().encode(errors="surrogateescape")
-        opener = aes().AESZipFile if encrypted else zipfile.ZipFile
+            self._password = self._ask_password().encode(errors="surrogateescape")
+        decoder_class = aes().AESZipFile if is_encrypted(info) else zipfile.ZipFile
         with _unreadable(info.filename):
-            if not isinstance(self._decoder, opener):
-                self._decoder = opener(self.volumes.window())
+            if not isinstance(self._decoder, decoder_class):
+                self._decoder = decoder_class(self.volumes.window())
             try:
                 return cast(IO[bytes], self._decoder.open(info.filename, pwd=self._password))
             except RuntimeError as error:
-                if not (first and "password" in str(error)):
-                    raise
-        raise WrongPassphraseError(f"the passphrase for {self.files.name} is wrong", hint="check its spelling and case")
+                if is_first_try and "password" in str(error):
+                    what = f"the passphrase for {self.files.name} is wrong"
+                    raise WrongPassphraseError(what, hint="check its spelling and case") from error
+                raise
 
 
 @contextmanager
@@ -120,12 +133,13 @@ def _unreadable(name: str) -> Iterator[None]:
     except (BundleError, OSError):
         raise
     except Exception as error:  # pyzipper has exception classes of its own, and raises bare built-in ones too
-        raise IntegrityError(f"{name} is altered", str(error), hint="copy the pack again") from None
+        raise IntegrityError(f"{name} is altered", str(error), hint="copy the pack again") from error
 
 
 class _InOrder(io.RawIOBase):
     def __init__(self, member: IO[bytes], name: str) -> None:
-        self._member, self._name = member, name
+        self._member = member
+        self._name = name
 
     def read(self, size: int | None = -1) -> bytes:
         with _unreadable(self._name):

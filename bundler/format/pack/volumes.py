@@ -5,10 +5,11 @@ from __future__ import annotations
 import bisect
 import hashlib
 import itertools
-import re
+import zipfile
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Sequence
+from typing import IO, TYPE_CHECKING, Sequence, cast
 
+from bundler.archive.members import Tail
 from bundler.archive.seekable import Seekable
 from bundler.errors import UsageError
 from bundler.system import disk, limits
@@ -16,17 +17,9 @@ from bundler.system import disk, limits
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
-_NUMBERED = re.compile(r"(.+\.zip)\.([0-9]{3})", re.IGNORECASE)
 
-
-def split_name(name: str) -> tuple[str, int | None]:
-    """``("a.zip", 2)`` of ``a.zip.002``"""
-    match = _NUMBERED.fullmatch(name)
-    return (match[1], int(match[2])) if match else (name, None)
-
-
-def volume_name(pack: str, number: int) -> str:
-    return f"{pack}.{number:03}"
+def too_many_volumes() -> UsageError:
+    return UsageError(f"this would take more than {limits.VOLUMES} volumes", hint="give a larger --split")
 
 
 class VolumeWriter(Seekable):
@@ -56,22 +49,22 @@ class VolumeWriter(Seekable):
     def _volume(self, index: int) -> IO[bytes]:
         if self._open and self._open[0] == index:
             return self._open[1]
-        self._put_down()
+        self._close_volume()
         if index >= limits.VOLUMES:
-            raise UsageError(f"this would take more than {limits.VOLUMES} volumes", hint="give a larger --split")
+            raise too_many_volumes()
         if index == len(self.paths):
             (self._folder / str(index)).write_bytes(b"")
             self.paths.append(self._folder / str(index))
         self._open = index, self.paths[index].open("r+b", buffering=0)
         return self._open[1]
 
-    def _put_down(self) -> None:
+    def _close_volume(self) -> None:
         if self._open:
             self._open[1].close()
             self._open = None
 
     def close(self) -> None:
-        self._put_down()
+        self._close_volume()
         super().close()
 
 
@@ -87,12 +80,18 @@ class Volumes:
     def window(self, start: int = 0, size: int | None = None) -> Window:
         return Window(self, start, self.size - start if size is None else size)
 
+    def directory(self) -> list[zipfile.ZipInfo]:
+        """The members of the zip that they make up. Raises one of ZIP_ERRORS if they make up none."""
+        with self.window() as whole:
+            return zipfile.ZipFile(Tail(cast(IO[bytes], whole), whole.size)).infolist()
+
 
 class Window(Seekable):
     """A stretch of the volumes as a file of its own. Each thread takes its own."""
 
     def __init__(self, volumes: Volumes, start: int, size: int) -> None:
-        self._volumes, self._start = volumes, start
+        self._volumes = volumes
+        self._start = start
         self._open: tuple[int, IO[bytes]] | None = None
         self.size = max(0, min(size, volumes.size - start))
 
@@ -101,17 +100,20 @@ class Window(Seekable):
 
     def read(self, size: int | None = -1) -> bytes:
         end = self.end_of(size)
-        starts, pieces = self._volumes.starts, []
+        starts = self._volumes.starts
+        pieces = []
         while self.position < end:
-            at = self._start + self.position
-            index = bisect.bisect_right(starts, at) - 1
+            offset_in_pack = self._start + self.position
+            index = bisect.bisect_right(starts, offset_in_pack) - 1
+            offset_in_volume = offset_in_pack - starts[index]
+            left_in_volume = starts[index + 1] - offset_in_pack
             file = self._volume(index)
-            file.seek(at - starts[index])
-            piece = file.read(min(end - self.position, starts[index + 1] - at))
+            file.seek(offset_in_volume)
+            piece = file.read(min(end - self.position, left_in_volume))
             if not piece:
                 break
             if self._volumes.tap:
-                self._volumes.tap.saw(index, at - starts[index], piece)
+                self._volumes.tap.saw(index, offset_in_volume, piece)
             pieces.append(piece)
             self.position += len(piece)
         return b"".join(pieces)
@@ -120,7 +122,8 @@ class Window(Seekable):
         if self._open and self._open[0] != index:
             self._open[1].close()
             self._open = None
-        self._open = self._open or (index, self._volumes.paths[index].open("rb", buffering=0))
+        if not self._open:
+            self._open = index, self._volumes.paths[index].open("rb", buffering=0)
         return self._open[1]
 
     def close(self) -> None:
