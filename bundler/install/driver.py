@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import nullcontext
+from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Sequence
@@ -21,6 +22,7 @@ from bundler.install.receipt import RECEIPT, Install, Receipt, split_key
 from bundler.install.staging import Staging
 from bundler.install.supply import Supply
 from bundler.system import disk, text
+from bundler.system.kept import read_kept
 from bundler.system.transaction import Transaction
 
 _DESTINATION_FLAGS = {"venv": "--venv", "prefix": "--prefix", "r_library": "--r-library"}
@@ -44,15 +46,17 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
         for folder in folders:
             _require_outside_bundle(folder, bundle, _flags_of([installer]))
     outcome = Outcome(environment.name, _main_destination(environment, destinations) or roots[0])
+    absent_roots = {root for root in roots if not root.exists()}
 
-    with nullcontext() if options.dry_run else Transaction(*roots, durable=False, listener=listener) as transaction:
+    lock = nullcontext() if options.dry_run else Transaction(*roots, durable=options.flush, listener=listener)
+    with lock as transaction:
         receipts = {root: read_receipt(root) for root in roots}
         entries = {root: dict(receipt.packages) for root, receipt in receipts.items()}
         plans = [installer.plan(packages, entries) for installer in installers]
+        surplus = _surplus(entries, environment, plans) if options.exact else {}
         outcome.changes = [change for plan in plans for change in plan.changes]
+        outcome.changes += _surplus_changes(surplus, outcome.changes)
         outcome.created = any(plan.makes_environment for plan in plans)
-        if options.exact:
-            outcome.changes += _surplus_changes(entries, environment, outcome.changes)
         _require_room(plans, supply, notices, _flags_of(installers))
         if transaction is None:
             return outcome
@@ -60,16 +64,23 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
         staging = Staging(transaction, roots)
         for installer in installers:
             installer.stage(staging, entries)
-        if options.exact:
-            _stage_surplus(staging, entries, environment)
+        _stage_surplus(staging, entries, surplus)
         staging.hand_over()
+
+        this_install = _record_of(bundle, outcome)
         for root, old in receipts.items():
-            installs = (*old.installs, _this_install(bundle)) if outcome.changed else old.installs
-            if entries[root] != old.packages or (entries[root] and outcome.changed):
+            is_leader = root == roots[0]
+            installs = old.installs
+            if outcome.changed and (is_leader or entries[root] or installs):
+                led_from = None if is_leader else str(transaction.root)
+                installs += (replace(this_install, led_from=led_from, made_folder=root in absent_roots),)
+            if (entries[root], installs) != (old.packages, old.installs):
                 neighbours = neighbours_after(old, entries[root], root)
                 _stage_receipt(transaction, root, Receipt(bundle.manifest.id, entries[root], installs, neighbours))
         transaction.commit(keep=outcome.changed)
 
+    if outcome.changed and (kept := read_kept(roots[0])):
+        outcome.rollback_size = kept.size()
     for installer in reversed(installers):
         finish = installer.finish()
         outcome.check += finish.check
@@ -85,14 +96,14 @@ def _require_sound_manifests(bundle: Bundle, bases: Sequence[Bundle], notices: N
         notices.warn("sums", f"{SUMS} is missing, so the files are checked against the manifest alone")
 
     chain = {link.manifest.base for link in (bundle, *bases)}
-    wanted = bundle.manifest.base
+    own_base = bundle.manifest.base_label if bundle.manifest.base else "none, as it is whole"
     for base in bases:
         base.require_intact_manifest()
         if base.manifest.id not in chain:
             raise IntegrityError(
                 f"{base.location} is not the base of this bundle",
-                f"it is bundle {base.manifest.id[:12]}",
-                f"this one builds on {wanted[:12]}" if wanted else "this one is whole, and builds on none",
+                f"it is {base.manifest.label}",
+                f"this one builds on {own_base}",
                 hint="`show` prints the id of a bundle",
             )
 
@@ -163,29 +174,37 @@ def _require_room(plans: Sequence[Plan], supply: Supply, notices: Notices, flags
     disk.require_space(*wants, hint=f"free some space, or give {text.listing(flags, 'or')} a folder on another disk")
 
 
-def _surplus_changes(entries: Entries, environment: Environment, planned: Sequence[Change]) -> list[Change]:
+def _surplus(entries: Entries, environment: Environment, plans: Sequence[Plan]) -> Entries:
+    """What --exact removes."""
+    spared = {entry_key for plan in plans for entry_key in plan.spared}
+    return {root: selection.surplus(entries[root], environment.packages, spared) for root in entries}
+
+
+def _surplus_changes(surplus: Entries, planned: Sequence[Change]) -> list[Change]:
     already_leaving = {change.name for change in planned if change.action == "remove"}
     changes = []
-    for root_entries in entries.values():
-        for entry_key in selection.surplus(root_entries, environment.packages):
+    for leaving in surplus.values():
+        for entry_key, entry in leaving.items():
             _, name = split_key(entry_key)
             if name not in already_leaving:
-                changes.append(Change(name, "remove", previous=root_entries[entry_key].version))
+                changes.append(Change(name, "remove", previous=entry.version))
     return changes
 
 
-def _stage_surplus(staging: Staging, entries: Entries, environment: Environment) -> None:
-    for root, root_entries in entries.items():
-        leaving = [root_entries.pop(entry_key) for entry_key in selection.surplus(root_entries, environment.packages)]
-        staging.remove_files(sorted(owned_paths(leaving, root) - owned_paths(root_entries.values(), root)))
+def _stage_surplus(staging: Staging, entries: Entries, surplus: Entries) -> None:
+    """An installer may have removed some of it already, in its own way."""
+    for root, leaving in surplus.items():
+        left_over = [entries[root].pop(entry_key) for entry_key in leaving if entry_key in entries[root]]
+        staging.remove_files(sorted(owned_paths(left_over, root) - owned_paths(entries[root].values(), root)))
 
 
-def _this_install(bundle: Bundle) -> Install:
+def _record_of(bundle: Bundle, outcome: Outcome) -> Install:
     return Install(
         id=bundle.manifest.id,
-        name=bundle.location.resolve().name,
+        name=bundle.manifest.name or bundle.location.resolve().name,
         date=datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
         signer=bundle.signer,
+        changes=tuple(change for change in outcome.changes if change.action != "keep"),
     )
 
 

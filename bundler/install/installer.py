@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Dict, Mapping, Sequence
+from typing import ClassVar, Collection, Dict, Mapping, Sequence
 
 from bundler.format.components import COMPONENTS
 from bundler.format.manifest import Environment, Package
@@ -49,12 +49,24 @@ class Plan:
     changes: Sequence[Change] = ()
     arriving: Mapping[Path, Sequence[Package]] = field(default_factory=dict)  # what is read, by where it needs room
     makes_environment: bool = False
+    spared: Collection[str] = ()  # the keys of entries that --exact is to leave, though the bundle lacks them
 
 
 @dataclass(frozen=True)
 class Finish:
     check: Sequence[Step] = ()
     next_steps: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class ForeignPackage:
+    """A package that another tool put in a destination."""
+
+    entry_key: str  # the one that it would have in the receipt
+    version: str
+    installer: str | None
+    marker: Path  # the file or folder that shows that it is installed
+    paths: Collection[str]  # its files
 
 
 class Installer:
@@ -79,6 +91,16 @@ class Installer:
     @classmethod
     def check(cls, options: InstallOptions) -> list[Step]:
         """For `bundle check`, with no bundle at hand: prove what lies where *options* point, if it is this one's."""
+        return []
+
+    @classmethod
+    def default_destination(cls, options: InstallOptions) -> Path | None:
+        """For status and rollback: where it goes when no flag names a folder."""
+        return None
+
+    @classmethod
+    def foreign(cls, root: Path, entries: Mapping[str, Entry]) -> list[ForeignPackage]:
+        """For status: the packages of its sort that other tools put beside, or in the place of, these *entries*."""
         return []
 
     def survey(self, machine: Target) -> Target:

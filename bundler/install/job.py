@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Sequence
+from typing import Optional, Sequence
 
-from bundler.errors import MisfitError
+from bundler.errors import BundleError
 from bundler.events import Listener, Note
 from bundler.format.bundle import Bundle
 from bundler.python_env.check import Step
+
+_MOST_LISTED = 5
 
 
 @dataclass(frozen=True)
@@ -27,14 +29,15 @@ class InstallOptions:
     dry_run: bool = False
     only: Sequence[str] = ()
     exact: bool = False
+    flush: bool = False
 
 
 @dataclass(frozen=True)
 class Change:
     name: str
     action: str  # install, replace, repair, remove or keep
-    version: str | None = None
-    previous: str | None = None
+    version: Optional[str] = None
+    previous: Optional[str] = None
 
 
 @dataclass
@@ -45,6 +48,7 @@ class Outcome:
     check: list[Step] = field(default_factory=list)
     next_steps: list[str] = field(default_factory=list)
     created: bool = False  # whether a venv was made or mended
+    rollback_size: int = 0  # the room that the replaced files hold, until they are discarded
 
     @property
     def changed(self) -> bool:
@@ -71,7 +75,13 @@ class Notices:
     def warn(self, subject: str, text: str) -> None:
         self.listener.note(Note(subject, text, warning=True))
 
-    def refuse_unless_forced(self, error: MisfitError) -> None:
+    def refuse_unless_forced(self, error: BundleError) -> None:
         if not self.force:
             raise error
         self.warn("force", f"going on because of --force, although {'; '.join(error.why) or error.what}")
+
+
+def first_few(reasons: Sequence[str]) -> list[str]:
+    """As many of an error's reasons as are worth reading."""
+    unlisted = reasons[_MOST_LISTED:]
+    return [*reasons[:_MOST_LISTED], f"and {len(unlisted)} more"] if unlisted else list(reasons)

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Collection, Iterable, Mapping
+from typing import Collection, Iterable, Iterator, Mapping
 
 from bundler.archive.names import is_litter
 from bundler.install.receipt import Entry, Receipt
 from bundler.install.stamps import BYTECODE_FOLDER
+from bundler.system import disk
 from bundler.system.transaction import STATE
 
 
@@ -32,12 +33,22 @@ def strangers(folders: Iterable[str], ours: Collection[str]) -> list[str]:
     """The files and folders that lie directly in *folders*, and are not *ours*."""
     paths = []
     for folder in folders:
-        with suppress(FileNotFoundError, NotADirectoryError):
+        with suppress(OSError):
             for name in os.listdir(folder):
                 path = os.path.join(folder, name)
                 if path not in ours and name not in (STATE, BYTECODE_FOLDER) and not is_litter(name):
                     paths.append(path)
     return sorted(paths)
+
+
+def files_of(stranger: str) -> Iterator[str]:
+    """The files that it is or holds, less bytecode. A folder that cannot be read counts as one."""
+    try:
+        for path in disk.files_under(stranger, skip=BYTECODE_FOLDER):
+            if not is_litter(os.path.basename(path)):
+                yield path
+    except PermissionError:
+        yield stranger
 
 
 def neighbours_after(old: Receipt, entries: Mapping[str, Entry], root: Path) -> tuple[str, ...]:

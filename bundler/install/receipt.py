@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Dict, Mapping, Optional, Tuple
 
-from bundler.install.stamps import BYTECODE_FOLDER, Stamp, has_size
+from bundler.format.manifest import bundle_label
+from bundler.install.job import Change
+from bundler.install.stamps import BYTECODE_FOLDER, Stamp, seems_intact
 from bundler.system import records
 from bundler.system.transaction import STATE
 
@@ -39,8 +41,9 @@ class Entry:
         return dict(zip(self.paths(root), map(Stamp.parse, self.files.values())))
 
     def is_intact(self, root: Path) -> bool:
-        """Whether its files are all there at their size."""
-        return all(has_size(path, stamp) for path, stamp in self.stamps(root).items())
+        """The quick test of its files."""
+        installed_at = written_at(root)
+        return all(seems_intact(path, stamp, installed_at) for path, stamp in self.stamps(root).items())
 
 
 def written(stamps: Mapping[str, Stamp]) -> dict[str, str]:
@@ -56,6 +59,13 @@ class Install:
     name: Optional[str] = None
     date: Optional[str] = None
     signer: Optional[str] = None  # only if --trust vouched for it
+    changes: Tuple[Change, ...] = ()  # but for what it kept
+    led_from: Optional[str] = None  # the destination that keeps the means to undo it, if that is another
+    made_folder: bool = False
+
+    @property
+    def label(self) -> str:
+        return bundle_label(self.name, self.id)
 
 
 @dataclass(frozen=True)
@@ -65,9 +75,17 @@ class Receipt:
     installs: Tuple[Install, ...] = ()
     neighbours: Tuple[str, ...] = ()  # what lay beside our files before they came, from the root
 
+    def is_neighbour(self, path: Path, root: Path) -> bool:
+        return path.relative_to(root).as_posix() in self.neighbours
+
     def to_bytes(self) -> bytes:
         # With no indent, json uses its C encoder; torch alone has ten thousand files.
         return json.dumps(self, default=vars, sort_keys=True).encode()
+
+
+def written_at(root: Path) -> int:
+    """When the receipt of *root* was written, in nanoseconds by its own disk's clock. Every file in it is older."""
+    return (root / RECEIPT).stat().st_mtime_ns
 
 
 def key(role: str, name: str) -> str:
@@ -82,7 +100,10 @@ def split_key(entry_key: str) -> tuple[str, str]:
 
 def parse_receipt(data: bytes) -> Receipt:
     """Raises ValueError for one that is damaged."""
-    receipt = records.load(Receipt, json.loads(data))
+    try:
+        receipt = records.load(Receipt, json.loads(data))
+    except RecursionError as error:
+        raise ValueError("it is nested too deeply") from error
     for entry in receipt.packages.values():
         for stamp in entry.files.values():
             Stamp.parse(stamp)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 from dataclasses import replace
-from typing import Mapping, Sequence
+from typing import Collection, Mapping, Sequence
 
 from packaging.utils import canonicalize_name
 
@@ -42,7 +42,7 @@ def select(packages: Sequence[Package], only: Sequence[str]) -> list[Package]:
     ]
 
 
-def surplus(entries: Mapping[str, Entry], packages: Sequence[Package]) -> list[str]:
-    """The keys of what earlier bundles installed, and one with these *packages* does not hold."""
-    held = {key(package.role, package.name) for package in packages}
-    return [entry_key for entry_key, entry in entries.items() if entry_key not in held and not entry.essential]
+def surplus(entries: Mapping[str, Entry], packages: Sequence[Package], spared: Collection[str]) -> dict[str, Entry]:
+    """What earlier bundles installed, and one with these *packages* does not hold."""
+    staying = {*spared, *(key(package.role, package.name) for package in packages)}
+    return {entry_key: entry for entry_key, entry in entries.items() if not (entry_key in staying or entry.essential)}

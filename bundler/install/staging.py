@@ -7,7 +7,8 @@ import shutil
 from pathlib import Path
 from typing import Iterable, Sequence
 
-from bundler.install.stamps import BYTECODE_FOLDER
+from bundler.install.stamps import bytecode_of
+from bundler.system import disk
 from bundler.system.transaction import Transaction, merge
 
 
@@ -74,16 +75,9 @@ class Staging:
 
     def remove_files(self, paths: Iterable[str]) -> None:
         """Take files away with their bytecode. A path that has become a folder holds somebody else's files."""
-        modules = set()
-        for path in paths:
-            if os.path.islink(path) or not os.path.isdir(path):
-                self.remove(path)
-            if path.endswith(".py"):
-                modules.add(os.path.splitext(path)[0])
-        for folder in sorted({os.path.dirname(module) for module in modules}):
-            for bytecode in Path(folder, BYTECODE_FOLDER).glob("*.pyc"):
-                if os.path.join(folder, bytecode.name.partition(".")[0]) in modules:
-                    self.remove(bytecode)
+        files = [path for path in paths if not disk.is_real_folder(path)]
+        for path in (*files, *bytecode_of(files)):
+            self.remove(path)
 
     def hand_over(self) -> None:
         """Give the transaction all that has been added so far."""

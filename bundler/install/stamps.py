@@ -7,7 +7,7 @@ import os
 import stat
 import zlib
 from pathlib import Path
-from typing import Iterator, NamedTuple
+from typing import Iterable, Iterator, NamedTuple
 
 from bundler.events import Advance, ignore_progress
 from bundler.system import disk
@@ -70,7 +70,7 @@ def stamp_tree(folder: Path) -> dict[str, Stamp]:
 
 
 def has_size(path: str | Path, stamp: Stamp) -> bool:
-    """The quick test, which finds a file that is gone or cut short."""
+    """Finds a file that is gone or cut short."""
     try:
         status = os.lstat(path)
     except OSError:
@@ -85,3 +85,30 @@ def has_content(path: str | Path, stamp: Stamp, advance: Advance = ignore_progre
     if stamp.sha256:
         return stamp_file(path, advance).sha256 == stamp.sha256
     return crc_of(path, advance) == stamp.crc
+
+
+def seems_intact(path: str, stamp: Stamp, installed_at: int) -> bool:
+    """Go by its size, and read it only if it was written after the time *installed_at*."""
+    if not has_size(path, stamp):
+        return False
+    if os.lstat(path).st_mtime_ns <= installed_at:
+        return True
+    # The CRC is the wheel's own, and its SHA-256 only RECORD's word.
+    return has_content(path, stamp) if stamp.crc is None else crc_of(path) == stamp.crc
+
+
+def touched_at(path: str | Path) -> int:
+    """When a file was last written or moved, in nanoseconds. For one that is gone, when its folder last changed."""
+    while not os.path.lexists(path):
+        path = os.path.dirname(path)
+    status = os.lstat(path)
+    return max(status.st_mtime_ns, status.st_ctime_ns)
+
+
+def bytecode_of(paths: Iterable[str]) -> Iterator[str]:
+    """What Python has compiled from those of these files that are modules."""
+    modules = {path[: -len(".py")] for path in paths if path.endswith(".py")}
+    for folder in sorted({os.path.dirname(module) for module in modules}):
+        for bytecode in Path(folder, BYTECODE_FOLDER).glob("*.pyc"):
+            if os.path.join(folder, bytecode.name.partition(".")[0]) in modules:
+                yield str(bytecode)

@@ -17,13 +17,13 @@ from bundler.format.folder import Folder
 from bundler.format.integrity.verify import damage, presence_problem, require_files
 from bundler.format.manifest import File, Package
 from bundler.format.writer import Content
+from bundler.install.job import first_few
 from bundler.install.receipt import Entry, written
 from bundler.install.stamps import Stamp
 from bundler.system import disk, threads
 
 T = TypeVar("T")
 _SMALL_BYTES = 40 * 10**6
-_MOST_LISTED = 5
 
 
 def _workers() -> int:
@@ -77,13 +77,10 @@ class Supply:
         return carrier
 
     def _needs_base(self, lacking: Sequence[Package]) -> IntegrityError:
-        reasons = [f"{package.name} {package.version} is left to that base" for package in lacking[:_MOST_LISTED]]
-        if len(lacking) > _MOST_LISTED:
-            reasons.append(f"and {len(lacking) - _MOST_LISTED} more")
-        base_id = self._bundle.manifest.base or ""
+        reasons = [f"{package.name} {package.version} is left to that base" for package in lacking]
         return IntegrityError(
-            f"this bundle is an update to bundle {base_id[:12]}, which is not installed here, or not whole",
-            *reasons,
+            f"this is an update to {self._bundle.manifest.base_label}, which is not installed here, or not whole",
+            *first_few(reasons),
             hint="add --base with the path of that bundle, and again for each one that it builds on",
         )
 
@@ -138,7 +135,12 @@ class Supply:
         stop = threads.Stop()
         with self._listener.progress("Installing", total) as advance:
             guarded = stop.guarding(advance)
-            results = threads.run_all(lambda package: work(package, guarded), ordered, _workers(), stop)
+
+            def work_on(package: Package) -> T:
+                with self._listener.working_on(package.name):
+                    return work(package, guarded)
+
+            results = threads.run_all(work_on, ordered, _workers(), stop)
         return dict(zip(ordered, results))
 
     def copy(self, package: Package, folder: Path, advance: Advance) -> Path:

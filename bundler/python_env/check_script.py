@@ -57,7 +57,7 @@ def _has(name: str) -> bool:
     return importlib.util.find_spec(name) is not None
 
 
-class _NoGpuError(Exception):
+class NoGpuError(Exception):
     """Not a failure."""
 
 
@@ -69,7 +69,7 @@ def _gpu() -> str:
         backends = {"cuda": torch.cuda, "xpu": getattr(torch, "xpu", None), "mps": getattr(torch.backends, "mps", None)}
         device = next((name for name, backend in backends.items() if backend and backend.is_available()), None)
     if device is None:
-        raise _NoGpuError(" ".join(str(warning.message) for warning in caught))
+        raise NoGpuError(" ".join(str(warning.message) for warning in caught))
     # is_available() says yes to a GPU that the build has no kernels for, so launch some.
     _product(device)
     _convolution(device)
@@ -82,7 +82,7 @@ def _report(name: str, status: str, detail: str = "") -> None:
     print(f"\n{MARK}{json.dumps([name, status, detail])}", flush=True)
 
 
-def _steps() -> Iterator[tuple[str, Callable[[], str]]]:
+def steps() -> Iterator[tuple[str, Callable[[], str]]]:
     yield "import torch", _version("torch")
     yield "matrix product", _product
     yield "convolution", _convolution
@@ -96,11 +96,11 @@ def _steps() -> Iterator[tuple[str, Callable[[], str]]]:
 
 
 def main() -> None:
-    for name, step in _steps():
+    for name, step in steps():
         _report(name, "started")
         try:
             _report(name, "ok", step())
-        except _NoGpuError as remark:
+        except NoGpuError as remark:
             _report(name, "remark", f"no GPU is available to torch here. {remark}".strip())
         except Exception as error:
             _report(name, "failed", f"{type(error).__name__}: {error}".strip())

@@ -23,6 +23,7 @@ from bundler.system import text
 
 SUFFIXES = (".dist-info", ".egg-info", ".egg-link", ".egg")
 EGG_LIST = "easy-install.pth"
+_SITES = ("lib*/python*/site-packages", "lib/python*/dist-packages", "Lib/site-packages")
 
 
 def _lines(data: bytes) -> list[str]:
@@ -159,6 +160,17 @@ class Distribution:
             return []  # names that we would not write, we do not remove either
         endings = (".exe", "-script.py") if os.name == "nt" else ("",)
         return [self._root / SCRIPTS / f"{script.name}{ending}" for script in scripts for ending in endings]
+
+
+def sites_under(root: Path) -> list[Path]:
+    """The site-packages of the environment in *root*, found without running its Python."""
+    candidates = [site for pattern in _SITES for site in sorted(root.glob(pattern))]
+    # Of several names for one folder, such as through lib64 or conda's python3.1, take the one with no link in it.
+    candidates.sort(key=lambda site: site.parent.resolve() != site.parent)
+    by_real_path: dict[Path, Path] = {}
+    for site in candidates:
+        by_real_path.setdefault(site.resolve(), site)
+    return list(by_real_path.values())
 
 
 def installed(sites: Iterable[Path]) -> list[Distribution]:

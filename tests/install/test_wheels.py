@@ -31,19 +31,6 @@ APP = wheel(
 )
 
 
-@pytest.fixture
-def put(pypi, fetch, bundle):
-    """Fetch these wheels, the first by name and the rest as its dependencies, and install them into v."""
-
-    def run(*wheels, code=0, flags=()):
-        pypi.add(*wheels)
-        name, version = wheels[0].filename.split("-")[:2]
-        fetch("none", f"{name}==={version}")
-        return bundle("install", "b", "--venv", "v", "--json", *flags, code=code)
-
-    return run
-
-
 def pip(*arguments):
     return shell(sys.executable, "-m", "pip", "--python", python_in("v"), *arguments)
 
@@ -142,7 +129,7 @@ def test_a_shared_path_goes_only_with_its_last_owner(put):
 
 
 @pytest.mark.parametrize("state", ["debian", "folders only", "no python"])
-def test_case_27_a_half_made_venv_is_finished(put, state):
+def test_a_half_made_venv_is_finished(put, state):
     shell(sys.executable, "-m", "venv", "--without-pip", "v")
     doomed = {"debian": "*/[aA]ctivate*", "folders only": "**/*", "no python": "*/python*"}[state]
     for path in [path for path in Path("v").glob(doomed) if not path.is_dir()]:
@@ -182,7 +169,7 @@ def test_it_never_writes_into_the_bundle_or_over_other_files(pypi, fetch, bundle
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        pytest.param(["--python", "3.8"], "it is for Python 3.8", id="case 28"),
+        (["--python", "3.8"], "it is for Python 3.8"),
         (
             ["--platform", "linux-aarch64" if "x86_64" in sysconfig.get_platform() else "linux-x86_64"],
             "this machine is",
@@ -207,14 +194,14 @@ def test_glibc_and_disk_are_checked_first(put, bundle, monkeypatch):
     assert not Path("new").exists()
 
 
-def test_case_31_a_long_path_stops_early_with_the_longest_usable_prefix(put, bundle, monkeypatch):
+def test_a_long_path_stops_early_with_the_longest_usable_prefix(put, bundle, monkeypatch):
     monkeypatch.setattr("bundler.install.machine.long_paths_enabled", lambda: False)
     error = put(wheel("app", files={"app/" + "x" * 225: ""}), code=6).err
     assert "at most 10 characters" in error
     assert not Path("v").exists()
 
 
-def test_case_31_a_windows_fetch_lists_the_runtime_and_install_looks_for_it(pypi, fetch, bundle, put, monkeypatch):
+def test_a_windows_fetch_lists_the_runtime_and_install_looks_for_it(pypi, fetch, bundle, put, monkeypatch):
     pypi.add(family_wheel("torch", "2.9.0", "cpu"), wheel("numpy"))
     result = fetch("cpu", "torch", "--platform", "windows", "--python", "3.11", o="w")
     assert result.json["environments"][0]["needs"]["vc_runtime"]

@@ -74,7 +74,7 @@ def test_no_gpu_is_a_remark(bundle):
     }
 
 
-def test_case_11_the_check_launches_a_kernel_but_a_known_mismatch_only_warns_at_install(bundle, monkeypatch):
+def test_the_check_launches_a_kernel_but_a_known_mismatch_only_warns_at_install(bundle, monkeypatch):
     monkeypatch.setenv("FAULT", "gpu")
     monkeypatch.setattr("bundler.target.probe.gpus", lambda: (["sm_120"], "570.1"))
     result = bundle("install", "b", "--venv", "v", "--backend", "cu126", "--json")

@@ -50,13 +50,13 @@ def test_a_read_only_destination():
     )
 
 
-def test_case_30_read_only_media_and_a_tiny_noexec_temp_folder():
+def test_read_only_media_and_a_tiny_noexec_temp_folder():
     mounts = "mount --bind b b; mount -o remount,ro,bind b; mount -t tmpfs -o size=16k,noexec none small"
     in_namespace(f"{mounts}; TMPDIR=$PWD/small {sys.executable} -S b/install.pyz --venv v")
     assert installed("v") == {"app": "1.0"}
 
 
-def test_case_27_debians_own_python_as_nobody_into_a_folder_whose_parent_is_closed():
+def test_debians_own_python_as_nobody_into_a_folder_whose_parent_is_closed():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         folder.chmod(0o755)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from pathlib import Path
 from typing import Any, Iterator, Sequence
 
@@ -10,6 +9,7 @@ import click
 
 from bundler.cli import options
 from bundler.cli.console import Console, command
+from bundler.cli.offline.changes import change_lines, tally
 from bundler.cli.options import PATH
 from bundler.errors import BundleError
 from bundler.format.bundle import open_bundle
@@ -18,8 +18,6 @@ from bundler.install.driver import install
 from bundler.install.job import InstallOptions, Outcome
 from bundler.python_env.check import Step
 from bundler.system import text
-
-_DONE = {"install": "installed", "replace": "replaced", "repair": "repaired", "remove": "removed", "keep": "unchanged"}
 
 
 def _steps(steps: Sequence[Step]) -> list[str]:
@@ -39,17 +37,13 @@ def _verdict(console: Console, steps: Sequence[Step], what: str) -> int:
 
 
 def _lines(outcome: Outcome, dry_run: bool) -> Iterator[str]:
-    for change in outcome.changes:
-        if change.action != "keep" and (dry_run or change.action != "install"):
-            versions = " -> ".join(dict.fromkeys(filter(None, (change.previous, change.version))))
-            yield f"{f'would {change.action}' if dry_run else _DONE[change.action]} {change.name} {versions}"
-    counts = Counter(change.action for change in outcome.changes)
-    tally = (
-        text.listing(f"{counts[action]} {done}" for action, done in _DONE.items() if counts[action]) or "no packages"
-    )
-    yield f"{outcome.destination} ({outcome.environment}){' would have' if dry_run else ':'} {tally}"
+    yield from change_lines(outcome.changes, dry_run)
+    yield f"{outcome.destination} ({outcome.environment}){' would have' if dry_run else ':'} {tally(outcome.changes)}"
+    if outcome.rollback_size:
+        room = text.size(outcome.rollback_size)
+        yield f"`rollback` undoes this. What it needs holds {room}, which `rollback --discard` frees."
     yield from _steps(outcome.check)
-    yield from outcome.next_steps if not dry_run else ()
+    yield from outcome.next_steps
 
 
 @command("install")
@@ -65,6 +59,7 @@ def _lines(outcome: Outcome, dry_run: bool) -> Iterator[str]:
 @click.option("--only", multiple=True, metavar="NAME", help="Install just this package and what it needs.")
 @click.option("--exact", is_flag=True, help="Also remove what the bundle does not hold.")
 @click.option("--compile", is_flag=True, help="Compile bytecode now, and not at first import.")
+@click.option("--flush", is_flag=True, help="Wait until a first install is on the disk, as an update always does.")
 @click.option("--no-check", is_flag=True, help="Do not run torch afterwards.")
 @click.option("--force", is_flag=True, help="Go on although the machine does not fit. Hashes are checked regardless.")
 @click.option("--reinstall", is_flag=True, help="Replace even what is identical.")
@@ -84,7 +79,7 @@ def install_command(
     It goes to --venv, else --interpreter's environment, else the active one, else a new bundle-env here.
     """
     bundle = options.opened(path, also, trust, password_file)
-    bases = [open_bundle(each, also=also, password=options.password(password_file)) for each in base]
+    bases = [open_bundle(base_path, also=also, password=options.password(password_file)) for base_path in base]
     outcome = install(bundle, InstallOptions(bases=bases, check=not no_check, **given), console)
     data = {
         "id": bundle.manifest.id,
@@ -95,6 +90,7 @@ def install_command(
         "changes": outcome.changes,
         "check": outcome.check,
         "next_steps": outcome.next_steps,
+        "rollback_size": outcome.rollback_size,
         "notes": console.notes,
     }
     console.result(data, list(_lines(outcome, given["dry_run"])))

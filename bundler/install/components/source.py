@@ -10,19 +10,22 @@ from bundler.errors import MisfitError
 from bundler.format.manifest import Package
 from bundler.install.components import trees
 from bundler.install.installer import Entries, Finish, Installer, Plan, having
-from bundler.install.job import Change
+from bundler.install.job import Change, InstallOptions, first_few
 from bundler.install.receipt import Entry, key
 from bundler.install.staging import Staging
 from bundler.install.stamps import has_content
 
 DEFAULT_PREFIX = "src"
 _ROLE = "tree"
-_MOST_LISTED = 5
 
 
 class SourceInstaller(Installer):
     component = "source"
     flags = ("prefix",)
+
+    @classmethod
+    def default_destination(cls, options: InstallOptions) -> Path | None:
+        return None if options.interpreter else Path(DEFAULT_PREFIX)
 
     def destinations(self) -> Sequence[Path]:
         self._prefix = (self.options.prefix or Path(DEFAULT_PREFIX)).resolve()
@@ -72,7 +75,7 @@ class SourceInstaller(Installer):
             self.notices.refuse_unless_forced(
                 MisfitError(
                     f"{folder} holds work that would be lost",
-                    *work[:_MOST_LISTED],
+                    *first_few(work),
                     hint="move it away, give another --prefix, or add --force to overwrite it",
                 )
             )

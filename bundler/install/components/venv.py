@@ -12,6 +12,7 @@ from bundler.errors import BundleError, MisfitError
 from bundler.format.manifest import Environment, Package
 from bundler.install import machine
 from bundler.install.installer import Entries, Finish, Installer, Plan
+from bundler.install.job import InstallOptions
 from bundler.install.receipt import Entry, key, written
 from bundler.install.staging import Staging
 from bundler.install.stamps import stamp_file, stamp_tree
@@ -34,6 +35,10 @@ class VenvInstaller(Installer):
     @classmethod
     def applies(cls, environment: Environment) -> bool:
         return any(component.needs_python for component in environment.components)
+
+    @classmethod
+    def default_destination(cls, options: InstallOptions) -> Path:
+        return venvs.folder_for(None, options.interpreter)
 
     def survey(self, machine: Target) -> Target:
         self._given = interpreter.ask(self.options.interpreter) if self.options.interpreter else None

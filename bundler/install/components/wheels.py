@@ -17,17 +17,17 @@ from bundler.events import Advance
 from bundler.format.manifest import Package
 from bundler.install.components import wheel_changes
 from bundler.install.components.wheel_changes import Present
-from bundler.install.installer import Entries, Finish, Installer, Plan, having
+from bundler.install.installer import Entries, Finish, ForeignPackage, Installer, Plan, having
 from bundler.install.job import Change, InstallOptions
-from bundler.install.receipt import Entry, key
+from bundler.install.receipt import Entry, key, split_key, written_at
 from bundler.install.staging import Staging
-from bundler.install.stamps import Stamp, has_size
+from bundler.install.stamps import Stamp, seems_intact
 from bundler.python_env import distributions, record, venvs
 from bundler.python_env.check import Step, check_python
 from bundler.python_env.distributions import EGG_LIST, Distribution
 from bundler.python_env.interpreter import Interpreter
-from bundler.python_env.wheel_layout import Layout
-from bundler.system import text
+from bundler.python_env.wheel_layout import INSTALLER_NAME, Layout
+from bundler.system import disk, text
 
 ROLE = "wheel"
 
@@ -50,6 +50,21 @@ class WheelsInstaller(Installer):
         if python and any(distribution.name == "torch" for distribution in distributions.installed(python.sites)):
             return check_python(python)
         return []
+
+    @classmethod
+    def foreign(cls, root: Path, entries: Mapping[str, Entry]) -> list[ForeignPackage]:
+        has_wheels = any(split_key(entry_key)[0] == ROLE for entry_key in entries)
+        packages = []
+        for distribution in distributions.installed(distributions.sites_under(root) if has_wheels else ()):
+            entry_key = key(ROLE, distribution.name)
+            # One of ours whose RECORD was edited is a package with a changed file, and no other tool's.
+            is_ours = entry_key in entries and distribution.installer in (INSTALLER_NAME, "")
+            if is_ours and str(distribution.path / "RECORD") in entries[entry_key].paths(root):
+                continue
+            paths = [*(distribution.files or ()), *disk.files_under(str(distribution.path))]
+            version, installer = distribution.metadata.version, distribution.installer or None
+            packages.append(ForeignPackage(entry_key, version, installer, distribution.path, paths))
+        return packages
 
     @property
     def _python(self) -> Interpreter:
@@ -100,7 +115,7 @@ class WheelsInstaller(Installer):
                 requested=distribution.requested or bool(entry and entry.requested),
                 extras=ours.extras if ours else None,
                 identical=identical,
-                intact=_is_intact(ours.stamps(root), shared) if ours and identical else True,
+                intact=_is_intact(ours, root, shared) if ours and identical else True,
                 moved=bool(ours and ours.names_root and not venvs.is_same_folder(ours.names_root, root)),
                 clashes=_clashes(distribution, shared),
             )
@@ -207,9 +222,13 @@ def _shared_paths(installed: Sequence[Distribution]) -> dict[str, list[Distribut
     return {path: sharing for path, sharing in owners.items() if len(sharing) > 1}
 
 
-def _is_intact(stamps: Mapping[str, Stamp], shared: Mapping[str, object]) -> bool:
-    """A shared path has the size of its last writer."""
-    return all(os.path.exists(path) if path in shared else has_size(path, stamp) for path, stamp in stamps.items())
+def _is_intact(entry: Entry, root: Path, shared: Mapping[str, object]) -> bool:
+    """A shared path has the content of its last writer, so it only has to be there."""
+    installed_at = written_at(root)
+    return all(
+        os.path.exists(path) if path in shared else seems_intact(path, stamp, installed_at)
+        for path, stamp in entry.stamps(root).items()
+    )
 
 
 def _clashes(distribution: Distribution, shared: Mapping[str, Sequence[Distribution]]) -> frozenset[str]:

@@ -1,0 +1,146 @@
+"""`bundle status` and `bundle rollback`"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Iterator, Sequence
+
+import click
+
+from bundler.cli import options
+from bundler.cli.console import Console, command, table
+from bundler.cli.offline.changes import change_lines, tally
+from bundler.cli.options import PATH
+from bundler.errors import IntegrityError
+from bundler.install.differences import Difference
+from bundler.install.rollback import Rollback, rollback
+from bundler.install.status import Status, status
+from bundler.system import text
+
+_MOST_FILES_LISTED = 20  # for one package
+
+_destination = options.together(
+    click.option("--venv", type=PATH, help="The environment. By default the active one, else ./bundle-env."),
+    click.option("--interpreter", metavar="EXE", help="The Python that was installed into. For R: Rscript."),
+    click.option("--prefix", type=PATH, help="Where libtorch, lantern or source trees were installed."),
+    click.option("--r-library", type=PATH, help="The R library that was installed into."),
+)
+
+
+def _indented(rows: Sequence[Sequence[object]]) -> list[str]:
+    return [f"  {line}" for line in table(rows)]
+
+
+def _inventory(report: Status) -> Iterator[str]:
+    yield f"Installs into {text.listing(map(str, report.destinations))}, the oldest first:"
+    yield from _indented(
+        [
+            (
+                install.date or "date not recorded",
+                install.label,
+                f"signed by {install.signer}" if install.signer else "",
+            )
+            for install in report.installs
+        ]
+    )
+    labels = {install.id: install.label for install in report.installs}
+    by_bundle = defaultdict(list)
+    for package in report.packages:
+        by_bundle[labels.get(package.bundle or "", "a bundle that was not recorded")].append(package)
+    for label, packages in by_bundle.items():
+        yield f"From {label}:"
+        yield from _indented([(package.name, package.version, package.role) for package in packages])
+    if report.others:
+        yield "From other tools:"
+        yield from _indented(
+            [
+                (other.name, other.version, other.installer or "unknown", "added since" if other.added else "")
+                for other in report.others
+            ]
+        )
+    if report.rollback_size is not None:
+        room = f" It holds {text.size(report.rollback_size)}, which `rollback --discard` frees."
+        yield "`rollback` can undo the last install." + (room if report.rollback_size else "")
+
+
+def _difference_lines(differences: Sequence[Difference]) -> Iterator[str]:
+    by_package = defaultdict(list)
+    for difference in differences:
+        by_package[difference.package].append(difference)
+    for package, package_differences in by_package.items():
+        owner = f" (of {package})" if package else ""
+        for difference in package_differences[:_MOST_FILES_LISTED]:
+            yield f"{difference.kind} {difference.path}{owner}"
+        if unlisted := package_differences[_MOST_FILES_LISTED:]:
+            yield f"and {len(unlisted)} more{owner}, which --json lists"
+
+
+def _not_as_installed(report: Status) -> IntegrityError:
+    reasons = [
+        f"{other.installer or 'another tool'} installed {other.name} {other.version}"
+        for other in report.others
+        if other.added
+    ]
+    reasons += _difference_lines(report.differences)
+    if report.cut_short:
+        hint = "wait for the run that is changing it, or run the install again"
+    else:
+        hint = "`install --reinstall` puts a bundle's files back, and `install --exact` removes other packages"
+    return IntegrityError("it is not as it was installed", *reasons, hint=hint)
+
+
+@command("status")
+@_destination
+def status_command(
+    console: Console, venv: Path | None, interpreter: str | None, prefix: Path | None, r_library: Path | None
+) -> int:
+    """List what was installed from which bundle, and what has changed since.
+
+    Every installed file is read. The exit code is 0 if all is as it was installed, and 5 if not.
+    """
+    report = status(venv, interpreter, console, prefix=prefix, r_library=r_library)
+    lines = list(_inventory(report)) if report.installs else []
+    if report.ok:
+        lines.append(f"ok: {text.plural(report.files, 'file')}, all as installed")
+    console.result({"ok": report.ok, **vars(report), "notes": console.notes}, lines)
+    if report.ok:
+        return 0
+    error = _not_as_installed(report)
+    console.error(error)
+    return error.exit_code
+
+
+def _rollback_lines(result: Rollback, dry_run: bool) -> Iterator[str]:
+    places = text.listing(map(str, result.destinations))
+    if not result.undone:
+        yield f"{places}: {'would free' if dry_run else 'freed'} {text.size(result.kept_size)}"
+        return
+    yield from change_lines(result.changes, dry_run)
+    yield f"{places}: {'would undo' if dry_run else 'undid'} the install of {result.undone.label}"
+    if result.changes and not dry_run:
+        yield f"  {tally(result.changes)}"
+    if result.current:
+        yield f"{'It would be' if dry_run else 'It is'} as {result.current.label} left it."
+
+
+@command("rollback")
+@_destination
+@click.option("--discard", is_flag=True, help="Undo nothing, but delete the old files that were kept for a rollback.")
+@click.option("--force", is_flag=True, help="Go on although the environment has changed since.")
+@click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
+def rollback_command(
+    console: Console,
+    venv: Path | None,
+    interpreter: str | None,
+    prefix: Path | None,
+    r_library: Path | None,
+    discard: bool,
+    force: bool,
+    dry_run: bool,
+) -> None:
+    """Undo the last install. No bundle is needed."""
+    result = rollback(
+        venv, interpreter, console, prefix=prefix, r_library=r_library, discard=discard, force=force, dry_run=dry_run
+    )
+    console.result({**vars(result), "notes": console.notes}, list(_rollback_lines(result, dry_run)))

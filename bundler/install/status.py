@@ -1,0 +1,121 @@
+"""`bundle status`: what a destination got from which bundle, and whether it is still as it was installed.
+
+It takes no lock, writes nothing and runs nothing that was installed.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bundler.events import SILENT, Listener, Note
+from bundler.install import locating
+from bundler.install.components import INSTALLERS
+from bundler.install.components.old_receipts import require_receipt
+from bundler.install.differences import Difference, added_files, altered_files
+from bundler.install.installer import ForeignPackage
+from bundler.install.job import InstallOptions
+from bundler.install.receipt import Install, Receipt, split_key
+from bundler.install.stamps import touched_at
+from bundler.system import recovery
+from bundler.system.kept import read_kept
+
+
+@dataclass(frozen=True)
+class InstalledPackage:
+    name: str
+    version: str
+    role: str
+    bundle: str | None  # the id of the bundle that it came from, which the first release did not record
+    bundle_name: str | None
+
+
+@dataclass(frozen=True)
+class OtherPackage:
+    """One that another tool installed."""
+
+    name: str
+    version: str
+    installer: str | None
+    added: bool  # whether it came after the first install here, and not before
+
+
+@dataclass
+class Status:
+    destinations: list[Path]
+    installs: list[Install] = field(default_factory=list)  # the oldest first
+    packages: list[InstalledPackage] = field(default_factory=list)
+    differences: list[Difference] = field(default_factory=list)
+    others: list[OtherPackage] = field(default_factory=list)
+    files: int = 0  # how many were checked
+    cut_short: bool = False  # a change is under way, or was stopped half-way
+    rollback_size: int | None = None  # the room that is held for a rollback, if one is possible
+
+    @property
+    def ok(self) -> bool:
+        return not (self.differences or self.cut_short or any(other.added for other in self.others))
+
+
+def status(
+    venv: Path | None = None,
+    executable: str | None = None,
+    listener: Listener = SILENT,
+    *,
+    prefix: Path | None = None,
+    r_library: Path | None = None,
+) -> Status:
+    """Read every installed file where these say; by default, where an install with no flags would go."""
+    roots = locating.destinations(InstallOptions(venv=venv, interpreter=executable, prefix=prefix, r_library=r_library))
+    report = Status(roots)
+    for root in roots:
+        if recovery.is_cut_short(root):
+            report.cut_short = True
+            words = f"a change to {root} is under way or was cut short; the next install or rollback settles it"
+            listener.note(Note("recovery", words, warning=True))
+            continue
+        receipt = require_receipt(root)
+        differences, others = compare(root, receipt, listener)
+        report.installs += [install for install in receipt.installs if not _is_told_elsewhere(install, roots)]
+        report.packages += _packages(receipt)
+        report.differences += differences
+        report.others += others
+        report.files += sum(len(entry.files) for entry in receipt.packages.values())
+        last = receipt.installs[-1]
+        if last.date and (kept := read_kept(Path(last.led_from or root))):
+            report.rollback_size = kept.size()
+    return report
+
+
+def compare(
+    root: Path, receipt: Receipt, listener: Listener, *, since: int = 0
+) -> tuple[list[Difference], list[OtherPackage]]:
+    """How *root* differs from its receipt. With *since*, a time in nanoseconds, only in what was touched from then."""
+    foreign = [package for installer in INSTALLERS for package in installer.foreign(root, receipt.packages)]
+    # One line says that pip replaced torch better than ten thousand about its files.
+    superseded = {package.entry_key for package in foreign}
+    entries = {entry_key: entry for entry_key, entry in receipt.packages.items() if entry_key not in superseded}
+    claimed = {path for package in foreign for path in package.paths}
+    differences = altered_files(root, entries, listener, since) + added_files(root, receipt, claimed, since)
+    others = [_other(package, receipt, root) for package in foreign if touched_at(package.marker) >= since]
+    return differences, others
+
+
+def _other(package: ForeignPackage, receipt: Receipt, root: Path) -> OtherPackage:
+    was_there_first = package.entry_key not in receipt.packages and receipt.is_neighbour(package.marker, root)
+    _, name = split_key(package.entry_key)
+    return OtherPackage(name, package.version, package.installer, added=not was_there_first)
+
+
+def _is_told_elsewhere(install: Install, roots: list[Path]) -> bool:
+    return install.led_from is not None and Path(install.led_from) in roots
+
+
+def _packages(receipt: Receipt) -> list[InstalledPackage]:
+    bundle_names = {install.id: install.name for install in receipt.installs}
+    packages = []
+    for entry_key, entry in receipt.packages.items():
+        role, name = split_key(entry_key)
+        if entry.sha256:  # the venv itself came from no file of a bundle
+            bundle_name = bundle_names.get(entry.bundle or "")
+            packages.append(InstalledPackage(name, entry.version, role, entry.bundle, bundle_name))
+    return packages
