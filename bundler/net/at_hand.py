@@ -65,4 +65,4 @@ def _has_other_hash(path: Path, link: Link) -> bool:
     if not link.other_hash:
         return True
     name, expected = link.other_hash
-    return hashes.of_file(path, name) == expected
+    return hashes.of_file(path, name, expected) == expected

@@ -63,11 +63,11 @@ class Cache:
             part.mkdir(parents=True, exist_ok=True)
         return part
 
+    def path_of(self, sha256: str) -> Path:
+        return self.folder / "files" / sha256
+
     def find(self, sha256: str | None) -> Path | None:
-        if not sha256:
-            return None
-        path = self.folder / "files" / sha256
-        return path if path.is_file() else None
+        return self.path_of(sha256) if sha256 and self.path_of(sha256).is_file() else None
 
     def keep(self, path: Path, sha256: str) -> Path:
         """Move a verified file, which lies in the cache's folder already, to its final name."""

@@ -12,7 +12,7 @@ from typing import IO
 from bundler.archive import unpacker
 from bundler.errors import IntegrityError, NetworkError
 from bundler.events import Advance, Note, ignore_progress
-from bundler.net import urls
+from bundler.net import failures, urls
 from bundler.net.cache import Cache
 from bundler.net.link import Link
 from bundler.net.partial import Partial
@@ -107,20 +107,27 @@ def _hash_and_copy(source: Path, copy: IO[bytes] | None, advance: Advance) -> st
 
 def _verify_download(link: Link, partial: Partial) -> VerifiedFile:
     """A finished download is thrown away if it is not the file that was promised."""
-    sha256 = partial.sha256()
     try:
-        if link.sha256 not in (None, sha256) and link.size and partial.arrived < link.size:
-            raise NetworkError(
-                f"{link.filename} was cut short and is incomplete",
-                f"{urls.host(link.url or '')} has {partial.arrived} bytes of the {link.size} that were published",
-                hint="a proxy may hold a partial copy; ask for it to be purged, or use another index",
-            )
-        download = verify(link, partial.path, sha256)
+        download = _compare_hashes(link, partial)
         if not link.sha256 and link.filename.endswith((".whl", ".zip")):
             # With no published SHA-256, the archive's own CRCs are the best evidence that it arrived whole.
             with partial.path.open("rb") as file:
-                unpacker.unpack(file, link.filename, partial.arrived, sha256, None)
+                unpacker.require_sound(file, link.filename, download.size)
     except (IntegrityError, NetworkError):
         partial.discard()
         raise
     return download
+
+
+def _compare_hashes(link: Link, partial: Partial) -> VerifiedFile:
+    try:
+        return verify(link, partial.path, partial.sha256())
+    except IntegrityError as error:
+        failures.refuse_page(link.filename, link.url or "", partial.beginning())
+        if link.size and partial.arrived < link.size:
+            raise NetworkError(
+                f"{link.filename} was cut short and is incomplete",
+                f"{urls.host(link.url or '')} has {partial.arrived} bytes of the {link.size} that were published",
+                hint="a proxy may hold a partial copy; ask for it to be purged, or use another index",
+            ) from error
+        raise

@@ -200,3 +200,9 @@ def login_page(url: str, page: bytes = b"") -> NetworkError:
         *why,
         hint=f"sign in or give credentials; or {_BROWSER}",
     )
+
+
+def refuse_page(filename: str, url: str, beginning: bytes) -> None:
+    """Blame a proxy, and not the publisher, if what came for a file is a web page."""
+    if block_page.stands_in_for(filename, beginning):
+        raise login_page(url, beginning)

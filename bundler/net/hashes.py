@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl
 
 from bundler.system import disk
 
-GIT_BLOB = "git-blob"  # the SHA-1 by which git names a file's content
+GIT_BLOB = "git-blob"  # the id by which git names a file's content: a SHA-1, or in newer repositories a SHA-256
 # hashlib's names, the most preferred first.
 NAMES = (
     *("sha256", "sha512", "sha384", "sha3_512", "sha3_384", "sha3_256", "blake2b", "blake2s"),
@@ -18,9 +18,13 @@ NAMES = (
 )
 
 
-def of_file(path: Path, name: str) -> str:
+def of_file(path: Path, name: str, stated: str) -> str:
+    """The hash to compare with the *stated* one."""
+    algorithm = name
+    if name == GIT_BLOB:
+        algorithm = "sha256" if len(stated) == digits("sha256") else "sha1"
     # FIPS mode allows MD5 and SHA-1 only with this flag.
-    hasher = hashlib.new("sha1" if name == GIT_BLOB else name, usedforsecurity=False)
+    hasher = hashlib.new(algorithm, usedforsecurity=False)
     if name == GIT_BLOB:
         hasher.update(b"blob %d\0" % path.stat().st_size)
     with path.open("rb", buffering=0) as file:

@@ -36,6 +36,10 @@ class Link:
         return self.sha256 or f"{self.url or self.path} {self.user_agent or ''}"
 
     @property
+    def has_hash(self) -> bool:
+        return bool(self.sha256 or self.one_of or self.other_hash)
+
+    @property
     def headers(self) -> dict[str, str]:
         return {"User-Agent": self.user_agent} if self.user_agent else {}
 

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO
 
 from bundler.events import Advance
+from bundler.net.block_page import SAMPLE_BYTES
 from bundler.system import disk
 
 _HEADER = 1024
@@ -131,6 +132,10 @@ class Partial:
                     self._hash(chunk)
         finally:
             self._hashing.release()
+
+    def beginning(self) -> bytes:
+        with self.path.open("rb") as data:
+            return data.read(SAMPLE_BYTES)
 
     def sha256(self) -> str:
         self.catch_up(wait=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 
-from bundler.net import block_page, failures, urls
+from bundler.net import failures, urls
 from bundler.net.failures import TransientError
 from bundler.net.link import Link
 from bundler.net.pace import LEAST_BYTES
@@ -112,13 +112,16 @@ class Transfer:
         with partial.filling(block) as add:
             position, end = partial.missing(block)
             while position < end and (chunk := response.read(min(bite, end - position))):
-                if position == 0 and block_page.stands_in_for(self._link.filename, chunk):
-                    raise failures.login_page(self._url, chunk)
+                # A hash tells for certain, later on, and some files really do begin like a page.
+                if position == 0 and not self._link.has_hash:
+                    failures.refuse_page(self._link.filename, self._url, chunk)
                 add(chunk)
                 position += len(chunk)
                 stop.check()
                 self._session.stop.check()
         if size is not None and position < min(end, size):
+            if partial.size is None:
+                failures.refuse_page(self._link.filename, self._url, partial.beginning())
             raise TransientError(
                 f"{self._link.filename} was cut short and is incomplete",
                 f"{urls.host(response.url)} sent {partial.arrived} of {size} bytes",

@@ -38,7 +38,7 @@ def verify(link: Link, path: Path, actual_sha256: str) -> VerifiedFile:
         raise wrong_hash(link, " or ".join(sorted(link.one_of)), actual_sha256)
     if link.other_hash and not link.sha256:
         name, expected = link.other_hash
-        actual = hashes.of_file(path, name)
+        actual = hashes.of_file(path, name, expected)
         if actual != expected:
             raise wrong_hash(link, f"{name.upper()} {expected}", f"{name.upper()} {actual}")
     return VerifiedFile(path, actual_sha256, path.stat().st_size)

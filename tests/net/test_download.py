@@ -1,6 +1,8 @@
 """Servers that misbehave, and a cache that is shared or damaged."""
 
+import io
 import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -215,3 +217,24 @@ def test_a_block_page_is_not_blamed_on_the_publisher(big, fetch, page):
 )
 def test_a_file_that_may_hold_markup_is_told_from_a_block_page(filename, start, is_page):
     assert block_page.stands_in_for(filename, start) == is_page
+
+
+@pytest.mark.parametrize("content", [b"<html><title>A model card</title></html>", b""])
+def test_a_file_that_has_its_stated_hash_is_taken_whatever_it_looks_like(pypi, fetch, content):
+    pypi.add(wheel("app"))
+    pypi.server.routes["/card.txt"] = content
+    fetch("none", "app", "--add", f"{pypi.server.url}/card.txt#sha256={Archive('', content).sha256}")
+    assert next(Path("b").rglob("card.txt")).read_bytes() == content
+
+
+@pytest.mark.parametrize(("member", "method"), [("data", zipfile.ZIP_BZIP2), ("/data", zipfile.ZIP_STORED)])
+def test_a_sound_zip_of_any_sort_is_taken_by_url_and_a_damaged_one_is_not(pypi, fetch, member, method):
+    pypi.add(wheel("app"))
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", method) as writer:
+        writer.writestr(member, noise(5000))
+    sound = archive.getvalue()
+    pypi.server.routes |= {"/sound.zip": sound, "/damaged.zip": sound[:2000] + b"damage" + sound[2006:]}
+    fetch("none", "app", "--add", f"{pypi.server.url}/sound.zip")
+    assert next(Path("b").rglob("sound.zip")).read_bytes() == sound
+    assert "damaged.zip" in fetch("none", "app", "--add", f"{pypi.server.url}/damaged.zip", code=5).err

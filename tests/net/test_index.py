@@ -88,6 +88,10 @@ def test_a_malformed_sha256_matches_no_file(pypi, fetch):
     assert "wrong hash" in fetch("none", "app", code=5).err
 
 
-def test_a_git_blob_hash_is_gits_own():
+@pytest.mark.parametrize(
+    "stated",
+    ["ce013625030ba8dba906f756967f9e9ca394464a", "2cf8d83d9ee29543b34a87727421fdecb7e3f3a183d337639025de576db9ebb4"],
+)
+def test_a_git_blob_hash_is_gits_own(stated):
     Path("file").write_bytes(b"hello\n")
-    assert hashes.of_file(Path("file"), hashes.GIT_BLOB) == "ce013625030ba8dba906f756967f9e9ca394464a"
+    assert hashes.of_file(Path("file"), hashes.GIT_BLOB, stated) == stated

@@ -27,7 +27,6 @@ def test_a_token_from_a_variable_stays_out_of_the_manifest(serve, fetch, monkeyp
     fetch("--locked", shutil.copy("b/manifest.json", "."), "--cache-dir", "empty", o="again")
 
 
-@pytest.mark.xfail(reason="not yet connected to the request")
 def test_a_token_written_into_an_index_path_stays_out_of_the_bundle(serve, fetch, monkeypatch):
     index = Index(serve(), f"/{TOKEN}/acme")
     index.add(wheel("app"))

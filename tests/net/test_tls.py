@@ -96,7 +96,6 @@ def guarded(serve):
 
 
 @pytest.mark.parametrize("newest", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
-@pytest.mark.xfail(reason="not yet connected to the request")
 def test_a_server_that_wants_a_client_certificate_is_given_one(guarded, fetch, newest):
     flags = ["none", "app", "-i", guarded(newest).url, "--cert", "ca.pem", "--retries", "1"]
     error = fetch(*flags, code=4).err
@@ -105,14 +104,12 @@ def test_a_server_that_wants_a_client_certificate_is_given_one(guarded, fetch, n
     assert versions(fetch(*flags, "--client-cert", "me.pem").json) == {"app": "1.0"}
 
 
-@pytest.mark.xfail(reason="not yet connected to the request")
 def test_pips_client_certificate_is_used(guarded, plan, monkeypatch):
     Path("pip.conf").write_text("[global]\nclient-cert = me.pem\ncert = ca.pem")
     monkeypatch.setenv("PIP_CONFIG_FILE", "pip.conf")
     assert versions(plan("none", "app", "-i", guarded().url)) == {"app": "1.0"}
 
 
-@pytest.mark.xfail(reason="not yet connected to the request")
 def test_a_client_certificate_from_another_ca_is_named_as_the_fault(guarded, fetch):
     url = guarded(ssl.TLSVersion.TLSv1_2).url
     trustme.CA().issue_cert("me@example.invalid").private_key_and_cert_chain_pem.write_to_path("me.pem")
