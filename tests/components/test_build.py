@@ -7,16 +7,17 @@ from pathlib import Path
 
 import pytest
 
+from bundler.components.wheels import build_environment
 from tests.fakes.archives import project_files, sdist, wheel
 from tests.fakes.git import commit
 from tests.fakes.r_world import needing
-from tests.helpers import evaluate, installed, versions
+from tests.helpers import evaluate, installed, notes, versions
 
 HERE = f"cp3{sys.version_info[1]}-cp3{sys.version_info[1]}-linux_x86_64"
 needs_gcc = pytest.mark.skipif(sys.platform != "linux" or not shutil.which("gcc"), reason="needs gcc on Linux")
 
 
-def test_case_4_a_pure_sdist_is_built_with_its_tools_for_any_target(pypi, fetch, tmp_path):
+def test_a_pure_sdist_is_built_with_its_tools_for_any_target(pypi, fetch, tmp_path):
     ran = tmp_path / "ran"
     source = pypi.add(
         wheel("tool"), sdist(wheel("lit", "15"), ["tool"], f"import tool; open({str(ran)!r}, 'a').write('x')")
@@ -32,7 +33,7 @@ def test_case_4_a_pure_sdist_is_built_with_its_tools_for_any_target(pypi, fetch,
     assert ran.read_text() == "x"
 
 
-def test_case_4_a_compiled_sdist_for_another_machine_fails_naming_who_needs_it(pypi, fetch):
+def test_a_compiled_sdist_for_another_machine_fails_naming_who_needs_it(pypi, fetch):
     pypi.add(sdist(wheel("fast", tag=HERE)), wheel("app", requires=["fast"]))
     error = fetch("none", "app", "--build-sdists", "--platform", "windows", code=3).err
     assert "cannot build it for the target" in error
@@ -52,7 +53,7 @@ def test_a_failed_build_shows_its_output_and_never_falls_back(pypi, fetch):
     assert "no compiler here" in fetch("none", "lib", "--build-sdists", code=3).err
 
 
-def test_case_5_a_url_inside_metadata_needs_no_network_to_install(pypi, fetch, bundle, serve):
+def test_a_url_inside_metadata_needs_no_network_to_install(pypi, fetch, bundle, serve):
     other, dependency = serve(), wheel("dep")
     other.routes[f"/{dependency.filename}"] = dependency.data
     pypi.add(wheel("app", requires=[f"dep @ {other.url}/{dependency.filename}"]), wheel("dep", "9"))
@@ -64,7 +65,7 @@ def test_case_5_a_url_inside_metadata_needs_no_network_to_install(pypi, fetch, b
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
-def test_case_5_git_and_local_projects_record_where_they_came_from(pypi, fetch, bundle, tmp_path):
+def test_git_and_local_projects_record_where_they_came_from(pypi, fetch, bundle, tmp_path):
     first = commit(
         tmp_path / "repo", {f"pkg/{name}": data for name, data in project_files(wheel("mine", "1")).items()}, tag="v1"
     )
@@ -83,3 +84,24 @@ def test_case_5_git_and_local_projects_record_where_they_came_from(pypi, fetch, 
     assert str(tmp_path) not in json.dumps({**result, "path": None})
     bundle("install", "b", "--venv", "v")
     assert evaluate("v", "import mine, local, x; print(mine.__version__)") == "1"
+
+
+def test_a_subdirectory_that_the_source_lacks_is_named(pypi, fetch):
+    source = sdist(wheel("lib")).save(Path("here")).absolute()
+    error = fetch("none", f"lib @ {source.as_uri()}#subdirectory=typo", "--build-sdists", code=None).err
+    assert "has no folder typo" in error
+
+
+def test_a_build_that_imports_pkg_resources_is_tried_again_with_an_older_setuptools(pypi, plan):
+    pypi.add(wheel("setuptools", "80.9", files={"pkg_resources/__init__.py": ""}), wheel("setuptools", "82.0"))
+    pypi.add(sdist(wheel("speech"), ["setuptools"], "import pkg_resources"))
+    for _ in ("built", "from the cache"):
+        result = plan("none", "speech", "--build-sdists")
+        assert versions(result) == {"speech": "1.0"}
+        assert "with setuptools<81: it imports pkg_resources" in notes(result)
+
+
+def test_a_build_that_falls_silent_is_ended(pypi, fetch, monkeypatch):
+    monkeypatch.setattr(build_environment, "LONGEST_SILENCE", 2)
+    pypi.add(sdist(wheel("lib"), code="print('connecting'); import time; time.sleep(600)"))
+    assert "printed nothing for" in fetch("none", "lib", "--build-sdists", code=3).err

@@ -1,0 +1,89 @@
+"""Lays out what is to be built: an sdist, a repository, or a project on this host."""
+
+from __future__ import annotations
+
+import shutil
+import tarfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from bundler.archive import unpacker
+from bundler.archive.members import Member
+from bundler.errors import BundleError, IntegrityError, UsageError
+from bundler.net import urls
+from bundler.net.client import Client
+from bundler.net.git import Checkout, Repository
+from bundler.net.link import Link
+from bundler.net.verified import VerifiedFile
+
+
+@dataclass(frozen=True)
+class SourceTree:
+    name: str
+    origin: str  # where it came from, for the manifest
+    root: Path
+    subdirectory: str  # where the project lies under the root
+    content_id: str | None  # a hash or a commit. None for the user's own folder, which can change at any time.
+
+    @property
+    def project(self) -> Path:
+        return self.root / self.subdirectory
+
+    @property
+    def identity(self) -> str | None:
+        return self.content_id and f"{self.content_id}/{self.subdirectory}"
+
+    def project_to_build(self, scratch: Path) -> Path:
+        """A copy under *scratch*, so that what a failed try leaves behind cannot reach the next one's wheel."""
+        if not self.content_id:
+            # Built where it lies, as pip does, since it may need its repository or its neighbours.
+            return self.project
+        # Some builds take their version from the folder's name.
+        return shutil.copytree(self.root, scratch / self.root.name, symlinks=True) / self.subdirectory
+
+
+def lay_out(client: Client, source: Link, subdirectory: str, folder: Path) -> SourceTree:
+    """*folder* does not exist yet, and is there to be filled."""
+    folder.mkdir()
+    content_id = None
+    if source.url and not urls.is_remote(source.url):
+        repository = Repository.parse(source.url)
+        content_id = Checkout(client.session, repository, folder).fetch()["."]
+        root, origin = folder, repository.origin(content_id)
+    elif source.path and source.path.is_dir():
+        root, origin = source.path, f"the local project {source.path.resolve().name}"
+    else:
+        sdist = client.downloader.verified(source)
+        content_id = sdist.sha256
+        root = _unpack_sdist(sdist, source.filename, folder)
+        origin = f"{source.url or source.filename}#sha256={sdist.sha256}"
+
+    tree = SourceTree(source.filename, origin, root=root, subdirectory=subdirectory, content_id=content_id)
+    if not tree.project.is_dir():
+        raise UsageError(f"{source.filename} has no folder {subdirectory}", hint="check #subdirectory= in its URL")
+    return tree
+
+
+def unpack_zip(archive: VerifiedFile, filename: str, folder: Path) -> list[Member]:
+    with archive.path.open("rb") as file:
+        return unpacker.unpack(file, filename, archive.size, archive.sha256, folder)
+
+
+def _unpack_sdist(sdist: VerifiedFile, filename: str, folder: Path) -> Path:
+    """Return the root of the source, which is usually the archive's one folder."""
+    if filename.endswith(".zip"):
+        unpack_zip(sdist, filename, folder)
+    else:
+        _unpack_tar(sdist, filename, folder)
+    inside = list(folder.iterdir())
+    return inside[0] if len(inside) == 1 and inside[0].is_dir() else folder
+
+
+def _unpack_tar(sdist: VerifiedFile, filename: str, folder: Path) -> None:
+    if not hasattr(tarfile, "data_filter"):
+        raise BundleError("this Python cannot unpack an sdist safely", hint="use 3.10.12, 3.11.4 or later")
+    try:
+        with tarfile.open(sdist.path) as tar:
+            tar.extractall(folder, filter="data")
+    except (tarfile.TarError, EOFError) as error:
+        raise IntegrityError(f"{filename} is not a safe archive", str(error), hint="tell its publisher") from error
