@@ -27,6 +27,7 @@ def test_a_generated_passphrase_opens_it_and_a_wrong_one_says_so(bundle, monkeyp
     bundle("install", "p.zip", "--venv", "v", "--password-file", "secret.txt")
     assert installed("v") == {"app": "1.0", "lib": "1.0"}
 
+
 def test_a_pack_is_never_left_unencrypted_by_mistake(bundle):
     Path("secret").write_text(STRONG)
     flags = ["--password-file", "secret", "-o"]
@@ -34,11 +35,10 @@ def test_a_pack_is_never_left_unencrypted_by_mistake(bundle):
     bundle("pack", "b", "--encrypt", *flags, "p.zip")
     assert "is not encrypted" in bundle("pack", "p.zip", *flags, "q.zip").err
 
+
 @pytest.mark.parametrize(("secret", "weak"), [("Winter2026!", True), ("ab" * 30, True), (STRONG, False)])
 def test_a_weak_one_is_warned_of(bundle, monkeypatch, secret, weak):
     monkeypatch.setenv("BUNDLE_PASSWORD", secret)
     result = bundle("pack", "b", "-o", "p.zip", "--encrypt", "--json")
     assert ("is weak" in result.err) == weak
     assert secret not in result.out + result.err
-
-

@@ -30,10 +30,12 @@ def test_only_the_trusted_key_will_do(bundle, ssh_key):
     assert "a key that is not in" in bundle("install", "b", "--trust", stranger, "--venv", "w", code=5).err
     assert "neither an SSH public key" in bundle("verify", "b", "--trust", key, code=2).err
 
+
 @pytest.mark.parametrize("encrypt", [[], ["--encrypt"]])
 def test_a_pack_is_not_signed_afterwards(bundle, ssh_key, encrypt):
     bundle("pack", "b", "-o", "p.zip", *encrypt)
     assert "signed while it is written" in bundle("sign", "p.zip", "--key", ssh_key()[0], code=2).err
+
 
 def test_a_damaged_signature_is_noticed_with_no_key_at_hand(bundle, ssh_key, monkeypatch):
     key, public = ssh_key()
@@ -49,6 +51,7 @@ def test_a_damaged_signature_is_noticed_with_no_key_at_hand(bundle, ssh_key, mon
     bundle("sign", "sent", "--key", key)
     bundle("verify", "sent", "--trust", public)
 
+
 @pytest.mark.skipif(os.name == "nt", reason="needs sh")
 def test_a_key_that_fips_mode_forbids_is_not_taken_for_damage(bundle, ssh_key, monkeypatch):
     key, public = ssh_key()
@@ -59,11 +62,13 @@ def test_a_key_that_fips_mode_forbids_is_not_taken_for_damage(bundle, ssh_key, m
     bundle("verify", "b")
     assert "RSA or ECDSA" in bundle("verify", "b", "--trust", public, code=1).err
 
+
 def test_under_trust_a_signed_outer_list_that_is_gone_is_reported(bundle, ssh_key):
     key, public = ssh_key()
     bundle("pack", "b", "-o", "stick/p.zip", "--key", key)
     Path("stick/p.zip.sha256").unlink()
     assert "altered: p.zip.sha256" in bundle("verify", "stick", "--trust", public, code=5).out
+
 
 def test_a_forged_file_is_not_covered_however_the_lists_are_mended(bundle, ssh_key):
     key, public = ssh_key()
@@ -76,6 +81,7 @@ def test_a_forged_file_is_not_covered_however_the_lists_are_mended(bundle, ssh_k
     assert "does not cover" in bundle("install", "b", "--trust", public, "--venv", "v", code=5).err
     assert not Path("v").exists()
 
+
 @pytest.mark.skipif(not shutil.which("sha256sum"), reason="needs coreutils")
 @pytest.mark.parametrize("readme", ["b/README.txt", "stick/my pack.README.txt"])
 def test_the_two_stock_commands_in_the_readme_work(bundle, ssh_key, readme):
@@ -84,20 +90,19 @@ def test_the_two_stock_commands_in_the_readme_work(bundle, ssh_key, readme):
     bundle("pack", "b", "-o", "stick/my pack.zip", "--split", "4k", "--key", key)
     Path(readme).with_name("allowed_signers").write_text(f"SENDER {public.read_text()}")
     commands = [
-        line
-        for line in Path(readme).read_text().splitlines()
-        if line.startswith(("    ssh-keygen", "    sha256sum"))
+        line for line in Path(readme).read_text().splitlines() if line.startswith(("    ssh-keygen", "    sha256sum"))
     ]
     assert "Good" in shell("sh", "-ec", "\n".join(commands), cwd=Path(readme).parent).out
     assert len(commands) == 2
 
-def test_a_swapped_installer_is_found_even_with_the_outer_list_gone(bundle, fetch, ssh_key, installer_libraries
-):
+
+def test_a_swapped_installer_is_found_even_with_the_outer_list_gone(bundle, fetch, ssh_key, installer_libraries):
     key, public = ssh_key()
     fetch("none", "lib", "--key", key, o="stick/p.zip", installer=True)
     Path("stick/install.pyz").write_text("forged")
     Path("stick/p.zip.sha256").unlink()
     assert "not the installer that was signed" in bundle("verify", "stick", "--trust", public, code=5).out
+
 
 def test_the_packers_key_and_the_fetchers_both_vouch_for_a_pack(bundle, ssh_key):
     (first, first_public), (second, second_public) = ssh_key(), ssh_key("packer")
@@ -109,7 +114,6 @@ def test_the_packers_key_and_the_fetchers_both_vouch_for_a_pack(bundle, ssh_key)
         listing.write("\n")
     assert "altered: p.zip.sha256" in bundle("verify", "stick", "--trust", first_public, code=5).out
     bundle("install", "stick", "--trust", second_public, "--venv", "v", code=5)
-
 
 
 def test_a_bare_public_key_names_its_signer_by_its_comment(bundle, ssh_key):
