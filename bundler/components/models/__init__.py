@@ -1,0 +1,1 @@
+"""Models from a Hugging Face hub, and checkpoints for torch.hub."""

@@ -1,0 +1,166 @@
+"""Asks a Hugging Face hub what a model holds. Import it only when a model is asked for: its library is slow to load."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import httpx2
+from huggingface_hub import HfApi, ModelInfo, RepoFile, constants, hf_hub_url, set_client_factory
+from huggingface_hub.utils import _http, get_token_to_send  # type: ignore[attr-defined]
+
+from bundler.components.models.repository import Reference, Repository
+from bundler.errors import BundleError, NetworkError, NoSolutionError, UsageError
+from bundler.format.manifest import SHA256, ModelFacts
+from bundler.net import hashes, urls
+from bundler.net.failures import RefusedError
+from bundler.net.link import Link
+from bundler.net.session import Session
+from bundler.request.services import Services
+from bundler.system import limits
+
+_GIT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_LOG_IN = "set HF_TOKEN to a token from your account's settings, or run `hf auth login`"
+
+
+class Hub:
+    """The hub that HF_ENDPOINT names, as the user whose token huggingface_hub finds."""
+
+    def __init__(self, services: Services) -> None:
+        self._client = services.client
+        self._session = services.client.session
+        self.endpoint = self._session.admit_named(_endpoint())
+        token = get_token_to_send(None)
+        if token:
+            if not (token.isascii() and token.isprintable()):
+                raise UsageError("the Hugging Face token holds characters that no token has", hint=_LOG_IN)
+            self._session.add_token(self.endpoint, token)
+        self._has_token = bool(token)
+        if constants.HF_HUB_OFFLINE:
+            services.notes.tell("models", "the hub is asked although HF_HUB_OFFLINE is set, since a model was named")
+
+    def repository(self, reference: Reference) -> Repository:
+        """Pin the revision to a commit, and list that commit's files."""
+        # The session adds the token, since it knows which host each request ends up at.
+        api = HfApi(self.endpoint, token=False)
+        with self.explaining_refusals(reference), self._reading(reference), _through(self._session):
+            info = api.model_info(reference.name, revision=reference.revision)
+            commit = info.sha or ""
+            if not _GIT_ID.fullmatch(commit):
+                raise ValueError(f"{commit!r} is not a commit")
+            tree = api.list_repo_tree(reference.name, revision=commit, recursive=True)
+            entries = sorted((entry for entry in tree if isinstance(entry, RepoFile)), key=lambda entry: entry.path)
+            files = {entry.path: self._link_to(entry, reference.name, commit) for entry in entries}
+            if info.gated and files:
+                # Anyone may list a gated model, and read its card.
+                self._session.head(max(files.values(), key=lambda link: link.size or 0).url or "")
+            for path, link in files.items():
+                if link.sha256 is not None and not SHA256.fullmatch(link.sha256):
+                    raise ValueError(f"{path} has no SHA-256")
+            origin = self._session.redact(f"{self.endpoint}/{reference.name}")
+            return Repository(
+                name=reference.name,
+                current_name=info.id,
+                commit=commit,
+                facts=ModelFacts(origin, reference.revision, _library_of(info), gated=bool(info.gated)),
+                license=_license_of(info),
+                number_types=frozenset(info.safetensors.parameters if info.safetensors else ()),
+                files=files,
+            )
+
+    def _link_to(self, entry: RepoFile, name: str, commit: str) -> Link:
+        url = hf_hub_url(name, entry.path, revision=commit, endpoint=self.endpoint)
+        link = Link(entry.path.rpartition("/")[2], url, size=int(entry.size))
+        if entry.lfs:
+            return replace(link, sha256=entry.lfs.sha256)
+        return replace(link, other_hash=(hashes.GIT_BLOB, entry.blob_id))
+
+    @contextmanager
+    def _reading(self, reference: Reference) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise NetworkError(
+                f"{urls.host(self.endpoint)} did not answer as a hub does, when asked for {reference.name}",
+                f"{type(error).__name__}: {error}",
+                hint="check HF_ENDPOINT, and that no proxy answers with a login page",
+            ) from error
+
+    @contextmanager
+    def explaining_refusals(self, reference: Reference) -> Iterator[None]:
+        try:
+            yield
+        except RefusedError as error:
+            raise self._explained(error, reference) from error
+
+    def _explained(self, error: RefusedError, reference: Reference) -> BundleError:
+        name, host = reference.name, urls.host(self.endpoint)
+        page = f"{self.endpoint}/{name}"
+        code = error.headers.get("X-Error-Code")
+        message = error.headers.get("X-Error-Message", "")
+        why = [*error.why, f"it says: {message}"] if message else error.why
+
+        if code == "GatedRepo":
+            hint = f"accept its terms at {page}, then {_LOG_IN}"
+            if self._has_token:
+                hint = f"accept its terms at {page} with the token's account, and let the token read gated models"
+            return NetworkError(f"{name} is gated: its owner decides who may download it", *why, hint=hint)
+        if code == "RevisionNotFound":
+            hint = f"{page}/commits lists its commits; leave out the @ to take the newest"
+            return NoSolutionError(f"{name} has no revision {reference.revision}", *why, hint=hint)
+        if error.status == 401 and self._has_token and code != "RepoNotFound":
+            return NetworkError(f"{host} refused the token", *why, hint=f"it may have expired: {_LOG_IN}")
+        # To a stranger, the hub answers 401 for a private model and for one that does not exist alike.
+        if code == "RepoNotFound" or (code is None and error.status in (401, 404)):
+            if_private = "check that the token's account may read it" if self._has_token else _LOG_IN
+            spelling = "check the spelling" if "/" in name else "give its owner too, as ORG/NAME"
+            hint = f"{spelling}; if it is private, {if_private}"
+            return NoSolutionError(f"{host} has no model {name}, or keeps it private", *why, hint=hint)
+        hint = f"check that you can download it at {page}, and that no proxy blocks it"
+        return NetworkError(f"{host} does not give out {name}", *why, hint=hint)
+
+
+def _endpoint() -> str:
+    if not urls.is_remote(constants.ENDPOINT):
+        raise UsageError(
+            f"HF_ENDPOINT is not a web address: {urls.redact(os.environ.get('HF_ENDPOINT', ''))!r}",
+            hint="begin it with https://, or unset it",
+        )
+    return constants.ENDPOINT
+
+
+def _library_of(info: ModelInfo) -> str | None:
+    return info.library_name if isinstance(info.library_name, str) else None
+
+
+def _license_of(info: ModelInfo) -> str | None:
+    """A card may give several, and gives "other" with a name of its own beside it."""
+    card = info.card_data
+    if not card:
+        return None
+    stated: object = card.license_name if card.license == "other" and card.license_name else card.license
+    if isinstance(stated, list):
+        return " AND ".join(map(str, stated)) or None
+    return str(stated) if stated else None
+
+
+@contextmanager
+def _through(session: Session) -> Iterator[None]:
+    """Have huggingface_hub ask through our session, so that --cert, --mirror, proxies and retries hold for it too."""
+
+    def answer(request: httpx2.Request) -> httpx2.Response:
+        if "/api/models/" not in request.url.path:
+            return httpx2.Response(404)  # the library's telemetry, which nobody asked for
+        body, response = session.read(str(request.url), limits.INDEX_PAGE_BYTES)
+        return httpx2.Response(200, content=body, headers={"Link": response.headers.get("Link", "")})
+
+    # The client is the whole process's, and a program that calls our API may have set its own. There is no getter.
+    former_factory = _http._GLOBAL_CLIENT_FACTORY
+    set_client_factory(lambda: httpx2.Client(transport=httpx2.MockTransport(answer), trust_env=False))
+    try:
+        yield
+    finally:
+        set_client_factory(former_factory)

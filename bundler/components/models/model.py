@@ -1,0 +1,89 @@
+"""A model whose files have been chosen."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from bundler.components.models.choice import Copy, copy_of
+from bundler.components.models.repository import Repository
+from bundler.net.client import Client
+from bundler.net.link import Link
+from bundler.net.session import CONNECTIONS
+from bundler.net.verified import VerifiedFile
+from bundler.system import limits, text, threads
+
+# The files that say what it takes to load a model.
+_CONFIGS = ("config.json", "adapter_config.json", "tokenizer_config.json", "modules.json", "model_index.json")
+
+
+@dataclass(frozen=True)
+class Model:
+    repository: Repository
+    files: Mapping[str, Link]  # those that travel, by their path in it
+    configs: Mapping[str, Any]  # by path; whatever their JSON holds
+
+    @property
+    def name(self) -> str:
+        return self.repository.name
+
+    @property
+    def weights(self) -> dict[str, Copy]:
+        """By path, and without the indexes of shards."""
+        return {path: copy for path in self.files if (copy := copy_of(path)) and not path.endswith(".json")}
+
+    @property
+    def pickles(self) -> list[str]:
+        return [path for path, copy in self.weights.items() if copy.format.is_pickle]
+
+    def setting(self, path: str, *keys: str) -> Any:
+        """A value from one of its JSON files, or None. Anybody can publish a model, so it may be of any type."""
+        value = self.configs.get(path)
+        for key in keys:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+
+def with_small_files(repository: Repository, chosen: list[str], client: Client) -> Model:
+    """Download the chosen files that the hub keeps in git, for which it publishes no SHA-256.
+
+    That gives the plan every hash, so an update knows what its base has and a dry run's output is a whole lock.
+    """
+    files = {path: repository.files[path] for path in chosen}
+    small = [
+        path
+        for path, link in files.items()
+        if (link.other_hash or _is_config(path)) and (link.size or 0) <= limits.TEXT_FILE_BYTES
+    ]
+    downloads = threads.run_all(lambda path: _download(files[path], client), small, CONNECTIONS, patience=0)
+    configs = {}
+    for path, download in zip(small, downloads, strict=True):
+        files[path] = replace(files[path], sha256=download.sha256)
+        if _is_config(path):
+            configs[path] = _parse(download)
+    return Model(repository, {path: client.locate(link) for path, link in files.items()}, configs)
+
+
+def _is_config(path: str) -> bool:
+    return path in _CONFIGS or (path.endswith(".json") and copy_of(path) is not None)
+
+
+def _download(link: Link, client: Client) -> VerifiedFile:
+    """The cache files by SHA-256, so it is told which one goes with each id that was checked."""
+    if not link.other_hash:
+        return client.downloader.verified(link)
+    fact = " ".join(link.other_hash)
+    if known_sha256 := client.cache.recall(fact):
+        return client.downloader.verified(replace(link, sha256=known_sha256.decode()))
+    download = client.downloader.verified(link)
+    client.cache.remember(fact, download.sha256.encode())
+    return download
+
+
+def _parse(file: VerifiedFile) -> Any:
+    try:
+        return json.loads(text.decode(file.read_bytes()))
+    except (ValueError, RecursionError):
+        return None  # it travels all the same, and nothing can be told from it

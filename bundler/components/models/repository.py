@@ -1,0 +1,76 @@
+"""A model as the user names it, and as a hub lists it. All of it is plain data."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from bundler.archive.names import escape_risk
+from bundler.errors import UsageError
+from bundler.format.manifest import ModelFacts
+from bundler.format.manifest_reader import MODEL_NAME
+from bundler.net import urls
+from bundler.net.link import Link
+
+DEFAULT_REVISION = "main"
+# What timm, open_clip and the hub's own command put before a name.
+_PREFIX = re.compile(r"^(hf[-_]hub:|hf://(models/)?)")
+_PAGE = re.compile(r"/(?P<name>[^/]+(/[^/]+)?)(/(tree|commit)/(?P<revision>.+))?")
+
+
+@dataclass(frozen=True)
+class Reference:
+    name: str
+    revision: str = DEFAULT_REVISION
+
+
+@dataclass(frozen=True)
+class Repository:
+    """A model at one commit."""
+
+    name: str  # as the user wrote it, since that is the name that their code loads
+    current_name: str  # as the hub has it, which differs once a model has been moved
+    commit: str
+    facts: ModelFacts
+    license: str | None
+    number_types: frozenset[str]  # of its tensors, as safetensors names them
+    files: Mapping[str, Link]  # by their path in it
+
+
+def parse_reference(words: str, endpoint: str) -> Reference:
+    """``ORG/NAME[@REVISION]``, or the address of the model's page on the hub at *endpoint*."""
+    words = words.strip()
+    if urls.is_remote(words):
+        name, revision = _from_page(words, endpoint)
+    else:
+        name, at, revision = _PREFIX.sub("", words).partition("@")
+        revision = revision if at else DEFAULT_REVISION
+    name = name.removesuffix("/")
+
+    # The hub's cache joins the parts of a name with two dashes.
+    if not MODEL_NAME.fullmatch(name) or "--" in name or ".." in name:
+        hint = "write it as ORG/NAME or ORG/NAME@REVISION"
+        if words and Path(words).expanduser().exists():
+            hint = "--add carries a folder on this host, and --checkpoint a file of weights"
+        raise UsageError(f"{urls.redact(words)!r} is not the name of a model", hint=hint)
+    if escape_risk(revision, windows=True):
+        raise UsageError(f"{revision!r} is not a revision", hint="after the @, give a branch, a tag or a commit")
+    return Reference(name, revision)
+
+
+def _from_page(url: str, endpoint: str) -> tuple[str, str]:
+    if urls.host(url).lower() != urls.host(endpoint).lower():
+        raise UsageError(
+            f"{urls.redact(url)} is not on the hub in use, {urls.host(endpoint)}",
+            hint="give the model as ORG/NAME; HF_ENDPOINT chooses another hub",
+        )
+    page = _PAGE.fullmatch(urlsplit(url).path.removeprefix(urlsplit(endpoint).path).rstrip("/"))
+    if not page:
+        raise UsageError(
+            f"{urls.redact(url)} is not the page of a model",
+            hint="give the model as ORG/NAME; --checkpoint and --add take the address of one file",
+        )
+    return page["name"], unquote(page["revision"] or DEFAULT_REVISION)

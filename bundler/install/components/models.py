@@ -1,0 +1,107 @@
+"""Puts models and checkpoints inside the Python environment, where its libraries find them with nothing set."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Sequence
+
+from bundler.format.manifest import Package
+from bundler.install.components.plain_files import Placement, PlainFiles
+from bundler.install.installer import Entries, Finish, Installer, Plan, having
+from bundler.install.job import Change, InstallOptions
+from bundler.install.receipt import Entry, key, written
+from bundler.install.staging import Staging
+from bundler.install.stamps import Stamp
+from bundler.python_env import venvs
+from bundler.python_env.check import Step
+from bundler.python_env.interpreter import Interpreter
+from bundler.python_env.model_store import ModelStore
+from bundler.system import text
+from bundler.target.model import Target
+
+MODEL, CHECKPOINT = "model", "checkpoint"
+_HOOK = "model-defaults"
+_HOOK_KEY = key("environment", _HOOK)
+
+
+class ModelsInstaller(Installer):
+    component = "models"
+
+    @classmethod
+    def check(cls, options: InstallOptions) -> list[Step]:
+        is_for_others = options.prefix or options.r_library or "rscript" in Path(options.interpreter or "").name.lower()
+        python = None if is_for_others and not options.venv else venvs.find(options.venv, options.interpreter)
+        if not python:
+            return []
+        store = ModelStore(python)
+        if not (store.has_models or store.has_checkpoints):
+            return []
+        obstacles = store.obstacles(models=store.has_models, checkpoints=store.has_checkpoints)
+        return [store.check(), *(Step("models", "warning", obstacle) for obstacle in obstacles)]
+
+    @property
+    def _python(self) -> Interpreter:
+        assert self.provided.venv, "the venv's installer comes first"
+        return self.provided.venv
+
+    def survey(self, machine: Target) -> Target:
+        """Weights suit any system and any Python, so a bundle of nothing else fits wherever it is taken."""
+        if any(not package.contents for package in self.environment.packages):
+            return machine
+        return replace(machine, platform=self.environment.target.platform, python=self.environment.target.python)
+
+    def plan(self, packages: Sequence[Package], entries: Entries) -> Plan:
+        self._store = ModelStore(self._python)
+        self._models, self._checkpoints = having(packages, MODEL), having(packages, CHECKPOINT)
+        placements = [self._placement_of(model) for model in self._models]
+        placements += [Placement(checkpoint, self._store.checkpoints) for checkpoint in self._checkpoints]
+        root = self._python.root
+        self._files = PlainFiles(self, root, placements, editable=False)
+        plan = self._files.plan(entries[root])
+        for obstacle in self._store.obstacles(models=bool(self._models), checkpoints=bool(self._checkpoints)):
+            self.notices.warn("models", obstacle)
+
+        hook = entries[root].get(_HOOK_KEY)
+        self._writes_hook = bool(placements) and not (hook and hook == self._hook_entry() and hook.is_intact(root))
+        if self._writes_hook and all(change.action == "keep" for change in plan.changes):
+            return replace(plan, changes=[*plan.changes, Change(_HOOK, "repair")])
+        return plan
+
+    def _placement_of(self, model: Package) -> Placement:
+        """As huggingface_hub lays out its cache, but with the files themselves where it has links."""
+        commit = model.version
+        # "main" too, whatever was fetched, since that is what code which names no revision asks for.
+        revisions = {"main", model.model.revision if model.model else commit} - {commit}
+        return Placement(
+            model,
+            folder=self._store.hub / f"models--{model.name.replace('/', '--')}",
+            below=f"snapshots/{commit}/",
+            extras={f"refs/{revision}": commit.encode() for revision in sorted(revisions)},
+        )
+
+    def _hook_entry(self) -> Entry:
+        root = self._python.root
+        stamps = {
+            path.relative_to(root).as_posix(): Stamp.of(content) for path, content in self._store.hook_files().items()
+        }
+        return Entry(version="1", sha256="", folder=".", files=written(stamps), essential=True)
+
+    def stage(self, staging: Staging, entries: Entries) -> None:
+        root_entries = entries[self._python.root]
+        self._files.stage(staging, root_entries)
+        if self._writes_hook:
+            for path, content in self._store.hook_files().items():
+                staging.write(path, content)
+            root_entries[_HOOK_KEY] = self._hook_entry()
+
+    def finish(self) -> Finish:
+        next_steps = []
+        if self._models:
+            names = text.listing(model.name for model in self._models)
+            next_steps.append(f"These load by name, with no network: {names}")
+        if self._checkpoints:
+            names = text.listing(checkpoint.contents[0].name for checkpoint in self._checkpoints)
+            next_steps.append(f"torch.hub and torchvision find these with no network: {names}")
+        steps = [self._store.check()] if next_steps and self.options.check else []
+        return Finish(check=steps, next_steps=next_steps)

@@ -1,0 +1,188 @@
+"""Lays out packages that travel as plain files: models, checkpoints and added folders."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Mapping, Sequence
+
+from bundler.archive.names import escape_risk
+from bundler.archive.unpacker import AlteredError
+from bundler.errors import IntegrityError, MisfitError
+from bundler.events import Advance
+from bundler.format.manifest import Package
+from bundler.format.writer import Content
+from bundler.install import machine
+from bundler.install.installer import Installer, Plan
+from bundler.install.job import Change
+from bundler.install.receipt import Entry, key, split_key
+from bundler.install.staging import Staging
+from bundler.install.stamps import Stamp, has_content, has_size
+from bundler.system import disk
+
+_MOST_LISTED = 5
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a package's files go."""
+
+    package: Package
+    folder: Path
+    below: str = ""  # what stands between the folder and each file's own name, with a slash at its end
+    extras: Mapping[str, bytes] = field(default_factory=dict)  # small files to write, by their paths from the folder
+
+
+class PlainFiles:
+    """One installer's packages in one destination. Only the files that differ from what is there are written.
+
+    An update leaves the files that did not change to its base, though they may go to a new place, as a model's do at
+    each commit. Unless the base is at hand, those are copied from where they were installed.
+    """
+
+    def __init__(self, installer: Installer, root: Path, placements: Sequence[Placement], *, editable: bool) -> None:
+        """People may work in files that are *editable*, so one that differs is work to protect and not damage."""
+        self._installer, self._supply = installer, installer.supply
+        self._root, self._placements, self._editable = root, placements, editable
+        self._changing: list[Placement] = []
+        self._from_bundle: dict[Package, Path] = {}  # each package here has one file, which goes to that path
+        self._from_installed: dict[Package, tuple[Path, Path]] = {}  # where it goes, and where a copy lies
+
+    def plan(self, entries: Mapping[str, Entry]) -> Plan:
+        recorded = self._recorded_files(entries)
+        copies = {stamp.sha256: path for path, stamp in recorded.items() if has_size(path, stamp)}
+
+        changes = []
+        for placement in self._placements:
+            package = placement.package
+            entry = entries.get(key(package.role, package.name))
+            wanted = self._files_to_write(placement, recorded)
+            change = self._installer.change_for(package, entry, self._root)
+            if change.action == "repair" and self._editable and not wanted:
+                change = Change(package.name, "keep", package.version)
+            elif change.action == "keep" and wanted:
+                change = Change(package.name, "repair", package.version)
+            changes.append(change)
+            if change.action == "keep":
+                continue
+
+            self._changing.append(placement)
+            self._require_possible_paths(placement)
+            if self._editable:
+                self._protect_work(placement, wanted, entry)
+            for piece, live in wanted.items():
+                copy = copies.get(self._supply.file(piece).sha256)
+                if copy and not self._supply.has(piece):
+                    self._from_installed[piece] = (live, Path(copy))
+                else:
+                    self._from_bundle[piece] = live
+
+        if self._from_installed:
+            size = sum(self._supply.file(piece).size for piece in (*self._from_bundle, *self._from_installed))
+            disk.require_space((self._root, size), hint="free some space: the old files stay until the new are whole")
+        return Plan(changes, {self._root: list(self._from_bundle)})
+
+    def _recorded_files(self, entries: Mapping[str, Entry]) -> dict[str, Stamp]:
+        """The files of every package of these roles. One model may share a tokenizer with another."""
+        roles = {placement.package.role for placement in self._placements}
+        recorded = {}
+        for entry_key, entry in entries.items():
+            if split_key(entry_key)[0] in roles:
+                recorded.update(entry.stamps(self._root))
+        return recorded
+
+    def _files_to_write(self, placement: Placement, recorded: Mapping[str, Stamp]) -> dict[Package, Path]:
+        wanted = {}
+        for piece in placement.package.split():
+            inner = piece.contents[0]
+            live = placement.folder / (placement.below + inner.name)
+            stamp = self._stamp_of(piece)
+            is_there = live.is_file() if self._editable else has_size(live, stamp)
+            is_current = is_there and recorded.get(str(live)) == stamp
+            if not is_current or (self._installer.options.reinstall and self._supply.has(piece)):
+                wanted[piece] = live
+        return wanted
+
+    def _stamp_of(self, piece: Package) -> Stamp:
+        file = self._supply.file(piece)
+        return Stamp(file.size, sha256=file.sha256)
+
+    def _stamps(self, placement: Placement) -> dict[str, Stamp]:
+        """Of all its files once it is installed, by their paths from its folder."""
+        pieces = placement.package.split()
+        stamps = {placement.below + piece.contents[0].name: self._stamp_of(piece) for piece in pieces}
+        for name, content in placement.extras.items():
+            stamps[name] = Stamp.of(content)
+        return stamps
+
+    def _leaving(self, placement: Placement, entry: Entry | None) -> list[str]:
+        staying = {str(placement.folder / name) for name in self._stamps(placement)}
+        return [path for path in entry.paths(self._root) if path not in staying] if entry else []
+
+    def _require_possible_paths(self, placement: Placement) -> None:
+        names = list(self._stamps(placement))
+        forbidden = [name for name in names if escape_risk(name, windows=os.name == "nt")]
+        if forbidden:
+            raise MisfitError(
+                f"{placement.package.name} has names that this system forbids",
+                *forbidden[:_MOST_LISTED],
+                hint="fetch it again for this platform, without those files",
+            )
+        longest = max(len(str(placement.folder.relative_to(self._root) / name)) for name in names)
+        machine.require_short_paths({placement.package.name: longest}, self._root, self._installer.notices)
+
+    def _protect_work(self, placement: Placement, wanted: Mapping[Package, Path], entry: Entry | None) -> None:
+        old_stamps = entry.stamps(self._root) if entry else {}
+        new_stamps = {str(live): self._stamp_of(piece) for piece, live in wanted.items()}
+        work = []
+        for path in (*new_stamps, *self._leaving(placement, entry)):
+            known = [stamps[path] for stamps in (old_stamps, new_stamps) if path in stamps]
+            if os.path.isfile(path) and not any(has_content(path, stamp) for stamp in known):
+                what = "was edited" if path in old_stamps else "was not put there by bundle"
+                work.append(f"{os.path.relpath(path, placement.folder)} {what}")
+        if work:
+            self._installer.notices.refuse_unless_forced(
+                MisfitError(
+                    f"{placement.folder} holds work that would be lost",
+                    *work[:_MOST_LISTED],
+                    hint="move it away, give another --prefix, or add --force to overwrite it",
+                )
+            )
+
+    def stage(self, staging: Staging, entries: dict[str, Entry]) -> None:
+        def bring(piece: Package, advance: Advance) -> Path:
+            scratch = staging.scratch(self._root)
+            if piece in self._from_bundle:
+                path = self._supply.copy(piece, scratch, advance)
+            else:
+                path = self._copy_installed(piece, scratch, advance)
+            if piece.contents[0].executable:
+                mode = path.stat().st_mode
+                path.chmod(mode | (mode & 0o444) >> 2)  # whoever may read it may run it
+            return path
+
+        destinations = {**self._from_bundle, **{piece: live for piece, (live, _) in self._from_installed.items()}}
+        for piece, path in self._supply.in_parallel(list(destinations), bring).items():
+            staging.add(path, destinations[piece])
+        for placement in self._changing:
+            package = placement.package
+            entry_key = key(package.role, package.name)
+            staging.remove_files(self._leaving(placement, entries.get(entry_key)))
+            for name, content in placement.extras.items():
+                staging.write(placement.folder / name, content)
+            entries[entry_key] = self._supply.entry(package, self._root, placement.folder, self._stamps(placement))
+
+    def _copy_installed(self, piece: Package, scratch: Path, advance: Advance) -> Path:
+        file = self._supply.file(piece)
+        _, installed = self._from_installed[piece]
+        content = Content(file.name, file.size, file.sha256, lambda: installed.open("rb", buffering=0))
+        try:
+            content.save_in(scratch, advance)
+        except AlteredError as error:
+            raise IntegrityError(
+                f"this update needs {installed}, which has changed since it was installed",
+                "the update leaves that file to its base",
+                hint="add --base with the path of that bundle, and again for each one that it builds on",
+            ) from error
+        return scratch / file.name
