@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from bundler.components.added import AddedProvider
 from bundler.components.libtorch.provider import LibtorchProvider
+from bundler.components.models.provider import ModelsProvider
 from bundler.components.provider import LeadingProvider, Provider
 from bundler.components.r.provider import RProvider
 from bundler.components.source.provider import SourceProvider
@@ -15,7 +16,14 @@ from bundler.format.components import KINDS
 from bundler.request.model import Request
 from bundler.system import text
 
-PROVIDERS: tuple[type[Provider], ...] = (SourceProvider, WheelsProvider, LibtorchProvider, RProvider, AddedProvider)
+PROVIDERS: tuple[type[Provider], ...] = (
+    SourceProvider,
+    WheelsProvider,
+    LibtorchProvider,
+    RProvider,
+    ModelsProvider,
+    AddedProvider,
+)
 
 _SHORT_FLAGS = {"requirement_files": "-r", "constraint_files": "-c", "override_files": "--override"}
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,13 +14,12 @@ from bundler.components.provider import Launcher, PlanAgainError
 from bundler.errors import UsageError
 from bundler.events import SILENT, Listener, Note
 from bundler.fetch import generated, naming, readme
-from bundler.fetch.assemble import Plan
-from bundler.fetch.checks import CHECKS
-from bundler.fetch.confirm import arrivals_of, confirm
-from bundler.fetch.gather import gather
+from bundler.fetch.cargo import Cargo
+from bundler.fetch.checking import Attempt, Checking
+from bundler.fetch.checks.rehearsal.request import prepared
 from bundler.fetch.opening import open_request
-from bundler.fetch.planning import make_plan
 from bundler.fetch.providers import Providers
+from bundler.fetch.stock import Stock
 from bundler.format.manifest import AnyManifest, Draft, Manifest
 from bundler.format.pack.reader import Password
 from bundler.format.pack.writer import PackOptions, new_pack
@@ -47,8 +46,10 @@ class Fetched:
 
 def plan(request: Request, listener: Listener = SILENT, *, password: Password | None = None) -> Planned:
     """Resolve, and download nothing but what resolving needs. *password* is for an encrypted base."""
-    with open_request(request, listener, dry_run=True, password=password) as (settled, services):
-        the_plan = make_plan(settled, Providers(settled, services), services)
+    with open_request(prepared(request), listener, dry_run=True, password=password) as (settled, services):
+        the_plan = Attempt.of(settled, services).plan
+        if request.wants_rehearsal:
+            services.notes.warn("rehearsal", "a dry run rehearses nothing: the real fetch may take older releases")
         client = services.client
         links = [*(the_plan.links[file.path] for file in the_plan.draft.carried), *the_plan.installer_libraries]
         hosts = client.session.hosts | {client.host_of(link.url) for link in links if link.url and not link.path}
@@ -71,12 +72,12 @@ def fetch(
         raise UsageError("only a pack can be split or encrypted", hint=f"give `-o {named_path.name}.zip`")
 
     def attempt() -> Fetched:
-        with open_request(request, listener, dry_run=False, password=password) as (settled, services):
-            providers = Providers(settled, services)
-            the_plan = make_plan(settled, providers, services)
-            path = named_path or naming.default_output(the_plan.draft, ".zip" if must_be_pack else "", password)
-            with _replacing_earlier_bundle(path, the_plan.draft, password, listener):
-                return _write(the_plan, path, options, _base_of(settled), providers, services)
+        with open_request(prepared(request), listener, dry_run=False, password=password) as (settled, services):
+            opening_notes = list(services.notes.taken)
+            first = Attempt.of(settled, services)
+            path = named_path or naming.default_output(first.plan.draft, ".zip" if must_be_pack else "", password)
+            with _replacing_earlier_bundle(path, first.plan.draft, password, listener):
+                return _write(first, path, options, settled, services, opening_notes)
 
     try:
         return attempt()
@@ -107,57 +108,42 @@ def _replacing_earlier_bundle(
 
 
 def _write(
-    the_plan: Plan, path: Path, options: PackOptions, base: AnyManifest | None, providers: Providers, services: Services
+    first: Attempt,
+    path: Path,
+    options: PackOptions,
+    settled: SettledRequest,
+    services: Services,
+    opening_notes: Sequence[Note],
 ) -> Fetched:
-    listener = services.notes.listener
+    client, listener = services.client, services.notes.listener
+    for link in first.plan.installer_libraries:
+        client.prefetcher.soon(partial(client.downloader.verified, link))
+
+    def check_and_seal(staging: Path | None) -> tuple[Providers, Cargo, list[Content]]:
+        stock = Stock(client, path, staging, settled.request.base)
+        with client.cache.workspace() as scratch:
+            passed, cargo = Checking(settled, services, opening_notes, stock, scratch).run(first)
+        installer = generated.installer_file(passed.plan.installer_libraries, client.downloader)
+        manifest, contents = generated.seal(cargo.manifest, installer, passed.providers, options.key)
+        return passed.providers, replace(cargo, manifest=manifest), contents
+
     pack_files: tuple[Path, ...] = ()
     if _is_pack(path):
         with new_pack(path, options, listener) as writer:
-            arrivals = _gather(the_plan, path, None, base, services)
-            manifest, contents = _finish(the_plan, arrivals, base, options.key, providers, services)
-            writer.write(contents + [_content_of(arrivals[file.path]) for file in manifest.carried])
+            providers, cargo, contents = check_and_seal(None)
+            writer.write(contents + [_content_of(cargo.arrivals[file.path]) for file in cargo.manifest.carried])
         pack_files = tuple(writer.written)
     else:
         with new_folder(path, listener) as staging:
-            arrivals = _gather(the_plan, path, staging, base, services)
-            manifest, contents = _finish(the_plan, arrivals, base, options.key, providers, services)
-            for arrival in arrivals.values():
+            providers, cargo, contents = check_and_seal(staging)
+            for arrival in cargo.arrivals.values():
                 if not arrival.file.carried:
                     arrival.verified.path.unlink()
             for content in contents:
                 content.save_in(staging)
+    manifest = cargo.manifest
     launcher = readme.launcher_for(manifest, [provider.instructions(manifest) for provider in providers])
-    return Fetched(manifest, path, pack_files, base, launcher)
-
-
-def _gather(
-    the_plan: Plan, output: Path, staging: Path | None, base: AnyManifest | None, services: Services
-) -> dict[str, Arrival]:
-    client = services.client
-    for link in the_plan.installer_libraries:
-        client.prefetcher.soon(partial(client.downloader.verified, link))
-    links = {file.path: the_plan.links[file.path] for file in the_plan.draft.carried}
-    return arrivals_of(the_plan, gather(links, output, staging, client, services.notes.listener), base)
-
-
-def _finish(
-    the_plan: Plan,
-    arrivals: Mapping[str, Arrival],
-    base: AnyManifest | None,
-    key: Path | None,
-    providers: Providers,
-    services: Services,
-) -> tuple[Manifest, list[Content]]:
-    notes = services.notes
-    notes.listener.step("Confirming the set from the files themselves")
-    manifest = confirm(the_plan, arrivals, base, providers)
-    for check in CHECKS:
-        for note in check(manifest, arrivals):
-            notes.add(note)
-    # Sorted, since threads take notes in any order and the same request must give the same bytes.
-    sorted_notes = sorted(notes.taken, key=lambda note: (not note.warning, note.subject, note.text))
-    installer = generated.installer_file(the_plan.installer_libraries, services.client.downloader)
-    return generated.seal(replace(manifest, notes=tuple(sorted_notes)), installer, providers, key)
+    return Fetched(manifest, path, pack_files, _base_of(settled), launcher)
 
 
 def _content_of(arrival: Arrival) -> Content:

@@ -16,6 +16,7 @@ CHOICES = {
     "abi": ("cxx11", "pre-cxx11"),
     "r_packages": ("cran", "prebuilt", "none"),
 }
+_ONE_DAY = 86400
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +73,10 @@ class Request:
     model_include: Sequence[str] = ()
     model_exclude: Sequence[str] = ()
     checkpoint: Sequence[str] = ()
+    # rehearsal
+    rehearse: bool = False
+    rehearse_script: Path | None = None
+    rehearse_timeout: float = 600
     # libtorch, r and source
     abi: str | None = None
     libtorch: Path | None = None
@@ -84,11 +89,16 @@ class Request:
     def __post_init__(self) -> None:
         for field in fields(self):
             object.__setattr__(self, field.name, _as_declared(getattr(self, field.name), str(field.type)))
-        if not 0 < self.timeout <= 86400:
-            raise UsageError(f"the timeout cannot be {self.timeout:g}", hint="give a number of seconds, like 30")
+        for seconds in (self.timeout, self.rehearse_timeout):
+            if not 0 < seconds <= _ONE_DAY:
+                raise UsageError(f"the timeout cannot be {seconds:g}", hint="give a number of seconds, like 30")
         for name, choices in CHOICES.items():
             if getattr(self, name) not in (None, *choices):
                 raise UsageError(f"{name} cannot be {getattr(self, name)!r}", hint=f"choose from {', '.join(choices)}")
+
+    @property
+    def wants_rehearsal(self) -> bool:
+        return self.rehearse or self.rehearse_script is not None
 
 
 def _as_declared(value: object, annotation: str) -> object:

@@ -2,19 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Protocol
 
-from bundler.components.arrival import Arrival
-from bundler.components.wheels.checks import check_wheels_coexist
+from bundler.components.planned import SettledRequest
 from bundler.events import Note
+from bundler.fetch.cargo import Cargo
+from bundler.fetch.checks.coexistence import check_wheels_coexist
 from bundler.fetch.checks.hashes import check_published_hashes
+from bundler.fetch.checks.system_libraries import SystemLibrariesCheck
+from bundler.fetch.checks.torch_symbols import TorchSymbolsCheck
 from bundler.format.manifest import Manifest
+from bundler.request.services import Services
 
 
 class Check(Protocol):
-    def __call__(self, manifest: Manifest, arrivals: Mapping[str, Arrival]) -> Iterable[Note]:
-        """Give notes, or raise to refuse the bundle. *arrivals* are by path, and lack what is left to a base."""
+    def __call__(self, manifest: Manifest, cargo: Cargo) -> Iterable[Note]:
+        """Give notes on the environments of *manifest*, or raise to refuse the bundle.
+
+        A ``FailedCheckError`` has fetch look for other releases, with which the check is called again.
+        """
 
 
-CHECKS: tuple[Check, ...] = (check_published_hashes, check_wheels_coexist)
+def static_checks(settled: SettledRequest, services: Services) -> list[Check]:
+    """Those of every fetch. They run none of the bundle's code."""
+    cache = services.client.cache
+    return [
+        check_published_hashes,
+        check_wheels_coexist,
+        TorchSymbolsCheck(cache, settled.request.force),
+        SystemLibrariesCheck(cache),
+    ]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from bundler.install.components.added import AddedInstaller
+from bundler.install.components.added import AddedFoldersInstaller, AddedInstaller
 from bundler.install.components.libtorch import LibtorchInstaller
+from bundler.install.components.models import ModelsInstaller
 from bundler.install.components.r import RInstaller
 from bundler.install.components.source import SourceInstaller
 from bundler.install.components.venv import VenvInstaller
@@ -15,7 +16,9 @@ INSTALLERS: tuple[type[Installer], ...] = (
     VenvInstaller,
     SourceInstaller,
     WheelsInstaller,
+    ModelsInstaller,
     LibtorchInstaller,
     RInstaller,
+    AddedFoldersInstaller,
     AddedInstaller,
 )

@@ -1,0 +1,32 @@
+"""What a check says when an environment does not work, in a form that the search for a cure can use."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from bundler.errors import NoSolutionError
+from bundler.format.manifest import Environment
+
+
+@dataclass(frozen=True)
+class Failure:
+    environment: Environment
+    what: str  # such as "import fastai fails"
+    error: str  # one line
+    hint: str
+    marks: frozenset[str] = frozenset()  # two failures are the same fault if they share one
+    progress: tuple[int, ...] = ()  # how far the checks came before it; greater is further
+    suspects: tuple[str, ...] = ()  # the packages of which an older release may help, the likeliest first
+    missing_module: str | None = None  # what the first suspect imported, and nothing in the bundle provides
+    details: tuple[str, ...] = ()  # lines to show before the error, such as the end of a traceback
+
+    def is_same_fault(self, other: Failure) -> bool:
+        return not self.marks.isdisjoint(other.marks)
+
+
+class FailedCheckError(NoSolutionError):
+    """Other releases may pass the check."""
+
+    def __init__(self, failure: Failure, *tried: str) -> None:
+        super().__init__(failure.what, *failure.details, failure.error, *tried, hint=failure.hint)
+        self.failure = failure

@@ -1,0 +1,108 @@
+"""The shared libraries in an environment's wheels. Each is read once, and then remembered in the cache."""
+
+from __future__ import annotations
+
+import re
+import zipfile
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+import msgspec
+
+from bundler.archive.members import refusing
+from bundler.catalog import torch
+from bundler.fetch.cargo import Cargo
+from bundler.fetch.checks.shared_objects import SharedObject, read_shared_object
+from bundler.format.manifest import Environment, Package
+from bundler.net.cache import Cache
+from bundler.system import threads
+
+T = TypeVar("T")
+_LIBRARY = re.compile(r"\.so(\.[0-9][^/]*)?$")
+
+
+class NativeCode:
+    def __init__(self, environment: Environment, cargo: Cargo, cache: Cache) -> None:
+        self.environment = environment
+        self._cargo = cargo
+        self._cache = cache
+
+    def add_ons(self) -> list[Package]:
+        """The wheels to examine: the compiled ones that travel, other than those released together with torch.
+
+        Those are most of a bundle's bytes, and a library has to be inflated to its end before it can be read.
+        """
+        if self.environment.target.os != "linux":
+            return []
+        return [
+            package
+            for package in self.environment.having("wheel")
+            if package.file in self._cargo.arrivals
+            and not self._is_released_with_torch(package)
+            and self.library_paths(package)
+        ]
+
+    def _is_released_with_torch(self, package: Package) -> bool:
+        if package.name in torch.COMPANIONS:
+            return any(line.startswith("torch==") for line in package.requires)
+        return package.name == "torch" or "torch" in package.required_by or package.name.startswith("nvidia-")
+
+    def library_paths(self, package: Package) -> list[str]:
+        def list_paths() -> list[str]:
+            members = self._cargo.of(package).zip_members()
+            return [member.name for member in members if _LIBRARY.search(member.name)]
+
+        if package.file in self._cargo.arrivals:
+            return list_paths()
+        return self._remembered("libraries", package, list[str], list_paths)
+
+    def libraries(self, package: Package, paths: Sequence[str] | None = None) -> list[SharedObject]:
+        """Those of the package's libraries at *paths*, by default all, that are built for the target's CPU."""
+        wanted = self.library_paths(package) if paths is None else paths
+
+        def read_all() -> list[SharedObject]:
+            arrival = self._cargo.of(package)
+
+            def read(path: str) -> SharedObject | None:
+                with archive.open(members[path]) as stream:
+                    return read_shared_object(path, stream)
+
+            with refusing(arrival.file.name), zipfile.ZipFile(arrival.verified.path) as archive:
+                members = {member.filename.removeprefix("./"): member for member in archive.infolist()}
+                return list(filter(None, threads.run_all(read, wanted, threads.cores())))
+
+        libraries = self._remembered(f"shared objects {wanted}", package, list[SharedObject], read_all)
+        return [library for library in libraries if library.cpu == self.environment.target.cpu]
+
+    def _remembered(self, question: str, package: Package, shape: type[T], learn: Callable[[], T]) -> T:
+        key = f"{question} in {self._cargo.sha256_of(package)}"
+        if stored := self._cache.recall(key):
+            return msgspec.json.decode(stored, type=shape)
+        answer = learn()
+        self._cache.remember(key, msgspec.json.encode(answer))
+        return answer
+
+
+def with_linked(library: SharedObject, siblings: Sequence[SharedObject]) -> list[SharedObject]:
+    """The library, and those of its own wheel that are loaded with it."""
+    by_name = {sibling.name: sibling for sibling in siblings}
+    loaded = {library.name: library}
+    waiting = list(library.needed)
+    while waiting:
+        name = waiting.pop()
+        if name in by_name and name not in loaded:
+            loaded[name] = by_name[name]
+            waiting += by_name[name].needed
+    return list(loaded.values())
+
+
+def alternatives(libraries: Iterable[SharedObject]) -> list[list[SharedObject]]:
+    """Groups of libraries whose paths differ only in their digits.
+
+    A wheel may carry one build for each release of CUDA, FFmpeg or torch, and load whichever suits the machine.
+    """
+    groups = defaultdict(list)
+    for library in libraries:
+        groups[re.sub(r"[0-9]+", "", library.path)].append(library)
+    return list(groups.values())

@@ -1,0 +1,196 @@
+"""The rehearsal as a check: install each environment in a scratch folder, run it, and keep a record."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bundler.catalog.libraries import libraries
+from bundler.components.planned import SettledRequest
+from bundler.events import Note
+from bundler.fetch.cargo import Cargo
+from bundler.fetch.checks.failure import FailedCheckError, Failure
+from bundler.fetch.checks.modules import Ownership, main_modules
+from bundler.fetch.checks.rehearsal import diagnosis, host, stage
+from bundler.fetch.checks.rehearsal.python import python_for
+from bundler.fetch.checks.rehearsal.sandbox import Sandbox, has_network_namespaces
+from bundler.fetch.checks.rehearsal.scratch_install import install_into
+from bundler.fetch.checks.rehearsal.stage import Orders, StepReport
+from bundler.format.manifest import LOOSE_FOLDER, Environment, Manifest
+from bundler.format.rehearsal import RehearsalRecord
+from bundler.python_env.check_script import GPU_STEP
+from bundler.request.services import Services
+from bundler.system import disk
+
+# The check imports the first four. The others are tools, and setuptools must be imported before anything else is.
+_NOT_IMPORTED = ("torch", "torchvision", "torchaudio", "numpy", "pip", "setuptools", "wheel")
+_SCRIPT_POSITION = 1_000_000  # after any number of imports
+
+
+@dataclass(frozen=True)
+class _Passed:
+    record: RehearsalRecord
+    notes: Sequence[Note]
+
+
+class Rehearsal:
+    def __init__(
+        self,
+        settled: SettledRequest,
+        services: Services,
+        scratch: Path,
+        fetch_quietly: Callable[[SettledRequest], Cargo],
+    ) -> None:
+        self._settled = settled
+        self._services = services
+        self._scratch = scratch
+        self._fetch_quietly = fetch_quietly
+        self._outcomes: dict[frozenset[str], _Passed | Failure] = {}
+        self._script_fault: Failure | None = None
+
+    def __call__(self, manifest: Manifest, cargo: Cargo) -> Iterator[Note]:
+        for environment in manifest.environments:
+            yield from self._passed(environment, cargo).notes
+
+    def records(self, cargo: Cargo) -> Iterator[RehearsalRecord]:
+        for environment in cargo.manifest.environments:
+            yield replace(self._passed(environment, cargo).record, environment=environment.name)
+
+    def _passed(self, environment: Environment, cargo: Cargo) -> _Passed:
+        """One set of files is run once."""
+        target = environment.target
+        key = frozenset([target.platform, target.python_series, *map(cargo.sha256_of, environment.packages)])
+        if key not in self._outcomes:
+            self._outcomes[key] = self._rehearse(environment, cargo)
+        outcome = self._outcomes[key]
+        if isinstance(outcome, Failure):
+            raise FailedCheckError(replace(outcome, environment=environment))
+        return outcome
+
+    def _rehearse(self, environment: Environment, cargo: Cargo) -> _Passed | Failure:
+        this_host = host.host_for(environment)
+        is_stand_in = not host.can_run(environment, this_host)
+        listener = self._services.notes.listener
+        if not self._outcomes or all(isinstance(outcome, _Passed) for outcome in self._outcomes.values()):
+            listener.step(f"Rehearsing {'a stand-in for ' if is_stand_in else ''}{environment.name}, with no network")
+        installed = environment
+        if is_stand_in:
+            cargo = host.stand_in_for(environment, cargo, this_host, self._settled, self._fetch_quietly)
+            (installed,) = cargo.manifest.environments
+
+        folder = self._scratch / f"python{this_host.python_series}"
+        folder.mkdir(parents=True, exist_ok=True)
+        sandbox = Sandbox(folder, self._settled.request.rehearse_timeout)
+        python = python_for(installed, folder, self._settled, self._services)
+        install_into(folder / "env", installed, cargo, python, sandbox)
+        run = _Run(installed, cargo, sandbox, self._script_in(cargo))
+
+        # While the script's own fault is being mended, most attempts end there, so it goes first.
+        if self._script_fault and (again := run.script()) and again.is_same_fault(self._script_fault):
+            return again
+        if failure := run.basics():
+            self._script_fault = None
+            return failure
+        self._script_fault = run.script()
+        if self._script_fault:
+            return self._script_fault
+
+        record = RehearsalRecord(
+            environment.name,
+            this_host.describe(),
+            is_stand_in,
+            passed=tuple(step.name for step in run.steps if step.status == "ok"),
+            not_proved=tuple(_not_proved(run.steps, environment, is_stand_in=is_stand_in)),
+            script=self._script_in(cargo),
+        )
+        return _Passed(record, list(_notes_on_network(run.steps)))
+
+    def _script_in(self, cargo: Cargo) -> str | None:
+        """Its path in the bundle, where it travels as an added file."""
+        script = self._settled.request.rehearse_script
+        sha256 = disk.sha256_of(script) if script else None
+        return next((file.path for file in cargo.manifest.added if file.sha256 == sha256), None)
+
+
+class _Run:
+    """The two processes of one attempt. The script has its own, where nothing has been imported for it."""
+
+    def __init__(self, environment: Environment, cargo: Cargo, sandbox: Sandbox, script: str | None) -> None:
+        self._environment = environment
+        self._cargo = cargo
+        self._sandbox = sandbox
+        self._script = script
+        self._ownership = Ownership.of(environment, cargo)
+        self._basic_steps: list[StepReport] = []
+        self._script_steps: list[StepReport] = []
+
+    @property
+    def steps(self) -> list[StepReport]:
+        return self._basic_steps + self._script_steps
+
+    def basics(self) -> Failure | None:
+        wheels = self._environment.having("wheel")
+        requested = [wheel.name for wheel in wheels if wheel.requested and wheel.name not in _NOT_IMPORTED]
+        orders = Orders(
+            check=any(wheel.name == "torch" for wheel in wheels),
+            modules=[module for name in requested for module in main_modules(name, self._ownership.modules[name])],
+            models=[model.name for model in self._environment.having("model")],
+        )
+        while orders.check or orders.modules or orders.models:
+            self._basic_steps += self._perform(orders, self._sandbox.folder, hide_gpus=False)
+            last = self._basic_steps[-1]
+            module = last.name.removeprefix("import ")
+            library = diagnosis.absent_library(last)
+            if not (module in orders.modules and library and libraries().comes_with_a_driver(library)):
+                break
+            self._basic_steps[-1] = StepReport(last.name, "not proved", remark=f"it needs a GPU driver's {library}")
+            orders = Orders(modules=orders.modules[orders.modules.index(module) + 1 :], models=orders.models)
+        return self._failure_among(self._basic_steps, len(self._basic_steps))
+
+    def script(self) -> Failure | None:
+        if self._script and not self._script_steps:
+            script = self._copy_added_files() / self._script
+            has_gpu = any(step.name == GPU_STEP and step.status == "ok" for step in self._basic_steps)
+            self._script_steps = self._perform(Orders(script=script), script.parent, hide_gpus=not has_gpu)
+        return self._failure_among(self._script_steps, _SCRIPT_POSITION)
+
+    def _copy_added_files(self) -> Path:
+        """The script finds them beside it, as it will in the bundle. They are copies, since it may change them."""
+        root = self._sandbox.folder / "job"
+        disk.remove_tree(root / LOOSE_FOLDER)
+        for file in self._cargo.manifest.added:
+            (root / file.path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(self._cargo.at(file.path).verified.path, root / file.path)
+        return root
+
+    def _perform(self, orders: Orders, work_folder: Path, *, hide_gpus: bool) -> list[StepReport]:
+        return stage.perform(orders, self._sandbox.folder / "env", work_folder, self._sandbox, hide_gpus=hide_gpus)
+
+    def _failure_among(self, steps: Sequence[StepReport], position: int) -> Failure | None:
+        if not steps or steps[-1].status != "failed":
+            return None
+        script_name = self._script and self._script.rpartition("/")[2]
+        return diagnosis.diagnose(steps[-1], position, self._environment, self._ownership, script_name)
+
+
+def _not_proved(steps: Sequence[StepReport], environment: Environment, *, is_stand_in: bool) -> Iterator[str]:
+    if is_stand_in:
+        yield f"the files for {environment.target.platform}: this host cannot run them"
+    for step in steps:
+        if step.status == "not proved" and (step.name != GPU_STEP or environment.needs.gpu_vendor):
+            yield f"{step.name}: {step.remark}"
+    if not has_network_namespaces():
+        yield "that other programs than Python do without the network: this host cannot cut it for them"
+
+
+def _notes_on_network(steps: Sequence[StepReport]) -> Iterator[Note]:
+    """A job that goes on without its weights may well give wrong results."""
+    for step in steps:
+        for attempt in step.attempts:
+            words = f"`{step.name}` tried the network, and went on without it: {diagnosis.advice_on_download(attempt)}"
+            if attempt.repository or attempt.is_checkpoint:
+                yield Note("rehearsal", words, warning=True)
+            else:
+                yield Note("rehearsal", f"`{step.name}` tried to reach {attempt.host}, and went on without it")

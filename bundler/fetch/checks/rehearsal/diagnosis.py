@@ -1,0 +1,153 @@
+"""Reads a failed step: what went wrong, and whom its traceback says to suspect. It is pure."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from bundler.catalog.libraries import libraries
+from bundler.fetch.checks.failure import Failure
+from bundler.fetch.checks.modules import Ownership, within_site
+from bundler.fetch.checks.rehearsal.stage import TIMED_OUT, NetworkAttempt, Raised, StepReport
+from bundler.format.manifest import Environment
+from bundler.net import urls
+
+_ABSENT_LIBRARY = re.compile(r"([\w.+-]+): cannot open shared object file")
+_NEEDS_GPU = re.compile(r"no NVIDIA driver|not compiled with CUDA|No (CUDA|HIP) GPUs are available")
+_ABSENT_PROGRAM = re.compile(r"No such file or directory: '([\w.+-]+)'")
+_SITE_FOLDER = re.compile(r"[^\s('\"]*site-packages[/\\]")
+_MESSAGE_LETTERS = 300
+_FRAMES_SHOWN = 4
+_MOST_SUSPECTS = 6
+
+
+def absent_library(step: StepReport) -> str | None:
+    matches = (_ABSENT_LIBRARY.search(error.message) for error in step.errors)
+    return next((match[1] for match in matches if match), None)
+
+
+def diagnose(
+    step: StepReport, position: int, environment: Environment, ownership: Ownership, script_name: str | None
+) -> Failure:
+    """*position* counts the steps that came before."""
+    cause = _root_cause(step.errors)
+    frames = _frames(step.errors, cause)
+    owners = [owner for path, _ in reversed(frames) if (owner := ownership.of_file(path))]
+    script_lines = [line for path, line in step.errors[0].frames if PurePath(path).name == script_name]
+    error = _one_line(cause)
+
+    absent_module = cause.module if cause.type == "ModuleNotFoundError" else None
+    is_unowned = bool(absent_module) and not ownership.of_module(absent_module or "")
+    hint = _hint_if_no_release_can_help(step, cause)
+    if not hint and is_unowned and not owners:
+        hint = f"add the package that provides {absent_module} to the request"
+    suspects = () if hint else _suspects(cause, owners, environment, ownership)
+    return Failure(
+        environment,
+        what=f"`{step.name}` fails in the rehearsal",
+        error=error,
+        hint=hint or _general_hint(suspects, script_name if script_lines else None),
+        marks=frozenset([f"{step.name} {_without_particulars(error)}"]),
+        progress=(1, position, *script_lines[:1]),
+        suspects=suspects,
+        missing_module=absent_module if is_unowned and suspects else None,
+        details=tuple(_where(frames, ownership, script_name)),
+    )
+
+
+def _root_cause(errors: Sequence[Raised]) -> Raised:
+    """Libraries wrap the error that they met in one of their own, unless they call it beside the point."""
+    return next((error for error in errors if error.is_deliberate), errors[-1])
+
+
+def _frames(errors: Sequence[Raised], cause: Raised) -> list[tuple[str, int]]:
+    """Each error's traceback ends where its cause's begins."""
+    return [frame for error in errors[: errors.index(cause) + 1] for frame in error.frames]
+
+
+def _one_line(error: Raised) -> str:
+    message = " ".join(_SITE_FOLDER.sub("", error.message).split())
+    if len(message) > _MESSAGE_LETTERS:
+        message = message[:_MESSAGE_LETTERS] + "..."
+    return f"{error.type}: {message}" if message else error.type
+
+
+def _without_particulars(error: str) -> str:
+    """Versions, addresses and file names differ between two releases that have the same fault."""
+    return re.sub(r"0x[0-9a-f]+|\S*/\S*|[0-9]+", "", error)
+
+
+def _where(frames: Sequence[tuple[str, int]], ownership: Ownership, script_name: str | None) -> Iterator[str]:
+    in_script = [f"{script_name}, line {line}" for path, line in frames if PurePath(path).name == script_name]
+    in_packages = [f"{within_site(path)}, line {line}" for path, line in frames if ownership.of_file(path)]
+    for place in dict.fromkeys([*in_script[-1:], *in_packages[-_FRAMES_SHOWN:]]):
+        yield f"in {place}"
+
+
+def _suspects(cause: Raised, owners: Sequence[str], environment: Environment, ownership: Ownership) -> tuple[str, ...]:
+    """*owners* are the packages in the traceback, the innermost first."""
+    packages = {package.name: package for package in environment.having("wheel")}
+    # What lacks the name or module that was asked for has most likely dropped it.
+    lacking = ownership.of_module(cause.module) if cause.module else None
+    # An error from a compiled module or a version test names the other party.
+    words = re.findall(r"[A-Za-z][\w-]+", cause.message)
+    named = [ownership.of_module(word) or canonicalize_name(word) for word in words]
+    callers = [owner for owner in owners if owner != "torch"]
+    neighbours = set(callers)
+    for caller in callers[:1]:
+        if caller in packages:
+            neighbours.update(canonicalize_name(Requirement(line).name) for line in packages[caller].requires)
+    # A script that only calls torch wrongly has no package in its traceback, and so no suspect.
+    ordered = [lacking, *callers[:1], *(name for name in named if name in neighbours), *callers]
+    suspects = [name for name in dict.fromkeys(ordered) if name and name in packages and name != "torch"]
+    return tuple(suspects[:_MOST_SUSPECTS])
+
+
+def _hint_if_no_release_can_help(step: StepReport, cause: Raised) -> str | None:
+    if cause.type == TIMED_OUT:
+        return "rehearse a shorter job, or give --rehearse-timeout more seconds"
+    if attempt := _fatal_attempt(step):
+        return advice_on_download(attempt)
+    if library := absent_library(step):
+        flags = libraries().with_flags([library])
+        return f"add `{flags}`" if flags else f"carry the conda-forge package that has {library}, with --with"
+    if _NEEDS_GPU.search(cause.message):
+        return 'this host has no GPU for it: let the script choose "cpu" unless torch.cuda.is_available()'
+    is_starting_program = any(PurePath(path).name == "subprocess.py" for path, _ in cause.frames)
+    if is_starting_program and (program := _ABSENT_PROGRAM.search(cause.message)):
+        return f"it runs the program {program[1]}: carry conda-forge's package of it, as in `--with {program[1]}`"
+    return None
+
+
+def _fatal_attempt(step: StepReport) -> NetworkAttempt | None:
+    """Many packages look for a newer release of themselves and go on without an answer, so not every attempt counts."""
+    for_weights = [attempt for attempt in step.attempts if attempt.repository or attempt.is_checkpoint]
+    if for_weights:
+        return for_weights[-1]
+    messages = " ".join(error.message for error in step.errors).lower()
+    return step.attempts[-1] if step.attempts and re.search("network|download|connect", messages) else None
+
+
+def advice_on_download(attempt: NetworkAttempt) -> str:
+    url = urls.redact(attempt.url) if attempt.url else None
+    if attempt.repository and attempt.is_model:
+        revision = "" if attempt.revision in (None, "main") else f"@{attempt.revision}"
+        return f"it downloads the model {attempt.repository}: add `--model {attempt.repository}{revision}`"
+    if attempt.repository:
+        return f"it downloads {attempt.repository}, which is no model: save it to a folder, and carry that with --add"
+    if url and attempt.is_checkpoint:
+        return f"it downloads a checkpoint: add `--checkpoint {url}`"
+    if url:
+        return f"it downloads {url}: carry that with `--add {url}`, and have the job read the file"
+    return f"it connects to {attempt.host}, which the target cannot do"
+
+
+def _general_hint(suspects: Sequence[str], script_name: str | None) -> str:
+    if not suspects:
+        return f"look for the fault in {script_name}" if script_name else "choose another torch or Python"
+    look = f"check {script_name}, " if script_name else ""
+    return f"{look}choose another torch, loosen your pins, or leave out what fails"

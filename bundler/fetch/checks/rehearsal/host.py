@@ -1,0 +1,123 @@
+"""The connected host as a place to rehearse: its Python, and a stand-in for wheels that it cannot run."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from bundler.catalog import torch
+from bundler.components.planned import SettledRequest
+from bundler.errors import BundleError, NoSolutionError
+from bundler.fetch.cargo import Cargo
+from bundler.format.manifest import Environment
+from bundler.python_env.interpreter import series_of
+from bundler.request.want import Want
+from bundler.target import fit, probe
+from bundler.target.model import Target
+
+_PORTABLE_ROLES = ("model", "checkpoint")
+
+
+def host_for(environment: Environment) -> Target:
+    """This host, as it would be with the environment's Python."""
+    python = environment.target.python_series
+    return Target(probe.platform_name(), python, glibc=probe.glibc(), glibcxx=probe.glibcxx(), macos=probe.macos())
+
+
+def can_run(environment: Environment, host: Target) -> bool:
+    needs = replace(environment.needs, requires_python=None)
+    return environment.target.platform == host.platform and not fit.misfits(needs, host)
+
+
+def installed_python(series: str) -> Path | None:
+    if series_of(probe.python_version()) == series:
+        return Path(sys.executable)
+    return next((Path(path) for path, version in probe.pythons().items() if series_of(version) == series), None)
+
+
+def stand_in_for(
+    environment: Environment,
+    cargo: Cargo,
+    host: Target,
+    settled: SettledRequest,
+    fetch_quietly: Callable[[SettledRequest], Cargo],
+) -> Cargo:
+    """The same releases as they are built for *host*, with the very same models and added files."""
+    errors: list[BundleError] = []
+    for backend in _backends_to_try(environment, host):
+        try:
+            return _with_portable_files(fetch_quietly(_pinned(environment, backend, host, settled)), environment, cargo)
+        except BundleError as error:
+            errors.append(error)
+    raise NoSolutionError(
+        f"{environment.name} cannot be rehearsed on this host ({host.describe()})",
+        "the host cannot run its wheels, and the same releases are not to be had for the host",
+        *(line for error in errors[:1] for line in (error.what, *error.why)),
+        hint="rehearse on a host that is more like the target, or leave out --rehearse",
+    )
+
+
+def _backends_to_try(environment: Environment, host: Target) -> list[str]:
+    versions = [Version(wheel.version).public for wheel in environment.having("wheel") if wheel.name == "torch"]
+    if not versions:
+        return ["none"]
+    builds = [build for build in torch.builds(host.platform) if build.version == versions[0]]
+    on_pypi = [build.backend for build in builds if build.on_pypi]
+    # The CPU build is the smallest, but a site whose torch came from PyPI may reach no other index.
+    backends = [*on_pypi, "cpu"] if environment.source == "pypi" else ["cpu", *on_pypi]
+    return list(dict.fromkeys(backends))
+
+
+def _pinned(environment: Environment, backend: str, host: Target, settled: SettledRequest) -> SettledRequest:
+    indexes = {want.name: want.index for want in (*settled.inputs.wants, *settled.inputs.constraints)}
+    wants, constraints = [], []
+    for wheel in environment.having("wheel"):
+        pin = Want(wheel.name, SpecifierSet(f"=={Version(wheel.version).public}"), index=indexes.get(wheel.name))
+        # What only the target's platform needs must be free to drop out, and each build of torch has its own needs.
+        if wheel.requested:
+            wants.append(replace(pin, extras=frozenset(wheel.extras), origin="the rehearsal"))
+        elif "torch" not in wheel.required_by:
+            constraints.append(pin)
+    inputs = replace(settled.inputs, wants=wants, constraints=constraints, locked=False, require_hashes=False)
+    request = replace(
+        settled.request,
+        backend=[backend],
+        platform=[host.platform],
+        python=[host.python_series],
+        glibc=host.glibc,
+        glibcxx=host.glibcxx,
+        macos=host.macos,
+        gpu=(),
+        driver=None,
+        target=(),
+        source="auto",
+        locked=None,
+        base=None,
+        no_installer=True,
+        add=(),
+        model=(),
+        model_include=(),
+        model_exclude=(),
+        checkpoint=(),
+    )
+    sources = replace(settled.sources, backend_hints=[])
+    return replace(settled, request=request, inputs=inputs, sources=sources, base=None, lock=None, adjustments={})
+
+
+def _with_portable_files(stand_in: Cargo, environment: Environment, cargo: Cargo) -> Cargo:
+    portable = environment.having(*_PORTABLE_ROLES)
+    paths = {path for package in portable for path in package.paths} | {file.path for file in cargo.manifest.added}
+    arrivals = {path: cargo.at(path) for path in sorted(paths)}
+    (own,) = stand_in.manifest.environments
+    manifest = replace(
+        stand_in.manifest,
+        format_version=cargo.manifest.format_version,
+        files=(*stand_in.manifest.files, *(arrival.file for arrival in arrivals.values())),
+        environments=(replace(own, packages=(*own.packages, *portable)),),
+    )
+    return replace(stand_in, manifest=manifest, arrivals={**stand_in.arrivals, **arrivals})
