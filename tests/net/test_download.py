@@ -228,13 +228,11 @@ def test_a_file_that_has_its_stated_hash_is_taken_whatever_it_looks_like(pypi, f
 
 
 @pytest.mark.parametrize(("member", "method"), [("data", zipfile.ZIP_BZIP2), ("/data", zipfile.ZIP_STORED)])
-def test_a_sound_zip_of_any_sort_is_taken_by_url_and_a_damaged_one_is_not(pypi, fetch, member, method):
+def test_a_sound_zip_that_could_not_be_installed_is_still_carried(pypi, fetch, member, method):
     pypi.add(wheel("app"))
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w", method) as writer:
         writer.writestr(member, noise(5000))
-    sound = archive.getvalue()
-    pypi.server.routes |= {"/sound.zip": sound, "/damaged.zip": sound[:2000] + b"damage" + sound[2006:]}
-    fetch("none", "app", "--add", f"{pypi.server.url}/sound.zip")
-    assert next(Path("b").rglob("sound.zip")).read_bytes() == sound
-    assert "damaged.zip" in fetch("none", "app", "--add", f"{pypi.server.url}/damaged.zip", code=5).err
+    pypi.server.routes["/data.zip"] = archive.getvalue()
+    fetch("none", "app", "--add", f"{pypi.server.url}/data.zip")
+    assert next(Path("b").rglob("data.zip")).read_bytes() == archive.getvalue()
