@@ -25,6 +25,8 @@ _COMMANDS = {
     "show": "offline.show",
     "install": "offline.install",
     "check": "offline.install",
+    "status": "offline.status",
+    "rollback": "offline.status",
     "unpack": "offline.pack",
     "serve": "offline.report",
 }
