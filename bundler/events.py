@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Callable, Iterator
+from typing import Callable, Iterable, Iterator
 
 Advance = Callable[[int], object]
 
 # The topics of a note. The terminal and the review page gather the notes of one topic under one heading.
 HELD_BACK = "held-back"  # an older version was taken, or something was left out, and why
 TARGET = "target"  # what was assumed about the target, or what it must have
+
+_HEADINGS = {HELD_BACK: "Held back or left out", TARGET: "What the target needs"}
+_OTHER_HEADING = "Notes"
+WARNINGS_HEADING = "Warnings"
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,15 @@ class Note:
     text: str
     warning: bool = False
     topic: str = ""  # one of the above, or none
+
+
+def by_heading(notes: Iterable[Note]) -> dict[str, list[Note]]:
+    """The notes under their headings, from the lightest to the weightiest. No heading is empty."""
+    groups: dict[str, list[Note]] = {heading: [] for heading in (_OTHER_HEADING, *_HEADINGS.values(), WARNINGS_HEADING)}
+    for note in notes:
+        heading = WARNINGS_HEADING if note.warning else _HEADINGS.get(note.topic, _OTHER_HEADING)
+        groups[heading].append(note)
+    return {heading: group for heading, group in groups.items() if group}
 
 
 def ignore_progress(count: int) -> None:
