@@ -125,7 +125,7 @@ class Checking:
         return mending.Verdict.PASSES
 
     def _quiet_services(self) -> Services:
-        notes = Notes(SILENT, self._services.client.session.redact)
+        notes = Notes(SILENT, self._services.client.session.redact, force=self._services.notes.force)
         notes.taken.extend(self._opening_notes)
         return replace(self._services, notes=notes)
 

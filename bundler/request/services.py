@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from bundler.errors import MisfitError
 from bundler.events import Listener, Note
 from bundler.net.client import Client
 from bundler.net.failures import UnreachableError
@@ -14,8 +15,9 @@ from bundler.net.failures import UnreachableError
 class Notes:
     """Passes each note to the listener once, without credentials, and keeps it for the manifest."""
 
-    def __init__(self, listener: Listener, redact: Callable[[str], str]) -> None:
+    def __init__(self, listener: Listener, redact: Callable[[str], str], *, force: bool = False) -> None:
         self.listener = listener
+        self.force = force
         self.taken: list[Note] = []
         self._redact = redact
         self._lock = threading.Lock()
@@ -32,6 +34,11 @@ class Notes:
 
     def warn(self, subject: str, text: str) -> None:
         self.add(Note(subject, text, warning=True))
+
+    def refuse_unless_forced(self, error: MisfitError) -> None:
+        if not self.force:
+            raise error
+        self.warn("force", f"going on because of --force, although {error.what}: {'; '.join(error.why)}")
 
 
 @dataclass(frozen=True)

@@ -111,7 +111,7 @@ def test_wheels_that_cannot_be_laid_out_are_refused_before_the_trip(pypi, fetch,
 
 def test_two_wheels_that_overwrite_each_others_libraries_are_flagged(pypi, fetch):
     pypi.add(wheel("cv", files={"cv2/cv2.so": "gui"}), wheel("cv-headless", files={"cv2/cv2.so": "none"}))
-    assert "both install cv2/cv2.so" in notes(fetch("none", "cv", "cv-headless").json, warning=True)
+    assert "both install the module cv2" in notes(fetch("none", "cv", "cv-headless").json, warning=True)
 
 
 def test_added_files_travel_hashed_under_portable_names(pypi, fetch, bundle, serve):
