@@ -166,7 +166,8 @@ def _main_destination(environment: Environment, destinations: dict[Installer, Se
 
 def _require_room(plans: Sequence[Plan], supply: Supply, notices: Notices, flags: Sequence[str]) -> None:
     arrivals = [arrival for plan in plans for arrival in plan.arriving.items()]
-    supply.require([package for _, packages in arrivals for package in packages])
+    changes = [change for plan in plans for change in plan.changes]
+    supply.require([package for _, packages in arrivals for package in packages], changes)
     for folder, packages in arrivals:
         longest_paths = {package.name: supply.file(package).longest_path or 0 for package in packages}
         machine.require_short_paths(longest_paths, folder, notices)

@@ -129,7 +129,7 @@ class Installer:
         """Whether the receipt shows that what is installed came from this very file, and may stay."""
         if not entry or (self.options.reinstall and self.supply.has(package)):
             return False
-        return entry.sha256 == self.supply.file(package).sha256
+        return entry.sha256 == self.supply.digest(package)
 
     def change_for(self, package: Package, entry: Entry | None, root: Path) -> Change:
         """What installing *package* amounts to, going by its *entry* in the receipt of *root*."""

@@ -17,7 +17,7 @@ def select(packages: Sequence[Package], only: Sequence[str]) -> list[Package]:
     """The packages that *only* names, which count as asked for, and all that they need."""
     if not only:
         return list(packages)
-    words = [word.strip() for value in only for word in value.split(",")]
+    words = [word.strip() for value in only for word in value.strip(", ").split(",")]
     offered = {canonicalize_name(package.name) for package in packages}
     for word in words:
         if canonicalize_name(word) not in offered:

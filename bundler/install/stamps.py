@@ -27,6 +27,10 @@ class Stamp(NamedTuple):
         return f"{self.size} {_UNKNOWN if self.crc is None else self.crc} {self.sha256 or ''}".rstrip()
 
     @classmethod
+    def of(cls, content: bytes) -> Stamp:
+        return cls(len(content), sha256=hashlib.sha256(content).hexdigest())
+
+    @classmethod
     def parse(cls, written: str) -> Stamp:
         size, crc, *sha256 = written.split()
         return cls(int(size), None if crc == _UNKNOWN else int(crc), "".join(sha256) or None)

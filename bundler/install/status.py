@@ -17,6 +17,7 @@ from bundler.install.installer import ForeignPackage
 from bundler.install.job import InstallOptions
 from bundler.install.receipt import Install, Receipt, split_key
 from bundler.install.stamps import touched_at
+from bundler.python_env.venvs import is_same_folder
 from bundler.system import recovery
 from bundler.system.kept import read_kept
 
@@ -80,6 +81,7 @@ def status(
         report.differences += differences
         report.others += others
         report.files += sum(len(entry.files) for entry in receipt.packages.values())
+        _warn_if_moved(root, receipt, listener)
         last = receipt.installs[-1]
         if last.date and (kept := read_kept(Path(last.led_from or root))):
             report.rollback_size = kept.size()
@@ -104,6 +106,14 @@ def _other(package: ForeignPackage, receipt: Receipt, root: Path) -> OtherPackag
     was_there_first = package.entry_key not in receipt.packages and receipt.is_neighbour(package.marker, root)
     _, name = split_key(package.entry_key)
     return OtherPackage(name, package.version, package.installer, added=not was_there_first)
+
+
+def _warn_if_moved(root: Path, receipt: Receipt, listener: Listener) -> None:
+    named_roots = {entry.names_root for entry in receipt.packages.values() if entry.names_root}
+    for named in sorted(named_roots):
+        if not is_same_folder(named, root):
+            words = f"{root} was moved here from {named}, which its scripts still name: install the bundle again"
+            listener.note(Note("moved", words, warning=True))
 
 
 def _is_told_elsewhere(install: Install, roots: list[Path]) -> bool:

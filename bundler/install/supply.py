@@ -15,15 +15,20 @@ from bundler.events import Advance, Listener, Note
 from bundler.format.bundle import Bundle
 from bundler.format.folder import Folder
 from bundler.format.integrity.verify import damage, presence_problem, require_files
-from bundler.format.manifest import File, Package
+from bundler.format.manifest import Environment, File, Package
 from bundler.format.writer import Content
-from bundler.install.job import first_few
+from bundler.install.job import Change, first_few
 from bundler.install.receipt import Entry, written
 from bundler.install.stamps import Stamp
 from bundler.system import disk, threads
 
 T = TypeVar("T")
 _SMALL_BYTES = 40 * 10**6
+_STATES = {
+    "install": "it is missing",
+    "replace": "there is a {} that did not come from it",
+    "repair": "some of its files are changed or gone",
+}
 
 
 def _workers() -> int:
@@ -42,10 +47,22 @@ class Supply:
     def file(self, package: Package) -> File:
         return self._bundle.manifest.by_path[package.file]
 
+    def digest(self, package: Package) -> str:
+        """What a receipt knows the package's content by: its file's SHA-256, or one that covers all its files."""
+        return self._bundle.manifest.digest_of(package) or ""
+
     @property
     def added(self) -> list[File]:
         """The files that belong to no environment."""
         return self._bundle.manifest.added
+
+    def rehearsed_job(self, environment: Environment) -> str | None:
+        """The user's own script that fetch rehearsed: its path here, or else its path inside the pack."""
+        manifest = self._bundle.manifest
+        for rehearsal in manifest.rehearsals:
+            if rehearsal.environment == environment.name and rehearsal.script in manifest.by_path:
+                return str(self.path_of(manifest.by_path[rehearsal.script]) or rehearsal.script)
+        return None
 
     def has(self, package: Package) -> bool:
         """Whether the package's file is at hand. An update leaves most to its base."""
@@ -55,7 +72,7 @@ class Supply:
         """What the receipt of *root* is to say of a package whose files, named by *stamps*, go below *folder*."""
         return Entry(
             version=package.version,
-            sha256=self.file(package).sha256,
+            sha256=self.digest(package),
             bundle=self._bundle.manifest.id,
             folder=folder.relative_to(root).as_posix(),
             files=written(stamps),
@@ -76,18 +93,24 @@ class Supply:
             raise self._needs_base([package])
         return carrier
 
-    def _needs_base(self, lacking: Sequence[Package]) -> IntegrityError:
-        reasons = [f"{package.name} {package.version} is left to that base" for package in lacking]
+    def _needs_base(self, lacking: Sequence[Package], changes: Sequence[Change] = ()) -> IntegrityError:
+        reasons = []
+        for package in lacking:
+            reason = f"{package.name} {package.version} is left to that base"
+            for change in changes:
+                if change.name == package.name and change.action in _STATES:
+                    reason += f", and here {_STATES[change.action].format(change.previous)}"
+            reasons.append(reason)
         return IntegrityError(
             f"this is an update to {self._bundle.manifest.base_label}, which is not installed here, or not whole",
-            *first_few(reasons),
+            *first_few(list(dict.fromkeys(reasons))),
             hint="add --base with the path of that bundle, and again for each one that it builds on",
         )
 
-    def require(self, packages: Sequence[Package]) -> None:
+    def require(self, packages: Sequence[Package], changes: Sequence[Change] = ()) -> None:
         """Refuse, listing them all, if files that are needed are absent or have the wrong size."""
         if lacking := [package for package in packages if not self.has(package)]:
-            raise self._needs_base(lacking)
+            raise self._needs_base(lacking, changes)
         carriers = [self._required_carrier(package) for package in packages]
         for bundle in (self._bundle, *self._bases):
             files = [file for carrier, file in carriers if carrier is bundle]
@@ -113,7 +136,7 @@ class Supply:
         files = [self.file(package) for package in packages]
         space = sum(file.unpacked_size or file.size for file in files)
         if any(bundle.pack and bundle.pack.decodes for bundle in (self._bundle, *self._bases)):
-            sizes = sorted(file.size for file in files)
+            sizes = sorted(file.size for file in files if file.unpacked_size)
             space += sum(sizes[-_workers() :])
         return space
 

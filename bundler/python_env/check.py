@@ -41,12 +41,39 @@ def check_python(python: Interpreter, *, gpu_in_doubt: bool = False) -> list[Ste
     steps = []
     for step in _last_reports(text.decode(run.stdout)) or [Step("start Python", "started")]:
         if step.status == "started":
-            last_words = " ".join(text.decode(run.stderr).strip().splitlines()[-2:])
+            last_words = _last_words(run.stderr)
             step = Step(step.name, "failed", f"Python died with status {run.returncode}. {last_words}".strip())
         if step.status == "failed" and step.name == GPU_STEP and gpu_in_doubt:
             step = replace(step, status="warning")
         steps.append(step)
     return steps + shadowing(python.sites, os.environ.get("LD_LIBRARY_PATH", ""))
+
+
+def run_job(python: Interpreter, script: Path) -> Step:
+    """Run the user's own *script* from its folder, as it would run in the activated environment."""
+    script = script.resolve()
+    command = [str(python.executable), "-B", str(script)]
+    activate = python.schemes["scripts"] / "activate"
+    if python.is_venv and os.name != "nt" and activate.is_file():
+        command = ["/bin/sh", "-c", '. "$0" && exec "$@"', str(activate), *command]
+    search_path = os.pathsep.join([str(python.schemes["scripts"]), *os.get_exec_path()])
+    run = subprocess.run(
+        command,
+        cwd=script.parent,
+        env={**os.environ, "PATH": search_path},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+    )
+    if not run.returncode:
+        return Step(f"run {script.name}", "ok")
+    return Step(
+        f"run {script.name}", "failed", f"it ended with status {run.returncode}. {_last_words(run.stderr)}".strip()
+    )
+
+
+def _last_words(errors: bytes) -> str:
+    return " ".join(line.strip() for line in text.decode(errors).strip().splitlines()[-2:])
 
 
 def _last_reports(output: str) -> list[Step]:

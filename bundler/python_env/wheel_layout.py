@@ -16,7 +16,7 @@ from bundler.archive import wheel
 from bundler.archive.members import Member
 from bundler.python_env import record
 from bundler.python_env.interpreter import Interpreter
-from bundler.python_env.wheel_rules import EntryPoint, require_known_version
+from bundler.python_env.wheel_rules import EntryPoint, for_python, require_installable
 from bundler.python_env.wheel_rules import entry_points as entry_points
 from bundler.system import disk, text
 from bundler.system.transaction import merge
@@ -44,10 +44,11 @@ class Layout:
         self._members = members
         self._interpreter = interpreter
         names = [member.name for member in members]
-        wheel.check_layout(filename, names)
         self._info = wheel.dist_info(filename, names)
         wheel_file = text.decode(_read(unpacked / self._info / "WHEEL"))
-        require_known_version(filename, wheel_file)
+        stated_entry_points = text.decode(_read(unpacked / self._info / "entry_points.txt"))
+        require_installable(filename, names, wheel_file, stated_entry_points)
+        self._scripts = for_python(entry_points(filename, stated_entry_points), text.minor(interpreter.version))
         is_pure = str(parse_metadata_file(wheel_file).get("Root-Is-Purelib")).strip().lower() == "true"
         self._data_folders = {name.partition("/")[0] for name in names if re.match(r"[^/]+\.data/", name)}
         # What goes elsewhere than site-packages waits here, in a folder for each scheme.
@@ -62,8 +63,7 @@ class Layout:
         """Write launchers and RECORD. Return the fingerprint of RECORD."""
         self._record_members()
         self._gather_data()
-        stated = text.decode(_read(self._unpacked / self._info / "entry_points.txt"))
-        for script in entry_points(self._filename, stated):
+        for script in self._scripts:
             self._write_launcher(script)
         self._write_mark("INSTALLER", f"{INSTALLER_NAME}\n")
         if requested:

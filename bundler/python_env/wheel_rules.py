@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import configparser
-import io
 import os
 import re
-from typing import NamedTuple
+from typing import NamedTuple, Sequence
 
 from installer.utils import parse_entrypoints, parse_metadata_file
 
+from bundler.archive import wheel
 from bundler.archive.names import escape_risk
 from bundler.errors import IntegrityError
+from bundler.system.lock import STATE
 
 _HINT = "choose another release of it"
 _VENV_OWN = re.compile(r"pythonw?[0-9.]*|activate")
+_ENVIRONMENTS_OWN = re.compile(
+    rf"[^/]+\.data/(data/({re.escape(STATE)}(/.*)?|pyvenv\.cfg)|(scripts|data/bin)/({_VENV_OWN.pattern}))",
+    re.IGNORECASE,
+)
 _SCRIPT_GROUPS = ("[console_scripts]", "[gui_scripts]")
 
 
@@ -25,8 +30,17 @@ class EntryPoint(NamedTuple):
     gui: bool
 
 
-def require_known_version(filename: str, wheel_file: str) -> None:
-    """*wheel_file* is the text of WHEEL. The format lets a reader go on past a newer minor version only."""
+def require_installable(filename: str, names: Sequence[str], wheel_file: str, stated_entry_points: str) -> None:
+    """*names* are the wheel's members, and the rest the text of its WHEEL and its entry_points.txt."""
+    _require_known_version(filename, wheel_file)
+    wheel.check_layout(filename, names)
+    for name in filter(_ENVIRONMENTS_OWN.fullmatch, names):
+        raise IntegrityError(f"{filename} would replace one of the environment's own files", name, hint=_HINT)
+    entry_points(filename, stated_entry_points)
+
+
+def _require_known_version(filename: str, wheel_file: str) -> None:
+    """The format lets a reader go on past a newer minor version only."""
     version = str(parse_metadata_file(wheel_file).get("Wheel-Version", "1.0")).strip()
     if version.partition(".")[0] != "1":
         raise IntegrityError(
@@ -54,12 +68,22 @@ def entry_points(filename: str, stated: str) -> list[EntryPoint]:
 
 
 def _script_groups(stated: str) -> str:
-    """Other groups are their plugin hosts' business: they may repeat a name, which the parser would refuse."""
-    kept = io.StringIO()
-    in_scripts = False
+    """What the strict parser will take: no other groups, and of a repeated name only the last, as pip has it."""
+    groups: dict[str, dict[str, str]] = {header: {} for header in _SCRIPT_GROUPS}
+    header = ""
     for line in map(str.strip, stated.splitlines()):
         if line.startswith("[") and line.endswith("]"):
-            in_scripts = line in _SCRIPT_GROUPS
-        if in_scripts:
-            kept.write(f"{line}\n")
-    return kept.getvalue()
+            header = line
+        elif header in groups:
+            name, _, _ = line.partition("=")
+            groups[header][name.strip()] = line
+    return "".join(f"{line}\n" for header, lines in groups.items() for line in (header, *lines.values()))
+
+
+def for_python(scripts: Sequence[EntryPoint], series: str) -> list[EntryPoint]:
+    """pip's wheel has no pip3.11, or has the number of the Python that built it; installers put that right."""
+    pips = [script for script in scripts if script.name == "pip"]
+    if not pips:
+        return list(scripts)
+    others = [script for script in scripts if not re.fullmatch(r"pip[0-9.]*", script.name)]
+    return others + [pips[0]._replace(name=name) for name in ("pip", "pip3", f"pip{series}")]

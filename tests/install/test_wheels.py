@@ -11,9 +11,11 @@ from pathlib import Path
 import pytest
 
 from bundler.python_env import interpreter
+from bundler.system import disk
 from bundler.target import probe
 from tests.fakes.archives import Runnable, family_wheel, wheel
-from tests.helpers import BUNDLE, evaluate, flip, installed, python_in, reseal, shell, site_of, snapshot
+from tests.helpers import BUNDLE, evaluate, flip, installed, reseal, shell, site_of, snapshot
+from tests.install.other_tools import pip, uv
 
 posix = pytest.mark.skipif(os.name == "nt", reason="runs POSIX scripts")
 APP = wheel(
@@ -29,10 +31,6 @@ APP = wheel(
         "app-1.0.data/platlib/app/more.py": "",
     },
 )
-
-
-def pip(*arguments):
-    return shell(sys.executable, "-m", "pip", "--python", python_in("v"), *arguments)
 
 
 @posix
@@ -51,15 +49,13 @@ def test_a_new_venv_works_and_can_be_activated(pypi, fetch, bundle, venv):
     assert snapshot("b") == before
 
 
-@pytest.mark.parametrize("tool", ["pip", "uv"])
+@pytest.mark.parametrize("tool", [pytest.param("pip", marks=pytest.mark.system), "uv"])
 def test_pip_and_uv_list_and_uninstall_it(put, tool):
     put(APP, wheel("lib"))
-    run = (
-        pip if tool == "pip" else lambda *words: shell(sys.executable, "-m", "uv", "pip", *words, "-p", python_in("v"))
-    )
+    run = {"pip": pip, "uv": uv}[tool]
     assert run("freeze").out.split() == ["app==1.0", "lib==1.0"]
     run("check")
-    run("uninstall", "app", "lib", *["-y"] * (tool == "pip"))
+    run("uninstall", "app", "lib", *(["-y"] if tool == "pip" else []))
     left = [name for name, kind in snapshot("v").items() if kind != "folder"]
     assert not [
         name for name in left if "app" in name or "hello" in name or "old-style" in name or "site-packages" in name
@@ -87,6 +83,7 @@ def test_a_replaced_package_leaves_none_of_its_files(put, bundle, version):
     assert snapshot("replaced", state=False) == snapshot("v", state=False)
 
 
+@pytest.mark.system
 def test_what_pip_installed_is_replaced_and_its_dependents_are_warned_of(put, pypi, bundle, fetch):
     pypi.add(wheel("app", "1", ["helper"]), wheel("helper"), wheel("plugin", requires=["app<2"]))
     put(wheel("other"))
@@ -126,44 +123,6 @@ def test_a_shared_path_goes_only_with_its_last_owner(put):
     assert (site_of("v") / "ns/__init__.py").exists()
     put(wheel("b", "2"))
     assert not (site_of("v") / "ns").exists()
-
-
-@pytest.mark.parametrize("state", ["debian", "folders only", "no python"])
-def test_a_half_made_venv_is_finished(put, state):
-    shell(sys.executable, "-m", "venv", "--without-pip", "v")
-    doomed = {"debian": "*/[aA]ctivate*", "folders only": "**/*", "no python": "*/python*"}[state]
-    for path in [path for path in Path("v").glob(doomed) if not path.is_dir()]:
-        path.unlink()
-    put(wheel("app"))
-    assert evaluate("v", "import app; print(app.__version__)") == "1.0"
-    assert list(Path("v").glob("*/activate"))
-
-
-def test_where_it_goes_when_nothing_is_said(pypi, fetch, bundle, monkeypatch):
-    pypi.add(wheel("app"))
-    fetch("none", "app")
-    bundle("install")
-    assert installed("bundle-env") == {"app": "1.0"}
-    for name in ("active", "named"):
-        shell(sys.executable, "-m", "venv", "--without-pip", name)
-    monkeypatch.setenv("VIRTUAL_ENV", str(Path("active").absolute()))
-    bundle("install", "--interpreter", python_in("named"))
-    assert (installed("named"), installed("active")) == ({"app": "1.0"}, {})
-    bundle("install")
-    assert installed("active") == {"app": "1.0"}
-
-
-def test_it_never_writes_into_the_bundle_or_over_other_files(pypi, fetch, bundle, monkeypatch):
-    pypi.add(wheel("app"))
-    fetch("none", "app")
-    Path("documents").mkdir()
-    Path("documents/thesis.txt").touch()
-    before = snapshot(".")
-    assert "holds other files" in bundle("install", "b", "--venv", "documents", code=2).err
-    assert "cannot run" in bundle("install", "b", "--interpreter", "no-such-python", code=2).err
-    monkeypatch.chdir("b")
-    assert "inside the bundle" in bundle("install", code=2).err
-    assert snapshot("..") == before
 
 
 @pytest.mark.parametrize(
@@ -252,6 +211,7 @@ def test_a_record_cannot_make_install_delete_outside_the_environment(put):
     assert Path("precious").exists()
 
 
+@pytest.mark.system
 def test_installs_into_one_environment_take_turns(pypi, fetch):
     pypi.add(wheel("app", files={f"app/{n}.py": "" for n in range(300)}))
     fetch("none", "app")
@@ -268,3 +228,69 @@ def test_the_hint_for_a_wrong_python_describes_the_one_that_was_given(pypi, fetc
     monkeypatch.setattr(interpreter, "ask", lambda path: replace(ask(path), version="3.9.2"))
     monkeypatch.setattr(probe, "pythons", dict)
     assert "--python 3.9.2" in bundle("install", "b", "--venv", "v", "--interpreter", sys.executable, code=6).err
+
+
+def test_an_edit_that_keeps_the_size_is_repaired(put, bundle):
+    put(wheel("app", files={"app/limits.py": "DOSE = 10"}))
+    limits = site_of("v") / "app/limits.py"
+    limits.write_text("DOSE = 99")
+    assert bundle("install", "b", "--venv", "v", "--json").json["changes"][0]["action"] == "repair"
+    assert limits.read_text() == "DOSE = 10"
+
+
+def test_bytecode_that_a_wheel_ships_may_be_compiled_anew(put, bundle):
+    shipped = f"app/__pycache__/__init__.{sys.implementation.cache_tag}.pyc"
+    put(wheel("app", files={shipped: "stale"}), flags=["--compile"])
+    assert (site_of("v") / shipped).read_bytes() != b"stale"
+    assert not bundle("install", "b", "--venv", "v", "--json").json["changed"]
+
+
+def test_an_extra_that_was_once_asked_for_keeps_what_it_needs(pypi, fetch, bundle):
+    pypi.add(wheel("app", requires=["accel; extra == 'fast'"]), wheel("accel"))
+    pypi.add(wheel("tool", "1", ["accel"]), wheel("tool", "2"))
+    for wanted in (["app[fast]", "tool==1"], ["app", "tool==2"]):
+        fetch("none", *wanted)
+        bundle("install", "b", "--venv", "v")
+    assert installed("v") == {"app": "1.0", "tool": "2", "accel": "1.0"}
+
+
+def test_an_update_names_its_base_and_what_it_lacks_of_it(pypi, fetch, bundle):
+    pypi.add(wheel("app", requires=["lib"]), wheel("lib"), wheel("more"))
+    base_name = fetch("none", "app", o="base").json["name"]
+    fetch("more", "--base", "base", o="update")
+    bundle("install", "base", "--venv", "v")
+    for path in site_of("v").glob("lib*"):
+        shutil.rmtree(path)
+    (site_of("v") / "app/__init__.py").unlink()
+
+    error = bundle("install", "update", "--venv", "v", code=5).err
+    assert f"an update to {base_name} (bundle " in error
+    assert "lib 1.0 is left to that base, and here it is missing" in error
+    assert "app 1.0 is left to that base, and here some of its files are changed or gone" in error
+    bundle("install", "update", "--venv", "v", "--base", "base")
+    assert evaluate("v", "import app, lib, more; print(app.__version__)") == "1.0"
+
+
+@posix
+def test_pip_gets_the_names_that_people_type_and_its_absence_is_said(put):
+    assert "has no pip" in put(wheel("app")).err
+    assert "has no pip" not in put(wheel("pip", scripts=["pip = pip:main", "pip3.2 = pip:main"])).err
+    assert {path.name for path in Path("v/bin").glob("pip*")} == {"pip", "pip3", f"pip3.{sys.version_info.minor}"}
+
+
+@pytest.mark.parametrize(
+    ("first", "flags", "is_flushed"), [(True, [], False), (True, ["--flush"], True), (False, [], True)]
+)
+def test_new_files_reach_the_disk_before_they_replace_old_ones(put, monkeypatch, first, flags, is_flushed):
+    if not first:
+        put(wheel("app", "1"))
+    flushed = []
+    flush_trees = disk.flush_trees
+
+    def watching(tops):
+        flushed.extend(Path(path).name for top in tops for path in disk.files_under(top))
+        flush_trees(tops)
+
+    monkeypatch.setattr(disk, "flush_trees", watching)
+    put(wheel("app", "2", files={"app/precious.py": ""}), flags=flags)
+    assert ("precious.py" in flushed) == is_flushed

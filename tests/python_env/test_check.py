@@ -63,6 +63,13 @@ def test_install_picks_the_environment_that_fits(bundle, monkeypatch, gpus, driv
     assert installed("v")["torch"] == f"2.9.0+{backend}"
 
 
+@pytest.mark.parametrize("typed", ["rocm6.4", "ROCm6.4.4", "rocm64"])
+def test_a_rocm_build_is_named_by_its_series_or_by_a_release_in_it(bundle, torch_index, fetch, typed):
+    torch_index.add("rocm6.4", family_wheel("torch", "2.9.0+rocm6.4", "rocm6.4"))
+    fetch("cpu,rocm6.4", "torch")
+    assert "torch==2.9.0+rocm6.4" in bundle("install", "b", "--venv", "v", "--backend", typed, "--dry-run").out
+
+
 def test_no_gpu_is_a_remark(bundle):
     result = bundle("install", "b", "--venv", "v", "--backend", "CU12.6", "--json")
     assert statuses(result) == {

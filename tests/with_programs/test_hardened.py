@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.fakes.archives import noise, wheel
-from tests.helpers import BUNDLE, installed, shell
+from tests.helpers import BUNDLE, installed, shell, site_of
 
 pytestmark = pytest.mark.system
 COMMAND = shlex.join(BUNDLE)
@@ -54,6 +54,21 @@ def test_read_only_media_and_a_tiny_noexec_temp_folder():
     mounts = "mount --bind b b; mount -o remount,ro,bind b; mount -t tmpfs -o size=16k,noexec none small"
     in_namespace(f"{mounts}; TMPDIR=$PWD/small {sys.executable} -S b/install.pyz --venv v")
     assert installed("v") == {"app": "1.0"}
+
+
+def test_a_site_packages_that_is_a_mount_of_its_own_is_installed_into_and_rolled_back():
+    shell(sys.executable, "-m", "venv", "--without-pip", "v")
+    site = site_of("v")
+    steps = [f"mount -t tmpfs none {site}", f"{COMMAND} install b --venv v -q", "v/bin/python -Bc 'import app'"]
+    steps += [f"{COMMAND} status --venv v -q", f"{COMMAND} rollback --venv v -q", f"ls {site}"]
+    assert in_namespace("; ".join(steps)).out == ""
+
+
+def test_status_needs_no_right_to_write():
+    install = f"{COMMAND} install b --venv v -q"
+    in_namespace(
+        f"{install}; mount --bind v v; mount -o remount,ro,bind v; {sys.executable} -S b/install.pyz status --venv v"
+    )
 
 
 def test_debians_own_python_as_nobody_into_a_folder_whose_parent_is_closed():

@@ -12,7 +12,6 @@ from bundler.cli.console import Console, command
 from bundler.cli.offline.changes import change_lines, tally
 from bundler.cli.options import PATH
 from bundler.errors import BundleError
-from bundler.format.bundle import open_bundle
 from bundler.install.check import check
 from bundler.install.driver import install
 from bundler.install.job import InstallOptions, Outcome
@@ -25,15 +24,15 @@ def _steps(steps: Sequence[Step]) -> list[str]:
 
 
 def _verdict(console: Console, steps: Sequence[Step], what: str) -> int:
+    """The exit code, after the error if a step failed."""
     failed = [f"{step.name}: {step.detail}" for step in steps if step.status == "failed"]
-    if failed:
-        cures = [step.detail for step in steps if step.status == "warning" and step.name == "LD_LIBRARY_PATH"]
-        console.error(
-            BundleError(
-                what, *failed, hint=cures[0] if cures else "`show` lists the bundle's needs and fetch's warnings"
-            )
-        )
-    return int(bool(failed))
+    if not failed:
+        return 0
+    cures = [step.detail for step in steps if step.status == "warning" and step.name == "LD_LIBRARY_PATH"]
+    hint = cures[0] if cures else "`show` lists the bundle's needs and fetch's warnings"
+    error = BundleError(what, *failed, hint=hint)
+    console.error(error)
+    return error.exit_code
 
 
 def _lines(outcome: Outcome, dry_run: bool) -> Iterator[str]:
@@ -79,7 +78,7 @@ def install_command(
     It goes to --venv, else --interpreter's environment, else the active one, else a new bundle-env here.
     """
     bundle = options.opened(path, also, trust, password_file)
-    bases = [open_bundle(base_path, also=also, password=options.password(password_file)) for base_path in base]
+    bases = options.open_bases(base, also, password_file)
     outcome = install(bundle, InstallOptions(bases=bases, check=not no_check, **given), console)
     data = {
         "id": bundle.manifest.id,
@@ -102,10 +101,16 @@ def install_command(
 @click.option("--interpreter", metavar="EXE", help="The Python whose environment to check. For R: Rscript.")
 @click.option("--prefix", type=PATH, help="Where libtorch was installed.")
 @click.option("--r-library", type=PATH, help="The R library that holds torch.")
+@click.option("--script", type=PATH, help="Then run this Python script of your own, from its folder.")
 def check_command(
-    console: Console, venv: Path | None, interpreter: str | None, prefix: Path | None, r_library: Path | None
+    console: Console,
+    venv: Path | None,
+    interpreter: str | None,
+    prefix: Path | None,
+    r_library: Path | None,
+    script: Path | None,
 ) -> int:
     """Prove that torch computes in an environment, on the GPU too if there is one."""
-    steps = check(venv, interpreter, prefix=prefix, r_library=r_library)
+    steps = check(venv, interpreter, prefix=prefix, r_library=r_library, script=script)
     console.result({"ok": all(step.status != "failed" for step in steps), "check": steps}, _steps(steps))
     return _verdict(console, steps, "the check failed")

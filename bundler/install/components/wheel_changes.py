@@ -12,10 +12,11 @@ from packaging.utils import canonicalize_name
 from bundler.archive.wheel import Metadata
 from bundler.format.manifest import Package
 from bundler.python_env.wheel_layout import INSTALLER_NAME
+from bundler.system import text
 from bundler.target import requirements
 from bundler.target.model import Target
 
-_SEEDS = ("pip", "setuptools", "wheel")
+_SEEDS = ("setuptools", "wheel")  # a venv may have come with them
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,16 @@ def decide(
     *,
     at_hand: Collection[str],
     surplus: Collection[str] = (),
+    force: bool = False,
 ) -> Decision:
-    """*at_hand* are the packages whose files can be read. *surplus* are to go, whoever wants them."""
+    """*at_hand* are the packages whose files can be read. *surplus* are to go, whoever wants them.
+
+    With *force*, a package that cannot be repaired for want of its file stays as it is.
+    """
+    packages = [package for package in packages if not _is_spare_pip(package, present)]
     actions = {package.name: _action(present.get(package.name), package.name in at_hand) for package in packages}
+    unrepaired = [name for name, action in actions.items() if force and action == "repair" and name not in at_hand]
+    actions.update(dict.fromkeys(unrepaired, "keep"))
     replaced = [name for name, action in actions.items() if action in ("replace", "repair")]
     removed = sorted({*surplus, *_orphans(replaced, present, packages, machine)})
     for name, action in actions.items():
@@ -64,7 +72,17 @@ def decide(
         for name, facts in staying.items()
         if facts.moved
     ]
+    warnings += [f"{name} has changed or missing files, and stays so because of --force" for name in unrepaired]
+    condas = [name for name in replaced if present[name].installer == "conda"]
+    if condas:
+        warnings.append(f"this replaces what conda installed, and conda will not know: {text.listing(condas)}")
     return Decision(actions, warnings)
+
+
+def _is_spare_pip(package: Package, present: Mapping[str, Present]) -> bool:
+    """Fetch carries pip unasked, for an environment that has none. The user's own is not ours to change."""
+    is_unasked = package.name == "pip" and not (package.requested or package.required_by)
+    return is_unasked and "pip" in present and present["pip"].installer != INSTALLER_NAME
 
 
 def _action(old: Present | None, at_hand: bool) -> str:
@@ -131,7 +149,7 @@ def _orphans(
 
 def _came_as_dependency(name: str, present: Mapping[str, Present]) -> bool:
     facts = present[name]
-    if facts.requested:
+    if facts.requested or name == "pip":
         return False
     if facts.installer == "pip":
         # pip marks what the user asked for from 20.2 on. With no such mark anywhere, its packages could all be wanted.

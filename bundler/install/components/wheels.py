@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-import shutil
 import subprocess
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
-from typing import Iterable, Mapping, Sequence
+from typing import Collection, Iterable, Mapping, Sequence
 
 from installer.records import RecordEntry
 
@@ -75,14 +74,18 @@ class WheelsInstaller(Installer):
         self._packages = {package.name: package for package in having(packages, ROLE)}
         self._installed = distributions.installed(self._python.sites)
         present = self._survey_packages(entries[self._python.root])
+        not_bundled = present.keys() - {package.name for package in self.environment.having(ROLE)}
+        spared = self._spared_by_exact(not_bundled, present) if self.options.exact else set()
         decision = wheel_changes.decide(
             list(self._packages.values()),
             present,
             # Markers are read as fetch read them, which also works under --force on a system that it does not know.
             replace(self.environment.target, python=self._python.version),
             at_hand={name for name, package in self._packages.items() if self.supply.has(package)},
-            surplus=self._surplus(present) if self.options.exact else (),
+            surplus=not_bundled - spared if self.options.exact else (),
+            force=self.options.force,
         )
+        self._packages = {name: package for name, package in self._packages.items() if name in decision.actions}
         self._present = present
         self._leaving = [old for old in self._installed if decision.actions.get(old.name, "keep") != "keep"]
         self._arriving = [package for name, package in self._packages.items() if decision.actions[name] != "keep"]
@@ -97,7 +100,8 @@ class WheelsInstaller(Installer):
             previous = present[name].metadata.version if name in present and action != "keep" else None
             changes.append(Change(name, action, version, previous))
         site = self._python.schemes["platlib"]
-        return Plan(changes, {site if site in entries else self._python.root: self._arriving})
+        destination = site if site in entries else self._python.root
+        return Plan(changes, {destination: self._arriving}, spared=[key(ROLE, name) for name in spared])
 
     def _survey_packages(self, entries: Mapping[str, Entry]) -> dict[str, Present]:
         root = self._python.root
@@ -121,13 +125,12 @@ class WheelsInstaller(Installer):
             )
         return present
 
-    def _surplus(self, present: Mapping[str, Present]) -> set[str]:
-        """What --exact removes. conda's packages stay, since conda would go on believing in them."""
-        names = set(present) - {package.name for package in self.environment.having(ROLE)}
-        condas = sorted(name for name in names if present[name].installer == "conda")
-        if condas:
-            self.notices.tell("exact", f"--exact leaves what conda installed: {text.listing(condas)}")
-        return names.difference(condas)
+    def _spared_by_exact(self, names: Collection[str], present: Mapping[str, Present]) -> set[str]:
+        """conda would go on believing in its packages, and without pip, `pip` would be another Python's."""
+        spared = sorted(name for name in names if name == "pip" or present[name].installer == "conda")
+        if spared:
+            self.notices.tell("exact", f"--exact leaves {text.listing(spared)}: pip and conda's packages always stay")
+        return set(spared)
 
     def _is_requested(self, package: Package) -> bool:
         old = self._present.get(package.name)
@@ -194,13 +197,23 @@ class WheelsInstaller(Installer):
         if self.options.check and "torch" in self._packages:
             self.notices.step("Checking the environment")
             steps = check_python(python, gpu_in_doubt=self.provided.gpu_in_doubt)
-        if not shutil.which("pip", path=str(python.schemes["scripts"])) and python.is_venv:
-            self.notices.tell(
-                "pip",
-                "this environment has no pip, so `pip` would run another Python's and `%pip` fails in a notebook; "
-                "to have one, name pip at fetch",
-            )
-        return Finish(check=steps)
+        self._tell_if_no_pip()
+        next_steps = []
+        if job := self.supply.rehearsed_job(self.environment):
+            arguments = f"check --venv {text.quoted(python.root)} --script {text.quoted(job)}"
+            next_steps.append(f"To run the job that was rehearsed, give bundle or install.pyz: {arguments}")
+        return Finish(steps, next_steps)
+
+    def _tell_if_no_pip(self) -> None:
+        if any(distribution.name == "pip" for distribution in distributions.installed(self._python.sites)):
+            return
+        is_carried = any(package.name == "pip" for package in self.environment.having(ROLE))
+        cure = "install again with `--only pip`" if is_carried else "name pip at fetch"
+        self.notices.tell(
+            "pip",
+            "this environment has no pip: `pip` would run another Python's, and `%pip` fails in a notebook. "
+            f"To have one, {cure}",
+        )
 
 
 def _require_listed_files(distribution: Distribution) -> None:
