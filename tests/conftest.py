@@ -52,6 +52,8 @@ def isolated(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     if real:
         return
+    # What was measured of real packages says nothing of the fakes that share their names.
+    monkeypatch.setattr("bundler.catalog.measured.FOLDER", tmp_path / "measured")
     # Version managers put a slow shim on PATH for every Python that they know.
     monkeypatch.setenv("PATH", os.pathsep.join(each for each in os.get_exec_path() if "shims" not in each))
     monkeypatch.setattr(session, "FIRST_PAUSE", 0.001)

@@ -54,7 +54,7 @@ class Checking:
         self._listener = services.notes.listener
         self._opening_notes = opening_notes
         self._stock = stock
-        self._adjustments: dict[Scope, Sequence[Adjustment]] = {}
+        self.adjustments: dict[Scope, Sequence[Adjustment]] = {}
         self._checks: list[Check] = static_checks(settled, services)
         self._rehearsal = None
         if settled.request.wants_rehearsal:
@@ -69,10 +69,10 @@ class Checking:
                 notes = [note for check in self._checks for note in check(cargo.manifest, cargo)]
             except FailedCheckError as error:
                 scope = scope_of(error.failure.environment)
-                if self._settled.request.locked or scope in self._adjustments:
+                if self._settled.request.locked or scope in self.adjustments:
                     raise
-                self._adjustments[scope] = self._mend(error.failure)
-                attempt = self._quiet_attempt(replace(self._settled, adjustments=self._adjustments))
+                self.adjustments[scope] = self._mend(error.failure)
+                attempt = self._quiet_attempt(replace(self._settled, adjustments=self.adjustments))
             else:
                 return attempt, self._finished(attempt, cargo, notes)
 
@@ -90,7 +90,7 @@ class Checking:
         lock = self._settled.lock
         if self._rehearsal:
             for environment, record in zip(cargo.manifest.environments, self._rehearsal.records(cargo), strict=True):
-                adjustments = [change for change in self._adjustments.get(scope_of(environment), ()) if change.reason]
+                adjustments = [change for change in self.adjustments.get(scope_of(environment), ()) if change.reason]
                 yield replace(record, changes=tuple(f"{change.requirement}: {change.reason}" for change in adjustments))
         elif lock and lock.manifest.id == cargo.manifest.id:
             yield from lock.manifest.rehearsals  # of these very files
@@ -109,7 +109,7 @@ class Checking:
 
     def _try(self, scope: Scope, adjustments: Sequence[Adjustment]) -> mending.Outcome:
         try:
-            cargo = self._fetch_quietly(replace(self._settled, adjustments={**self._adjustments, scope: adjustments}))
+            cargo = self._fetch_quietly(replace(self._settled, adjustments={**self.adjustments, scope: adjustments}))
             environments = [
                 environment for environment in cargo.manifest.environments if scope_of(environment) == scope
             ]

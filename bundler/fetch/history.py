@@ -34,6 +34,8 @@ class ReleaseHistory:
 
     def undeclared_requirement(self, failure: Failure) -> str | None:
         """A name is never looked for on the index: anybody could have registered it."""
+        if self.settled.inputs.locked or self.settled.inputs.require_hashes:
+            return None  # the user's file says all that there is to be in the bundle
         module = (failure.missing_module or "").partition(".")[0]
         if known := requirement_providing(module):
             return known

@@ -83,8 +83,9 @@ class _Search:
                     return self._without_needless(result.adjustments)
                 if result and isinstance(result.outcome, Failure):
                     self._offer_remedies(result.outcome, result.adjustments, step.cost + 1)
-        except _OutOfAttemptsError:
+        except _OutOfAttemptsError as error:
             self._tried.append(f"stopped after {MOST_ATTEMPTS} attempts")
+            raise FailedCheckError(first_failure, *self._account(), is_cut_short=True) from error
         raise FailedCheckError(first_failure, *self._account())
 
     def _offer_remedies(self, failure: Failure, adjustments: Adjustments, cost: int) -> None:

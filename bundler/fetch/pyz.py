@@ -30,6 +30,7 @@ OFFLINE = (
     "cli.options",
     "cli.packing",
     "cli.summary",
+    "cli.terminal",
     "cli.offline",
 )
 # Python 2 must be able to parse this, to be told what is wrong.

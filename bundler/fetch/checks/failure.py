@@ -27,6 +27,7 @@ class Failure:
 class FailedCheckError(NoSolutionError):
     """Other releases may pass the check."""
 
-    def __init__(self, failure: Failure, *tried: str) -> None:
+    def __init__(self, failure: Failure, *tried: str, is_cut_short: bool = False) -> None:
         super().__init__(failure.what, *failure.details, failure.error, *tried, hint=failure.hint)
         self.failure = failure
+        self.is_cut_short = is_cut_short  # whether remedies were left untried

@@ -1,0 +1,1 @@
+"""Commands for the maintainers of the catalog. They are not part of the wheel."""
