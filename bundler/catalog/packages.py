@@ -3,10 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import Enum
 from fnmatch import fnmatchcase
 
 from bundler.catalog.data import load, within
 from bundler.target.model import Target
+
+
+class Route(Enum):
+    """Where a project comes from. packages.toml says what each means."""
+
+    WITH_TORCH = "with_torch"
+    INDEX_FIRST = "index_first"
+    INDEX_ONLY = "index_only"
+    EITHER = "either"
+    GENERAL = "general"
 
 
 @dataclass(frozen=True)
@@ -31,8 +42,8 @@ class Packages:
     torch_index: str
     torch_files: str
     torch_repository: str
-    family: tuple[str, ...]
-    index_only: tuple[str, ...]
+    routes: dict[str, tuple[str, ...]]
+    placeholders: dict[str, str]
     never_build: tuple[str, ...]
     misnomers: dict[str, str]
     any_cuda_minor: dict[str, str]
@@ -40,16 +51,28 @@ class Packages:
     cap: tuple[Cap, ...]
 
     def undeclared_needs(self, name: str, version: str) -> list[str]:
-        return [each.needs for each in self.undeclared if each.package == name and within(version, each.versions)]
+        return [row.needs for row in self.undeclared if row.package == name and within(version, row.versions)]
 
     def spans_cuda_minors(self, name: str, version: str) -> bool:
         return name in self.any_cuda_minor and within(version, self.any_cuda_minor[name])
 
-    def is_index_only(self, name: str) -> bool:
-        return any(fnmatchcase(name, pattern) for pattern in self.index_only)
+    def route(self, name: str) -> Route | None:
+        """``None`` for a project that the PyTorch index is not known to list."""
+        for route in Route:
+            if any(fnmatchcase(name, pattern) for pattern in self.routes[route.value]):
+                return route
+        return None
 
     def in_family(self, name: str) -> bool:
-        return name in self.family or self.is_index_only(name)
+        """Whether the backend has a say in which of the project's files is taken."""
+        return self.route(name) not in (None, Route.GENERAL)
+
+    def suits_any_backend(self, name: str, label: str | None) -> bool:
+        """torchtext 0.16.0+cpu goes with a CUDA torch too: there is no other build of it."""
+        return label == "cpu" and self.route(name) is Route.EITHER
+
+    def is_placeholder(self, name: str, version: str) -> bool:
+        return self.placeholders.get(name) == version
 
     def caps(self, torch: str, numpy: str | None, target: Target) -> list[Cap]:
         ours = (cap for cap in self.cap if within(torch, cap.torch) and cap.os in ("", target.os))

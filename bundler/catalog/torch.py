@@ -13,6 +13,7 @@ from bundler.target import fit
 from bundler.target.model import Needs, Target
 
 COMPANIONS = ("torchvision", "torchaudio")
+_GPU_VENDORS = {"cu": "nvidia", "rocm": "amd", "xpu": "intel"}
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,14 @@ class _Releases:
 class _Kernels:
     backends: tuple[str, ...]
     architectures: tuple[str, ...]
+    source: str
     torch: str = ""
     platforms: tuple[str, ...] = ("linux-x86_64", "windows-x86_64")
 
 
 @dataclass(frozen=True)
 class _Backends:
+    need_sdists: tuple[str, ...]
     driver: dict[str, dict[str, str]]
     driver_for_ptx: dict[str, dict[str, str]]
     kernels: tuple[_Kernels, ...]
@@ -63,40 +66,51 @@ class Build:
 
     def misfits(self, target: Target) -> list[fit.Misfit]:
         """What rules this build out for *target*."""
-        found = [misfit for misfit in fit.misfits(self.needs, target) if misfit.subject != "ptx"]
+        misfits = fit.blocking_misfits(self.needs, target)
         if target.python and target.python_series not in self.pythons:
             reason = f"it has wheels for Python {text.listing(self.pythons)}; the target has {target.python}"
-            found.append(fit.Misfit("python", reason))
-        return found
+            misfits.append(fit.Misfit("python", reason))
+        return misfits
 
 
 def _series() -> tuple[_Series, ...]:
     return load(_Releases, "torch.toml").series
 
 
+def _backends() -> _Backends:
+    return load(_Backends, "backends.toml")
+
+
+def needs_sdists(backend: str) -> bool:
+    return backend in _backends().need_sdists
+
+
 def backend_needs(backend: str, platform: str) -> Needs:
     """What holds for every release of a backend, also those that the catalog does not know."""
-    table, system = load(_Backends, "backends.toml"), platform.partition("-")[0]
-    cuda = backend.startswith("cu")
+    system = platform.partition("-")[0]
+    vendor = _GPU_VENDORS.get(backend_order(backend)[0])
+    cuda_major = backend[len("cu") : -1] if vendor == "nvidia" else ""
     return Needs(
-        gpu_vendor="nvidia" if cuda else "amd" if backend.startswith("rocm") else "intel" if backend == "xpu" else None,
-        driver=table.driver.get(backend[2:-1], {}).get(system) if cuda else None,
-        driver_for_ptx=table.driver_for_ptx.get(backend, {}).get(system),
+        gpu_vendor=vendor,
+        driver=_backends().driver.get(cuda_major, {}).get(system),
+        driver_for_ptx=_backends().driver_for_ptx.get(backend, {}).get(system),
         vc_runtime=system == "windows" and backend != "none",
     )
 
 
+def _architectures(version: str, backend: str, platform: str) -> tuple[str, ...]:
+    for row in _backends().kernels:
+        if backend in row.backends and platform in row.platforms and within(version, row.torch):
+            return row.architectures
+    return ()
+
+
 def _needs(series: _Series, version: str, backend: str, platform: str) -> Needs:
-    rows = load(_Backends, "backends.toml").kernels
-    matching = (row for row in rows if backend in row.backends and platform in row.platforms)
-    linux = platform.startswith("linux")
-    return replace(
-        backend_needs(backend, platform),
-        gpu_architectures=next((row.architectures for row in matching if within(version, row.torch)), ()),
-        glibc=("2.28" if {backend, platform} & set(series.newer_glibc) else series.glibc) if linux else None,
-        glibc_below=series.glibc_below or None if linux else None,
-        macos=series.macos if platform == "macos-arm64" else None,
-    )
+    needs = replace(backend_needs(backend, platform), gpu_architectures=_architectures(version, backend, platform))
+    if platform.startswith("linux"):
+        glibc = "2.28" if {backend, platform} & set(series.newer_glibc) else series.glibc
+        return replace(needs, glibc=glibc, glibc_below=series.glibc_below or None)
+    return replace(needs, macos=series.macos) if platform == "macos-arm64" else needs
 
 
 @cache
@@ -119,7 +133,15 @@ def builds(platform: str) -> tuple[Build, ...]:
 
 
 def find(version: Version, backend: str, platform: str) -> Build | None:
-    return next((each for each in builds(platform) if (each.version, each.backend) == (version.public, backend)), None)
+    wanted = (version.public, backend)
+    return next((build for build in builds(platform) if (build.version, build.backend) == wanted), None)
+
+
+def nearest_with_kernels(version: Version, backend: str, platform: str) -> Build | None:
+    """The backend's last release up to *version* whose GPUs are known, or else its first after."""
+    known = [build for build in builds(platform) if build.backend == backend and build.needs.gpu_architectures]
+    earlier = [build for build in known if Version(build.version) <= version]
+    return next(iter(earlier or reversed(known)), None)
 
 
 @cache
@@ -129,8 +151,8 @@ def versions() -> frozenset[str]:
 
 @cache
 def backends() -> tuple[str, ...]:
-    found = {backend for series in _series() for names in series.backends.values() for backend in names}
-    return tuple(sorted(found, key=backend_order))
+    names = {backend for series in _series() for listed in series.backends.values() for backend in listed}
+    return tuple(sorted(names, key=backend_order))
 
 
 def backend_order(backend: str) -> tuple[str, tuple[int, ...]]:

@@ -13,12 +13,12 @@ from bundler.format.manifest import Environment, File
 from bundler.install.job import Notices
 from bundler.system import text
 from bundler.system.transaction import SCRATCH_DEPTH
-from bundler.target import fit, probe
+from bundler.target import fit, gpus, probe
 from bundler.target.model import Target
 
 MAX_PATH = 259
 _VC_RUNTIME = ("vcruntime140.dll", "vcruntime140_1.dll", "msvcp140.dll")
-_UNSUITED_GPU_BUILD, _CPU_BUILD, _SUITED_GPU_BUILD = range(3)
+_BUILD_FOR_NO_CARD_HERE, _CPU_BUILD, _BUILD_FOR_SOME_CARDS, _BUILD_FOR_EVERY_CARD = range(4)
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ def this_machine(environments: Sequence[Environment]) -> Target:
     if any(environment.needs.glibcxx for environment in environments):
         machine = replace(machine, glibcxx=probe.glibcxx())
     if any(environment.needs.gpu_vendor for environment in environments):
-        gpus, driver = probe.gpus()
-        machine = replace(machine, gpus=tuple(gpus), driver=driver)
+        cards, driver = probe.gpus()
+        machine = replace(machine, gpus=tuple(cards), driver=driver)
     return machine
 
 
@@ -107,18 +107,19 @@ def _hint(environments: Sequence[Environment], misfits: Sequence[fit.Misfit], ma
 
 
 def _gpu_is_unsuited(environment: Environment, machine: Target) -> bool:
-    """Kernels that the driver must first compile from PTX are slow to start, but they run."""
-    return any(misfit.about_gpu and misfit.subject != "ptx" for misfit in fit.misfits(environment.needs, machine))
+    return any(misfit.about_gpu for misfit in fit.blocking_misfits(environment.needs, machine))
 
 
 def _merit(environment: Environment, machine: Target) -> tuple[int, tuple[int, ...], tuple[int, ...]]:
-    """A GPU build that suits the GPU, else the CPU build; then the newest."""
+    """A GPU build that runs on a card here, else the CPU build; then the newest."""
+    cards = gpus.deciding(machine.gpus or ()) or machine.gpus or ()  # an old driver gives only their names
+    suited = [card for card in cards if not _gpu_is_unsuited(environment, replace(machine, gpus=(card,)))]
     if not environment.needs.gpu_vendor:
         rank = _CPU_BUILD
-    elif machine.gpus and not _gpu_is_unsuited(environment, machine):
-        rank = _SUITED_GPU_BUILD
+    elif not suited:
+        rank = _BUILD_FOR_NO_CARD_HERE
     else:
-        rank = _UNSUITED_GPU_BUILD
+        rank = _BUILD_FOR_EVERY_CARD if len(suited) == len(cards) else _BUILD_FOR_SOME_CARDS
     return rank, text.numbers(environment.backend), text.numbers(environment.target.glibc or "")
 
 

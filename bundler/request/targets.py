@@ -13,6 +13,7 @@ from bundler.catalog import machines
 from bundler.errors import MisfitError, UsageError
 from bundler.format.components import Component
 from bundler.request.model import Request
+from bundler.request.programs import pinned_python
 from bundler.request.spec import read_toml
 from bundler.system import text
 from bundler.target import probe
@@ -27,27 +28,24 @@ _VERSIONS = {
     "driver": (r"R?([0-9]{3}(\.[0-9]+)*)", "525.60.13"),
     "r_version": (r"([3-9]\.[0-9]+(\.[0-9]+)?)", "4.4"),
 }
+_OLDEST_PYTHON = (3, 8)
+_SYSTEMS = {"linux": "linux", "macos": "mac|darwin|osx", "windows": "win"}  # in this order: darwin holds win
 _KEYS = ("platform", "python", "gpus", *_VERSIONS)
 _IGNORED = ("pythons", "flags", "libc")
 
 
 def _platform(word: str) -> str:
     plain = word.strip().lower().replace("_", "-")
-    system = next(
-        (
-            name
-            for name, pattern in (("linux", "linux"), ("macos", "mac|darwin|osx"), ("windows", "win"))
-            if re.search(pattern, plain)
-        ),
-        "",
-    )
-    arm = re.search("arm64|aarch64", plain)
-    cpu = ("aarch64" if system == "linux" else "arm64") if arm else "x86_64"
-    known_cpu = arm or re.search("x86-64|amd64|x64|-64$|win64", plain) or plain in ("linux", "windows")
-    if not known_cpu or re.search("musl|32bit", plain) or f"{system}-{cpu}" not in PLATFORMS:
-        raise UsageError(
-            f"torch is not built for the platform {word!r}", hint=f"give --platform {text.listing(PLATFORMS, 'or')}"
-        )
+    system = next((name for name, pattern in _SYSTEMS.items() if re.search(pattern, plain)), "")
+    if re.search("arm64|aarch64", plain):
+        cpu = "aarch64" if system == "linux" else "arm64"
+    elif re.search("x86-64|amd64|x64|-64$|win64", plain) or plain in ("linux", "windows"):
+        cpu = "x86_64"
+    else:
+        cpu = ""
+    if f"{system}-{cpu}" not in PLATFORMS or re.search("musl|32bit", plain):
+        hint = f"give --platform {text.listing(PLATFORMS, 'or')}"
+        raise UsageError(f"torch is not built for the platform {word!r}", hint=hint)
     return f"{system}-{cpu}"
 
 
@@ -56,8 +54,9 @@ def _python(word: str) -> str:
     version = re.sub(r"^3(?=[0-9]{1,2}t?$)", "3.", version)
     if not PYTHON.fullmatch(version):
         raise UsageError(f"{word!r} is not a Python version", hint="write it like 3.11, 3.11.7 or 3.13t")
-    if text.numbers(version) < (3, 8):
-        raise MisfitError(f"Python {version} is too old: the installer needs 3.8", hint="give --python 3.8 or later")
+    if text.numbers(version) < _OLDEST_PYTHON:
+        hint = "add `--with python` to carry a newer one, or give --python 3.8 or later if the target has that too"
+        raise MisfitError(f"Python {version} is too old: the installer needs 3.8", hint=hint)
     return version
 
 
@@ -69,7 +68,8 @@ def _version(key: str, word: str) -> str:
 
 
 def _gpus(words: Sequence[str]) -> tuple[str, ...]:
-    return tuple(sorted({machines.gpu_architecture(word) for word in words if word.strip().lower() != "none"}))
+    cards = machines.for_computing([word for word in words if word.strip().lower() != "none"])
+    return tuple(sorted({machines.gpu_architecture(card) for card in cards}))
 
 
 def _read_file(path: Path) -> dict[str, Any]:
@@ -81,18 +81,24 @@ def _read_file(path: Path) -> dict[str, Any]:
         # What was on the screen around the JSON may have been saved with it.
         return dict(json.JSONDecoder(parse_float=str).raw_decode(content, start.end() - 1)[0])
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid JSON", str(error), hint="save it again from `bundle probe`") from None
+        raise UsageError(f"{path} is not valid JSON", str(error), hint="save it again from `bundle probe`") from error
+
+
+def _preset(name: str) -> dict[str, str] | None:
+    def spelling(words: str) -> str:
+        return re.sub(r"[-_ ]", "", words.lower())
+
+    return next((preset for key, preset in machines.presets().items() if spelling(key) == spelling(name)), None)
 
 
 def _described(name: str) -> dict[str, Any]:
     """A preset, or a file from `bundle probe` or from somebody's hand."""
-    presets = {re.sub(r"[-_ ]", "", key): value for key, value in machines.presets().items()}
-    if preset := presets.get(re.sub(r"[-_ ]", "", name.lower())):
+    if preset := _preset(name):
         return dict(preset)
     if not Path(name).exists():
-        raise UsageError(
-            f"{name} is neither a preset nor a file", hint=f"the presets are {', '.join(machines.presets())}"
-        )
+        hint = f"the presets are {', '.join(machines.presets())}"
+        raise UsageError(f"{name} is neither a preset nor a file", hint=hint)
+
     given = {key.strip().lower().replace("-", "_"): value for key, value in _read_file(Path(name)).items()}
     given = {"gpus" if key == "gpu" else key: value for key, value in given.items() if value not in (None, "")}
     if unknown := sorted(given.keys() - {*_KEYS, *_IGNORED}):
@@ -100,15 +106,17 @@ def _described(name: str) -> dict[str, Any]:
     if "platform" not in given:
         raise UsageError(f"{name} does not say which platform it describes", hint="save it again from `bundle probe`")
     if given.get("libc") == "other":
-        raise MisfitError(
-            f"{name} describes a Linux without glibc, for which there is no torch", hint="use a glibc container there"
-        )
+        hint = "use a glibc container there"
+        raise MisfitError(f"{name} describes a Linux without glibc, for which there is no torch", hint=hint)
+
+    description: dict[str, Any] = {key: str(value) for key, value in given.items() if key in _KEYS}
     if "gpus" in given:
-        given["gpus"] = [str(gpu) for gpu in (given["gpus"] if isinstance(given["gpus"], list) else [given["gpus"]])]
-    return {key: value if key == "gpus" else str(value) for key, value in given.items() if key in _KEYS}
+        cards = given["gpus"] if isinstance(given["gpus"], list) else [given["gpus"]]
+        description["gpus"] = [str(card) for card in cards]
+    return description
 
 
-def _each(words: Sequence[str]) -> list[str]:
+def split_at_commas(words: Sequence[str]) -> list[str]:
     return [word for group in words for word in group.split(",") if word.strip()]
 
 
@@ -118,8 +126,8 @@ def host() -> Target:
 
 
 def with_host_gpus(target: Target) -> Target:
-    gpus, driver = probe.gpus()
-    return replace(target, gpus=_gpus(gpus), driver=target.driver or driver)
+    cards, driver = probe.gpus()
+    return replace(target, gpus=_gpus(cards), driver=target.driver or driver)
 
 
 def targets_of(
@@ -128,41 +136,65 @@ def targets_of(
     """Flags override a preset or file, which overrides *inherited*. *say* hears what was assumed."""
     starts = [_described(name) for name in request.target] or [asdict(target) for target in inherited] or [{}]
     flags = {key: getattr(request, key) for key in _VERSIONS if getattr(request, key)}
-    flags |= {"gpus": _each(request.gpu)} if request.gpu else {}
-    found = []
+    if request.gpu:
+        flags["gpus"] = split_at_commas(request.gpu)
+
+    needs_python = any(component.needs_python for component in components)
+
+    targets = []
     for start in starts:
-        for platform in _each(request.platform) or [start.get("platform", "")]:
-            for python in _each(request.python) or [start.get("python", "")]:
+        pythons = _pythons(request, start, say) if needs_python else [""]
+        for platform in split_at_commas(request.platform) or [start.get("platform", "")]:
+            for python in pythons:
                 given = {**start, **flags, "platform": platform, "python": python}
-                found.append(_complete(given, components, say))
-    return list(dict.fromkeys(found))
+                targets.append(_complete(given, components, say))
+    return list(dict.fromkeys(targets))
+
+
+def _pythons(request: Request, description: dict[str, Any], say: Callable[[str], None]) -> list[str]:
+    """The Pythons to fetch for on one machine. An empty word stands for the host's."""
+    if named := split_at_commas(request.python):
+        return named
+    if pinned := pinned_python(request):
+        return [pinned]
+    python = description.get("python") or ""
+    # Any --with brings a Python along, so the machine's own does not matter.
+    if request.with_:
+        return [python if text.numbers(python) >= _OLDEST_PYTHON else ""]
+    if own_python := description.get("own_python"):
+        facts = f"this system comes with Python {own_python}, and {python} is an add-on"
+        say(f"{facts}: if it may be missing, add `--with python`")
+    return [python]
 
 
 def _complete(given: dict[str, Any], components: Sequence[Component], say: Callable[[str], None]) -> Target:
-    platform = _platform(given["platform"] or probe.platform_name())
+    """The target that *given* describes, with the host's values or the usual ones for what it leaves out."""
+    assumed = []
+    target = Target(_platform(given["platform"] or probe.platform_name()))
+    if not given["platform"]:
+        assumed.append(f"{target.platform}, as on this host (--platform)")
     versions = {key: _version(key, given[key]) for key in _VERSIONS if given.get(key)}
-    assumed = [] if given["platform"] else [f"{platform}, as on this host (--platform)"]
-    python = None
+
     if any(component.needs_python for component in components):
-        python = _python(given["python"] or Target("", probe.python_version()).python_series)
-        assumed += [] if given["python"] else [f"Python {python}, as on this host (--python)"]
-    linux, mac = platform.startswith("linux"), platform.startswith("macos")
-    if linux and "glibc" not in versions:
-        own = None if given["platform"] else probe.glibc()
-        versions["glibc"] = min(DEFAULT_GLIBC, own or DEFAULT_GLIBC, key=text.numbers)
-        assumed.append(f"glibc {versions['glibc']} or later (--glibc)")
-    if mac and "macos" not in versions:
-        versions["macos"] = DEFAULT_MACOS[platform]
-        assumed.append(f"macOS {versions['macos']} or later (--macos)")
+        target = replace(target, python=_python(given["python"] or Target("", probe.python_version()).python_series))
+        if not given["python"]:
+            assumed.append(f"Python {target.python}, as on this host (--python)")
+    if any(component.needs_r for component in components):
+        target = replace(target, r_version=versions.get("r_version"))
+
+    if target.os == "linux":
+        if "glibc" not in versions:
+            hosts_glibc = None if given["platform"] else probe.glibc()
+            versions["glibc"] = min(DEFAULT_GLIBC, hosts_glibc or DEFAULT_GLIBC, key=text.numbers)
+            assumed.append(f"glibc {versions['glibc']} or later (--glibc)")
+        target = replace(target, glibc=versions["glibc"], glibcxx=versions.get("glibcxx"))
+    if target.os == "macos":
+        if "macos" not in versions:
+            versions["macos"] = DEFAULT_MACOS[target.platform]
+            assumed.append(f"macOS {versions['macos']} or later (--macos)")
+        target = replace(target, macos=versions["macos"])
+
     if assumed:
         say(f"assumed {'; '.join(assumed)}")
-    return Target(
-        platform,
-        python,
-        versions.get("glibc") if linux else None,
-        versions.get("glibcxx") if linux else None,
-        versions.get("macos") if mac else None,
-        None if given.get("gpus") is None else _gpus(given["gpus"]),
-        versions.get("driver"),
-        versions.get("r_version") if any(component.needs_r for component in components) else None,
-    )
+    cards = None if given.get("gpus") is None else _gpus(given["gpus"])
+    return replace(target, gpus=cards, driver=versions.get("driver"))

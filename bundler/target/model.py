@@ -72,4 +72,6 @@ class Needs:
     r_series: Optional[str] = None
     r_version: Optional[str] = None
     vc_runtime: bool = False
-    compiler: bool = False
+    compiler: bool = False  # for R packages that travel as source
+    cuda_toolkit: Optional[str] = None  # its version, where more than the driver is needed
+    libraries: Tuple[str, ...] = ()  # what the archives link to, and neither they nor every system has

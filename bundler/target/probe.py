@@ -15,22 +15,38 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-from typing import Any, Dict, List, Optional, Tuple
+from typing import Any, Dict, List, NamedTuple, Optional, Tuple
 
 _PYTHON = (
     "import sys, sysconfig;"
     "print('%d.%d.%d' % sys.version_info[:3] + 't' * bool(sysconfig.get_config_var('Py_GIL_DISABLED')))"
 )
-# Arc A and B, Data Center Max, and Core Ultra graphics. Older Intel graphics cannot run torch.
-_INTEL_DEVICES = re.compile(r"0x(56|e2|0bd|7d|64)")
+# By PCI device id. Older Intel graphics cannot run torch.
+_INTEL_CARDS = re.compile(r"0x(56|e2|0bd)")  # Arc A, Arc B and Data Center Max
+_INTEL_IN_PROCESSORS = re.compile(r"0x(7d|64)")  # Core Ultra
+# The graphics inside AMD's processors.
+INTEGRATED_GPUS = frozenset(
+    ["gfx902", "gfx909", "gfx90c", "gfx1033", "gfx1035", "gfx1036", "gfx1037", "gfx1103"]
+    + ["gfx1150", "gfx1151", "gfx1152", "gfx1153"]
+)
+# A Jetson's GPU, by the chip that its device tree names.
+_TEGRAS = {"tegra210": "sm_53", "tegra186": "sm_62", "tegra194": "sm_72", "tegra234": "sm_87", "tegra264": "sm_110"}
+# A card with no more memory than this, beside one with twice as much, is there to drive a screen.
+_DISPLAY_CARD_MIB = 4096
+
+
+class _Gpu(NamedTuple):
+    architecture: str
+    memory_mib: int = 0  # 0 if it is not known
+    is_integrated: bool = False
 
 
 def _run(*command: str) -> str:
     try:
-        done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=20)
+        process = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=20)
     except (OSError, subprocess.TimeoutExpired):
         return ""
-    return done.stdout.decode("utf-8", "replace") if done.returncode == 0 else ""
+    return process.stdout.decode("utf-8", "replace") if process.returncode == 0 else ""
 
 
 def _read(path: str) -> str:
@@ -52,7 +68,9 @@ def platform_name() -> str:
         cpu = "aarch64" if system == "linux" else "arm64"
     if system == "windows":
         cpu = sysconfig.get_platform().rpartition("-")[2]
-    return "{}-{}{}".format(system, "x86_64" if cpu == "amd64" else cpu, "" if sys.maxsize > 2**32 else "-32bit")
+    if cpu == "amd64":
+        cpu = "x86_64"
+    return "{}-{}{}".format(system, cpu, "" if sys.maxsize > 2**32 else "-32bit")
 
 
 def python_version() -> str:
@@ -60,11 +78,15 @@ def python_version() -> str:
 
 
 def glibc() -> Optional[str]:
-    name, version = platform.libc_ver() if sys.platform == "linux" else ("", "")
-    if sys.platform == "linux" and sys.version_info < (3, 8):
-        # Before 3.8, libc_ver reports what Python was linked against instead of what is installed.
-        name, _, version = _run("getconf", "GNU_LIBC_VERSION").strip().partition(" ")
-    return ".".join(version.split(".")[:2]) if name == "glibc" else None
+    # platform.libc_ver would not do: before Python 3.8 it reports what Python was linked against.
+    if sys.platform != "linux":
+        return None
+    try:
+        version = os.confstr("CS_GNU_LIBC_VERSION") or ""
+    except (OSError, ValueError):  # another C library, such as musl
+        return None
+    match = re.match(r"glibc ([0-9]+\.[0-9]+)", version)
+    return match.group(1) if match else None
 
 
 def glibcxx() -> Optional[str]:
@@ -78,57 +100,93 @@ def glibcxx() -> Optional[str]:
 
 
 def macos() -> Optional[str]:
+    if sys.platform != "darwin":
+        return None
     # platform.mac_ver answers 10.16 on every newer system when Python was built with an old SDK.
-    return _run("sw_vers", "-productVersion").strip() or None if sys.platform == "darwin" else None
+    return _run("sw_vers", "-productVersion").strip() or None
 
 
 def pythons() -> Dict[str, str]:
     """The version of each Python 3 on PATH, by its path."""
-    paths = [shutil.which(name) for name in ["python3", "python"] + ["python3.%d" % n for n in range(6, 21)]]
-    paths += re.findall(r"(?im)([a-z]:\\.*python\.exe)", _run("py", "-0p")) if os.name == "nt" else []
-    found = {sys.executable: python_version()}
+    paths = [shutil.which(name) for name in ["python3", "python"] + ["python3.%d" % minor for minor in range(6, 21)]]
+    if os.name == "nt":
+        paths += re.findall(r"(?im)([a-z]:\\.*python\.exe)", _run("py", "-0p"))
+    versions = {sys.executable: python_version()}
     for path in filter(None, paths):
-        if os.path.realpath(path) not in map(os.path.realpath, found):
+        if os.path.realpath(path) not in map(os.path.realpath, versions):
             version = _run(path, "-c", _PYTHON).strip()
             if re.fullmatch(r"3\.[0-9]+\.[0-9]+t?", version):
-                found[path] = version
-    return found
+                versions[path] = version
+    return versions
 
 
-def _nvidia() -> Tuple[List[str], Optional[str]]:
+def _ask_nvidia(field: str) -> List[Tuple[str, str]]:
+    """For each card, the driver's version and the field."""
+    output = _run("nvidia-smi", "--query-gpu=driver_version," + field, "--format=csv,noheader")
+    return re.findall(r"(?m)^([0-9.]+), *([^\s\[].*?)\s*$", output)  # a field that it lacks is "[N/A]"
+
+
+def _nvidia() -> Tuple[List[_Gpu], Optional[str]]:
     # Drivers before 510 do not know compute_cap; the name then stands in for it.
-    for field in ("compute_cap", "name"):
-        output = _run("nvidia-smi", "--query-gpu=driver_version," + field, "--format=csv,noheader")
-        rows = re.findall(r"(?m)^([0-9.]+), *(.+?)\s*$", output)
-        if rows:
-            return [re.sub(r"^([0-9]+)\.([0-9])$", r"sm_\1\2", gpu) for _, gpu in rows], rows[0][0]
-    return [], None
+    rows = _ask_nvidia("compute_cap") or _ask_nvidia("name")
+    if not rows:
+        return [], None
+    architectures = [re.sub(r"^([0-9]+)\.([0-9])$", r"sm_\1\2", answer) for _, answer in rows]
+    memories = [_numbers(answer)[0] for _, answer in _ask_nvidia("memory.total") if answer.endswith("MiB")]
+    if len(memories) != len(architectures):
+        memories = [0] * len(architectures)
+    return [_Gpu(*card) for card in zip(architectures, memories)], rows[0][0]
 
 
-def _amd(sysfs: str) -> List[str]:
-    found = []
-    for path in sorted(glob.glob(sysfs + "/class/kfd/kfd/topology/nodes/*/properties")):
-        match = re.search(r"gfx_target_version ([1-9][0-9]*)", _read(path))
-        if match:
-            number = int(match.group(1))
-            found.append("gfx%d%x%x" % (number // 10000, number // 100 % 100, number % 100))
-    return found
+def _jetson(sysfs: str) -> List[_Gpu]:
+    """Older ones have no nvidia-smi."""
+    compatible = _read(sysfs + "/firmware/devicetree/base/compatible").split("\0")
+    return [_Gpu(architecture) for chip, architecture in _TEGRAS.items() if "nvidia," + chip in compatible]
 
 
-def _intel(sysfs: str) -> List[str]:
+def _amd(sysfs: str) -> List[_Gpu]:
+    cards = []
+    for node in sorted(glob.glob(sysfs + "/class/kfd/kfd/topology/nodes/*")):
+        version = re.search(r"gfx_target_version ([1-9][0-9]*)", _read(node + "/properties"))
+        if not version:  # a processor
+            continue
+        number = int(version.group(1))
+        architecture = "gfx%d%x%x" % (number // 10000, number // 100 % 100, number % 100)
+        size = re.search(r"size_in_bytes ([0-9]+)", _read(node + "/mem_banks/0/properties"))
+        memory_mib = int(size.group(1)) // 2**20 if size else 0
+        cards.append(_Gpu(architecture, memory_mib, is_integrated=architecture in INTEGRATED_GPUS))
+    return cards
+
+
+def _intel(sysfs: str) -> List[_Gpu]:
     if os.name == "nt":
         names = _run("powershell", "-NoProfile", "-Command", "(Get-CimInstance Win32_VideoController).Name")
-        return ["xpu"] if re.search(r"Intel.*Arc", names) else []
+        # Only the cards have a model such as A770 or B60 in their names.
+        models = re.findall(r"Intel.*Arc(.*)", names)
+        return [_Gpu("xpu", is_integrated=not re.search(r"\b[AB][0-9]{2,3}", model)) for model in models]
+    cards = []
     for device in glob.glob(sysfs + "/class/drm/card*/device"):
-        if _read(device + "/vendor").strip() == "0x8086" and _INTEL_DEVICES.match(_read(device + "/device")):
-            return ["xpu"]
-    return []
+        device_id = _read(device + "/device") if _read(device + "/vendor").strip() == "0x8086" else ""
+        if _INTEL_CARDS.match(device_id):
+            cards.append(_Gpu("xpu"))
+        elif _INTEL_IN_PROCESSORS.match(device_id):
+            cards.append(_Gpu("xpu", is_integrated=True))
+    return cards
+
+
+def _for_computing(everything: List[_Gpu]) -> List[_Gpu]:
+    """Without the graphics that only drive a screen, unless there is nothing else."""
+    cards = [gpu for gpu in everything if not gpu.is_integrated]
+    most_memory = max([card.memory_mib for card in cards], default=0)
+    display_limit = min(_DISPLAY_CARD_MIB, most_memory // 2)
+    return [card for card in cards if not 0 < card.memory_mib <= display_limit] or everything
 
 
 def gpus(sysfs: str = "/sys") -> Tuple[List[str], Optional[str]]:
-    """The kinds of GPU here, and the NVIDIA driver's version."""
+    """The kinds of GPU here that are meant for computing, and the NVIDIA driver's version."""
     nvidia, driver = _nvidia()
-    return sorted(set(nvidia or _amd(sysfs) or _intel(sysfs))), driver
+    cards = _for_computing((_jetson(sysfs) or nvidia) + _amd(sysfs) + _intel(sysfs))
+    return sorted({card.architecture for card in cards}), driver
 
 
 def r_version() -> Optional[str]:
@@ -146,18 +204,24 @@ def flags(machine: Dict[str, Any]) -> str:
     return " ".join(words)
 
 
+def _libc() -> Optional[str]:
+    if sys.platform != "linux":
+        return None
+    return "glibc" if glibc() else "other"
+
+
 def describe() -> Dict[str, Any]:
     """This machine, in the form that `--target` reads."""
-    found = pythons()
+    versions = pythons()
     running = python_version()
     cards, driver = gpus()
     machine = {
         "platform": platform_name(),
-        "python": running if _numbers(running) >= [3, 8] else max(found.values(), key=_numbers),
-        "pythons": found,
+        "python": running if _numbers(running) >= [3, 8] else max(versions.values(), key=_numbers),
+        "pythons": versions,
         "glibc": glibc(),
         "glibcxx": glibcxx(),
-        "libc": ("glibc" if glibc() else "other") if sys.platform == "linux" else None,
+        "libc": _libc(),
         "macos": macos(),
         "gpus": cards,
         "driver": driver,

@@ -9,6 +9,7 @@ from bundler.catalog import backends, torch
 from bundler.catalog.packages import packages
 from bundler.catalog.torch import Build
 from bundler.errors import MisfitError, UsageError
+from bundler.events import HELD_BACK, Note
 from bundler.format.manifest import Environment
 from bundler.request import settings, targets
 from bundler.request.services import Notes
@@ -47,23 +48,26 @@ class Clues:
 
 
 def named_backends(words: Sequence[str]) -> list[str]:
-    found = []
-    for word in (word for group in words for word in group.split(",") if word.strip()):
+    named = []
+    for word in targets.split_at_commas(words):
         backend = backends.parse(word)
         if not backend:
             raise UsageError(f"{word!r} is not a backend", hint="write it like cpu, cu126, rocm6.4, xpu, auto or none")
-        found.append(backend)
-    return list(dict.fromkeys(found))
+        named.append(backend)
+    return list(dict.fromkeys(named))
 
 
 def _implied(clues: Clues, target: Target) -> list[tuple[str, str]]:
     """The backends that lines copied from pytorch.org stand for, each with its place."""
-    found = list(clues.from_addresses)
+    if target.os == "macos" and not clues.named:
+        return []  # pytorch.org's CUDA index serves the Mac wheels too, so a shared file names it harmlessly
+    implied = list(clues.from_addresses)
     for want in clues.wants:
         label = backends.of_label((want.pin or "").partition("+")[2].lower())
-        if label and packages().in_family(want.name) and want.applies(target):
-            found.append((label, f"{want.origin} ({want.name}=={want.pin})"))
-    return found
+        tells_backend = packages().in_family(want.name) and not packages().suits_any_backend(want.name, label)
+        if label and tells_backend and want.applies(target):
+            implied.append((label, f"{want.origin} ({want.name}=={want.pin})"))
+    return implied
 
 
 def _no_backend(builds: Sequence[Build], target: Target) -> UsageError:
@@ -87,17 +91,21 @@ def _automatic(target: Target, clues: Clues, menu: Menu, notes: Notes) -> Pairin
             raise UsageError("auto needs to know the target's GPU", hint="add --gpu and --driver, or `--gpu none`")
         target = targets.with_host_gpus(target)
     builds, vendor = menu.builds_for(target), fitting.vendor_of(target)
-    best = fitting.best_builds(builds, target, vendor)
-    if not best:
-        if nearest := [build for build in builds if build.needs.gpu_vendor == vendor]:
-            backend = min(nearest, key=lambda build: len(build.misfits(target))).backend
-            raise fitting.refusal(
-                backend, [each for each in nearest if each.backend == backend], target, builds, menu.command
-            )
+    if best := fitting.best_builds(builds, target, vendor):
+        why = "it is the best that fits" if vendor else "there is no GPU to build for on"
+        notes.tell("backend", f"chose {best[0].backend}: {why} {target.describe()}")
+        return Pairing(best[0].backend, target)
+
+    candidates = [build for build in builds if build.needs.gpu_vendor == vendor and build.misfits(target)]
+    if not candidates:
         raise MisfitError(f"no build suits {target.describe()}", hint="`bundle list` shows what exists")
-    why = "it is the best that fits" if vendor else "there is no GPU to build for on"
-    notes.tell("backend", f"chose {best[0].backend}: {why} {target.describe()}")
-    return Pairing(best[0].backend, target)
+    candidates.sort(key=lambda build: torch.needs_sdists(build.backend))
+    backend = fitting.nearest(candidates, target).backend
+    if not notes.force:
+        ours = [build for build in candidates if build.backend == backend]
+        raise fitting.refusal(backend, ours, target, builds, menu.command)
+    notes.tell("backend", f"chose {backend}: nothing fits {target.describe()}, and it comes nearest")
+    return Pairing(backend, target)
 
 
 def _inferred(target: Target, implied: list[tuple[str, str]], base: Sequence[Environment], notes: Notes) -> list[str]:
@@ -106,7 +114,7 @@ def _inferred(target: Target, implied: list[tuple[str, str]], base: Sequence[Env
         notes.tell("backend", f"the backend is {implied[0][0]}, as the requirements imply")
         return [implied[0][0]]
     if base:
-        return list(dict.fromkeys(each.backend for each in base if each.target.platform == target.platform))
+        return list(dict.fromkeys(earlier.backend for earlier in base if earlier.target.platform == target.platform))
     if target.gpus is not None or target.driver or target.os == "macos":
         return ["auto"]
     if setting := settings.backend_from_variables():
@@ -115,43 +123,53 @@ def _inferred(target: Target, implied: list[tuple[str, str]], base: Sequence[Env
     return []
 
 
+def _require_agreement(backend: str, implied: Sequence[tuple[str, str]]) -> None:
+    agreeing = [f"{origin} means {other}" for other, origin in implied if other == backend]
+    clashing = [f"{origin} means {other}" for other, origin in implied if other != backend]
+    if clashing:
+        raise UsageError(
+            f"the requirements contradict the backend {backend}",
+            *agreeing,
+            *clashing,
+            hint="make them all name one backend, or take the +labels and PyTorch URLs out",
+        )
+
+
 def pairings(machines: Sequence[Target], clues: Clues, menu: Menu, notes: Notes) -> list[Pairing]:
-    found = []
+    paired = []
     for target in machines:
         implied = _implied(clues, target)
-        if target.os == "macos" and not clues.named:
-            implied = []  # pytorch.org's CUDA index serves the Mac wheels too, so a shared file names it harmlessly
-        wanted = list(clues.named) or (
-            [menu.default] if menu.default and not implied else _inferred(target, implied, clues.base, notes)
-        )
+        if clues.named:
+            wanted = list(clues.named)
+        elif menu.default and not implied:
+            wanted = [menu.default]
+        else:
+            wanted = _inferred(target, implied, clues.base, notes)
         if not wanted:
             raise _no_backend(menu.builds_for(target), target)
+
         for backend in wanted:
-            backend = implied[0][0] if backend == "auto" and implied else backend
-            if clashes := [f"{origin} means {other}" for other, origin in implied if other != backend]:
-                agreeing = [f"{origin} means {other}" for other, origin in implied if other == backend]
-                raise UsageError(
-                    f"the requirements contradict the backend {backend}",
-                    *agreeing,
-                    *clashes,
-                    hint="make them all name one backend, or take the +labels and PyTorch URLs out",
-                )
-            found.append(_automatic(target, clues, menu, notes) if backend == "auto" else Pairing(backend, target))
-    return _without_impossible(notes, list(dict.fromkeys(found)))
+            if backend == "auto" and implied:
+                backend = implied[0][0]
+            _require_agreement(backend, implied)
+            paired.append(_automatic(target, clues, menu, notes) if backend == "auto" else Pairing(backend, target))
+    return _without_impossible(list(dict.fromkeys(paired)), notes)
 
 
-def _without_impossible(notes: Notes, found: list[Pairing]) -> list[Pairing]:
+def _may_exist(pairing: Pairing) -> bool:
+    built = {build.backend for build in torch.builds(pairing.target.platform)}
+    return pairing.backend in built or pairing.backend not in torch.backends()
+
+
+def _without_impossible(asked: list[Pairing], notes: Notes) -> list[Pairing]:
     """`cpu,cu124` for Linux and a Mac means three environments, as long as nothing that was asked for goes without."""
-    kept = [
-        each
-        for each in found
-        if each.backend not in torch.backends()
-        or any(build.backend == each.backend for build in torch.builds(each.target.platform))
-    ]
-    if {each.backend for each in kept} != {each.backend for each in found} or {each.target for each in kept} != {
-        each.target for each in found
-    }:
-        return found
-    if dropped := dict.fromkeys(f"{each.backend} on {each.target.platform}" for each in found if each not in kept):
-        notes.tell("backend", f"left out {text.listing(dropped)}, which was never built")
-    return kept
+    possible = [pairing for pairing in asked if _may_exist(pairing)]
+    impossible = [pairing for pairing in asked if pairing not in possible]
+    served_backends = {pairing.backend for pairing in possible}
+    served_targets = {pairing.target for pairing in possible}
+    if any(pairing.backend not in served_backends or pairing.target not in served_targets for pairing in impossible):
+        return asked
+    if impossible:
+        names = dict.fromkeys(f"{pairing.backend} on {pairing.target.platform}" for pairing in impossible)
+        notes.add(Note("backend", f"left out {text.listing(names)}, which was never built", topic=HELD_BACK))
+    return possible

@@ -57,7 +57,7 @@ def test_a_dry_run_prints_the_exact_links_even_from_behind_a_firewall(fetch, r_w
     assert "not confirmed" in notes(planned, warning=True)
 
 
-def test_case_32_a_missing_lantern_fails_before_the_large_download(fetch, r_world):
+def test_a_missing_lantern_fails_before_the_large_download(fetch, r_world):
     r_world.add_libtorch("2.0.1", "cu117")
     error = fetch("cu117", "--r-packages", "none", code=3).err
     assert "lantern-0.13.0+cu117+x86_64-Linux.zip is not published" in error
@@ -66,7 +66,7 @@ def test_case_32_a_missing_lantern_fails_before_the_large_download(fetch, r_worl
 
 
 @pytest.mark.parametrize("flags", ["cu129", "cu121", "cu117 torch==0.14.0", "cu116 torch==0.9.0 --abi pre-cxx11"])
-def test_case_32_a_combination_that_was_never_built_lists_those_that_were(fetch, r_world, flags):
+def test_a_combination_that_was_never_built_lists_those_that_were(fetch, r_world, flags):
     assert "0.12.0, 0.13.0: cpu, cu117, cu118" in fetch(*flags.split(), code=3).err
     assert not r_world.server.seen
 
@@ -78,7 +78,7 @@ def test_an_old_release_falls_back_to_the_old_host(fetch, r_world):
     assert "no R packages are carried" in notes(result)
 
 
-def test_case_34_the_whole_closure_travels_in_an_order_that_installs(fetch, r_world):
+def test_the_whole_closure_travels_in_an_order_that_installs(fetch, r_world):
     r_world.add_release("0.13.0", "cu117")
     cran = r_world.cran
     cran.archive(
@@ -168,6 +168,6 @@ def test_own_builds_serve_where_upstream_has_none_and_must_share_an_abi(fetch, r
 
 
 @needs_gcc
-def test_case_29_an_executable_stack_is_refused_for_a_new_glibc(fetch, r_world, tmp_path):
+def test_an_executable_stack_is_refused_for_a_new_glibc(fetch, r_world, tmp_path):
     r_world.add_release("0.13.0", "cu117", lantern=shared_library(tmp_path / "c", "liblantern.so", "", "-zexecstack"))
     assert "executable stack" in fetch("cu117", "--r-packages", "none", "--target", "debian13", code=6).err

@@ -84,7 +84,7 @@ def test_a_link_that_leaves_the_prefix_is_refused_before_the_trip(fetch, r_world
 
 
 @pytest.mark.parametrize(("version", "target"), [("GLIBC_2.29", "2.28"), ("GLIBCXX_3.4.26", "3.4.25")])
-def test_case_29_a_library_too_new_for_the_target_fails_at_fetch(fetch, r_world, tmp_path, version, target):
+def test_a_library_too_new_for_the_target_fails_at_fetch(fetch, r_world, tmp_path, version, target):
     r_world.add_libtorch("2.6.0", "cu124", {"lib/libc10.so": needing(tmp_path / "c", "libc10.so", version)})
     assert f"libc10.so needs {version}; the target has {target}" in fetch("cu124", "--target", "rhel8", code=6).err
     assert not Path("b").exists()

@@ -20,7 +20,7 @@ from tests.helpers import LINUX, filenames, notes, versions
         ("macos-x86_64", "3.12", {"metal"}),
     ],
 )
-def test_case_1_markers_follow_the_target(pypi, plan, platform, python, expected):
+def test_markers_follow_the_target(pypi, plan, platform, python, expected):
     markers = {
         "gpu-lib": "platform_system == 'Linux'",
         "wincolor": "sys_platform == 'win32' and platform_machine == 'AMD64' and os_name == 'nt'",
@@ -33,12 +33,12 @@ def test_case_1_markers_follow_the_target(pypi, plan, platform, python, expected
 
 
 @pytest.mark.parametrize("tag", ["manylinux_2_17", "manylinux_2_28", "manylinux1", "manylinux2014", "linux"])
-def test_case_2_every_older_manylinux_is_taken(pypi, plan, tag):
+def test_every_older_manylinux_is_taken(pypi, plan, tag):
     offered = pypi.add(wheel("lib", tag=f"cp311-cp311-{tag}_x86_64"))
     assert filenames(plan("none", "lib", *LINUX, "--glibc", "2.28")) == [offered.filename]
 
 
-def test_case_2_a_newer_manylinux_is_refused(pypi, fetch):
+def test_a_newer_manylinux_is_refused(pypi, fetch):
     pypi.add(wheel("lib", tag="cp311-cp311-manylinux_2_34_x86_64"))
     assert "needs glibc 2.34; the target has 2.28" in fetch("none", "lib", *LINUX, code=3).err
 
@@ -114,3 +114,14 @@ def test_a_target_file_as_people_save_it(pypi, plan, content, encoding):
 )
 def test_a_bad_flag_says_how_to_write_it(fetch, flags, words):
     assert words in fetch("none", "app", *flags, code=2).err
+
+
+def test_a_preset_says_when_its_python_is_an_add_on(pypi, plan):
+    pypi.add(wheel("app"))
+    assert "comes with Python 3.6, and 3.11 is an add-on" in notes(plan("none", "app", "--target", "rhel8"))
+    assert "add-on" not in notes(plan("none", "app", "--target", "rhel9"))
+
+
+def test_a_machine_with_only_an_old_python_is_told_to_carry_one(fetch):
+    Path("target.json").write_text('{"platform": "linux-x86_64", "python": "3.6.8"}')
+    assert "`--with python`" in fetch("none", "app", "--target", "target.json", code=6).err

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from bundler.catalog import machines
-from bundler.target import fit, probe
+from bundler.target import gpus, probe
 from tests.fakes.archives import wheel
 from tests.helpers import shell
 
@@ -30,10 +30,16 @@ def test_the_file_the_flags_and_the_script_describe_one_machine(bundle, pypi, pl
             (["sm_120", "sm_80"], "535.104.05"),
         ),
         ("case $1 in *compute_cap) exit 2;; esac; echo '470.82, Tesla K80'", (["Tesla K80"], "470.82")),
+        ("case $1 in *name) echo '540.4.0, Orin';; *) echo '540.4.0, [N/A]';; esac", (["Orin"], "540.4.0")),
+        (
+            "case $1 in *total) echo '580.1, 2048 MiB'; echo '580.1, 81920 MiB'; exit;; esac;"
+            "echo '580.1, 6.1'; echo '580.1, 8.0'",
+            (["sm_80"], "580.1"),
+        ),
         ("echo 'NVIDIA-SMI has failed'; exit 9", ([], None)),
     ],
 )
-def test_nvidia(tmp_path, monkeypatch, script, expected):
+def test_nvidia_smi_is_read_as_old_and_new_drivers_answer(tmp_path, monkeypatch, script, expected):
     (tmp_path / "nvidia-smi").touch(0o755)
     (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\n{script}\n")
     monkeypatch.setenv("PATH", str(tmp_path))
@@ -51,11 +57,22 @@ def test_nvidia(tmp_path, monkeypatch, script, expected):
             ["gfx90a"],
         ),
         ({"kfd/kfd/topology/nodes/1/properties": "gfx_target_version 110001"}, ["gfx1101"]),
+        (
+            {
+                "kfd/kfd/topology/nodes/1/properties": "gfx_target_version 110000",
+                "kfd/kfd/topology/nodes/2/properties": "gfx_target_version 100306",
+                "drm/card0/device/vendor": "0x8086\n",
+                "drm/card0/device/device": "0x7d55\n",
+            },
+            ["gfx1100"],
+        ),
+        ({"kfd/kfd/topology/nodes/1/properties": "gfx_target_version 110501"}, ["gfx1151"]),
+        ({"../firmware/devicetree/base/compatible": "nvidia,p3737-0000\0nvidia,tegra234\0"}, ["sm_87"]),
         ({"drm/card0/device/vendor": "0x8086\n", "drm/card0/device/device": "0x56a0\n"}, ["xpu"]),
         ({"drm/card0/device/vendor": "0x8086\n", "drm/card0/device/device": "0x3e92\n"}, []),
     ],
 )
-def test_amd_and_intel(monkeypatch, files, expected):
+def test_other_gpus_are_read_from_sysfs(monkeypatch, files, expected):
     monkeypatch.setenv("PATH", "")
     for name, content in files.items():
         Path("sys/class", name).parent.mkdir(parents=True, exist_ok=True)
@@ -75,10 +92,16 @@ def test_amd_and_intel(monkeypatch, files, expected):
         ("RTX 6000 Ada", "sm_89"),
         ("rtx3080ti", "sm_86"),
         ("Intel Arc A770", "xpu"),
+        ("Intel Arc Pro A40", "xpu"),
+        ("NVIDIA A40", "sm_86"),
         ("MI300X", "gfx942"),
+        ("gfx90a:sramecc+:xnack-", "gfx90a"),
+        ("Jetson Orin Nano", "sm_87"),
+        ("Jetson Nano", "sm_53"),
+        ("Orin (nvgpu)", "sm_87"),
     ],
 )
-def test_gpu_names(name, architecture):
+def test_a_gpu_is_known_by_the_names_that_people_use(name, architecture):
     assert machines.gpu_architecture(name) == architecture
 
 
@@ -86,4 +109,10 @@ def test_gpu_names(name, architecture):
     ("gpu", "runs"), [("sm_89", True), ("sm_61", True), ("sm_87", False), ("sm_90", False), ("sm_35", False)]
 )
 def test_kernels_run_on_later_minors_but_not_on_jetsons(gpu, runs):
-    assert fit.has_kernels(["sm_37", "sm_60", "sm_86"], gpu) == runs
+    assert gpus.has_kernels(["sm_37", "sm_60", "sm_86"], gpu) == runs
+
+
+@pytest.mark.system
+def test_python_3_6_finds_glibc_with_no_getconf(tool):
+    described = shell(tool("python3.6/bin/python3.6"), probe.__file__, env={"PATH": ""}).json
+    assert described["glibc"] == shell("getconf", "GNU_LIBC_VERSION").out.split()[1]

@@ -34,10 +34,9 @@ def test_with_nothing_to_infer_from_the_choices_are_listed(fetch, pypi):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        pytest.param(
+        (
             ["cu117", "--gpu", "H100", "--driver", "535.104"],
             ["cannot run on this GPU", "sm_90", "`bundle fetch cu126`"],
-            id="case 11",
         ),
         (["cu130", "--gpu", "V100"], ["cannot run on this GPU", "sm_70", "cu126"]),
         (
@@ -48,9 +47,7 @@ def test_with_nothing_to_infer_from_the_choices_are_listed(fetch, pypi):
         (["cu126", "--gpu", "gfx90a"], ["for an NVIDIA GPU", "rocm7.2"]),
         (["rocm6.0", "--gpu", "gfx1201"], ["cannot run on this GPU", "rocm7.2"]),
         (["cu102", "--python", "3.10", "--glibc", "2.41"], ["executable stack"]),
-        pytest.param(
-            ["cu117", "--python", "3.12"], ["works with Python 3.8, 3.9, 3.10 or 3.11", "`--python 3.11`"], id="case 28"
-        ),
+        (["cu117", "--python", "3.12"], ["works with Python 3.8, 3.9, 3.10 or 3.11", "`--python 3.11`"]),
         (["cu117", "--platform", "macos-arm64", "--python", "3.13"], ["`--platform linux-x86_64 --python 3.11`"]),
         (["cpu", "--platform", "macos-x86_64", "--python", "3.13"], ["`--python 3.12`"]),
     ],

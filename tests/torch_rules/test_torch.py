@@ -19,7 +19,7 @@ def test_cu117_comes_from_pypi_with_its_companions(pypi, plan, torch_index):
     assert not torch_index.pages.seen
 
 
-def test_case_9_old_torch_gets_numpy_1_and_an_explicit_2_is_flagged(pypi, plan):
+def test_old_torch_gets_numpy_1_and_an_explicit_2_is_flagged(pypi, plan):
     pypi.add_cu117()
     capped = plan("cu117", "torchvision", "numpy>=1.20", *LINUX)
     assert versions(capped)["numpy"] == "1.26.4"
@@ -61,7 +61,7 @@ def test_the_numpy_cap_lasts_longer_on_windows(pypi, plan, torch, numpy):
     assert versions(plan("cpu", "torch", "--platform", "windows", "--python", "3.11"))["numpy"] == numpy
 
 
-def test_case_7_an_add_on_cannot_swap_the_backend(pypi, plan, fetch, torch_index):
+def test_an_add_on_cannot_swap_the_backend(pypi, plan, fetch, torch_index):
     pypi.add(family_wheel("torch", "2.9.0", "cpu"), wheel("numpy"), wheel("addon", requires=["torch>=2.1"]))
     torch_index.add_build("cu117", "2.0.1")
     windows = ["--platform", "windows-x86_64", "--python", "3.11"]
@@ -69,7 +69,7 @@ def test_case_7_an_add_on_cannot_swap_the_backend(pypi, plan, fetch, torch_index
     assert "addon 1.0 needs torch>=2.1" in fetch("cu117", "addon", *windows, code=3).err
 
 
-def test_case_8_a_companion_of_another_build_fails_at_fetch(pypi, fetch):
+def test_a_companion_of_another_build_fails_at_fetch(pypi, fetch):
     error = fetch("torch==2.0.1+cu117", "torchvision==0.15.2+cpu", *LINUX, code=2).err
     assert "torchvision==0.15.2+cpu) means cpu" in error
     pypi.add(family_wheel("torch", "2.0.1", "cu117"), family_wheel("torchvision", "0.15.2", "cpu"), wheel("numpy"))
@@ -82,7 +82,7 @@ def test_the_wheel_is_the_truth_when_the_catalog_is_wrong(pypi, fetch):
     assert "its own torch/version.py says cpu" in fetch("cu117", "torch", *LINUX, code=3).err
 
 
-def test_case_10_a_floor_in_the_torch_extra_is_respected(pypi, plan):
+def test_a_floor_in_the_torch_extra_is_respected(pypi, plan):
     pypi.add_cu117()
     pypi.add(
         wheel("models", "1", ["torch>=2.0; extra == 'torch'"]), wheel("models", "2", ["torch>=2.1; extra == 'torch'"])
@@ -210,7 +210,7 @@ def test_none_asks_for_a_backend_when_torch_is_pulled_in(pypi, fetch):
     assert "addon needs torch, and the backend is none" in fetch("none", "addon", code=2).err
 
 
-def test_case_12_an_add_on_for_another_torch_is_flagged(pypi, fetch, serve):
+def test_an_add_on_for_another_torch_is_flagged(pypi, fetch, serve):
     pypi.add_cu117()
     pypi.add(sdist(wheel("flash-attn", "2.5")))
     page, scatter = serve(), wheel("torch-scatter", "2.1+pt113cu117")

@@ -35,7 +35,7 @@ def in_r(code, **variables):
     return shell(*AIR_GAP, "Rscript", "-e", code, env={**os.environ, **variables}).out
 
 
-def test_case_34_an_empty_library_gets_everything_and_a_new_backend_leaves_nothing_of_the_old(
+def test_an_empty_library_gets_everything_and_a_new_backend_leaves_nothing_of_the_old(
     fetch, install, r_world, tmp_path
 ):
     fetch("cu117")
@@ -53,7 +53,7 @@ def test_case_34_an_empty_library_gets_everything_and_a_new_backend_leaves_nothi
     ]
 
 
-def test_case_33_a_prefix_is_printed_as_torch_home_and_another_releases_lantern_is_refused(fetch, install, r_world):
+def test_a_prefix_is_printed_as_torch_home_and_another_releases_lantern_is_refused(fetch, install, r_world):
     fetch("cu117")
     assert f'TORCH_HOME="{Path("home").absolute()}"' in install("--prefix", "home").out
     assert in_r(USE, TORCH_HOME=str(Path("home").absolute())) == "8 6"
@@ -64,7 +64,7 @@ def test_case_33_a_prefix_is_printed_as_torch_home_and_another_releases_lantern_
     assert snapshot("home") == before
 
 
-def test_case_33_the_loaders_own_error_is_shown(fetch, install, r_world, tmp_path):
+def test_the_loaders_own_error_is_shown(fetch, install, r_world, tmp_path):
     r_world.add_release("0.13.0", "cu117", lantern=(tmp_path / "c/liblantern.so").read_bytes())
     fetch("cu117")
     assert "libtorch.so: file too short" in install(code=1).err

@@ -32,3 +32,6 @@ flags = together(
         "--abi", type=click.Choice(CHOICES["abi"]), help="The C++ ABI of libtorch on Linux. By default cxx11."
     ),
 )
+force = click.option(
+    "--force", is_flag=True, help="Go on although the build does not suit the target. The manifest says so."
+)
