@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import cache
 
 from packaging.version import Version
@@ -147,6 +148,12 @@ def nearest_with_kernels(version: Version, backend: str, platform: str) -> Build
 @cache
 def versions() -> frozenset[str]:
     return frozenset(release["torch"] for series in _series() for release in series.releases)
+
+
+def release_date(version: Version) -> date | None:
+    """``None`` for a release that the catalog does not know."""
+    releases = (release for series in _series() for release in series.releases if release["torch"] == version.public)
+    return next((date.fromisoformat(release["date"]) for release in releases), None)
 
 
 @cache
