@@ -233,13 +233,13 @@ def unpack(
     name: str,
     size: int,
     sha256: str,
-    folder: Path | None,
+    folder: Path,
     *,
     links: bool = False,
     spread: bool = False,
     advance: Advance = ignore_progress,
 ) -> list[Member]:
-    """Unpack *source* into the empty *folder* and return its members. With no folder, only test every member.
+    """Unpack *source* into the empty *folder* and return its members.
 
     *spread* moves hashing, writing and the small members to threads of their own, which pays if a core is idle.
     """
@@ -248,14 +248,9 @@ def unpack(
     with threads.Lane(spread) as hashing:
         try:
             with refusing(name, _codec().error):
-                members = read_members(tail, windows=os.name == "nt" and folder is not None)
+                members = read_members(tail, windows=os.name == "nt")
                 stream = _Stream(source, tail, hashing, advance)
-                if folder:
-                    _Tree(folder.resolve(), spread).write(stream, members, links)
-                else:
-                    for member in members:
-                        for _ in _content(member, _stored(stream, member)):
-                            pass
+                _Tree(folder.resolve(), spread).write(stream, members, links)
         except IntegrityError as error:
             fault = error
         # Damage on the way looks like a malformed archive too, and is much the likelier cause.

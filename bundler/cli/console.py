@@ -5,113 +5,152 @@ from __future__ import annotations
 import dataclasses
 import functools
 import json
-import re
 import signal
-import sys
 import threading
 from contextlib import contextmanager, suppress
 from typing import Any, Callable, Iterator, Sequence
 
 import click
 
+from bundler.cli.terminal.help import GroupedCommand
+from bundler.cli.terminal.notes import notes_by_weight, single_note
+from bundler.cli.terminal.phases import Phases
+from bundler.cli.terminal.screen import Screen
 from bundler.errors import BundleError, causes_of, from_os_error
 from bundler.events import Advance, Listener, Note, ignore_progress
-from bundler.system import text
 from bundler.system.signals import Terminated, unwinding_on_signals
 
 _ENDED_BY_SIGNAL = 128  # plus the signal's number, as shells report it
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def _plain(value: object) -> object:
-    return dataclasses.asdict(value) if dataclasses.is_dataclass(value) and not isinstance(value, type) else str(value)
-
-
-def _echo(line: str, *, err: bool = False) -> None:
-    """Text from a bundle or a server must not steer the terminal."""
-    click.echo(_CONTROL.sub("?", line), err=err)
+def _as_json_value(value: object) -> object:
+    """For what json has no form for: a record, or a path."""
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return dataclasses.asdict(value)
+    return str(value)
 
 
 class Console(Listener):
     """Results go to stdout; progress and notes go to stderr."""
 
-    def __init__(self, as_json: bool, quiet: bool, verbose: bool) -> None:
-        self.as_json, self._quiet, self._verbose = as_json, quiet, verbose
+    def __init__(self, *, as_json: bool = False, quiet: bool = False, verbose: bool = False) -> None:
+        self.as_json = as_json
+        self.verbose = verbose
         self.notes: list[Note] = []
-        self._bar: Any = None
-        self._lock = threading.RLock()
-
-    def _aside(self, line: str) -> None:
-        with self._lock:
-            if self._bar:
-                self._bar.clear()
-            _echo(line, err=True)
+        self.out = Screen(err=False)
+        self._err = Screen(err=True)
+        self._phases = Phases(self._err)
+        self._quiet = quiet
+        self._notes_lock = threading.Lock()
+        self._is_gathering = False
+        self._gathered: list[Note] = []
 
     def step(self, text: str) -> None:
         if not self._quiet:
-            self._aside(text)
+            self._phases.begin(text)
+
+    def aside(self, text: str) -> None:
+        """Words for the user that are neither a result nor a phase of the work."""
+        if not self._quiet:
+            self._phases.interject([text])
 
     def detail(self, text: str) -> None:
-        if self._verbose:
-            self._aside(f"  {text}")
+        if self.verbose:
+            self._phases.interject([f"  {text}"])
 
     def note(self, note: Note) -> None:
-        if note not in self.notes:
+        with self._notes_lock:
+            if note in self.notes:
+                return
             self.notes.append(note)
-            if note.warning or not self._quiet:
-                self._aside(f"{'warning' if note.warning else 'note'}: {note.text}")
+            if self._quiet and not note.warning:
+                return
+            if self._is_gathering:
+                self._gathered.append(note)
+                return
+        self._phases.interject(single_note(note, self._err))
+
+    @contextmanager
+    def gathering_notes(self) -> Iterator[None]:
+        """On a terminal, save the notes up and lay them out together. A log gets each as a line, when it is taken."""
+        self._is_gathering = self._err.is_terminal
+        failed = True
+        try:
+            yield
+            failed = False
+        finally:
+            self._is_gathering = False
+            self._show_gathered_notes(failed=failed)
+
+    def _show_gathered_notes(self, *, failed: bool = False) -> None:
+        with self._notes_lock:
+            gathered, self._gathered = self._gathered, []
+        if gathered:
+            with suppress(OSError):  # after a hang-up there is no terminal to write to
+                self._phases.end(failed=failed)
+                self._phases.interject(["", *notes_by_weight(gathered, self._err), ""])
 
     @contextmanager
     def progress(self, label: str, total: int) -> Iterator[Advance]:
-        if self._quiet or not sys.stderr.isatty():
-            self.step(f"{label} ({text.size(total)})")
+        # A long wait begins, and a note may be the reason not to sit through it.
+        self._show_gathered_notes()
+        if self._quiet:
             yield ignore_progress
             return
-        from tqdm import tqdm
+        with self._phases.bar(label, total) as advance:
+            yield advance
 
-        with tqdm(desc=label, total=total, unit="B", unit_scale=True, dynamic_ncols=True, smoothing=0.1) as bar:
+    @contextmanager
+    def working_on(self, name: str) -> Iterator[None]:
+        with self._phases.naming(name):
+            yield
 
-            def advance(count: int) -> None:
-                with self._lock:
-                    bar.update(count)
-
-            self._bar = bar
-            try:
-                yield advance
-            finally:
-                self._bar = None
+    def wrapped(self, text: str, indent: str = "") -> list[str]:
+        """A sentence or a long list as lines of a result, which fit the terminal if there is one."""
+        return self.out.paragraph(text, indent=indent)
 
     def result(self, data: object, lines: Sequence[str], *, always: bool = False) -> None:
         """*always* is for a command whose output is its whole point, which -q then leaves alone."""
+        self._phases.end()
         if self.as_json:
-            click.echo(json.dumps(data, indent=1, sort_keys=True, default=_plain))
+            click.echo(json.dumps(data, indent=1, sort_keys=True, default=_as_json_value))
         elif always or not self._quiet:
             for line in lines:
-                _echo(line)
+                self.out.write(line)
 
     def error(self, error: BundleError) -> None:
-        self._aside(f"error: {error}")
-        if self._verbose:
-            for cause in causes_of(error):
-                self._aside(f"  caused by {type(cause).__name__}: {cause}")
+        lines = self._err.paragraph(f"error: {error.what}", lead="error:", fg="red", bold=True)
+        for reason in error.why:
+            lines += self._err.paragraph(reason, indent="  ")
+        if self.verbose:
+            lines += [f"  caused by {type(cause).__name__}: {cause}" for cause in causes_of(error)]
         if error.hint:
-            self._aside(f"hint: {error.hint}")
+            lines += self._err.paragraph(f"hint: {error.hint}", lead="hint:", fg="green", bold=True)
+        self._phases.end(failed=True)
+        self._phases.interject(lines)
 
     def error_as_json(self, error: BundleError) -> None:
-        self.result(
-            {"error": {"what": error.what, "why": error.why, "hint": error.hint, "exit_code": error.exit_code}}, []
-        )
+        facts = {"what": error.what, "why": error.why, "hint": error.hint, "exit_code": error.exit_code}
+        self.result({"error": facts}, [])
+
+    def interrupted(self) -> None:
+        with suppress(OSError):  # after a hang-up there is no terminal to write to
+            self._phases.end(failed=True)
+            self._phases.interject(["", "interrupted; run the same command again to go on"])
 
 
 def table(rows: Sequence[Sequence[object]], right: Sequence[int] = ()) -> list[str]:
     """Columns lined up; those numbered in *right* on their right edge."""
-    widths = [max(len(str(row[column])) for row in rows) for column in range(len(rows[0]))] if rows else []
-    return [
-        "  ".join(
-            f"{cell!s:{'>' if column in right else '<'}{widths[column]}}" for column, cell in enumerate(row)
-        ).rstrip()
-        for row in rows
-    ]
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    lines = []
+    for row in cells:
+        padded = [
+            cell.rjust(width) if number in right else cell.ljust(width)
+            for number, (cell, width) in enumerate(zip(row, widths))
+        ]
+        lines.append("  ".join(padded).rstrip())
+    return lines
 
 
 def _run(function: Callable[..., int | None], console: Console, options: dict[str, Any]) -> int:
@@ -126,8 +165,7 @@ def _run(function: Callable[..., int | None], console: Console, options: dict[st
         console.error_as_json(error)
         return error.exit_code
     except (KeyboardInterrupt, click.Abort) as interrupt:
-        with suppress(OSError):  # after a hang-up there is no terminal to write to
-            _echo("\ninterrupted; run the same command again to go on", err=True)
+        console.interrupted()
         signal_number = interrupt.signal_number if isinstance(interrupt, Terminated) else signal.SIGINT
         return _ENDED_BY_SIGNAL + signal_number
 
@@ -138,17 +176,17 @@ def command(name: str) -> Callable[[Callable[..., int | None]], click.Command]:
     def decorate(function: Callable[..., int | None]) -> click.Command:
         @functools.wraps(function)
         def run(as_json: bool, quiet: bool, verbose: bool, **options: Any) -> None:
-            console = Console(as_json, quiet, verbose)
+            console = Console(as_json=as_json, quiet=quiet, verbose=verbose)
             with unwinding_on_signals():
                 exit_code = _run(function, console, options)
             click.get_current_context().exit(exit_code)
 
-        subcommand = click.command(name)(run)
+        subcommand = click.command(name, cls=GroupedCommand)(run)
         subcommand.params += [
             click.Option(["--json", "as_json"], is_flag=True, help="Print the result as JSON."),
             click.Option(["-q", "--quiet"], is_flag=True, help="Print only warnings and errors."),
             click.Option(
-                ["-v", "--verbose"], is_flag=True, help="Print each request and retry too, and what caused an error."
+                ["-v", "--verbose"], is_flag=True, help="Print more: each request and retry, and an error's causes."
             ),
         ]
         return subcommand

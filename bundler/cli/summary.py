@@ -2,51 +2,116 @@
 
 from __future__ import annotations
 
-from typing import Iterator
+from typing import Iterator, Sequence
 
-from bundler.cli.console import table
-from bundler.format.manifest import AnyManifest, Environment, PlannedFile
+from bundler.cli.console import Console, table
+from bundler.format.manifest import AnyManifest, Environment, Package, PlannedFile
+from bundler.format.rehearsal import RehearsalRecord
 from bundler.system import text
 
+_MOST_NAMED = 8
+_LARGEST_NAMED = 3
 
-def size_of(file: PlannedFile) -> str:
-    return "?" if file.size is None else text.size(file.size)
+
+def _size_of(files: Sequence[PlannedFile]) -> str:
+    if any(file.size is None for file in files):
+        return "?"
+    return text.size(sum(file.size or 0 for file in files))
 
 
-def needs(environment: Environment) -> str:
-    wants = environment.needs
-    facts = [
-        wants.glibc and f"glibc {wants.glibc}",
-        wants.glibcxx and f"GLIBCXX_{wants.glibcxx}",
-        wants.macos and f"macOS {wants.macos}",
-        wants.requires_python and f"Python {wants.requires_python}",
-        (wants.r_series and f"R {wants.r_series}") or (wants.r_version and f"R {wants.r_version} or later"),
-        wants.driver and f"driver {wants.driver}",
-        wants.gpu_architectures and f"a GPU that runs {' '.join(wants.gpu_architectures)}",
-        wants.vc_runtime and "the Visual C++ runtime",
-        wants.compiler and "a compiler",
+def _needs(environment: Environment) -> list[str]:
+    needs = environment.needs
+    phrases = [
+        (needs.glibc, "glibc {}"),
+        (needs.glibcxx, "GLIBCXX_{}"),
+        (needs.macos, "macOS {}"),
+        (needs.requires_python, "Python {}"),
+        (needs.r_series, "R {}") if needs.r_series else (needs.r_version, "R {} or later"),
+        (needs.driver, "driver {}"),
+        (" ".join(needs.gpu_architectures), "a GPU that runs {}"),
+        (needs.vc_runtime, "the Visual C++ runtime"),
+        (needs.compiler, "a compiler"),
     ]
-    return ", ".join(str(fact) for fact in facts if fact)
+    return [phrase.format(need) for need, phrase in phrases if need]
 
 
-def heading(environment: Environment) -> Iterator[str]:
-    yield f"{environment.backend} {environment.kind} for {environment.target.describe()}"
-    if wanted := needs(environment):
-        yield f"  needs {wanted}"
+def _heading(environment: Environment, console: Console) -> Iterator[str]:
+    what = f"{environment.backend} {environment.kind}"
+    yield from console.out.paragraph(f"{what} for {environment.target.describe()}", lead=what, bold=True)
+    if needs := _needs(environment):
+        yield from console.wrapped(f"needs {', '.join(needs)}", "  ")
 
 
-def contents(manifest: AnyManifest) -> Iterator[str]:
+def _rehearsals(manifest: AnyManifest, environment: Environment) -> list[RehearsalRecord]:
+    return [record for record in manifest.rehearsals if record.environment == environment.name]
+
+
+def _row(package: Package, manifest: AnyManifest) -> tuple[str, str, str, str]:
+    files = manifest.files_of(package)
+    carried = [file for file in files if file.carried]
+    remarks = [text.plural(len(files), "file")] if len(files) > 1 else []
+    if not carried:
+        remarks.append("in the base")
+    elif len(carried) < len(files):
+        remarks.append(f"{len(files) - len(carried)} of them in the base")
+    return f"  {package.name}", text.short_version(package.version), _size_of(files), ", ".join(remarks)
+
+
+def contents(manifest: AnyManifest, console: Console) -> Iterator[str]:
+    """Every package, and all that each rehearsal found."""
     for environment in manifest.environments:
-        yield from heading(environment)
-        files = [manifest.by_path[package.file] for package in environment.packages]
-        rows = [
-            (f"  {each.name}", each.version, size_of(file), "" if file.carried else "in the base")
-            for each, file in zip(environment.packages, files)
-        ]
-        yield from table(rows, right=[2])
+        yield from _heading(environment, console)
+        yield from table([_row(package, manifest) for package in environment.packages], right=[2])
+        for record in _rehearsals(manifest, environment):
+            yield from console.wrapped(record.describe(), "  ")
+            for label, phrases in _rehearsal_details(record):
+                yield from console.wrapped(f"{label}: {phrases}", "    ")
     if manifest.added:
         yield "added files"
-        yield from table([(f"  {file.path}", size_of(file)) for file in manifest.added], right=[1])
+        yield from table([(f"  {file.path}", _size_of([file])) for file in manifest.added], right=[1])
+
+
+def _rehearsal_details(record: RehearsalRecord) -> Iterator[tuple[str, str]]:
+    yield "passed", ", ".join(record.passed)
+    if record.script:
+        yield "the job", record.script
+    for change in record.changes:
+        yield "changed", change
+    for gap in record.not_proved:
+        yield "not proved", gap
+
+
+def brief(manifest: AnyManifest, console: Console) -> Iterator[str]:
+    """A few lines for each environment, and how an update differs from its base."""
+    for environment in manifest.environments:
+        yield from _heading(environment, console)
+        yield from console.wrapped(_requested(environment), "  ")
+        for record in _rehearsals(manifest, environment):
+            yield from console.wrapped(record.describe(), "  ")
+    if manifest.base:
+        yield from console.wrapped(f"an update to {manifest.base_label}")
+        for change in manifest.changes or ["nothing changed since the base"]:
+            yield f"  {change}"
+
+
+def _requested(environment: Environment) -> str:
+    requested = [package for package in environment.packages if package.requested][:_MOST_NAMED]
+    names = [f"{package.name} {text.short_version(package.version)}" for package in requested]
+    if other_count := len(environment.packages) - len(requested):
+        names.append(f"{other_count} more")
+    return text.listing(names) or "no packages"
+
+
+def largest(manifest: AnyManifest) -> str:
+    """A sentence on where most of the bytes go."""
+    sizes = {file.name: file.size or 0 for file in manifest.added if file.carried}
+    for environment in manifest.environments:
+        for package in environment.packages:
+            sizes[package.name] = sum(file.size or 0 for file in manifest.files_of(package) if file.carried)
+    names = sorted((name for name in sizes if sizes[name]), key=sizes.__getitem__, reverse=True)
+    if len(names) <= _LARGEST_NAMED:
+        return ""
+    return f"The largest are {text.listing(f'{name} ({text.size(sizes[name])})' for name in names[:_LARGEST_NAMED])}."
 
 
 def total(manifest: AnyManifest) -> str:

@@ -66,6 +66,11 @@ def minor(version: str) -> str:
     return ".".join(re.findall(r"[0-9]+", version)[:2])
 
 
+def short_version(version: str) -> str:
+    """A version as it is, unless it is a commit, of which people read the first twelve digits."""
+    return version[:12] if re.fullmatch(r"[0-9a-f]{40}", version) else version
+
+
 def quoted(path: str | Path) -> str:
     """A path as one word of a command on this machine."""
     word = str(path)

@@ -72,7 +72,7 @@ def test_a_write_that_fails_on_another_thread_fails_the_whole_and_leaves_no_thre
 def test_a_member_cannot_grow_past_its_stated_size_or_fill_memory(tmp_path):
     data = bytearray(zipped({"bomb": bytes(64 * 2**20)}))
     tracemalloc.start()
-    unpack(bytes(data), None)
+    unpacker.require_sound(io.BytesIO(data), "a.zip", len(data))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 2**20

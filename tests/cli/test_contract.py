@@ -6,24 +6,15 @@ from pathlib import Path
 import pytest
 
 from bundler import api
+from bundler.cli.main import COMMANDS
 from tests.fakes.archives import wheel
 from tests.helpers import BUNDLE, ROOT, installed, shell
 
-COMMANDS = [
-    "fetch",
-    "list",
-    "cache",
-    "probe",
-    "pack",
-    "sign",
-    "report",
-    "verify",
-    "show",
-    "install",
-    "check",
-    "unpack",
-    "serve",
-]
+RELEASED_COMMANDS = "fetch list cache probe pack sign report verify show install check unpack serve"
+
+
+def test_no_released_command_has_gone():
+    assert set(RELEASED_COMMANDS.split()) <= COMMANDS.keys()
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -10,14 +10,15 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from bundler.catalog import backends
+from bundler.catalog import backends, torch
 from bundler.cli import options, summary
-from bundler.cli.connected.flags import building, files, indexes, native, network, packages, target
+from bundler.cli.connected.flags import building, files, indexes, native, network, packages, rehearsal, target
 from bundler.cli.console import Console, command
 from bundler.cli.options import PATH
 from bundler.cli.packing import Packing
+from bundler.cli.terminal.help import under
 from bundler.fetch.driver import Fetched, Planned, fetch, plan
-from bundler.format.manifest import INSTALLER
+from bundler.format.manifest import INSTALLER, PlannedFile
 from bundler.request.model import Request
 from bundler.request.spec import read_spec
 from bundler.system import text
@@ -32,59 +33,96 @@ def _request(words: Sequence[str], spec: Path | None, flags: dict[str, Any]) -> 
         if context.get_parameter_source(name) is not ParameterSource.DEFAULT
     }
     request = read_spec(spec) if spec else Request()
-    # One known backend among the commas is enough: the others are then misspelt backends, and get that error.
-    if words and any(map(backends.parse, words[0].split(","))) and not set(words[0]) & set("<>=~["):
-        given["backend"], words = words[:1], words[1:]
+    if words and _names_backends(words[0]):
+        given["backend"] = words[:1]
+        words = words[1:]
     return replace(request, requirements=(*request.requirements, *words), **given)
 
 
-def _plan_lines(planned: Planned) -> Iterator[str]:
+def _names_backends(word: str) -> bool:
+    """One known backend among the commas is enough: the others are then misspelt backends, and get that error."""
+    is_requirement = any(sign in word for sign in "<>=~[")
+    return not is_requirement and any(backends.parse(part) for part in word.split(","))
+
+
+def _plan_in_full(planned: Planned, console: Console) -> Iterator[str]:
     manifest = planned.manifest
-    yield from summary.contents(manifest)
+    yield from summary.contents(manifest, console)
     yield from manifest.changes
     yield f"{summary.total(manifest)}:"
-    for heading, listed in (([], manifest.carried), ([f"and for {INSTALLER}:"], manifest.installer)):
-        yield from heading if listed else ()
-        for file in listed:
-            size = "size unknown" if file.size is None else f"{file.size} bytes"
-            yield f"  {file.url or file.name}"
-            yield f"    {size}, " + (f"sha256 {file.sha256}" if file.sha256 else "no published hash")
-    yield f"hosts to allow: {', '.join(planned.hosts) or 'none'}"
+    yield from _addresses(manifest.carried)
+    if manifest.installer:
+        yield f"and for {INSTALLER}:"
+        yield from _addresses(manifest.installer)
+    yield _hosts(planned)
 
 
-def _done_lines(fetched: Fetched) -> Iterator[str]:
+def _addresses(planned_files: Sequence[PlannedFile]) -> Iterator[str]:
+    for file in planned_files:
+        size = "size unknown" if file.size is None else f"{file.size} bytes"
+        published_hash = f"sha256 {file.sha256}" if file.sha256 else "no published hash"
+        yield f"  {file.url or file.name}"
+        yield f"    {size}, {published_hash}"
+
+
+def _plan_in_brief(planned: Planned, console: Console) -> Iterator[str]:
+    manifest = planned.manifest
+    yield from summary.brief(manifest, console)
+    yield from console.wrapped(f"Would write {summary.total(manifest)}. {summary.largest(manifest)}")
+    yield from console.wrapped(_hosts(planned))
+    yield "-v lists every package, and each file's URL and hash."
+
+
+def _hosts(planned: Planned) -> str:
+    return f"hosts to allow: {', '.join(planned.hosts) or 'none'}"
+
+
+def _done_lines(fetched: Fetched, console: Console) -> Iterator[str]:
     manifest = fetched.manifest
-    for environment in manifest.environments:
-        yield from summary.heading(environment)
-        asked = [f"{each.name} {each.version}" for each in environment.packages if each.requested]
-        shown = asked[:8] + [f"{count} more" for count in [len(environment.packages) - len(asked[:8])] if count]
-        yield f"  {text.listing(shown) or 'no packages'}"
-    yield from manifest.changes or (["nothing changed since the base"] if fetched.base else [])
-    yield f"Wrote {fetched.path}: {summary.total(manifest)}"
-    if not fetched.files:
-        how = "bundle install"
-        if launcher := fetched.launcher:
-            how = f"{launcher.program} {text.quoted(Path(fetched.path.absolute().name, launcher.script))}".strip()
-        yield f"Carry the folder across, and run `{how}` there. README.txt says more."
+    yield from summary.brief(manifest, console)
+    yield from console.out.paragraph(
+        f"Wrote {fetched.path}: {summary.total(manifest)}", lead="Wrote", fg="green", bold=True
+    )
+    if fetched.files:
+        return
+    how = "bundle install"
+    if launcher := fetched.launcher:
+        script = Path(fetched.path.absolute().name, launcher.script)
+        how = f"{launcher.program} {text.quoted(script)}".strip()
+    yield from console.wrapped(f"Carry the folder across, and run `{how}` there. README.txt says more.")
+
+
+def _complete_backend(context: click.Context, parameter: click.Parameter, begun: str) -> list[str]:
+    """Only the first word can be a backend."""
+    if context.params.get("words"):
+        return []
+    return [name for name in ("auto", "none", *torch.backends()) if name.startswith(begun)]
 
 
 @command("fetch")
-@click.argument("words", metavar="[BACKEND] [REQUIREMENT]...", nargs=-1)
-@click.option("-o", "--output", type=PATH, help="The folder to write, or NAME.zip for a pack.")
-@click.option("--spec", type=PATH, help="The request as a TOML file.")
-@target.kind
-@packages.flags
-@building.flags
-@files.flags
-@click.option("--base", type=PATH, help="Write an update to this bundle or manifest: only what is new.")
-@click.option("--no-installer", is_flag=True, help=f"Leave {INSTALLER} out.")
-@target.flags
-@indexes.flags
-@network.flags
-@native.flags
-@options.packing
-@options.password_file
-@click.option("--dry-run", is_flag=True, help="List the files, URLs and hosts, and write nothing.")
+@click.argument("words", metavar="[BACKEND] [REQUIREMENT]...", nargs=-1, shell_complete=_complete_backend)
+@under(
+    "What to carry",
+    target.kind,
+    packages.flags,
+    click.option("--spec", type=PATH, help="The whole request as a TOML file."),
+    click.option("--base", type=PATH, help="Write an update to this bundle or manifest: only what is new."),
+)
+@under("Beside the packages", files.flags)
+@under("The target", target.flags)
+@under(
+    "What to write",
+    click.option("-o", "--output", type=PATH, help="The folder to write, or NAME.zip for a pack."),
+    click.option("--dry-run", is_flag=True, help="Show the plan and the hosts that it needs, and write nothing."),
+    click.option("--no-installer", is_flag=True, help=f"Leave {INSTALLER} out."),
+    options.packing,
+    options.password_file,
+)
+@under("Trying it before it travels", rehearsal.flags)
+@under("Packages with no wheel", building.flags)
+@under("Where packages come from", indexes.flags)
+@under("The network and the cache", network.flags)
+@under("libtorch, R and source", native.flags)
 def fetch_command(
     console: Console,
     words: Sequence[str],
@@ -99,16 +137,34 @@ def fetch_command(
 ) -> None:
     """Download all that a target machine needs into a bundle.
 
+    \b
+    Examples:
+      bundle fetch cu126                          torch for CUDA 12.6
+      bundle fetch auto --target probe.json       what suits a probed machine
+      bundle fetch cpu -r requirements.txt        a project's packages
+      bundle fetch cpu --target rhel8 --dry-run   only look at the plan
+      bundle fetch cu126 -o t.zip --split fat32   volumes for a stick
+      bundle fetch scipy --base OLD               an update to a bundle
+
     BACKEND is cpu, cu126, rocm6.4, xpu, auto or none, or several with commas. With no requirement named, the bundle
     holds torch, torchvision, torchaudio and numpy.
     """
-    request, password = _request(words, spec, flags), options.password(password_file)
+    request = _request(words, spec, flags)
+    password = options.password(password_file)
     if dry_run:
-        planned = plan(request, console, password=password)
-        return console.result(
-            {**planned.manifest.to_json(), "hosts": planned.hosts}, list(_plan_lines(planned)), always=True
-        )
+        with console.gathering_notes():
+            planned = plan(request, console, password=password)
+        _show_plan(planned, console)
+        return
     packing = Packing(split, encrypt, key, password_file, reads_pack=bool(request.base))
-    fetched = fetch(request, output, console, pack=packing.options, password=password)
+    with console.gathering_notes():
+        fetched = fetch(request, output, console, pack=packing.options, password=password)
     data = {**fetched.manifest.to_json(), "path": fetched.path}
-    return packing.report(console, fetched.files, data, list(_done_lines(fetched)))
+    packing.report(console, fetched.files, data, list(_done_lines(fetched, console)))
+
+
+def _show_plan(planned: Planned, console: Console) -> None:
+    """A screen has no room for every URL. A file or a pipe has, and is how they get to whoever downloads by hand."""
+    is_brief = console.out.is_terminal and not console.verbose
+    lines = _plan_in_brief(planned, console) if is_brief else _plan_in_full(planned, console)
+    console.result({**planned.manifest.to_json(), "hosts": planned.hosts}, list(lines), always=True)

@@ -14,12 +14,15 @@ from bundler.request.model import Request
 
 
 def _span(items: tuple[str, ...]) -> str:
-    return " to ".join(dict.fromkeys(items[:1] + items[-1:]))
+    return f"{items[0]} to {items[-1]}" if len(items) > 1 else "".join(items)
 
 
 def _row(offer: Offer) -> tuple[str, ...]:
     pythons = tuple(python for python in offer.pythons if not python.endswith("t"))
-    remark = f"does not fit: {offer.misfit}" if offer.misfit else "on PyPI" if offer.on_pypi else ""
+    remark = "on PyPI" if offer.on_pypi else ""
+    if offer.misfit:
+        remark = f"does not fit: {offer.misfit}"
+    # The prefix is given once: sm_50 60 70.
     gpus = " ".join(offer.gpu_architectures).replace(" sm_", " ").replace(" gfx", " ")
     return (
         f"  {offer.backend}",
@@ -41,12 +44,7 @@ def list_command(console: Console, **flags: Any) -> None:
     lines = []
     for machine, rows in offered.by_target.items():
         heading = ("  backend", offered.release_label, "Python" if machine.python else "", "driver", "GPUs", "")
-        lines += [
-            machine.describe(),
-            *(table([heading, *map(_row, rows)]) if rows else ["  upstream builds nothing for this"]),
-        ]
-    console.result(
-        {"targets": [{"target": machine, "backends": rows} for machine, rows in offered.by_target.items()]},
-        lines,
-        always=True,
-    )
+        lines.append(machine.describe())
+        lines += table([heading, *map(_row, rows)]) if rows else ["  upstream builds nothing for this"]
+    targets = [{"target": machine, "backends": rows} for machine, rows in offered.by_target.items()]
+    console.result({"targets": targets}, lines, always=True)

@@ -56,5 +56,5 @@ def serve_command(console: Console, host: str, port: int, export: Path | None, *
             f"http://{name}:{server.server_address[1]}",
             "" if name in ("127.0.0.1", "localhost") else f" --trusted-host {name}",
         )
-        console.step("Serving until Ctrl-C")
+        console.aside("Serving until Ctrl-C")
         return server.serve_forever()

@@ -31,7 +31,7 @@ class GroupedCommand(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
-            if row := parameter.get_help_record(ctx):
+            if isinstance(parameter, click.Option) and (row := parameter.get_help_record(ctx)):
                 sections.setdefault(getattr(parameter, "heading", _DEFAULT_HEADING), []).append(row)
         ungrouped = sections.pop(_DEFAULT_HEADING)
         sections["Other options" if sections else _DEFAULT_HEADING] = ungrouped

@@ -41,7 +41,7 @@ class Phases:
     def begin(self, label: str) -> None:
         """A phase lasts until the next begins, or until :meth:`end`."""
         with self._lock:
-            if self._bar or not self._screen.can_redraw:
+            if self._bar is not None or not self._screen.can_redraw:
                 self.interject([label])
                 return
             self.end()
@@ -62,10 +62,12 @@ class Phases:
         """Write whole lines in the middle of a phase."""
         with self._lock:
             self._close_line()
-            if self._bar:
+            if self._bar is not None:
                 self._bar.clear()
             for line in lines:
                 self._screen.write(line)
+            if self._bar is not None:
+                self._bar.refresh()
 
     def _open_line(self, label: str) -> None:
         self._screen.write(f"{label} ... ", end_line=False)
@@ -78,7 +80,7 @@ class Phases:
 
     @contextmanager
     def bar(self, label: str, total: int) -> Iterator[Advance]:
-        if self._bar or not self._screen.can_redraw:
+        if self._bar is not None or not self._screen.can_redraw:
             self.interject([f"{label} ({text.size(total)})"])
             yield ignore_progress
             return
@@ -127,7 +129,7 @@ class Phases:
                 self._show_name()
 
     def _show_name(self) -> None:
-        if self._bar:
+        if self._bar is not None:
             self._bar.set_postfix_str(self._in_progress[0] if self._in_progress else "", refresh=False)
 
 
