@@ -1,0 +1,1 @@
+"""Python itself, and the other programs that travel as conda-forge packages."""

@@ -1,0 +1,69 @@
+"""Reads a conda package, of either format, without unpacking it."""
+
+from __future__ import annotations
+
+import json
+import tarfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import zstandard
+
+from bundler.errors import IntegrityError
+
+_UNREADABLE = (tarfile.TarError, zipfile.BadZipFile, zstandard.ZstdError, EOFError, KeyError, ValueError, OSError)
+
+
+class PackedFile(NamedTuple):
+    path: str  # from the folder that the package is linked into
+    size: int
+
+
+class CondaArchive(NamedTuple):
+    path: Path
+    name: str  # says which format it has, as a path in the cache does not
+
+    def read(self, member: str) -> bytes:
+        content = self._read_if_there(member)
+        if content is None:
+            raise self._unreadable(f"it lacks {member}")
+        return content
+
+    def files(self) -> list[PackedFile]:
+        """What linking it makes."""
+        listing = self._read_if_there("info/paths.json")
+        if listing is None:  # packages from before 2017 list only names
+            return [PackedFile(path, 0) for path in self.read("info/files").decode().splitlines()]
+        try:
+            return [PackedFile(entry["_path"], entry.get("size_in_bytes", 0)) for entry in json.loads(listing)["paths"]]
+        except (ValueError, LookupError, TypeError) as error:
+            raise self._unreadable("its info/paths.json is not a list of files") from error
+
+    def _read_if_there(self, member: str) -> bytes | None:
+        try:
+            with self._tar_holding(member) as tar:
+                entry = next((entry for entry in tar if entry.name.removeprefix("./") == member), None)
+                content = tar.extractfile(entry) if entry else None
+                return content.read() if content else None
+        except _UNREADABLE as error:
+            raise self._unreadable(str(error)) from error
+
+    @contextmanager
+    def _tar_holding(self, member: str) -> Iterator[tarfile.TarFile]:
+        if not self.name.endswith(".conda"):
+            with tarfile.open(self.path, "r|bz2") as tar:
+                yield tar
+            return
+        # A zip of two tars: one describes the package, and the other holds its files.
+        section = "info" if member.startswith("info/") else "pkg"
+        with zipfile.ZipFile(self.path) as outer:
+            sections = {name.partition("-")[0]: name for name in outer.namelist()}
+            with zstandard.open(outer.open(sections[section])) as stream, tarfile.open(None, "r|", stream) as tar:
+                yield tar
+
+    def _unreadable(self, why: str) -> IntegrityError:
+        hint = "the channel publishes it like this; give --with another version, or name another --conda-channel"
+        return IntegrityError(f"{self.name} is not a conda package that can be used", why, hint=hint)

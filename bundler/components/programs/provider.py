@@ -1,0 +1,149 @@
+"""Python and the other programs of `--with`, as the fetch driver sees them.
+
+The modules that use rattler are imported only when they are needed: loading it would slow every other fetch.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from bundler.components.arrival import Arrival
+from bundler.components.planned import Part, PlannedEnvironment
+from bundler.components.programs import launchers
+from bundler.components.programs.archives import CondaArchive
+from bundler.components.programs.platforms import GLIBC, MACOS, SUBDIRS, floor_of
+from bundler.components.programs.wishes import wishes_for
+from bundler.components.provider import Instructions, Launcher, Provider
+from bundler.errors import UsageError
+from bundler.format.manifest import Environment, File, Manifest, Package
+from bundler.format.programs import (
+    FOLDER,
+    LINKER,
+    PROGRAM,
+    PYTHON,
+    SHELL_LAUNCHER,
+    STARTER,
+    WINDOWS_LAUNCHER,
+    R,
+    program_named,
+)
+from bundler.net.link import Link
+from bundler.request.model import Request
+from bundler.request.programs import program_wishes
+from bundler.system import text
+from bundler.target.model import Target
+
+_ROLES = (PROGRAM, LINKER, STARTER)
+_EXECUTABLE = re.compile(r"\.(so(\.[0-9.]+)?|pyd|dll|dylib|exe)$|(^|/)bin/[^/.]+$")
+_DISK_BLOCK = 4096
+_UNPACKING_DEPTH = len("pkgs/file/bundle/noarch/")  # micromamba unpacks below this and the package's name, then links
+
+
+class ProgramsProvider(Provider):
+    name = "programs"
+
+    @classmethod
+    def is_asked_for(cls, request: Request) -> bool:
+        if request.conda_channel and not (request.with_ or request.base or request.locked):
+            raise UsageError("--conda-channel means nothing without --with", hint="add `--with python`, or leave it out")
+        return bool(request.with_)
+
+    def plan(self, planned: PlannedEnvironment) -> PlannedEnvironment:
+        from bundler.components.programs.channel import Channel
+        from bundler.components.programs.plan import Order, choose_programs
+
+        request, target = self._settled.request, planned.target
+        locked = planned.having(*_ROLES)
+        earlier = locked or self._parts_of_base(planned)
+        order = Order(wishes_for(target, request, earlier), earlier, bool(locked), self._settled.sources.cutoff)
+        self._services.notes.listener.step(f"Resolving conda packages for {SUBDIRS[target.platform]}")
+        parts = choose_programs(order, target, Channel(request.conda_channel, self._services), self._services.client)
+
+        packages = [part.package for part in parts]
+        self._remark_on(packages, target)
+        others = tuple(part for part in planned.parts if part not in locked)
+        return replace(planned, parts=others).adding(parts, target=_with_carried_r(planned.environment, packages))
+
+    def _parts_of_base(self, planned: PlannedEnvironment) -> list[Part]:
+        """Those for the same backend if the base has it, or else any for the same platform."""
+        base = self._settled.base
+        if not base:
+            return []
+        counterpart = base.counterpart(planned.backend, planned.target)
+        environments = [counterpart.environment] if counterpart else base.manifest.environments
+        for environment in environments:
+            if environment.target.platform == planned.target.platform:
+                return base.planned(environment).having(*_ROLES)
+        # Nothing of another platform can be kept, but what was asked for there is wanted here too.
+        return [part for part in base.planned(environments[0]).having(PROGRAM) if part.package.requested]
+
+    def _remark_on(self, packages: Sequence[Package], target: Target) -> None:
+        notes, request = self._services.notes, self._settled.request
+        named = {wish.name for wish in program_wishes(request)}
+        if named and PYTHON not in named and not (request.base or request.locked):
+            notes.tell("programs", "Python travels too: with it, the target needs nothing of its own to install this")
+        for package in packages:
+            is_for_python = any(line.split()[0] == PYTHON for line in package.requires)
+            if package.name in named and is_for_python and target.python:
+                words = f"{package.name} comes from conda-forge, so its commands will run, but it cannot be imported"
+                notes.warn("programs", f"{words}: to import it, name it as a requirement and not in --with")
+        if request.no_installer:
+            notes.warn("programs", "--no-installer leaves install.sh out too: the target will need Python and bundle")
+
+    def folder_for(self, part: Part, target: Target) -> str:
+        return f"{FOLDER}/{SUBDIRS[target.platform]}"
+
+    def relink(self, part: Part, target: Target) -> Link:
+        from bundler.components.programs.relinking import relink
+
+        return relink(part, target, self._settled.request.conda_channel, self._services)
+
+    def measure(self, package: Package, arrival: Arrival, target: Target) -> File:
+        if package.role != PROGRAM:
+            return replace(arrival.file, executables=1)
+        files = CondaArchive(arrival.verified.path, arrival.file.name).files()
+        linked_size = sum((file.size // _DISK_BLOCK + 1) * _DISK_BLOCK for file in files)
+        longest_path = max((len(file.path) for file in files), default=0)
+        return replace(
+            arrival.file,
+            unpacked_size=linked_size + arrival.file.size,  # the archive is kept, for the next update to link again
+            longest_path=_UNPACKING_DEPTH + len(arrival.file.name) + longest_path,
+            executables=sum(1 for file in files if _EXECUTABLE.search(file.path)),
+        )
+
+    def confirm(self, environment: Environment, arrivals: Mapping[Package, Arrival]) -> Environment:
+        needs = environment.needs
+        requirements = [line for package in environment.having(*_ROLES) for line in package.requires]
+        needs = replace(
+            needs,
+            glibc=_newer(needs.glibc, floor_of(GLIBC, requirements)),
+            macos=_newer(needs.macos, floor_of(MACOS, requirements)),
+        )
+        if environment.target.python:  # the runtime lies beside the carried python.exe
+            needs = replace(needs, vc_runtime=False)
+        return replace(environment, needs=needs)
+
+    def launchers(self, manifest: Manifest, installer_sha256: str) -> dict[str, bytes]:
+        return launchers.scripts_for(manifest, installer_sha256)
+
+    def instructions(self, manifest: Manifest) -> Instructions:
+        launcher = Launcher("", f".\\{WINDOWS_LAUNCHER}") if manifest.is_for_windows else Launcher("sh", SHELL_LAUNCHER)
+        afterwards = []
+        if WINDOWS_LAUNCHER in manifest.generated and SHELL_LAUNCHER in manifest.generated:
+            afterwards = ["", f"On Windows, type .\\{WINDOWS_LAUNCHER} in place of sh {SHELL_LAUNCHER}."]
+        is_for_r = any(component.needs_r for component in manifest.environments[0].components)
+        return Instructions(launcher, destination="--r-library ~/r-torch" if is_for_r else "", afterwards=afterwards)
+
+
+def _with_carried_r(environment: Environment, packages: Sequence[Package]) -> Target:
+    """R packages are to be chosen for the R that travels with them."""
+    carried = program_named(R, replace(environment, packages=tuple(packages)))
+    if carried and any(component.needs_r for component in environment.components):
+        return replace(environment.target, r_version=carried.version)
+    return environment.target
+
+
+def _newer(first: str | None, second: str | None) -> str | None:
+    return max(filter(None, (first, second)), key=text.numbers, default=None)

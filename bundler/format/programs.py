@@ -1,0 +1,33 @@
+"""How conda packages lie in a bundle, and which of them it takes to start the installer where there is no Python."""
+
+from __future__ import annotations
+
+from typing import Iterable, Sequence
+
+from bundler.format.manifest import Environment, Package
+
+PROGRAM, LINKER, STARTER = "program", "linker", "starter"  # the roles, as format/components.py describes them
+PYTHON, R = "python", "r-base"  # conda-forge's names
+FOLDER = "programs"  # in a bundle, and in a destination
+ARCHIVES = ".archives"  # in a destination's folder: the files that the programs were linked from
+SHELL_LAUNCHER, WINDOWS_LAUNCHER = "install.sh", "install.cmd"
+STARTER_SUFFIX = ".starter"  # of the folder, beside a pack, that holds what a launcher needs
+
+
+def program_named(name: str, environment: Environment) -> Package | None:
+    return next((package for package in environment.having(PROGRAM) if package.name == name), None)
+
+
+def with_all_they_need(names: Iterable[str], programs: Sequence[Package]) -> list[Package]:
+    """The programs with these names and those that they depend on, in the order of *programs*."""
+    taken = set(names)
+    while True:
+        needed = {program.name for program in programs if taken.intersection(program.required_by)}
+        if needed <= taken:
+            return [program for program in programs if program.name in taken]
+        taken |= needed
+
+
+def needed_to_start(environment: Environment) -> list[Package]:
+    """micromamba's loose files, and then Python's packages in the order in which they are linked."""
+    return [*environment.having(STARTER), *with_all_they_need([PYTHON], environment.having(PROGRAM))]

@@ -1,0 +1,82 @@
+"""The folder that a destination's programs are linked into: whose each file is, and what is written beside them."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+from bundler.python_env import micromamba
+
+LIBRARIES = "wheel-libraries"
+_SONAME = re.compile(r"lib.+\.so(\.[0-9]+)+|lib.+-[0-9.]+\.so(\.[0-9]+)*")
+# Wheels bring their own copies of these, and LD_LIBRARY_PATH would come before them.
+_WHEELS_OWN = re.compile(
+    r"lib(cu(da|dart|dnn|blas|fft|file|pti|rand|solver|sparse)|nv|nccl|npp|torch|c10|gomp|i?omp|mkl|python)"
+)
+_SYSTEM_LIBRARIES = ("lib", "lib64", "usr/lib", "usr/lib64", "lib/*-linux-gnu", "usr/lib/*-linux-gnu")
+_LOADER_CACHE = Path("/etc/ld.so.cache")
+_CONDA_BOOKKEEPING = re.compile(r"(?i).*(conda|backup).*|_|PWD|OLDPWD|SHLVL|PATH|LD_.*|LC_CTYPE|PYTHON.*|__CF_.*")
+_RUN_ACTIVATION = """
+for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$script" >&2; done
+exec "$0" -I -B -c 'import json, os; print(json.dumps(dict(os.environ)))'
+"""
+
+
+def owners_of_files(prefix: Path) -> dict[str, str]:
+    """The name of each file's package, by the file's path from *prefix*, as micromamba recorded them."""
+    owners = {}
+    for path in sorted((prefix / micromamba.METADATA).glob("*.json")):
+        record = json.loads(path.read_bytes())
+        for file in (*record["files"], f"{micromamba.METADATA}/{path.name}"):
+            owners[file.replace("\\", "/")] = record["name"].lower()
+    return owners
+
+
+def link_libraries_for_wheels(prefix: Path) -> None:
+    """Fill the folder that goes on LD_LIBRARY_PATH, with the libraries that this machine lacks and no others.
+
+    The whole of lib would break the machine's own ssh and git, which would load its OpenSSL in place of theirs. The
+    carried Python finds all of lib unaided, but the loader ignores that for a wheel's library that has a RUNPATH.
+    """
+    on_this_machine = _system_library_names()
+    for library in sorted((prefix / "lib").iterdir()):
+        if _SONAME.fullmatch(library.name) and not (library.name in on_this_machine or _WHEELS_OWN.match(library.name)):
+            (prefix / LIBRARIES).mkdir(exist_ok=True)
+            (prefix / LIBRARIES / library.name).symlink_to(f"../lib/{library.name}")
+
+
+def _system_library_names() -> set[str]:
+    names = {path.name for folder in _SYSTEM_LIBRARIES for path in Path("/").glob(f"{folder}/lib*.so*")}
+    with suppress(OSError):
+        names.update(map(os.fsdecode, re.findall(rb"/(lib[^/\0]+)\0", _LOADER_CACHE.read_bytes())))
+    return names
+
+
+def variables_of_packages(prefix: Path) -> dict[str, str]:
+    """What the packages' own activation scripts set, such as JAVA_HOME. They are run once, here, for every shell."""
+    shell = shutil.which("bash") or shutil.which("sh")
+    if os.name == "nt" or not shell or not any(prefix.glob("etc/conda/activate.d/*.sh")):
+        return {}
+    search_path = os.pathsep.join([str(prefix / "bin"), os.defpath])
+    command = [shell, "-c", _RUN_ACTIVATION, str(micromamba.python_in(prefix))]
+    environment = {"CONDA_PREFIX": str(prefix), "PATH": search_path}
+    run = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=environment, cwd=prefix)
+    if run.returncode:  # as when a script needs bash, and there is none
+        return {}
+    variables = json.loads(run.stdout)
+    return {name: variables[name] for name in sorted(variables) if not _CONDA_BOOKKEEPING.fullmatch(name)}
+
+
+def configure_r(prefix: Path, library: Path | None) -> None:
+    """Have the carried R find its own compilers, and *library*, with no activation."""
+    search_path = os.pathsep.join(folder.as_posix() for folder in micromamba.command_folders(prefix))
+    lines = [f'PATH="{search_path}{os.pathsep}${{PATH}}"']
+    if library:
+        lines.append(f'R_LIBS_USER="{library.as_posix()}"')
+    with (prefix / "lib" / "R" / "etc" / "Renviron.site").open("ab") as settings:
+        settings.write(os.fsencode("".join(f"{line}\n" for line in lines)))

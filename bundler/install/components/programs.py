@@ -1,0 +1,287 @@
+"""Links Python and the other conda packages into a folder of the destination.
+
+Linking writes the folder's path into the files and runs the packages' scripts, so it is done at the final path. When
+anything changes, the whole folder is put aside and linked afresh. The packages' own files are kept in it for that: an
+update does not carry them again.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import Mapping, Sequence
+
+from bundler.errors import UsageError
+from bundler.format.manifest import Package
+from bundler.format.programs import (
+    ARCHIVES,
+    FOLDER,
+    PROGRAM,
+    PYTHON,
+    STARTER,
+    R,
+    program_named,
+    with_all_they_need,
+)
+from bundler.install.components import program_files
+from bundler.install.components.libtorch import DEFAULT_PREFIX
+from bundler.install.installer import Entries, Finish, Installer, Plan, Program
+from bundler.install.job import Change
+from bundler.install.receipt import Entry, key, split_key, written
+from bundler.install.staging import Staging
+from bundler.install.stamps import BYTECODE_FOLDER, Stamp, stamp_tree
+from bundler.python_env import additions, micromamba, venvs
+from bundler.python_env.additions import Additions
+from bundler.python_env.check import Step
+from bundler.python_env.interpreter import SCRIPTS
+from bundler.system import disk, text
+from bundler.target.model import Target
+
+_FOLDER_KEY = key("environment", "programs")  # for the files that linking makes, and no package lists
+_CHECK = """
+import ctypes, sqlite3, ssl, sys
+ssl.create_default_context(), sqlite3.connect(":memory:").execute("select 1")
+if sys.version_info >= (3, 9):
+    import zoneinfo
+    zoneinfo.ZoneInfo("Europe/Paris")
+if sys.platform != "win32":
+    import curses
+"""
+
+
+class ProgramsInstaller(Installer):
+    """The programs are installed whole whatever --only says, since no package states which of them it needs."""
+
+    component = "programs"
+
+    def survey(self, machine: Target) -> Target:
+        components = self.environment.components
+        self._has_venv = any(component.needs_python for component in components)
+        self._is_for_r = any(component.needs_r for component in components)
+        self._root = self._choose_root()
+        self._prefix = self._root / FOLDER
+
+        if python := program_named(PYTHON, self.environment):
+            suffix = "t" if self.environment.target.python_series.endswith("t") else ""
+            self.provided.python = Program(micromamba.python_in(self._prefix), python.version + suffix)
+        carried_r = program_named(R, self.environment)
+        if carried_r and self._is_for_r and not self.options.interpreter:
+            rscript = "Rscript.exe" if os.name == "nt" else "Rscript"
+            self.provided.rscript = Program(self._prefix / "lib" / "R" / "bin" / rscript, carried_r.version)
+        return machine
+
+    def _choose_root(self) -> Path:
+        """The destination of the component that the bundle is named for."""
+        if self._has_venv:
+            return venvs.folder_for(self.options.venv, self.options.interpreter)
+        if not self._is_for_r:
+            return (self.options.prefix or Path(DEFAULT_PREFIX)).resolve()
+        folder = self.options.r_library or self.options.prefix
+        if not folder:
+            raise UsageError("this bundle brings programs, which go into the R library", hint="add --r-library DIR")
+        return folder.resolve()
+
+    def destinations(self) -> Sequence[Path]:
+        micromamba.require_linkable(self._prefix)
+        if program_named(R, self.environment) and " " in str(self._prefix):
+            raise UsageError(
+                f"R cannot be installed in {self._prefix}",
+                "its path has a space, and R's own scripts and its compilers' settings break at one",
+                hint="choose a folder whose path has none",
+            )
+        return [self._root]
+
+    def plan(self, packages: Sequence[Package], entries: Entries) -> Plan:
+        self._old = {name: entry for name, entry in entries[self._root].items() if _is_ours(name)}
+        self._require_own_folder()
+        self._packages = self.environment.having(STARTER, PROGRAM)
+        changes = [self._change_for(package) for package in self._packages]
+
+        held = {key(package.role, package.name) for package in self._packages}
+        self._staying = {name: entry for name, entry in self._old.items() if name not in (*held, _FOLDER_KEY)}
+        self._relinking = any(change.action != "keep" for change in changes) or bool(self.options.exact and self._staying)
+        if not self._relinking:
+            return Plan(changes)
+
+        self._require_not_running()
+        changes += self._drop_what_cannot_stay()
+        if self._staying and any(change.action == "replace" for change in changes):
+            names = [split_key(name)[1] for name, entry in self._staying.items() if entry.requested]
+            words = f"what an earlier bundle installed stays ({text.listing(names) or 'libraries'})"
+            self.notices.warn("programs", f"{words}, though it was chosen for other versions; --exact removes it")
+        # The driver refuses those that are not at hand, and says to name the base.
+        self._arriving = [package for package in self._packages if self.supply.has(package) or not self._is_kept(package)]
+        return Plan(changes, {self._prefix: self._arriving}, spared=list(self._old))
+
+    def _require_own_folder(self) -> None:
+        is_in_the_way = self._prefix.is_file() or (self._prefix.is_dir() and any(self._prefix.iterdir()))
+        if is_in_the_way and not (self._old or (self._prefix / ARCHIVES).is_dir()):
+            raise UsageError(
+                f"{self._prefix} holds other files", "the bundle's programs go there", hint="move it out of the way"
+            )
+
+    def _require_not_running(self) -> None:
+        if os.name == "nt" and venvs.is_same_folder(sys.base_prefix, self._prefix):
+            raise UsageError("Windows cannot replace the Python that is running", hint="run install.cmd in its place")
+
+    def _change_for(self, package: Package) -> Change:
+        change = self.change_for(package, self._old.get(key(package.role, package.name)), self._root)
+        if change.action == "keep" and package.name == PYTHON and not self._is_folder_sound():
+            return replace(change, action="repair")
+        return change
+
+    def _is_folder_sound(self) -> bool:
+        """Whether it is still where it was linked, with all that linking made."""
+        entry = self._old.get(_FOLDER_KEY)
+        if not (entry and entry.names_root and venvs.is_same_folder(entry.names_root, self._root)):
+            return False
+        return entry.is_intact(self._root)
+
+    def _is_kept(self, package: Package) -> bool:
+        entry = self._old.get(key(package.role, package.name))
+        return bool(entry and entry.sha256 == self.supply.file(package).sha256 and self._kept_archive(entry))
+
+    def _kept_archive(self, entry: Entry) -> Path | None:
+        """The file that the package was linked from, if it is still sound."""
+        for name in entry.files:
+            path = self._prefix / name
+            if name.startswith(f"{ARCHIVES}/") and path.is_file() and disk.sha256_of(path) == entry.sha256:
+                return path
+        return None
+
+    def _drop_what_cannot_stay(self) -> list[Change]:
+        """Of what earlier bundles installed and this one does not hold."""
+        changes = []
+        for entry_key, entry in list(self._staying.items()):
+            role, name = split_key(entry_key)
+            if role == PROGRAM and not self.options.exact:
+                if self._kept_archive(entry):
+                    continue
+                self.notices.warn("programs", f"{name} is removed: the copy that it would be linked from is damaged")
+            del self._staying[entry_key]
+            changes.append(Change(name, "remove", previous=entry.version))
+        return changes
+
+    def stage(self, staging: Staging, entries: Entries) -> None:
+        if self._relinking:
+            for entry_key in self._old:
+                del entries[self._root][entry_key]
+            entries[self._root].update(self._relink(staging))
+        if self._has_venv:
+            self.provided.activation[self.component] = self._additions(self._root / SCRIPTS)
+
+    def _relink(self, staging: Staging) -> dict[str, Entry]:
+        workspace = staging.scratch(self._root)
+        new_entries = self._new_entries()
+        archives = self._gather_archives(workspace)
+        users_files = self._copy_users_files(staging.staged(self._prefix))
+        micromamba.prepare(staging.staged(self._prefix))
+        staging.remove(self._prefix)
+        staging.go_live()
+
+        programs = [entry_key for entry_key in new_entries if split_key(entry_key)[0] == PROGRAM]
+        self.notices.step(f"Linking {text.plural(len(programs), 'conda package')}")
+        hashes = {archives[entry_key].name: new_entries[entry_key].sha256 for entry_key in programs}
+        micromamba.link(hashes, self._prefix, workspace)
+        (self._prefix / ARCHIVES).mkdir()
+        for archive in archives.values():
+            archive.rename(self._prefix / ARCHIVES / archive.name)
+        self._write_beside_packages()
+        return self._with_files(new_entries, archives, users_files)
+
+    def _new_entries(self) -> dict[str, Entry]:
+        """Without their files, and in the order of linking."""
+        foundation = with_all_they_need([PYTHON, R], self.environment.having(PROGRAM))
+        new_entries = {}
+        for package in self._packages:
+            new_entries[key(package.role, package.name)] = replace(
+                self.supply.entry(package, self._root, self._prefix, {}),
+                requested=package.requested,
+                essential=package.role == STARTER or package in foundation,
+            )
+        return {**new_entries, **self._staying}
+
+    def _gather_archives(self, workspace: Path) -> dict[str, Path]:
+        """Verified copies, where micromamba is to find them, by the key of their entry."""
+        cache = workspace / micromamba.CACHE
+        cache.mkdir()
+        folders = {STARTER: workspace, PROGRAM: cache}
+        copies = self.supply.in_parallel(
+            self._arriving, lambda package, advance: self.supply.copy(package, folders[package.role], advance)
+        )
+        archives = {key(package.role, package.name): path for package, path in copies.items()}
+        wanted = [*(key(package.role, package.name) for package in self._packages), *self._staying]
+        for entry_key in wanted:
+            if entry_key not in archives:
+                kept = self._kept_archive(self._old[entry_key])
+                assert kept, "plan found it sound, and the destination has been locked since"
+                archives[entry_key] = Path(shutil.copy(kept, folders[split_key(entry_key)[0]]))
+        return archives
+
+    def _copy_users_files(self, new_prefix: Path) -> set[str]:
+        """What people put among the programs, such as another language for tesseract. With no receipt none is known."""
+        if not (self._old and self._prefix.is_dir()):
+            return set()
+        ours = {name for entry in self._old.values() for name in entry.files}
+        names = {Path(path).relative_to(self._prefix).as_posix() for path in disk.files_under(str(self._prefix))}
+        users = {name for name in names - ours if f"{BYTECODE_FOLDER}/" not in name}
+        for name in users:
+            (new_prefix / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(self._prefix / name, new_prefix / name, follow_symlinks=False)
+        return users
+
+    def _write_beside_packages(self) -> None:
+        if self._has_venv and self.environment.target.os == "linux":
+            program_files.link_libraries_for_wheels(self._prefix)
+        if (self._prefix / "lib" / "R" / "etc").is_dir():
+            program_files.configure_r(self._prefix, self._root if self._is_for_r and self.options.r_library else None)
+        script_name, script = additions.standalone_script(self._additions())
+        (self._prefix / script_name).write_bytes(script)
+
+    def _additions(self, *first_on_path: Path) -> Additions:
+        libraries = self._prefix / program_files.LIBRARIES
+        return Additions(
+            variables=program_files.variables_of_packages(self._prefix),
+            commands=[*first_on_path, *micromamba.command_folders(self._prefix)],
+            libraries=libraries if libraries.is_dir() else None,
+        )
+
+    def _with_files(
+        self, new_entries: Mapping[str, Entry], archives: Mapping[str, Path], users_files: set[str]
+    ) -> dict[str, Entry]:
+        owners = {name: key(PROGRAM, owner) for name, owner in program_files.owners_of_files(self._prefix).items()}
+        owners.update({f"{ARCHIVES}/{archive.name}": entry_key for entry_key, archive in archives.items()})
+        stamps: dict[str, dict[str, Stamp]] = defaultdict(dict)
+        for name, stamp in stamp_tree(self._prefix).items():
+            if name in owners or name not in users_files:
+                stamps[owners[name] if owners.get(name) in new_entries else _FOLDER_KEY][name] = stamp
+        folder = Entry(version="", sha256="", folder=FOLDER, names_root=str(self._root), essential=True)
+        every_entry = {**new_entries, _FOLDER_KEY: folder}
+        return {name: replace(entry, files=written(stamps[name])) for name, entry in every_entry.items()}
+
+    def finish(self) -> Finish:
+        steps = [self._check_python()] if self.options.check and self._has_venv else []
+        venv = self.provided.venv
+        if venv and venv.is_venv:
+            if not venvs.is_same_folder(venv.base_prefix, self._prefix):
+                self.notices.tell("python", f"{self._root} keeps its own Python, and does not use the bundle's")
+            return Finish(steps)
+        script = text.quoted(self._prefix / "activate")
+        return Finish(steps, [f"Put its programs on PATH with: {script if os.name == 'nt' else f'. {script}'}"])
+
+    def _check_python(self) -> Step:
+        name = "Python's own libraries"
+        command = [str(micromamba.python_in(self._prefix)), "-I", "-B", "-c", _CHECK]
+        run = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL)
+        if run.returncode:
+            return Step(name, "failed", " ".join(text.decode(run.stderr).strip().splitlines()[-1:]))
+        return Step(name, "ok")
+
+
+def _is_ours(entry_key: str) -> bool:
+    return entry_key == _FOLDER_KEY or split_key(entry_key)[0] in (PROGRAM, STARTER)

@@ -1,0 +1,98 @@
+"""Has micromamba link conda packages into a folder, with no network and none of the user's conda settings."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import subprocess
+from pathlib import Path
+from typing import Mapping
+
+from bundler.errors import BundleError, UsageError
+from bundler.system import text
+
+EXECUTABLE = "micromamba.exe" if os.name == "nt" else "micromamba"
+CACHE = "pkgs"  # the folder, in the workspace, where the packages' files are to be put
+METADATA = "conda-meta"
+# Linking writes the folder's path into Python sources, scripts and lists of paths, and quotes it in none of them.
+_UNLINKABLE = re.compile(r"[;%]" if os.name == "nt" else r"""['"\\:$`\n]""")
+_LONGEST_PATH = 240  # a package leaves 255 bytes in its binaries for the path
+_HOME_VARIABLES = ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TMPDIR")
+_USERS_SETTINGS = re.compile(r"_?(CONDA|MAMBA)|XDG_|PYTHON")
+
+
+def python_in(prefix: Path) -> Path:
+    return prefix / "python.exe" if os.name == "nt" else prefix / "bin" / "python"
+
+
+def command_folders(prefix: Path) -> list[Path]:
+    """What conda puts on PATH."""
+    if os.name != "nt":
+        return [prefix / "bin"]
+    return [prefix / name for name in (".", "Library/mingw-w64/bin", "Library/usr/bin", "Library/bin", "Scripts", "bin")]
+
+
+def require_linkable(prefix: Path) -> None:
+    if character := _UNLINKABLE.search(str(prefix)):
+        why = f"its path has the character {character[0]!r}, which conda's packages cannot take"
+    elif len(os.fsencode(prefix)) > _LONGEST_PATH:
+        why = f"its path is longer than {_LONGEST_PATH} bytes, which is all that conda's packages have room for"
+    else:
+        return
+    raise UsageError(f"programs cannot be installed in {prefix}", why, hint="choose another folder")
+
+
+def prepare(prefix: Path) -> None:
+    """Make an empty conda environment, which is what `link` fills."""
+    (prefix / METADATA).mkdir(parents=True, exist_ok=True)
+    (prefix / METADATA / "history").touch()
+
+
+def link(hashes: Mapping[str, str], prefix: Path, workspace: Path) -> None:
+    """*workspace* holds micromamba, and in CACHE the files that *hashes* names. They are linked in that order."""
+    # micromamba finds each package in its cache by name and hash, and never looks at the address. A true address
+    # would become part of the path that it unpacks into, which on Windows is then too long.
+    address = "file:///C:/bundle/noarch" if os.name == "nt" else "file:///bundle/noarch"
+    lines = ["@EXPLICIT", *(f"{address}/{name}#{sha256}" for name, sha256 in hashes.items())]
+    (workspace / "packages.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+    executable = workspace / EXECUTABLE
+    executable.chmod(0o755)
+    command = [str(executable), "install", "--yes", "--quiet", "--offline", "--no-rc", "--no-pyc", "--no-shortcuts"]
+    command += ["--root-prefix", str(workspace), "--prefix", str(prefix), "--file", str(workspace / "packages.txt")]
+    environment = {name: value for name, value in os.environ.items() if not _USERS_SETTINGS.match(name)}
+    environment.update(dict.fromkeys(_HOME_VARIABLES, str(workspace)))
+    what = f"the conda packages could not be linked in {prefix}"
+    hint = "choose a folder on a disk that has room, and allows links and programs; FAT32 allows neither"
+    try:
+        run = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=environment, cwd=workspace)
+    except OSError as error:
+        raise BundleError(what, f"micromamba does not start: {error.strerror}", hint=hint) from error
+    if run.returncode:
+        last_words = text.decode(run.stdout + run.stderr).strip().splitlines()[-8:]
+        raise BundleError(what, *last_words, f"micromamba ended with status {run.returncode}", hint=hint)
+    if os.name != "nt":
+        for script in prefix.glob("bin/*"):
+            _mend_first_line(script, prefix)
+
+
+def _mend_first_line(script: Path, prefix: Path) -> None:
+    """micromamba writes the path into `#!` lines as it is, where a space ends it."""
+    start = b"#!" + os.fsencode(prefix)
+    if b" " not in start or script.is_symlink() or not script.is_file():
+        return
+    with script.open("rb") as file:
+        if file.read(len(start)) != start:
+            return
+        first_line, body = file.readline(), file.read()
+    program, _, flags = os.fsdecode(first_line).strip().partition(" ")
+    if "python" in program:
+        # sh runs the second line, and to Python it and the third are a string.
+        mended = f"#!/bin/sh\n'''exec' {shlex.quote(f'{prefix}{program}')} {flags} \"$0\" \"$@\"\n' '''\n"
+    else:
+        mended = f"#!/usr/bin/env {os.path.basename(program)}\n"
+    mode = script.stat().st_mode
+    script.unlink()
+    script.write_bytes(os.fsencode(mended) + body)
+    script.chmod(mode)
