@@ -73,6 +73,9 @@ class Cache:
         """Move a verified file, which lies in the cache's folder already, to its final name."""
         return path.replace(self._part("files") / sha256)
 
+    def keep_bytes(self, content: bytes, sha256: str) -> None:
+        disk.write_whole(self._part("files") / sha256, content, durable=False)
+
     def partial(self, key: str) -> Path:
         return self._part("partial") / _name_for(key)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import io
 from collections import Counter
 from contextlib import suppress
 from typing import IO, cast
@@ -77,8 +78,28 @@ class WheelReader:
                     return self._by_range(RemoteFile(self._session, link.url, size), link.filename, member)
                 if not may_download:
                     raise NeedsDownloadError
+            elif content := self._small_wheel(link, link.url):
+                return wheel.read_member(io.BytesIO(content), link.filename, member)
         with self._downloader.verified(link).path.open("rb") as file:
             return wheel.read_member(file, link.filename, member)
+
+    def _small_wheel(self, link: Link, url: str) -> bytes | None:
+        """The wheel in one plain request, which costs less than the downloader's lock and resume state do.
+
+        Bytes that fail the hash are left for the downloader to fetch again and explain.
+        """
+        if not link.sha256:
+            return None
+
+        def attempt() -> bytes:
+            with self._session.get(url, link.headers) as response:
+                return response.read(WINDOW)
+
+        content = self._session.retrying(url, attempt)
+        if hashlib.sha256(content).hexdigest() != link.sha256:
+            return None
+        self._cache.keep_bytes(content, link.sha256)
+        return content
 
     def _by_range(self, remote: RemoteFile, filename: str, member: str | None) -> bytes | None:
         if member is None:

@@ -64,7 +64,8 @@ def site(pypi, fetch, bundle, tmp_path):
     web, guarded, proxy = (int(closed_port().rpartition(":")[2]) for _ in range(3))
     Path("nginx.conf").write_text(NGINX.format(here=tmp_path, port=web, guarded_port=guarded))
     Path("proxy.conf").write_text(
-        f"Listen 127.0.0.1\nPort {proxy}\nBasicAuth gate opensesame\nConnectPort {web}\nConnectPort {guarded}\nLogLevel Connect\n"
+        f"Listen 127.0.0.1\nPort {proxy}\nBasicAuth gate opensesame\nLogLevel Connect\n"
+        f"ConnectPort {web}\nConnectPort {guarded}\n"
     )
     with ExitStack() as stack:
         start(
