@@ -28,6 +28,7 @@ from bundler.net.link import Link
 from bundler.net.session import CONNECTIONS
 from bundler.request.services import Services
 from bundler.system import threads
+from bundler.target import fit
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ def assemble(
     for planned, slots in zip(planned_environments, slots_by_environment, strict=True):
         placed = [(part.package, files[paths[slot]]) for part, slot in zip(planned.parts, slots, strict=True)]
         name = naming.environment_name(planned.environment, taken=[earlier.name for earlier in environments])
-        environments.append(replace(planned.environment, name=name, packages=_packages(placed)))
+        environments.append(with_unmet_needs(replace(planned.environment, name=name, packages=_packages(placed))))
 
     draft = Draft(
         format_version=format_version_for(environments),
@@ -126,6 +127,12 @@ def assemble(
         draft = replace(draft, id=draft.identity())
     draft = replace(draft, name=naming.bundle_name(draft, providers.leader.title(environments[0])))
     return Plan(draft, links, installer_libraries)
+
+
+def with_unmet_needs(environment: Environment) -> Environment:
+    """Record what the target lacks. Only --force lets a plan come this far with any."""
+    misfits = fit.blocking_misfits(environment.needs, environment.target)
+    return replace(environment, forced=tuple(misfit.reason for misfit in misfits))
 
 
 def _packages(placed: Sequence[tuple[Package, PlannedFile]]) -> tuple[Package, ...]:

@@ -8,7 +8,7 @@ from datetime import datetime, timezone
 
 from bundler.components.arrival import Arrival
 from bundler.fetch import naming
-from bundler.fetch.assemble import BaseFiles, Plan
+from bundler.fetch.assemble import BaseFiles, Plan, with_unmet_needs
 from bundler.fetch.providers import Providers
 from bundler.format import compare
 from bundler.format.manifest import AnyManifest, Environment, File, Manifest, Package, PlannedFile
@@ -77,4 +77,4 @@ def _confirm_environment(
             if providers.of(package) is provider
         }
         environment = provider.confirm(environment, own_arrivals)
-    return environment
+    return with_unmet_needs(environment)

@@ -120,6 +120,7 @@ class Environment:
     source: Optional[str] = None  # where the torch family came from: pypi or pytorch
     channel: str = "release"
     abi: Optional[str] = None
+    forced: Tuple[str, ...] = ()  # each need that the target does not meet, which `fetch --force` went on despite
 
     @property
     def components(self) -> list[Component]:
