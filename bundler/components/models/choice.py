@@ -42,6 +42,11 @@ def copy_of(path: str) -> Copy | None:
     return Copy(stem.replace("pytorch_model", "model"), file_format, variant[1] if variant else "")
 
 
+def is_index(path: str) -> bool:
+    """Whether this is the list of a copy's shards."""
+    return bool(_INDEX.fullmatch(path.lower()))
+
+
 def _matches(path: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(path, pattern) for pattern in patterns)
 
@@ -62,14 +67,16 @@ def choose(model: str, paths: Sequence[str], include: Sequence[str], exclude: Se
     offered = [path for path in paths if path not in excluded]
     included = {path for pattern in include for path in matching(pattern, model, offered)}
     copies = {path: copy for path in offered if (copy := copy_of(path))}
+    # An index whose shards are all excluded would lead a loader astray.
+    files = {path: copy for path, copy in copies.items() if not is_index(path)}
 
-    included_copies = {copies[path] for path in included if path in copies}
+    included_copies = {copies[path] for path in included if path in files}
     wanted = set(included_copies)
-    if candidates := _for_torch(copies, paths):
+    if candidates := _for_torch(files, paths):
         wanted |= _best_copies(model, candidates, included_copies)
-    elif copies and not included_copies:
-        best_format = min((copy.format for copy in copies.values()), key=knowledge().formats.index)
-        wanted |= _best_copies(model, {copy for copy in copies.values() if copy.format == best_format}, ())
+    elif files and not included_copies:
+        best_format = min((copy.format for copy in files.values()), key=knowledge().formats.index)
+        wanted |= _best_copies(model, {copy for copy in files.values() if copy.format == best_format}, ())
     return [path for path in offered if path not in copies or copies[path] in wanted]
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bundler.components.models.choice import Copy, copy_of
+from bundler.components.models.choice import Copy, copy_of, is_index
 from bundler.components.models.repository import Repository
 from bundler.net.client import Client
 from bundler.net.link import Link
@@ -32,7 +32,7 @@ class Model:
     @property
     def weights(self) -> dict[str, Copy]:
         """By path, and without the indexes of shards."""
-        return {path: copy for path in self.files if (copy := copy_of(path)) and not path.endswith(".json")}
+        return {path: copy for path in self.files if (copy := copy_of(path)) and not is_index(path)}
 
     @property
     def pickles(self) -> list[str]:
@@ -67,7 +67,7 @@ def with_small_files(repository: Repository, chosen: list[str], client: Client) 
 
 
 def _is_config(path: str) -> bool:
-    return path in _CONFIGS or (path.endswith(".json") and copy_of(path) is not None)
+    return path in _CONFIGS or is_index(path)
 
 
 def _download(link: Link, client: Client) -> VerifiedFile:

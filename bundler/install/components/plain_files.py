@@ -135,12 +135,17 @@ class PlainFiles:
     def _protect_work(self, placement: Placement, wanted: Mapping[Package, Path], entry: Entry | None) -> None:
         old_stamps = entry.stamps(self._root) if entry else {}
         new_stamps = {str(live): self._stamp_of(piece) for piece, live in wanted.items()}
+        # A file can stand where a folder is to be, and a folder of files where a file is to be.
+        folders = {str(folder) for live in wanted.values() for folder in live.parents if self._root in folder.parents}
+        at_risk = {folder for folder in folders if os.path.isfile(folder)}
+        at_risk.update(path for live in new_stamps for path in disk.files_under(live))
+        at_risk.update(filter(os.path.isfile, self._leaving(placement, entry)))
         work = []
-        for path in (*new_stamps, *self._leaving(placement, entry)):
+        for path in sorted(at_risk):
             known = [stamps[path] for stamps in (old_stamps, new_stamps) if path in stamps]
-            if os.path.isfile(path) and not any(has_content(path, stamp) for stamp in known):
+            if not any(has_content(path, stamp) for stamp in known):
                 what = "was edited" if path in old_stamps else "was not put there by bundle"
-                work.append(f"{os.path.relpath(path, placement.folder)} {what}")
+                work.append(f"{os.path.relpath(path, self._root)} {what}")
         if work:
             self._installer.notices.refuse_unless_forced(
                 MisfitError(
