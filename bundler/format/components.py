@@ -17,6 +17,7 @@ class Role:
     advisory_name: str | None = None  # the PyPI project that its advisories are filed under, if that is another
     runs: str = ""  # a sentence on the code that installing it runs
     format_version: int = 1  # the first format whose readers know it
+    has_contents: bool = False  # it travels as plain files, and not as one archive
 
 
 @dataclass(frozen=True)
@@ -43,9 +44,16 @@ ROLES = {
             runs="R builds it at install, which runs its configure script and loads it.",
         ),
         Role("tree", "source tree"),
-        Role("model", "model", purl_type="huggingface", sbom_type="machine-learning-model", format_version=2),
-        Role("checkpoint", "checkpoint", sbom_type="machine-learning-model", format_version=2),
-        Role("folder", "folder", sbom_type="data", format_version=2),
+        Role(
+            "model",
+            "model",
+            purl_type="huggingface",
+            sbom_type="machine-learning-model",
+            format_version=2,
+            has_contents=True,
+        ),
+        Role("checkpoint", "checkpoint", sbom_type="machine-learning-model", format_version=2, has_contents=True),
+        Role("folder", "folder", sbom_type="data", format_version=2, has_contents=True),
         Role(
             "program",
             "conda package",
