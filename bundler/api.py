@@ -7,9 +7,11 @@ from bundler.format.bundle import open_bundle
 from bundler.format.integrity.verify import verify
 from bundler.format.pack.writer import PackOptions, pack
 from bundler.format.writer import sign, unpack
+from bundler.install.check import check
 from bundler.install.driver import install
 from bundler.install.job import InstallOptions
-from bundler.python_env.check import check
+from bundler.install.rollback import rollback
+from bundler.install.status import status
 from bundler.report.papers import report
 from bundler.request.model import Request
 
@@ -32,7 +34,9 @@ __all__ = [
     "pack",
     "plan",
     "report",
+    "rollback",
     "sign",
+    "status",
     "unpack",
     "verify",
 ]

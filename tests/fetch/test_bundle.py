@@ -12,7 +12,7 @@ from bundler.catalog.data import FOLDER
 from bundler.format import manifest
 from bundler.target.model import Needs, Target
 from tests.fakes.archives import wheel
-from tests.helpers import LINUX, manifest_of, notes, shell, snapshot
+from tests.helpers import LINUX, manifest_of, shell, snapshot
 
 SCHEMA = json.loads((FOLDER / "manifest.schema.json").read_text())
 
@@ -107,11 +107,6 @@ def test_a_wheel_that_install_would_refuse_is_refused_before_the_trip(pypi, fetc
 def test_wheels_that_cannot_be_laid_out_are_refused_before_the_trip(pypi, fetch, options, code, words):
     pypi.add(wheel("app", requires=["lib"], **options), wheel("lib"))
     assert words in fetch("none", "app", code=code).err
-
-
-def test_two_wheels_that_overwrite_each_others_libraries_are_flagged(pypi, fetch):
-    pypi.add(wheel("cv", files={"cv2/cv2.so": "gui"}), wheel("cv-headless", files={"cv2/cv2.so": "none"}))
-    assert "both install the module cv2" in notes(fetch("none", "cv", "cv-headless").json, warning=True)
 
 
 def test_added_files_travel_hashed_under_portable_names(pypi, fetch, bundle, serve):

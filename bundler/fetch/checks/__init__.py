@@ -10,6 +10,7 @@ from bundler.events import Note
 from bundler.fetch.cargo import Cargo
 from bundler.fetch.checks.coexistence import check_wheels_coexist
 from bundler.fetch.checks.hashes import check_published_hashes
+from bundler.fetch.checks.measurements import MeasurementsCheck
 from bundler.fetch.checks.system_libraries import SystemLibrariesCheck
 from bundler.fetch.checks.torch_symbols import TorchSymbolsCheck
 from bundler.format.manifest import Manifest
@@ -27,9 +28,12 @@ class Check(Protocol):
 def static_checks(settled: SettledRequest, services: Services) -> list[Check]:
     """Those of every fetch. They run none of the bundle's code."""
     cache = services.client.cache
-    return [
+    checks: list[Check] = [
         check_published_hashes,
         check_wheels_coexist,
         TorchSymbolsCheck(cache, settled.request.force),
         SystemLibrariesCheck(cache),
     ]
+    if not (settled.request.wants_rehearsal or settled.request.locked):
+        checks.append(MeasurementsCheck(settled.request.force))
+    return checks

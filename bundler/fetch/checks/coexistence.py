@@ -11,7 +11,7 @@ from bundler.events import Note
 from bundler.fetch.cargo import Cargo
 from bundler.fetch.checks.modules import is_accidental, module_at, site_path
 from bundler.format.manifest import Manifest
-from bundler.python_env.wheel_layout import entry_points
+from bundler.python_env.wheel_rules import require_installable
 from bundler.system import text
 
 
@@ -19,7 +19,9 @@ def check_wheels_coexist(manifest: Manifest, cargo: Cargo) -> Iterator[Note]:
     for environment in manifest.environments:
         wheels = wheels_of(environment, cargo.arrivals)
         for wheel in wheels.values():
-            entry_points(wheel.filename, text.decode(wheel.read_info("entry_points.txt")))
+            names = [member.name for member in wheel.members]
+            wheel_file = text.decode(wheel.read_info("WHEEL"))
+            require_installable(wheel.filename, names, wheel_file, text.decode(wheel.read_info("entry_points.txt")))
         _require_no_file_where_a_folder_goes(wheels)
         for (first, second), paths in _contested_paths(wheels).items():
             if shared := _name_for(paths):

@@ -84,7 +84,7 @@ class Rehearsal:
         folder.mkdir(parents=True, exist_ok=True)
         sandbox = Sandbox(folder, self._settled.request.rehearse_timeout)
         python = python_for(installed, folder, self._settled, self._services)
-        install_into(folder / "env", installed, cargo, python, sandbox)
+        install_into(folder / "env", installed, cargo, python)
         run = _Run(installed, cargo, sandbox, self._script_in(cargo))
 
         # While the script's own fault is being mended, most attempts end there, so it goes first.

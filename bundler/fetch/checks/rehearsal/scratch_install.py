@@ -24,11 +24,14 @@ from bundler.install.job import InstallOptions
 # With an empty home, Python would no longer find a bundler that was installed for one user.
 _START = f"import json, sys; sys.path[:] = json.loads(sys.argv[1]); import {__name__} as module; module.main()"
 _LAST_LINES = 6
+_SECONDS = 3600
 
 
-def install_into(venv: Path, environment: Environment, cargo: Cargo, python: Path | None, sandbox: Sandbox) -> None:
+def install_into(venv: Path, environment: Environment, cargo: Cargo, python: Path | None) -> None:
     """Make *venv* hold exactly this environment. What is there already, torch above all, is not unpacked again."""
-    paths = {package.file for package in environment.packages} | {file.path for file in cargo.manifest.added}
+    sandbox = Sandbox(venv.parent, _SECONDS)
+    paths = {path for package in environment.packages for path in package.paths}
+    paths |= {file.path for file in cargo.manifest.added}
     whole = cargo.manifest.as_whole()
     manifest = replace(whole, environments=(environment,), files=tuple(whole.by_path[path] for path in sorted(paths)))
     manifest = replace(manifest, id=manifest.identity())

@@ -68,6 +68,7 @@ def perform(orders: Orders, venv: Path, work_folder: Path, sandbox: Sandbox, *, 
         "models": list(orders.models),
         "script": str(orders.script) if orders.script else None,
         "raise_loopback": has_network_namespaces(),
+        "bytecode": str(sandbox.folder / "bytecode"),
         "report": str(report_path),
     }
     orders_path.write_text(json.dumps(written_orders), "utf-8")

@@ -7,18 +7,23 @@ report as each begins and ends.
 from __future__ import annotations
 
 import faulthandler
+import gc
+import hashlib
 import importlib
 import importlib.util
 import ipaddress
 import json
+import marshal
 import os
+import re
 import runpy
 import sys
 import traceback
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import FrameType, ModuleType
+from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 _HUB_OFFLINE_ERRORS = ("LocalEntryNotFoundError", "OfflineModeIsEnabled")
@@ -160,22 +165,46 @@ def _described(error: BaseException) -> dict[str, Any]:
     frames = list(traceback.walk_tb(error.__traceback__))
     if type(error).__name__ in _HUB_OFFLINE_ERRORS:
         _attempts.append({"host": None, **_what_was_wanted([frame for frame, _ in frames])})
-    lacking = getattr(error, "obj", None) if isinstance(error, AttributeError) else None
     return {
         "type": type(error).__name__,
         "message": str(error),
         "frames": [[frame.f_code.co_filename, line] for frame, line in frames],
-        "module": error.name if isinstance(error, ImportError) else _home_of(lacking),
+        "module": _module_at_fault(error),
         "is_deliberate": error.__suppress_context__ and error.__cause__ is None,
     }
 
 
-def _home_of(thing: object) -> str | None:
-    if thing is None:
-        return None
-    if isinstance(thing, ModuleType):
-        return thing.__name__
-    return (thing if isinstance(thing, type) else type(thing)).__module__
+def _module_at_fault(error: BaseException) -> str | None:
+    """The module that lacks a name, or whose function no longer takes these arguments. No traceback shows it."""
+    if isinstance(error, ImportError):
+        return error.name
+    if isinstance(error, AttributeError) and (owner := getattr(error, "obj", None)) is not None:
+        if isinstance(owner, ModuleType):
+            return owner.__name__
+        return (owner if isinstance(owner, type) else type(owner)).__module__
+    if isinstance(error, TypeError) and (call := re.match(r"([\w.]+)\(\) (got|missing|takes) ", str(error))):
+        functions = (thing for thing in gc.get_objects() if type(thing) is FunctionType)
+        return next((function.__module__ for function in functions if function.__qualname__ == call[1]), None)
+    return None
+
+
+def _share_bytecode(folder: Path) -> None:
+    """Compiling takes most of a first import, and two releases of a package have most of their files in common."""
+    compile_source = SourceFileLoader.source_to_code
+
+    def compile_once(loader: SourceFileLoader, source: bytes, path: str, *more: Any, **options: Any) -> Any:
+        if not isinstance(source, bytes) or options:
+            return compile_source(loader, source, path, *more, **options)
+        kept = folder / hashlib.sha256(os.fsencode(path) + source).hexdigest()
+        try:
+            return marshal.loads(kept.read_bytes())
+        except (OSError, EOFError):
+            code = compile_source(loader, source, path, *more)
+            kept.write_bytes(marshal.dumps(code))
+            return code
+
+    folder.mkdir(exist_ok=True)
+    SourceFileLoader.source_to_code = compile_once  # type: ignore[assignment,method-assign]
 
 
 def main() -> None:
@@ -189,6 +218,7 @@ def main() -> None:
     faulthandler.enable(all_threads=False)
     if orders["raise_loopback"]:
         _raise_loopback()
+    _share_bytecode(Path(orders["bytecode"]))
     sys.addaudithook(_refuse_network)
     for name, step in _steps(orders):
         report(name, "started")

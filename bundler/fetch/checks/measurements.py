@@ -1,0 +1,90 @@
+"""Goes by what was measured of the requested packages beside this torch, and says where nothing was."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from packaging.version import Version
+
+from bundler.catalog import measured, torch
+from bundler.catalog.measured import Measurement
+from bundler.errors import NoSolutionError
+from bundler.events import Note
+from bundler.fetch.cargo import Cargo
+from bundler.format.manifest import Environment, Manifest, Package
+from bundler.system import text
+
+# Projects tend to test against the torch releases of about the last year.
+_MUCH_YOUNGER = timedelta(days=365)
+_MOST_NAMED = 4
+
+
+@dataclass(frozen=True)
+class MeasurementsCheck:
+    """For a fetch that is not rehearsed: a rehearsal sees for itself."""
+
+    force: bool
+
+    def __call__(self, manifest: Manifest, cargo: Cargo) -> Iterator[Note]:
+        for environment in manifest.environments:
+            wheels = {wheel.name: wheel for wheel in environment.having("wheel")}
+            if "torch" not in wheels:
+                continue
+            torch_version = wheels["torch"].version
+            measurements = measured.beside(torch_version)
+            rows = measurements.packages if measurements else {}
+            for name in sorted(rows.keys() & wheels.keys()):
+                yield from self._on_measured(wheels[name], rows[name], torch_version)
+            unmeasured = [wheel for wheel in _built_on_torch(environment) if wheel.requested and wheel.name not in rows]
+            yield from _on_unmeasured(unmeasured, torch_version, cargo)
+
+    def _on_measured(self, package: Package, measurement: Measurement, torch_version: str) -> Iterator[Note]:
+        if measurement.outcome not in (measured.FAILS, measured.UNSETTLED):
+            return
+        what = f"no release of {package.name} is known to work beside torch {text.minor(torch_version)}"
+        why = f"with {measurement.version}, {measurement.evidence}"
+        is_certain = measurement.outcome == measured.FAILS and Version(package.version) <= Version(measurement.version)
+        # One that only comes as a dependency may never be imported.
+        if is_certain and package.requested and not self.force:
+            raise NoSolutionError(
+                what,
+                why,
+                hint="choose another torch. --rehearse-script tries your own job, and --force carries it untried",
+            )
+        yield Note(package.name, f"{what}: {why}", warning=True)
+
+
+def _built_on_torch(environment: Environment) -> list[Package]:
+    """The packages that need torch, however indirectly, other than those that are released with it."""
+    wheels = {wheel.name: wheel for wheel in environment.having("wheel")}
+    dependents: set[str] = set()
+    waiting = list(wheels["torch"].required_by)
+    while waiting:
+        name = waiting.pop()
+        if name in wheels and name not in dependents:
+            dependents.add(name)
+            waiting += wheels[name].required_by
+    return [wheels[name] for name in sorted(dependents - {"torch", *torch.COMPANIONS})]
+
+
+def _on_unmeasured(packages: list[Package], torch_version: str, cargo: Cargo) -> Iterator[Note]:
+    released = torch.release_date(Version(torch_version))
+    younger = [
+        package for package in packages if released and _uploaded_after(package, released + _MUCH_YOUNGER, cargo)
+    ]
+    if younger:
+        names = [f"{package.name} {package.version}" for package in younger]
+        if len(names) > _MOST_NAMED:
+            names[_MOST_NAMED - 1 :] = [f"{len(names) - _MOST_NAMED + 1} more"]
+        words = (
+            f"fetch again with --rehearse to be sure: {text.listing(names)} came out more than a year after torch "
+            f"{torch_version}, and the pairing has not been measured"
+        )
+        yield Note("rehearsal", words)
+
+
+def _uploaded_after(package: Package, day: date, cargo: Cargo) -> bool:
+    arrival = cargo.arrivals.get(package.file)
+    return bool(arrival and arrival.link.uploaded and arrival.link.uploaded[:10] > day.isoformat())
