@@ -60,9 +60,7 @@ class Facts:
         given += self._at_urls.get(name, ())
         given += [candidate for candidate in self._supposed_built if candidate.name == name]
         pinned = frozenset(self._pinned.get(name, ()))
-        earlier = self.problem.preferred.get(name)
-        preferred = [earlier.public] if earlier else self.finder.rules.preferred_versions(name)
-        return Listing(name, self.finder, standing, given, with_index=with_index, pinned=pinned, preferred=preferred)
+        return Listing(name, self.finder, standing, given, with_index=with_index, pinned=pinned)
 
     def add_index(self, name: str) -> None:
         """The base bundle's release will not do."""

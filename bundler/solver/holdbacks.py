@@ -66,8 +66,6 @@ class _Explainer:
             if cap := next((cap for cap in self._caps(name) if not cap.want.allows(version)), None):
                 return Note(name, f"{took}: {cap.reason}")
             rejection = newer if isinstance(newer, Rejection) else self._obstacle(newer, self._solution[name].extras)
-            if not rejection and self._facts.problem.preferred.get(name) == chosen.version:
-                return Note(name, f"{took}: it was chosen before the plan was adjusted, and has been kept")
             if not rejection:
                 return Note(name, f"{took}: it does not agree with the other packages")
             if rejection.cause is Cause.SOURCE_ONLY:

@@ -33,9 +33,8 @@ class Indexes:
         if name in self._bound:
             entries = self._page(self._bound[name], name) or []
         else:
-            routed = self._rules.entries(name) if self._rules.origin(name) else None
-            entries = self._general(name)[1] if routed is None else routed
-            entries = entries + [entry for url in self._sources.find_links for entry in self._client.page(url)]
+            loose = [entry for url in self._sources.find_links for entry in self._client.page(url)]
+            entries = self._listed(name) + loose
 
         releases = _by_version(name, entries)
         if not self._rules.origin(name):
@@ -45,6 +44,16 @@ class Indexes:
             for version, files in releases.items()
         }
         return {version: files for version, files in admitted.items() if files}
+
+    def _listed(self, name: str) -> list[Entry]:
+        if self._rules.origin(name):
+            routed = self._rules.entries(name, self.general_entries)
+            return self.general_entries(name) if routed is None else routed
+        index, entries = self._general(name)
+        return entries if index or entries else self._rules.last_resort(name)
+
+    def general_entries(self, name: str) -> list[Entry]:
+        return self._general(name)[1]
 
     def describe(self, name: str) -> str:
         """Where a package is looked for."""

@@ -29,12 +29,8 @@ class Listing:
         *,
         with_index: bool,
         pinned: Collection[Version] = (),
-        preferred: Collection[str] = (),
     ) -> None:
-        """*standing* is what the user says of the package. *pinned* are the versions that other packages pin.
-
-        *preferred* are public versions to try before newer ones.
-        """
+        """*standing* is what the user says of the package. *pinned* are the versions that other packages pin."""
         self.name = name
         self.with_index = with_index
         self._finder = finder
@@ -50,6 +46,7 @@ class Listing:
         self.everything = ReleaseSet((1 << (1 + len(self._versions))) - 2)
         self.indexed = self.everything - ReleaseSet.of(range(self._first_indexed))
 
+        preferred = finder.rules.preferred_versions(name)
         self._first_choices = ReleaseSet.of(position for position, given in enumerate(given, 1) if given.kept)
         if preferred:
             self._first_choices |= ReleaseSet.of(

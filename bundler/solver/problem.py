@@ -23,7 +23,6 @@ class Problem:
     caps: Sequence[Cap] = ()  # besides those of the rules
     optional: Collection[Want] = ()  # the roots that are left out if no release of theirs suits the target
     kept: Mapping[str, Candidate] = field(default_factory=dict)  # tried first, without asking an index
-    preferred: Mapping[str, Version] = field(default_factory=dict)  # of the index's releases, tried first
     prereleases: bool = False
 
 

@@ -41,13 +41,17 @@ class Rules:
         """In words, where a package comes from if it is routed. The next two are asked only about such packages."""
         return None
 
-    def entries(self, name: str) -> list[Entry] | None:
-        """Its files, or ``None`` to ask the general indexes after all."""
+    def entries(self, name: str, general: Callable[[str], list[Entry]]) -> list[Entry] | None:
+        """Its files, or ``None`` to ask the general indexes after all. *general* gives the files that those have."""
         return None
 
     def admits(self, name: str, version: Version, entry: Entry) -> bool:
         """Whether a file counts at all."""
         return True
+
+    def last_resort(self, name: str) -> list[Entry]:
+        """The files of a package that is not routed, and that no general index knows."""
+        return []
 
     def objection(self, name: str, version: Version, link: Link, *, pinned: bool) -> str | None:
         """Why a wheel that suits the target will still not do."""

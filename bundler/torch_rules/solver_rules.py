@@ -17,7 +17,7 @@ from bundler.solver.candidates import Candidate
 from bundler.solver.rules import Cap, Rules, VersionsOf
 from bundler.target.model import Target
 from bundler.torch_rules import pairing, torch_source
-from bundler.torch_rules.torch_source import TorchSource
+from bundler.torch_rules.torch_source import GeneralEntries, TorchSource
 
 
 class TorchRules(Rules):
@@ -41,16 +41,21 @@ class TorchRules(Rules):
 
     def origin(self, name: str) -> str | None:
         if self._source and packages().in_family(name):
-            return f"{self._source.describe()} for {self._source.backend}"
+            return self._source.origin(name)
         return None
 
-    def entries(self, name: str) -> list[Entry] | None:
-        return self._source.entries(name) if self._source else None
+    def entries(self, name: str, general: GeneralEntries) -> list[Entry] | None:
+        return self._source.entries(name, general) if self._source else None
+
+    def last_resort(self, name: str) -> list[Entry]:
+        return self._source.last_resort(name) if self._source else []
 
     def admits(self, name: str, version: Version, entry: Entry) -> bool:
         return not self._source or self._source.is_ours(name, version, entry)
 
     def objection(self, name: str, version: Version, link: Link, *, pinned: bool) -> str | None:
+        if packages().is_placeholder(name, str(version)):
+            return "it is an empty placeholder; the real one is on the PyTorch index, for a GPU backend"
         return self._source.objection(version, link, pinned) if self._source and name == "torch" else None
 
     def objection_to_building(self, name: str) -> str | None:
@@ -63,7 +68,7 @@ class TorchRules(Rules):
 
     def preferred_versions(self, name: str) -> Collection[str]:
         if name not in torch.COMPANIONS or self._channel != "release":
-            return ()
+            return self._source.preferred_versions(name) if self._source else ()
         return {build.companions[name] for build in self._builds}
 
     def takes_prereleases(self, name: str) -> bool:

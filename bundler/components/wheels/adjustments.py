@@ -34,3 +34,8 @@ class Adjustment:
     @property
     def cap(self) -> Cap:
         return Cap(self.want, self.reason, binding=self.binding)
+
+
+def holding_torch(version: str) -> Adjustment:
+    """An older add-on must not bring another torch: that costs gigabytes, and nothing is known of the pair."""
+    return Adjustment(f"torch=={version}", reason="", binding=True)

@@ -11,6 +11,8 @@ from bundler.catalog import torch
 from bundler.catalog.packages import packages
 from bundler.components.planned import Part, PlannedEnvironment, SettledRequest
 from bundler.components.wheels import remarks
+from bundler.components.wheels.adjustments import holding_torch
+from bundler.components.wheels.measured import measured_adjustments
 from bundler.components.wheels.problem import WheelRequest
 from bundler.errors import BundleError, IntegrityError, NetworkError, NoSolutionError, UsageError
 from bundler.format.manifest import Package
@@ -54,6 +56,7 @@ def plan_wheels(
         solved = _solve_without_torch(request, settled)
     else:
         solved = _TorchSearch(request, target, settled, services).solve()
+        request, solved = _with_measured_changes(request, solved, settled, services)
     facts, solution, source = solved.facts, solved.solution, solved.source
 
     needs = Needs()
@@ -73,6 +76,27 @@ def plan_wheels(
         source=source.name if source else None,
         channel=settled.sources.channel,
     )
+
+
+def _with_measured_changes(
+    request: WheelRequest, solved: _Solved, settled: SettledRequest, services: Services
+) -> tuple[WheelRequest, _Solved]:
+    """Solve again for as long as the solution brings in a package that was measured to need a change."""
+    as_trial = replace(settled, is_trial=True)
+    while True:
+        versions = versions_of(solved.solution)
+        changes = measured_adjustments(versions, request.adjustments, may_add=not request.is_closed)
+        if not changes:
+            return request, solved
+        adjusted = request.adjusted([holding_torch(str(versions["torch"])), *changes])
+        try:
+            solved = _TorchSearch(adjusted, solved.facts.finder.target, as_trial, services).solve()
+        except NoSolutionError:
+            for change in changes:
+                words = f"could not take {change.requirement} with the rest of the request, although {change.reason}"
+                services.notes.warn(change.want.name, words)
+            return request, solved
+        request = adjusted
 
 
 def _solve_without_torch(request: WheelRequest, settled: SettledRequest) -> _Solved:
@@ -108,6 +132,7 @@ class _TorchSearch:
             self._target,
             request.users_wants,
             forced=settled.request.source,
+            force=settled.request.force,
             base=request.base.environment if request.base else None,
         )
         failure: tuple[Facts, Proof] | None = None

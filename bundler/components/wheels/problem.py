@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
@@ -11,7 +12,7 @@ from packaging.version import Version
 from bundler.catalog import torch
 from bundler.catalog.packages import packages
 from bundler.components.planned import PlannedEnvironment, SettledRequest
-from bundler.components.wheels.adjustments import scope_of
+from bundler.components.wheels.adjustments import Adjustment, scope_of
 from bundler.components.wheels.build import Builder
 from bundler.request.services import Services
 from bundler.request.want import Want
@@ -41,11 +42,9 @@ class WheelRequest:
         self._target = target
         self.backend = planned.backend
         self.base = settled.base_of(planned.backend, target)
-        scope = scope_of(planned.environment)
-        self.adjustments = settled.adjustments.get(scope, ())
-        self._earlier_versions = settled.earlier_versions.get(scope, {})
+        self.adjustments = settled.adjustments.get(scope_of(planned.environment), ())
         # A lock, or a file with every hash, says all that there is to be in the bundle.
-        self._is_closed = inputs.locked or inputs.require_hashes
+        self.is_closed = inputs.locked or inputs.require_hashes
 
         asked = [*inputs.wants, *planned.wants]
         self._with_torch = with_torch and planned.backend != "none" and not inputs.locked
@@ -58,7 +57,12 @@ class WheelRequest:
         self._constraints = [want for want in inputs.constraints if want.applies(target)]
         # pip checks hashes for all of a file's lines as soon as one has any.
         has_hashes = any(want.hashes for want in self._wants)
-        self.adds_pip = self._with_torch and not (self._is_closed or has_hashes or "pip" in named)
+        self.adds_pip = self._with_torch and not (self.is_closed or has_hashes or "pip" in named)
+
+    def adjusted(self, more: Sequence[Adjustment]) -> WheelRequest:
+        request = copy(self)
+        request.adjustments = (*self.adjustments, *more)
+        return request
 
     @property
     def users_wants(self) -> list[Want]:
@@ -93,14 +97,13 @@ class WheelRequest:
             caps=[adjustment.cap for adjustment in self.adjustments if not adjustment.add],
             optional=optional,
             kept=self._kept(source),
-            preferred={name: Version(version) for name, version in self._earlier_versions.items()},
             prereleases=settled.request.pre or settled.inputs.pre,
         )
         return Facts(finder, problem)
 
     def _finder(self, source: TorchSource | None) -> Finder:
         sources, wants = self._settled.sources, self.users_wants
-        rules = TorchRules(source, self._target, sources.channel, wants, carry_undeclared=not self._is_closed)
+        rules = TorchRules(source, self._target, sources.channel, wants, carry_undeclared=not self.is_closed)
         build = Builder(self._services, sources) if self._settled.request.build_sdists else None
         return Finder(self._services, sources, self._target, rules, build=build, wants=[*self._wants, *wants])
 

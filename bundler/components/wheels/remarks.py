@@ -43,6 +43,9 @@ def _on_torch(request: WheelRequest, facts: Facts, solution: Solution, source: T
             text = f"left out {name}: {source.describe()} has none for {backend} on this target"
             yield Note(name, text, warning=True)
     for name, choice in solution.items():
+        if not (choice.candidate.url or choice.candidate.kept):
+            general = facts.finder.indexes.general_entries
+            yield from source.remarks_on(name, choice.candidate.version, choice.candidate.link, general)
         for floor in holdbacks.unmet_floors(facts, choice.candidate, solution):
             lowest = holdbacks.lowest(floor)
             text = f"kept {choice.candidate} to meet your pins, but it may switch off torch below {lowest}"
