@@ -109,7 +109,7 @@ def _complete_backend(context: click.Context, parameter: click.Parameter, begun:
     click.option("--base", type=PATH, help="Write an update to this bundle or manifest: only what is new."),
 )
 @under("Beside the packages", files.flags)
-@under("The target", target.flags)
+@under("The target", target.flags, target.force)
 @under(
     "What to write",
     click.option("-o", "--output", type=PATH, help="The folder to write, or NAME.zip for a pack."),
