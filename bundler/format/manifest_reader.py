@@ -115,6 +115,8 @@ def _package_faults(environment: Environment, manifest: AnyManifest) -> Iterator
         yield from _contents_faults(package)
         if package.role not in ROLES:
             yield f"the role {package.role!r} is unknown"
+        elif ROLES[package.role].has_contents != bool(package.contents):
+            yield f"{package.name} {'is an archive, and lists' if package.contents else 'lists no'} contents"
         for path in (package.file, *package.paths):
             if path not in manifest.by_path:
                 yield f"{package.name} names the file {path!r}, which is not listed"
