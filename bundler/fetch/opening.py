@@ -21,6 +21,7 @@ from bundler.net.at_hand import AtHand
 from bundler.net.cache import Cache
 from bundler.net.client import Client
 from bundler.net.session import Session
+from bundler.request.host import add_host_settings
 from bundler.request.model import Request
 from bundler.request.services import Notes, Services
 from bundler.request.sources import network_for, sources_for
@@ -31,13 +32,15 @@ def open_request(
     request: Request, listener: Listener, *, dry_run: bool, password: Password | None
 ) -> Iterator[tuple[SettledRequest, Services]]:
     """The network stays open inside, and an error that comes out has no credentials in it."""
+    request = _with_other_locks_as_files(request)
     base_manifest = open_manifest(request.base, password) if request.base else None
     lock_manifest = locked.read_lock(request)
     kind = _kind_of(request, lock_manifest or base_manifest)
     inputs = registry.leader_of(kind).read_inputs(request)
+    add_host_settings(request, inputs)
 
     session = Session(network_for(request, inputs), listener)
-    notes = Notes(listener, session.redact)
+    notes = Notes(listener, session.redact, force=request.force)
     with _redacting_errors(session):
         usual_channel = base_manifest.environments[0].channel if base_manifest else "release"
         sources = sources_for(request, inputs, usual_channel, session, notes)
@@ -56,11 +59,20 @@ def open_request(
         try:
             for remark in inputs.remarks:
                 notes.tell("requirements", remark)
+            for warning in inputs.warnings:
+                notes.warn("requirements", warning)
             if lock and request.locked:
                 lock = replace(lock, links=locked.nearest_copies(lock, request.locked, client))
             yield SettledRequest(request, kind, inputs, sources, base, lock), Services(client, notes, dry_run)
         finally:
             client.close()
+
+
+def _with_other_locks_as_files(request: Request) -> Request:
+    """People give any lock to --locked. Those that end in .lock are for the readers."""
+    if not request.locked or request.locked.suffix.lower() != ".lock":
+        return request
+    return replace(request, locked=None, requirement_files=(request.locked, *request.requirement_files))
 
 
 def _kind_of(request: Request, earlier: AnyManifest | None) -> str:

@@ -9,6 +9,7 @@ from bundler.catalog import backends
 from bundler.catalog.packages import packages
 from bundler.components.planned import PlannedEnvironment, SettledRequest
 from bundler.errors import BundleError, NetworkError, UsageError
+from bundler.events import TARGET
 from bundler.fetch import installer, locked
 from bundler.fetch.assemble import Plan, assemble
 from bundler.fetch.providers import Providers
@@ -17,7 +18,7 @@ from bundler.format.manifest import Environment
 from bundler.net import urls
 from bundler.net.client import Client
 from bundler.net.failures import UnreachableError
-from bundler.request import targets
+from bundler.request import stated, targets
 from bundler.request.inputs import problems_error
 from bundler.request.services import Notes, Services
 from bundler.target.model import Needs, Target
@@ -87,7 +88,12 @@ def _backends_and_targets(
         named = list(dict.fromkeys("cpu" if name in backends.MAC_SPELLINGS else name for name in named))
     earlier = settled.lock or settled.base
     inherited = [environment.target for environment in earlier.manifest.environments] if earlier else []
-    machines = targets.targets_of(request, providers.components, inherited, lambda words: notes.tell("target", words))
+    request = stated.with_target_defaults(request, settled.inputs, notes)
+    machines = targets.targets_of(
+        request, providers.components, inherited, lambda words: notes.tell("target", words, TARGET)
+    )
+    for target in machines:
+        stated.check_target(target, settled.inputs, notes)
     return named, machines
 
 
@@ -101,7 +107,7 @@ def _empty_environments(
     menu = choose.Menu(
         builds_for=leader.wanted_builds,
         command=leader.fetch_command,
-        default=None if settled.base else leader.default_backend,
+        default=_default_backend(settled, providers),
     )
     clues = choose.Clues(
         named=named,
@@ -110,14 +116,33 @@ def _empty_environments(
         base=settled.base.manifest.environments if settled.base else (),
         describes_another_machine=bool(settled.request.target),
     )
+    stated_for = {
+        target: stated.backends_for(target, named, settled.request, settled.inputs, notes) for target in machines
+    }
+    if all(names == named for names in stated_for.values()):
+        pairings = choose.pairings(machines, clues, menu, notes)
+    else:
+        pairings = [
+            pairing
+            for target, names in stated_for.items()
+            for pairing in choose.pairings([target], replace(clues, named=names), menu, notes)
+        ]
     return [
         PlannedEnvironment(
             Environment(
                 name="", kind=settled.kind, backend=pairing.backend, target=pairing.target, needs=Needs(), packages=()
             )
         )
-        for pairing in choose.pairings(machines, clues, menu, notes)
+        for pairing in pairings
     ]
+
+
+def _default_backend(settled: SettledRequest, providers: Providers) -> str | None:
+    if settled.base:
+        return None
+    if not settled.inputs.wants and any(provider.stands_alone for provider in providers):
+        return "none"
+    return providers.leader.default_backend
 
 
 def _nothing_to_carry(*, has_requirements: bool) -> UsageError:

@@ -1,10 +1,11 @@
-"""Where packages come from, by the flags, the requirement files and this host's settings, in that order."""
+"""Where packages come from, by the flags, the request's files and this host's settings, in that order."""
 
 from __future__ import annotations
 
-import re
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime, time, timezone
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from bundler.catalog import backends
@@ -14,10 +15,10 @@ from bundler.net import urls
 from bundler.net.index import PYPI
 from bundler.net.session import Network, Session
 from bundler.request import settings
-from bundler.request.inputs import Inputs
+from bundler.request.inputs import Address, Inputs, Stated, Use
 from bundler.request.model import Request
 from bundler.request.services import Notes
-from bundler.request.want import COMMAND_LINE
+from bundler.request.want import COMMAND_LINE, Want
 
 _TORCH_PAGES = ("/torch_stable.html", "/torch_nightly.html", "/torch_test.html")
 
@@ -26,6 +27,7 @@ _TORCH_PAGES = ("/torch_stable.html", "/torch_nightly.html", "/torch_test.html")
 class Sources:
     indexes: list[str] = field(default_factory=list)  # in the order that they are asked
     find_links: list[str] = field(default_factory=list)
+    flat_indexes: set[str] = field(default_factory=set)  # those in a `Want.index` that list all files on one page
     torch_index: str | None = None  # one that the user named
     torch_pages: list[str] = field(default_factory=list)  # such as torch_stable.html
     backend_hints: list[tuple[str, str]] = field(default_factory=list)  # each with the place that implies it
@@ -35,14 +37,13 @@ class Sources:
 
 
 def network_for(request: Request, inputs: Inputs) -> Network:
-    pip_cert, pip_proxy = settings.pip_setting("cert"), settings.pip_setting("proxy")
-    pip_client_cert = settings.pip_setting("client-cert")
+    pip_proxy = settings.pip_setting("proxy")
     return Network(
         mirrors=tuple(request.mirror),
-        cert=request.cert or (urls.local_path(pip_cert[0]) if pip_cert else None),
-        client_cert=request.client_cert or (urls.local_path(pip_client_cert[0]) if pip_client_cert else None),
+        cert=request.cert or _pip_path("cert"),
+        client_cert=request.client_cert or _pip_path("client-cert"),
         strict_x509=not request.no_strict_x509,
-        proxy=pip_proxy[0] if pip_proxy else None,
+        proxy=pip_proxy.value if pip_proxy else None,
         timeout=request.timeout,
         retries=request.retries,
         secrets=inputs.secrets,
@@ -50,38 +51,92 @@ def network_for(request: Request, inputs: Inputs) -> Network:
 
 
 def sources_for(request: Request, inputs: Inputs, usual_channel: str, session: Session, notes: Notes) -> Sources:
-    """The *session* is given the logins that the addresses hold."""
-    sorter = _AddressSorter(session, notes)
+    """The *session* is given the logins that the addresses hold, and those in *inputs* lose theirs."""
+    sorter = _AddressSorter(request, inputs, session, notes)
+    sorter.take_torch_index()
+    for wants in (inputs.wants, inputs.constraints, inputs.overrides):
+        wants[:] = map(sorter.with_index_admitted, wants)
+    general = sorter.without_torch_indexes([*_addresses_in_flags(request), *inputs.addresses])
+
     sources = sorter.sources
-    sources.cutoff = _cutoff(request.exclude_newer)
-    sorter.take_torch_index(request)
-    main = sorter.general([request.index_url] if request.index_url else [], inputs.index_urls[::-1])[:1]
-    extras = sorter.general(list(request.extra_index_url), inputs.extra_index_urls)
-    sources.find_links = sorter.general(list(request.find_links), inputs.find_links)
     sources.channel = request.channel or sorter.implied_channel or usual_channel
-    if request.no_index or inputs.no_index:
-        return sources
-    if not (main or extras):
-        extras = sorter.configured("extra-index-url", "UV_EXTRA_INDEX_URL")
-    main = main or sorter.configured("index-url", "UV_DEFAULT_INDEX", "UV_INDEX_URL")[:1] or [PYPI]
-    # An extra index is usually the private one. PyPI itself always comes last, wherever it was named.
-    ordered = dict.fromkeys(url.rstrip("/") for url in [*extras, *main])
-    sources.indexes = sorted(ordered, key=lambda url: url == PYPI)
+    sources.cutoff = _cutoff(request, inputs, notes)
+    # No index can pass off another file as one whose hash is locked, so any of them may have it.
+    is_all_hashed = inputs.locked and all(want.hashes or want.url or want.index for want in inputs.wants)
+    sources.best_match = inputs.best_match or is_all_hashed
+    sources.find_links = _locations(general, Use.FIND_LINKS, notes)
+    if not (request.no_index or inputs.no_index):
+        sources.indexes = _indexes_in_order(general, notes)
     return sources
+
+
+def is_for_torch(url: str) -> bool:
+    """Whether an address is on the PyTorch index, or on a copy of it."""
+    backend, _ = backends.in_url(url)
+    return _is_official(url) or _is_torch_page(url) or bool(backend and "/whl/" in url)
+
+
+def chooses_torch_source(request: Request) -> bool:
+    """Whether the flags say where torch comes from, which then overrules the files."""
+    return request.source != "auto" or bool(request.torch_index_url)
 
 
 def instant(words: str) -> datetime:
     return datetime.fromisoformat(words.strip().upper().replace("Z", "+00:00"))
 
 
-def _cutoff(words: str | None) -> datetime | None:
-    if not words:
+def _pip_path(key: str) -> Path | None:
+    setting = settings.pip_setting(key)
+    return urls.local_path(setting.value) if setting else None
+
+
+def _addresses_in_flags(request: Request) -> list[Address]:
+    locations = {
+        Use.MAIN_INDEX: [request.index_url] if request.index_url else [],
+        Use.EXTRA_INDEX: request.extra_index_url,
+        Use.FIND_LINKS: request.find_links,
+    }
+    return [Address(location, use, COMMAND_LINE) for use in locations for location in locations[use]]
+
+
+def _indexes_in_order(addresses: Sequence[Address], notes: Notes) -> list[str]:
+    mains = [address for address in addresses if address.use is Use.MAIN_INDEX]
+    for overruled in mains[1:]:
+        if overruled.location != mains[0].location:
+            notes.tell("index", f"did not use {_described(overruled)}: {mains[0].origin} names another main index")
+    main = _locations(mains[:1], Use.MAIN_INDEX, notes) or [PYPI]
+    # An extra index is usually the private one. PyPI itself comes after it, wherever it was named.
+    first = sorted([*_locations(addresses, Use.EXTRA_INDEX, notes), *main], key=lambda url: url == PYPI)
+    return list(dict.fromkeys([*first, *_locations(addresses, Use.FALLBACK_INDEX, notes)]))
+
+
+def _locations(addresses: Iterable[Address], use: Use, notes: Notes) -> list[str]:
+    chosen = [address for address in addresses if address.use is use]
+    for address in chosen:
+        if address.is_from_host:
+            notes.tell("index", f"using {_described(address)}")
+    return list(dict.fromkeys(address.location for address in chosen))
+
+
+def _described(address: Address) -> str:
+    # Notes go into the manifest, where a path on this host does not belong.
+    shown = address.location if urls.is_remote(address.location) else "folder"
+    what = "the links in" if address.use is Use.FIND_LINKS else "the index"
+    return f"{what} {shown} from {address.origin}"
+
+
+def _cutoff(request: Request, inputs: Inputs, notes: Notes) -> datetime | None:
+    stated = Stated(request.exclude_newer, COMMAND_LINE) if request.exclude_newer else inputs.exclude_newer
+    if not stated:
         return None
     try:
-        moment = instant(words)
+        moment = instant(stated.value)
     except ValueError as error:
-        raise UsageError(f"{words!r} is not a date", hint="write it like 2024-06-30 or 2024-06-30T12:00:00Z") from error
-    if ":" not in words:
+        hint = "write it like 2024-06-30 or 2024-06-30T12:00:00Z"
+        raise UsageError(f"{stated.value!r} is not a date", f"it is from {stated.origin}", hint=hint) from error
+    if not request.exclude_newer:
+        notes.tell("index", f"ignoring files published after {stated.value}, from {stated.origin}")
+    if ":" not in stated.value:
         moment = datetime.combine(moment.date(), time.max)  # the whole of that day counts
     return moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)
 
@@ -94,80 +149,98 @@ def _is_torch_page(url: str) -> bool:
     return urlsplit(url).path.endswith(_TORCH_PAGES)
 
 
-def _is_for_torch(url: str) -> bool:
-    backend, _ = backends.in_url(url)
-    return _is_official(url) or _is_torch_page(url) or bool(backend and "/whl/" in url)
-
-
 class _AddressSorter:
     """Sets addresses on the PyTorch index aside: its copies of other packages are stale, so it is no general index."""
 
-    def __init__(self, session: Session, notes: Notes) -> None:
-        self._session, self._notes = session, notes
+    def __init__(self, request: Request, inputs: Inputs, session: Session, notes: Notes) -> None:
+        self._request = request
+        self._inputs = inputs
+        self._session = session
+        self._notes = notes
         self.sources = Sources()
         self.implied_channel: str | None = None
 
-    def take_torch_index(self, request: Request) -> None:
-        url = request.torch_index_url or settings.variable("PIP_TORCH_INDEX_URL")
+    def take_torch_index(self) -> None:
+        flag, variable = self._request.torch_index_url, settings.variable("PIP_TORCH_INDEX_URL")
+        url, origin = (flag, "--torch-index-url") if flag else (variable, "PIP_TORCH_INDEX_URL")
         if not url:
             return
         backend, channel = backends.in_url(url)
-        origin = "--torch-index-url"
-        if not request.torch_index_url:
-            asked = {backends.parse(word) for words in request.backend for word in words.split(",")}
-            if request.source == "pypi" or (backend and asked - {backend, "auto"}):
-                return  # the command line overrules the variable
-            origin = "PIP_TORCH_INDEX_URL"
+        if not flag:
+            if self._request.source == "pypi" or self._names_other_than(backend):
+                self._notes.tell("index", f"did not use the PyTorch index from {origin}: the request comes first")
+                return
             self._notes.tell("index", f"the PyTorch index is {url}, from {origin}")
-        self.sources.torch_index = self._address(url).rstrip("/")
+        self.sources.torch_index = self._admitted(url, origin).rstrip("/")
         self.implied_channel = channel
         if backend:
             self.sources.backend_hints.append((backend, origin))
 
-    def general(self, from_flags: list[str], from_files: list[tuple[str, str]]) -> list[str]:
-        general_urls = []
-        for location, origin in [*((url, COMMAND_LINE) for url in from_flags), *from_files]:
-            url = self._address(location)
-            if _is_for_torch(url):
-                self._set_aside(url, origin)
+    def with_index_admitted(self, want: Want) -> Want:
+        if not want.index:
+            return want
+        request, index = self._request, want.index
+        is_torch_index = is_for_torch(index) or (packages().in_family(want.name) and backends.in_url(index)[0])
+        if request.no_index or (is_torch_index and chooses_torch_source(request)):
+            address = Address(index, Use.EXTRA_INDEX, want.origin.partition(" (")[0])
+            self._notes.tell("index", f"did not use {_described(address)}: the flags come first")
+            return replace(want, index=None)
+
+        admitted = self._admitted(index, want.origin).rstrip("/")
+        if urls.redact(index) in map(urls.redact, self._inputs.flat_indexes):
+            self.sources.flat_indexes.add(admitted)
+        if is_torch_index and want.name == "torch":
+            self.implied_channel = self.implied_channel or backends.in_url(index)[1]
+        return replace(want, index=admitted)
+
+    def without_torch_indexes(self, addresses: Iterable[Address]) -> list[Address]:
+        """The general addresses, as URLs with no login in them."""
+        general = []
+        for address in addresses:
+            url = self._admitted(address.location, address.origin)
+            address = replace(address, location=url if address.use is Use.FIND_LINKS else url.rstrip("/"))
+            if not is_for_torch(url):
+                general.append(address)
+            elif not address.is_from_host:
+                self._set_aside(address)
+            elif self._has_chosen_torch_otherwise(url):
+                self._notes.tell("index", f"did not use {_described(address)}: the request comes first")
             else:
-                general_urls.append(url)
-        return general_urls
+                self._notes.tell("index", f"the PyTorch index is {url}, from {address.origin}")
+                self._set_aside(address)
+        return general
 
-    def configured(self, key: str, *variables: str) -> list[str]:
-        setting = settings.pip_setting(key, *variables)
-        if not setting:
-            return []
-        value, origin = setting
-        general_urls = []
-        for word in value.split():
-            location = re.sub(r"^[\w-]+=", "", word)  # uv allows NAME=URL
-            if key == "extra-index-url" and not urls.is_remote(location):
-                # A folder on this host must not shape the plan, unless it is named for this very fetch.
-                self._notes.listener.detail(f"left out the local extra index {location}")
-                continue
-            url = self._address(location)
-            if not _is_for_torch(url):
-                general_urls.append(url)
-                shown = location if urls.is_remote(location) else "folder"
-                self._notes.tell("index", f"using the index {shown} from {origin}")
-        return general_urls
+    def _has_chosen_torch_otherwise(self, url: str) -> bool:
+        request, sources = self._request, self.sources
+        by_flags = chooses_torch_source(request) or request.locked or request.base or request.gpu or request.driver
+        by_files = self._inputs.backend_clues or any("+" in (want.pin or "") for want in self._inputs.wants)
+        by_addresses = sources.torch_index or sources.backend_hints
+        return bool(by_flags or by_files or by_addresses) or self._names_other_than(backends.in_url(url)[0])
 
-    def _set_aside(self, url: str, origin: str) -> None:
+    def _names_other_than(self, backend: str | None) -> bool:
+        named = {backends.parse(word) for words in self._request.backend for word in words.split(",")}
+        return bool(backend and named - {backend, "auto"})
+
+    def _set_aside(self, address: Address) -> None:
+        url = address.location
         backend, channel = backends.in_url(url)
         self.implied_channel = self.implied_channel or channel
         if backend:
-            self.sources.backend_hints.append((backend, origin))
+            self.sources.backend_hints.append((backend, address.origin))
         if _is_torch_page(url):
             self.sources.torch_pages.append(url)
         elif not (_is_official(url) or self.sources.torch_index):
             self.sources.torch_index = url.rstrip("/").removesuffix("/torch")
 
-    def _address(self, location: str) -> str:
+    def _admitted(self, location: str, origin: str) -> str:
         if urls.is_remote(location):
             return self._session.admit_named(location)
         path = urls.local_path(location)
         if not path.exists():
             shown = location.rpartition("@")[2]
-            raise UsageError(f"{shown} is neither a URL nor a path that exists", hint="begin a URL with https://")
+            raise UsageError(
+                f"{shown} is neither a URL nor a path that exists",
+                f"it is from {origin}",
+                hint="begin a URL with https://",
+            )
         return path.absolute().as_uri()

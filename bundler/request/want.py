@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from packaging.markers import Marker
@@ -27,6 +28,8 @@ class Want:
     hashes: frozenset[str] = frozenset()
     origin: str = ""  # where it was written, when no package asked for it
     index: str | None = None  # the only index that the package may come from
+    advice: str = ""  # what else to try, if no release of it will do
+    condition: Callable[[Target], bool] | None = None  # what no marker can say, such as that a lock reaches it
 
     @classmethod
     def of(cls, requirement: Requirement, origin: str = "") -> Want:
@@ -35,6 +38,8 @@ class Want:
         return cls(name, requirement.specifier, extras, requirement.url, requirement.marker, origin=origin)
 
     def applies(self, target: Target) -> bool:
+        if self.condition and not self.condition(target):
+            return False
         return requirements.marker_holds(self.marker, target)
 
     def allows(self, version: Version) -> bool:
@@ -43,9 +48,16 @@ class Want:
     @property
     def pin(self) -> str | None:
         """The one version that it names, if it does."""
-        exact = (each.version for each in self.specifier if each.operator in ("==", "===") and "*" not in each.version)
-        return next(exact, None)
+        for clause in self.specifier:
+            if clause.operator in ("==", "===") and "*" not in clause.version:
+                return clause.version
+        return None
 
     def __str__(self) -> str:
         extras = f"[{','.join(sorted(self.extras))}]" if self.extras else ""
         return f"{self.name}{extras} @ {urls.redact(self.url)}" if self.url else f"{self.name}{extras}{self.specifier}"
+
+
+def never(target: Target) -> bool:
+    """The condition of an override that takes its package out."""
+    return False

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bundler.request.inputs import Reader
+from bundler.request.model import Request
+from bundler.request.reading import read_requirements
 from bundler.system import limits
 from tests.fakes.archives import sdist, wheel
 from tests.helpers import LINUX, manifest_of, notes, shell, snapshot, versions
@@ -26,13 +27,12 @@ def test_case_19_every_encoding_parses_alike(encoding, newline):
         Path(name).write_bytes(
             content.replace("\xa0", " " if encoding == "cp1252" else "\xa0").replace("\n", newline).encode(encoding)
         )
-    reader = Reader(may_build=False)
-    reader.read(Path("r.txt"))
-    assert (list(map(str, reader.inputs.wants)), list(map(str, reader.inputs.constraints))) == (
+    inputs = read_requirements(Request(requirement_files="r.txt"))
+    assert (list(map(str, inputs.wants)), list(map(str, inputs.constraints))) == (
         ["b", "a[x]<2,>=1"],
         ["c==3"],
     )
-    assert not reader.inputs.problems
+    assert not inputs.problems
 
 
 _PIECES = [
@@ -65,10 +65,9 @@ _PIECES += ["${X}", "r.txt", "git+", "https://", "file:", "/", ".whl", "-", "~",
 )
 def test_any_file_gives_requirements_or_located_problems(content):
     Path("r.txt").write_bytes(content)
-    reader = Reader(may_build=True)
-    reader.read(Path("r.txt"))
-    assert all(problem.startswith("r.txt:") for problem in reader.inputs.problems)
-    assert all(want.name or want.url for want in reader.inputs.wants)
+    inputs = read_requirements(Request(requirement_files="r.txt", build_sdists=True))
+    assert all(problem.startswith("r.txt:") for problem in inputs.problems)
+    assert all(want.name or want.url for want in inputs.wants)
 
 
 def test_options_variables_constraints_and_located_wheels(pypi, plan, serve, monkeypatch):

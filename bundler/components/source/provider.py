@@ -16,8 +16,9 @@ from bundler.errors import UsageError
 from bundler.format.manifest import Environment, File, Manifest, Package
 from bundler.net.git import Repository
 from bundler.request import settings
-from bundler.request.inputs import Inputs, read_requirements
+from bundler.request.inputs import Inputs
 from bundler.request.model import Request
+from bundler.request.reading import read_requirements
 from bundler.target.model import Target
 from bundler.torch_rules import torch_source
 
@@ -30,7 +31,7 @@ class SourceProvider(LeadingProvider):
 
     @classmethod
     def read_inputs(cls, request: Request) -> Inputs:
-        return read_requirements(request).inputs
+        return read_requirements(request)
 
     @classmethod
     def known_builds(cls, target: Target, abi: str | None) -> Sequence[torch.Build]:

@@ -6,7 +6,6 @@ import stat
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from packaging.dependency_groups import resolve_dependency_groups
 from packaging.errors import ExceptionGroup
@@ -16,9 +15,12 @@ from bundler.components import own_builds
 from bundler.components.planned import Part
 from bundler.format.manifest import Package
 from bundler.net.git import Checkout, Repository
-from bundler.request.inputs import Reader
+from bundler.request.model import Request
+from bundler.request.readers.reader import Role
+from bundler.request.readers.requirements_txt import read_line
+from bundler.request.readers.table import Table, load_toml
+from bundler.request.reading import start_reading
 from bundler.request.services import Notes, Services
-from bundler.request.spec import read_toml
 from bundler.request.want import Want
 
 
@@ -52,26 +54,26 @@ def _members(checkout: Checkout, tree_name: str, notes: Notes) -> Iterator[tuple
 
 
 def _build_tools(folder: Path, tree_name: str, notes: Notes) -> list[Want]:
-    reader = Reader(may_build=False)
+    reading = start_reading(Request())
     if (folder / "pyproject.toml").is_file():
-        project = read_toml(folder / "pyproject.toml")
-        for line in [*project.get("build-system", {}).get("requires", []), *_dev_group(project, tree_name, notes)]:
-            reader.add(str(line), f"{tree_name}/pyproject.toml", folder)
+        project = load_toml(folder / "pyproject.toml")
+        for line in [*project.table("build-system").texts("requires"), *_dev_group(project, tree_name, notes)]:
+            read_line(line, f"{tree_name}/pyproject.toml", folder, Role.REQUIREMENT, reading)
     if (folder / "requirements.txt").is_file():
-        reader.read(folder / "requirements.txt")
-    for problem in reader.inputs.problems:
+        reading.read(folder / "requirements.txt", Role.REQUIREMENT)
+    for problem in reading.inputs.problems:
         notes.warn(tree_name, f"left out a build requirement: {problem.replace(str(folder), tree_name)}")
     # The checkout is gone by the time that they are resolved, and its own files travel with it anyway.
-    remote = [want for want in reader.inputs.wants if not (want.url or "").startswith("file:")]
+    remote = [want for want in reading.inputs.wants if not (want.url or "").startswith("file:")]
     return [replace(want, origin=want.origin.replace(str(folder), tree_name)) for want in remote]
 
 
-def _dev_group(project: dict[str, Any], tree_name: str, notes: Notes) -> tuple[str, ...]:
-    groups = project.get("dependency-groups", {})
+def _dev_group(project: Table, tree_name: str, notes: Notes) -> tuple[str, ...]:
+    groups = project.table("dependency-groups")
     if "dev" not in groups:
         return ()
     try:
-        return resolve_dependency_groups(groups, "dev")
+        return resolve_dependency_groups(groups.data, "dev")
     except ExceptionGroup as faults:
         notes.warn(tree_name, f"left out the dev group of {tree_name}: {faults.exceptions[0]}")
         return ()

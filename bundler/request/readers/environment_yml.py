@@ -1,0 +1,99 @@
+"""conda's environment.yml: its Python, its packages and its pip part."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import yaml
+
+from bundler.errors import UsageError
+from bundler.request.readers import conda
+from bundler.request.readers.reader import InputFile, LineError, Reader, Reading
+from bundler.request.readers.requirements_txt import read_line
+
+# micromamba writes `sel(linux): name`, and conda-lock `name  # [linux]`.
+_SELECTORS = {
+    "linux": "sys_platform == 'linux'",
+    "osx": "sys_platform == 'darwin'",
+    "win": "sys_platform == 'win32'",
+    "unix": "sys_platform != 'win32'",
+    "not linux": "sys_platform != 'linux'",
+    "not osx": "sys_platform != 'darwin'",
+    "not win": "sys_platform != 'win32'",
+}
+_USUAL_CHANNELS = ("defaults", "nodefaults", "anaconda", "main", "conda-forge", "pytorch", "nvidia", "xformers", "pyg")
+
+
+class EnvironmentYmlReader(Reader):
+    def recognises(self, file: InputFile) -> bool:
+        return file.is_named("*.yml", "*.yaml") or file.has("dependencies *:")
+
+    def read(self, file: InputFile, reading: Reading) -> None:
+        sections = _sections(file)
+        lines = file.content.split("\n")
+        packages, pip_lines = [], []
+        for node in _items(sections["dependencies"]):
+            origin, line = f"{file.path}:{node.start_mark.line + 1}", lines[node.start_mark.line]
+            with reading.entry(origin, line.strip()):
+                if isinstance(node, yaml.ScalarNode):
+                    selector = re.search(r"#\s*\[([a-z ]+)\]", line)
+                    marker = _SELECTORS.get(selector[1], "") if selector else ""
+                    packages.append(conda.CondaPackage.parse(node.value, origin, marker))
+                    continue
+                for key, value in _pairs(node):
+                    if key == "pip":
+                        pip_lines += _items(value)
+                    elif key[4:-1] in _SELECTORS and isinstance(value, yaml.ScalarNode):
+                        packages.append(conda.CondaPackage.parse(value.value, origin, _SELECTORS[key[4:-1]]))
+                    else:
+                        raise LineError("only `pip:` may have a list of its own here; correct the line")
+
+        known_before = len(reading.inputs.wants)
+        for node in pip_lines:
+            origin = f"{file.path}:{node.start_mark.line + 1}"
+            if isinstance(node, yaml.ScalarNode):
+                read_line(node.value, origin, file.path.parent, file.role, reading)
+            else:
+                reading.inputs.problems.append(f"{origin}: YAML reads this as a table; put the requirement in quotes")
+        by_pip = {want.name for want in reading.inputs.wants[known_before:] if want.pin or want.url}
+        conda.add_packages(packages, file, reading, by_pip)
+        _warn_of_channels(sections.get("channels"), file, reading)
+
+
+def _sections(file: InputFile) -> dict[str, yaml.Node]:
+    """Nodes and not values, since they know their lines and keep 3.10 as it is written."""
+    try:
+        document = yaml.compose(file.content.replace("\xa0", " "), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        hint = "mend that line. The usual causes are a tab, and a line that is indented unlike its neighbours"
+        raise UsageError(f"{file.path} is not valid YAML", " ".join(str(error).split()), hint=hint) from error
+    sections = dict(_pairs(document)) if isinstance(document, yaml.MappingNode) else {}
+    if not isinstance(sections.get("dependencies"), yaml.SequenceNode):
+        raise UsageError(
+            f"{file.path} is not a conda environment",
+            "it has no list called `dependencies`",
+            hint="`conda env export` writes one",
+        )
+    return sections
+
+
+def _pairs(node: yaml.Node) -> Iterator[tuple[str, yaml.Node]]:
+    if not isinstance(node, yaml.MappingNode):
+        raise LineError("this is a list inside the list; indent it like its neighbours")
+    return ((str(key.value), value) for key, value in node.value)
+
+
+def _items(node: yaml.Node | None) -> list[yaml.Node]:
+    items = node.value if isinstance(node, yaml.SequenceNode) else [node]
+    return [item for item in items if item and item.value]
+
+
+def _warn_of_channels(channels: yaml.Node | None, file: InputFile, reading: Reading) -> None:
+    """A package of a private channel may have a namesake on PyPI that is a stranger's."""
+    names = [node.value for node in _items(channels) if isinstance(node, yaml.ScalarNode)]
+    if unusual := [name for name in names if not set(name.split("/")) & set(_USUAL_CHANNELS)]:
+        reading.inputs.warnings.append(
+            f"did not use the channels of {file.path.name}: check that what came from {', '.join(unusual)} "
+            "is the same package on PyPI"
+        )

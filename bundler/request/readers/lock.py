@@ -1,0 +1,120 @@
+"""What all locks have in common: exact releases, and a way to tell which of them a target takes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentName
+from packaging.specifiers import SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from bundler.catalog import backends, torch
+from bundler.catalog.packages import packages
+from bundler.errors import NoSolutionError, UsageError
+from bundler.net import urls
+from bundler.net.index import PYPI
+from bundler.request.inputs import BackendClue
+from bundler.request.readers.reader import InputFile, Reading, Role
+from bundler.request.want import Want, never
+from bundler.target import tags
+from bundler.target.model import Target
+
+_EXTRA_TEST = re.compile(r"""\bextra\s*([=!]=)\s*(["'][^"']*["'])""")
+
+
+@dataclass(frozen=True)
+class Lock:
+    releases: Sequence[Want]  # for all targets
+    select: Callable[[Target], Iterable[Want]]  # those of them that one target takes
+    overridden: Collection[str] = ()  # the packages for which the lock set other packages' requirements aside
+
+
+def add_lock(lock: Lock, file: InputFile, reading: Reading) -> None:
+    @cache
+    def selected(target: Target) -> dict[str, Want]:
+        return _one_of_each(lock.select(target), file.path, target)
+
+    def only_where_selected(release: Want) -> Want:
+        return replace(release, condition=lambda target: selected(target).get(release.name) is release)
+
+    wants = [only_where_selected(release) for release in lock.releases]
+    if file.role is not Role.REQUIREMENT:
+        for want in wants:
+            reading.add(_for_any_backend(want) if packages().in_family(want.name) else want, file.role)
+        return
+
+    reading.add_locked(wants)
+    inputs = reading.inputs
+    for name in lock.overridden:
+        inputs.overrides += [want for want in wants if want.name == name]
+        # Also when the lock has no release of it: an override that never applies takes a package out.
+        inputs.overrides.append(Want(name, origin=str(file.path), condition=never))
+
+    def backend_on(target: Target) -> str | None:
+        if release := selected(target).get("torch"):
+            return _backend_of(release, target)
+        return "none" if inputs.locked else None
+
+    cure = f"give the project to -r and {file.path.name} to -c, which holds its versions and not its build of torch"
+    inputs.backend_clues.append(BackendClue(backend_on, str(file.path), cure, is_locked=True))
+
+
+def holds(marker: str, target: Target, extras: Collection[str] = ()) -> bool:
+    """Whether a lock's marker holds. Unlike a wheel's, it may test for several extras at once."""
+    if not marker:
+        return True
+    values: dict[str, str | frozenset[str]] = {**tags.marker_values(target), "extras": frozenset(extras)}
+    try:
+        return _with_a_set_of_extras(marker).evaluate(values, context="lock_file")
+    except (ValueError, RecursionError, UndefinedComparison, UndefinedEnvironmentName) as error:
+        raise UsageError(f"the lock has a marker that makes no sense: {marker}", hint="lock again") from error
+
+
+def other_than_pypi(index_url: str) -> str | None:
+    """What a lock took from PyPI may come from whichever index stands for PyPI here: the hashes hold it."""
+    is_pypi = urls.host(index_url) in (urls.host(PYPI), "pypi.python.org")
+    return None if is_pypi or not index_url else index_url
+
+
+def file_url(path: Path) -> str:
+    return path.absolute().as_uri()
+
+
+@cache
+def _with_a_set_of_extras(marker: str) -> Marker:
+    return Marker(_EXTRA_TEST.sub(lambda test: f"{test[2]} {'in' if test[1] == '==' else 'not in'} extras", marker))
+
+
+def _one_of_each(releases: Iterable[Want], path: Path, target: Target) -> dict[str, Want]:
+    by_name: dict[str, Want] = {}
+    for release in releases:
+        other = by_name.setdefault(release.name, release)
+        if other is not release:
+            raise NoSolutionError(
+                f"{path} has more than one {release.name} for {target.describe()}",
+                f"it has {other} and {release}",
+                hint="choose between them with --extra or --group, or lock again",
+            )
+    return by_name
+
+
+def _for_any_backend(want: Want) -> Want:
+    """A release of torch or its family, without the build that was locked."""
+    version = (want.pin or "").partition("+")[0]
+    specifier = SpecifierSet(f"=={version}" if version else "")
+    return Want(want.name, specifier, origin=want.origin, condition=want.condition)
+
+
+def _backend_of(release: Want, target: Target) -> str | None:
+    try:
+        version = Version(release.pin or "")
+    except InvalidVersion:
+        return None  # it is built from source
+    if named := backends.of_label(version.local) or backends.in_url(release.index or release.url or "")[0]:
+        return named
+    on_pypi = (build for build in torch.builds(target.platform) if build.on_pypi and build.version == version.public)
+    return next((build.backend for build in on_pypi), None)

@@ -1,0 +1,101 @@
+"""Pipfile.lock: flat lists of releases, one for each category of the Pipfile."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from packaging.utils import canonicalize_name
+
+from bundler.net import urls
+from bundler.request.inputs import Stated
+from bundler.request.readers.lock import Lock, add_lock, file_url, holds, other_than_pypi
+from bundler.request.readers.reader import InputFile, Reader, Reading
+from bundler.request.readers.requirement import git_url, within
+from bundler.request.readers.requirements_txt import sha256s_among
+from bundler.request.readers.table import Table, parse_json
+from bundler.request.want import Want
+from bundler.target import requirements
+from bundler.target.model import Target
+
+# A Pipfile may test one of these as a key of its own, like sys_platform = "== 'win32'".
+_MARKER_KEYS = ("os_name", "sys_platform", "platform_machine", "platform_system", "python_version")
+
+
+class PipfileLockReader(Reader):
+    def recognises(self, file: InputFile) -> bool:
+        return file.is_named("pipfile.lock") or '"pipfile-spec"' in file.content
+
+    def read(self, file: InputFile, reading: Reading) -> None:
+        document = parse_json(file.content, file.path)
+        meta = document.table("_meta")
+        if "default" not in document:
+            raise document.error("default", "is missing")
+        categories: dict[str, str] = {
+            canonicalize_name(key): key for key in document if key not in ("_meta", "default")
+        }
+        if "develop" in categories:
+            categories["develop" if "develop" in reading.groups else "dev"] = categories.pop("develop")
+        reading.offer(
+            file.path, (), [name for name, key in categories.items() if document.table(key) or name in reading.groups]
+        )
+
+        # As for pipenv, the default category's release wins where two have a package.
+        entries: dict[str, list[Table]] = {}
+        for key in ("default", *(categories[name] for name in sorted(reading.groups & categories.keys()))):
+            category = document.table(key)
+            for name in category:
+                entries.setdefault(canonicalize_name(name), []).append(category.table(name))
+        markers: dict[Want, list[str]] = {}
+        for name, (first, *others) in entries.items():
+            if first.text("path") == "." or first.text("file") == ".":
+                reading.inputs.projects.append(file.path.parent)
+                reading.inputs.remarks.append(f"carried what {name} needs: its own code is not in the bundle")
+            else:
+                markers[_release(name, first, meta, reading)] = [_marker(entry) for entry in (first, *others)]
+
+        def select(target: Target) -> Iterator[Want]:
+            for release, choices in markers.items():
+                # pipenv leaves the extra that a package came in by in its marker.
+                if any(holds(marker, target, requirements.extras_named(marker)) for marker in choices):
+                    yield release
+
+        requires = meta.table("requires")
+        python = re.match(r"3\.[0-9]+", requires.text("python_version") or requires.text("python_full_version"))
+        if python:
+            reading.inputs.target_defaults.setdefault("python", Stated(python[0], str(file.path)))
+        add_lock(Lock(list(markers), select), file, reading)
+
+
+def _marker(entry: Table) -> str:
+    tests = [entry.text("markers"), *(f"{key} {entry.text(key)}" for key in _MARKER_KEYS if key in entry)]
+    return " and ".join(f"({test})" for test in tests if test)
+
+
+def _release(name: str, entry: Table, meta: Table, reading: Reading) -> Want:
+    release = Want(name, hashes=sha256s_among(entry.texts("hashes")), origin=str(entry.path))
+    subdirectory = entry.text("subdirectory")
+    if "git" in entry:
+        return replace(release, url=git_url(_expanded(entry.text("git"), reading), entry.text("ref"), subdirectory))
+    if location := entry.text("file") or entry.text("path"):
+        is_remote = urls.is_remote(location)
+        url = _expanded(location, reading) if is_remote else file_url(urls.local_path(location, entry.path.parent))
+        return replace(release, url=within(url, subdirectory))
+    entry.required_text("version")
+    return replace(release, specifier=entry.specifier("version"), index=_index(entry, meta, reading))
+
+
+def _index(entry: Table, meta: Table, reading: Reading) -> str | None:
+    """The source that the entry names, or else the first."""
+    for source in meta.tables("sources"):
+        if entry.text("index") in ("", source.text("name")):
+            return other_than_pypi(_expanded(source.required_text("url"), reading).rstrip("/"))
+    if entry.text("index") in ("", "pypi"):
+        return None
+    raise entry.error("index", f"is {entry.text('index')}, which is not among the sources")
+
+
+def _expanded(url: str, reading: Reading) -> str:
+    """pipenv takes $NAME as well as ${NAME}."""
+    return reading.inputs.expand(re.sub(r"\$(\w+)", r"${\1}", url))

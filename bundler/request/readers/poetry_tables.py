@@ -1,0 +1,151 @@
+"""What [tool.poetry] says in a pyproject.toml: sources, groups, and the older table of dependencies."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from packaging.utils import canonicalize_name
+
+from bundler.net.index import PYPI
+from bundler.request.inputs import Address, PythonRange, Use
+from bundler.request.readers import poetry_versions
+from bundler.request.readers.reader import LineError, Reading
+from bundler.request.readers.requirement import git_url, within
+from bundler.request.readers.table import Table
+from bundler.request.readers.uv_settings import with_login
+from bundler.request.want import Want
+
+
+def source_url(name: str, url: str) -> str:
+    return with_login(url.rstrip("/"), "POETRY_HTTP_BASIC", name)
+
+
+def variants_of(dependencies: Table, name: str) -> list[Table]:
+    """A dependency is a version, a table, or a list of tables for different machines."""
+    if isinstance(dependencies.data[name], str):
+        return [Table({"version": dependencies.text(name)}, dependencies.path)]
+    return dependencies.tables(name)
+
+
+def marker_of(variant: Table) -> str:
+    tests = [variant.text("markers"), poetry_versions.python_marker(variant.text("python"))]
+    if platforms := re.findall(r"(!=)?\s*(\w+)", variant.text("platform")):
+        joiner = " and " if platforms[0][0] else " or "
+        tests.append(joiner.join(f'sys_platform {operator or "=="} "{name}"' for operator, name in platforms))
+    return " and ".join(f"({test})" for test in tests if test)
+
+
+def python_range(table: Table, key: str) -> PythonRange:
+    try:
+        return PythonRange(poetry_versions.python_versions(table.text(key)), str(table.path))
+    except LineError as error:
+        raise table.error(key, f"is not a range of versions: {table.text(key)}") from error
+
+
+class PoetryTables:
+    def __init__(self, document: Table, reading: Reading) -> None:
+        self._poetry = document.table("tool", "poetry")
+        self._reading = reading
+        self._dependencies = self._poetry.table("dependencies")
+        extras, groups = self._poetry.table("extras"), self._poetry.table("group")
+        self.extras: dict[str, list[str]] = {canonicalize_name(name): extras.texts(name) for name in extras}
+        self.groups = {canonicalize_name(name): groups.table(name) for name in groups}
+        self.name = self._poetry.text("name")
+
+    @property
+    def has_dependencies(self) -> bool:
+        return "dependencies" in self._poetry
+
+    @property
+    def group_names(self) -> set[str]:
+        return {*self.groups, *(["dev"] if self._poetry.table("dev-dependencies") else [])}
+
+    @property
+    def python_ranges(self) -> list[PythonRange]:
+        return [python_range(self._dependencies, "python")] if "python" in self._dependencies else []
+
+    def addresses(self) -> Iterator[Address]:
+        """The primary sources in their order, in place of PyPI if there are any, and then the supplemental ones."""
+        origin = self._poetry.origin("source")
+        by_priority: dict[str, list[str]] = {}
+        for source in self._poetry.tables("source"):
+            by_priority.setdefault(_priority(source), []).append(self._url_of(source))
+        primaries = [*by_priority.get("default", []), *by_priority.get("primary", [])]
+        if primaries and PYPI not in primaries:
+            yield Address(primaries.pop(), Use.MAIN_INDEX, origin)
+        yield from (Address(url, Use.EXTRA_INDEX, origin) for url in primaries if url != PYPI)
+        for url in (*by_priority.get("secondary", []), *by_priority.get("supplemental", [])):
+            yield Address(url, Use.FALLBACK_INDEX, origin)
+
+    def main_wants(self, extras: frozenset[str]) -> list[Want]:
+        """The dependencies that are not optional, and those that *extras* list."""
+        lines = (line for extra in extras for line in self.extras.get(extra, ()))
+        return self._wants(self._dependencies, {canonicalize_name(re.split(r"[^\w.-]", line)[0]) for line in lines})
+
+    def all_main_wants(self) -> list[Want]:
+        return self._wants(self._dependencies, set(map(canonicalize_name, self._dependencies)))
+
+    def group_wants(self, name: str) -> list[Want]:
+        wants = self._wants(self._poetry.table("dev-dependencies")) if name == "dev" else []
+        names = [name]
+        for included in names:  # grows as groups include others
+            if group := self.groups.get(canonicalize_name(included)):
+                wants += self._wants(group.table("dependencies"))
+                names += [other for other in group.texts("include-groups") if other not in names]
+        return wants
+
+    def _wants(self, dependencies: Table, chosen_optional: set[str] | None = None) -> list[Want]:
+        wants = []
+        for name in dependencies:
+            if name.lower() == "python":
+                continue
+            origin = dependencies.origin(name)
+            with self._reading.entry(str(dependencies.path), name):
+                for variant in variants_of(dependencies, name):
+                    if not variant.flag("optional") or canonicalize_name(name) in (chosen_optional or ()):
+                        wants.append(self._want(canonicalize_name(name), variant, origin))
+        return wants
+
+    def _want(self, name: str, variant: Table, origin: str) -> Want:
+        want = Want(
+            name,
+            extras=frozenset(map(canonicalize_name, variant.texts("extras"))),
+            marker=variant.parsed_marker("markers", marker_of(variant)),
+            origin=origin,
+        )
+        if "git" in variant:
+            revision = variant.text("rev") or variant.text("tag") or variant.text("branch")
+            return replace(want, url=git_url(variant.text("git"), revision, variant.text("subdirectory")))
+        if location := variant.text("url") or variant.text("path") or variant.text("file"):
+            return replace(want, url=within(location, variant.text("subdirectory")))
+
+        *older, newest = poetry_versions.alternatives(variant.text("version"))
+        if older:
+            words = f"took {name}{newest} for {variant.text('version')}: only the newest of separate ranges is tried"
+            self._reading.inputs.warnings.append(words)
+        index = self._named_source(variant.text("source")) if "source" in variant else None
+        return replace(want, specifier=newest, index=index)
+
+    def _named_source(self, name: str) -> str:
+        for source in self._poetry.tables("source"):
+            if source.text("name").lower() == name.lower():
+                return self._url_of(source)
+        if name.lower() == "pypi":
+            return PYPI
+        raise LineError(f"there is no source called {name}; add it under [[tool.poetry.source]]")
+
+    def _url_of(self, source: Table) -> str:
+        if source.text("name").lower() == "pypi" and "url" not in source:
+            return PYPI
+        return source_url(source.text("name"), source.required_text("url"))
+
+
+def _priority(source: Table) -> str:
+    """Before Poetry 1.5, two flags said it."""
+    flagged = (priority for priority in ("default", "secondary") if source.flag(priority))
+    priority = source.text("priority").lower() or next(flagged, "primary")
+    if priority not in ("default", "primary", "secondary", "supplemental", "explicit"):
+        raise source.error("priority", "should be primary, supplemental or explicit")
+    return priority

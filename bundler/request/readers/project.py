@@ -1,0 +1,182 @@
+"""The requirements that a pyproject.toml declares, in whichever of its tables."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.dependency_groups import resolve_dependency_groups
+from packaging.errors import ExceptionGroup
+from packaging.markers import Marker
+from packaging.utils import canonicalize_name
+
+from bundler.errors import UsageError
+from bundler.request.inputs import PythonRange
+from bundler.request.readers.poetry_tables import PoetryTables
+from bundler.request.readers.reader import Reading, files_in, name_one_of
+from bundler.request.readers.requirement import both, parse_requirement
+from bundler.request.readers.table import Table
+from bundler.request.readers.unread import BUILD_THE_FOLDER
+from bundler.request.want import Want
+from bundler.system import text
+from bundler.target.model import Target
+
+
+class Project:
+    def __init__(self, document: Table, reading: Reading) -> None:
+        self.document = document
+        self.path = document.path
+        self.folder = document.path.parent
+        self.uv = document.table("tool", "uv")
+        self.poetry = PoetryTables(document, reading)
+        self._reading = reading
+        self._project = document.table("project")
+        self.name: str = canonicalize_name(self._project.text("name") or self.poetry.name)
+        self.included_extras: set[str] = set()  # those that other extras, or groups, have asked for so far
+        self._dynamic = self._project.texts("dynamic")
+        self._optional = self._project.table("optional-dependencies")
+        self._groups = document.table("dependency-groups")
+        self._pdm_groups = document.table("tool", "pdm", "dev-dependencies")
+        self._setuptools = document.table("tool", "setuptools", "dynamic")
+        self._hatch = document.table("tool", "hatch", "metadata", "hooks", "requirements_txt")
+
+    @property
+    def extras(self) -> set[str]:
+        in_files = (*self._setuptools.table("optional-dependencies"), *self._hatch.table("optional-dependencies"))
+        return set(map(canonicalize_name, (*self._optional, *self.poetry.extras, *in_files)))
+
+    @property
+    def groups(self) -> set[str]:
+        older_dev = ["dev"] if self.uv.items("dev-dependencies") else []
+        return set(map(canonicalize_name, (*self._groups, *self._pdm_groups, *self.poetry.group_names, *older_dev)))
+
+    @property
+    def python_ranges(self) -> list[PythonRange]:
+        return [PythonRange([self._project.specifier("requires-python")], str(self.path)), *self.poetry.python_ranges]
+
+    def require_dependencies_are_listed(self) -> None:
+        if self.poetry.has_dependencies or self._dependency_files():
+            return
+        is_listed = "project" in self.document and "dependencies" not in self._dynamic
+        is_only_a_frame = "project" not in self.document and (self._reading.groups or "workspace" in self.uv)
+        if is_listed or is_only_a_frame:
+            return
+
+        ways = [name_one_of([path for path in files_in(self.folder) if path.name != self.path.name])]
+        if self.groups:
+            ways.append(f"choose from its groups with --group: {text.listing(sorted(self.groups), 'or')}")
+        if any(key in self.document for key in ("project", "build-system", "tool")):
+            folder = text.quoted(self.folder.absolute())
+            ways.append(BUILD_THE_FOLDER.format(folder=folder))
+        else:
+            ways = ["if it is a spec, give it to --spec"]
+        raise UsageError(
+            f"{self.path} does not list its dependencies under [project]", hint="; or ".join(filter(None, ways))
+        )
+
+    def main_wants(self, extras: frozenset[str]) -> list[Want]:
+        """What the project needs with these extras. Paths in them are as written."""
+        wants = self._parsed(self._project, "dependencies") + self._in_files(self._dependency_files())
+        for extra in sorted(extras):
+            wants += self._extra_wants(extra)
+        return self._with_poetry(self._without_self(wants, extras), extras)
+
+    def group_wants(self, name: str) -> list[Want]:
+        wants = self._from_lines(self._group_lines(name), self._groups.origin(name))
+        wants += self._parsed(self.uv, "dev-dependencies") if name == "dev" else []
+        wants += [want for key in _spellings(name, self._pdm_groups) for want in self._parsed(self._pdm_groups, key)]
+        return self._without_self(wants, frozenset()) + self.poetry.group_wants(name)
+
+    def _group_lines(self, name: str) -> Iterable[str]:
+        if not _spellings(name, self._groups):
+            return ()
+        try:
+            return resolve_dependency_groups(self._groups.data, name)
+        except ExceptionGroup as faults:
+            reasons = (str(fault).splitlines()[0] for fault in faults.exceptions)
+            raise UsageError(f"{self.path}: the group {name} is not valid", *reasons, hint="mend it") from faults
+
+    def _extra_wants(self, extra: str) -> list[Want]:
+        wants = [want for key in _spellings(extra, self._optional) for want in self._parsed(self._optional, key)]
+        by_setuptools = self._setuptools.table("optional-dependencies")
+        for key in _spellings(extra, by_setuptools):
+            wants += self._in_files(by_setuptools.table(key).texts("file"))
+        by_hatch = self._hatch.table("optional-dependencies")
+        for key in _spellings(extra, by_hatch):
+            wants += self._in_files(by_hatch.texts(key))
+        return wants
+
+    def _without_self(self, wants: Iterable[Want], expanded: frozenset[str]) -> list[Want]:
+        """An extra may ask for others as project[other]. That never means a package of that name on the index."""
+        others = []
+        for want in wants:
+            if not self.name or want.name != self.name:
+                others.append(want)
+                continue
+            for extra in sorted(want.extras - expanded):
+                inner = self._without_self(self._extra_wants(extra), expanded | {extra})
+                others += [replace(needed, marker=both(want.marker, needed.marker)) for needed in inner]
+                self.included_extras.add(extra)
+        return others
+
+    def _with_poetry(self, standard: list[Want], extras: frozenset[str]) -> list[Want]:
+        """Poetry's table stands for [project]'s where that has none, and otherwise only adds to its entries."""
+        if "dependencies" not in self._project:
+            return standard + self.poetry.main_wants(extras)
+        additions = self.poetry.all_main_wants()
+        return [merged for want in standard for merged in _with_additions(want, additions)]
+
+    def _dependency_files(self) -> list[str]:
+        by_setuptools = self._setuptools.table("dependencies").texts("file")
+        return [*by_setuptools, *self._hatch.texts("files"), *self._hatch.texts("filename")]
+
+    def _in_files(self, names: Iterable[str]) -> list[Want]:
+        return [want for name in names for want in self._reading.wants_in(self.folder / name)]
+
+    def _parsed(self, table: Table, key: str) -> list[Want]:
+        return self._from_lines(table.texts(key), table.origin(key))
+
+    def _from_lines(self, lines: Iterable[str], origin: str) -> list[Want]:
+        return wants_from_lines(lines, origin, self.folder, self._reading)
+
+
+def wants_from_lines(lines: Iterable[str], origin: str, folder: Path, reading: Reading) -> list[Want]:
+    root = Path(os.path.abspath(folder)).as_uri()
+    wants = []
+    for line in lines:
+        with reading.entry(origin, line):
+            # PDM's and Hatch's names for the project's folder.
+            spelled_out = line.replace("file:///${PROJECT_ROOT}", root).replace("{root:uri}", root)
+            wants.append(parse_requirement(reading.inputs.expand(spelled_out.removeprefix("-e ")), origin))
+    return wants
+
+
+def _spellings(name: str, table: Table) -> list[str]:
+    return [key for key in table if canonicalize_name(key) == name]
+
+
+def _with_additions(want: Want, additions: Iterable[Want]) -> Iterator[Want]:
+    own_additions = [addition for addition in additions if addition.name == want.name]
+    for addition in own_additions:
+        yield replace(
+            want,
+            specifier=want.specifier & addition.specifier,
+            marker=both(want.marker, addition.marker),
+            url=addition.url or want.url,
+            index=addition.index,
+        )
+    yield elsewhere(want, [addition.marker for addition in own_additions])
+
+
+def elsewhere(want: Want, markers: list[Marker | None]) -> Want:
+    """*want*, on the targets where none of the markers holds."""
+    if not markers:
+        return want
+    covered = [Want(want.name, marker=marker) for marker in markers]
+
+    def is_left_over(target: Target) -> bool:
+        return want.applies(target) and not any(other.applies(target) for other in covered)
+
+    return replace(want, condition=is_left_over)

@@ -1,0 +1,157 @@
+"""pyproject.toml: a project's requirements, with the settings of the tools that manage it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from bundler.catalog import backends
+from bundler.catalog.packages import packages
+from bundler.request import settings
+from bundler.request.inputs import Address, BackendClue, Inputs, Use
+from bundler.request.readers import uv_settings
+from bundler.request.readers.project import Project, wants_from_lines
+from bundler.request.readers.reader import InputFile, Reader, Reading, Role, names_listed
+from bundler.request.readers.requirement import located
+from bundler.request.readers.table import Table, load_toml, parse_toml
+from bundler.request.readers.uv_sources import Workspace
+from bundler.request.sources import is_for_torch
+from bundler.request.want import Want, never
+
+_LOCKS = ("uv.lock", "poetry.lock", "pylock.toml")
+_UV_LISTS = {
+    "constraint-dependencies": Role.CONSTRAINT,
+    "override-dependencies": Role.OVERRIDE,
+    "build-constraint-dependencies": Role.BUILD_CONSTRAINT,
+}
+_UNREAD_TABLES = (("pixi",), ("pdm", "resolution"))
+
+
+class PyprojectReader(Reader):
+    def recognises(self, file: InputFile) -> bool:
+        return file.is_named("*.toml") or file.has(r"\[(project|build-system|dependency-groups|tool\.[\w.-]+)\]")
+
+    def read(self, file: InputFile, reading: Reading) -> None:
+        project = Project(parse_toml(file.content, file.path), reading)
+        project.require_dependencies_are_listed()
+        _require_no_conflict(project, reading)
+        workspace = Workspace(project, reading)
+        wants = workspace.wants()
+        _add_all(wants, file.role, project, reading)
+        reading.offer(file.path, project.extras - (project.included_extras - reading.extras), project.groups)
+        _read_uv_lists(workspace, reading)
+
+        inputs = reading.inputs
+        inputs.constraints += workspace.bindings
+        torch_bindings = [want for want in (*wants, *workspace.bindings) if _backend_of(want)]
+        inputs.backend_clues += map(_backend_clue, torch_bindings)
+        _read_settings(workspace, reading, is_torch_bound=bool(torch_bindings))
+
+        for own_project in workspace.own_projects.values():
+            inputs.python_ranges += own_project.python_ranges
+            inputs.projects.append(own_project.folder)
+        if members := workspace.own_projects.keys() - {project.name}:
+            inputs.remarks.append(
+                f"carried what {names_listed(members)} needs: the workspace's own code is not in the bundle"
+            )
+        for lock in (workspace.root.folder / name for name in _LOCKS):
+            if lock.is_file():
+                reading.saw_lock(lock)
+
+
+def _add_all(wants: Sequence[Want], role: Role, project: Project, reading: Reading) -> None:
+    for want in wants:
+        with reading.entry(want.origin, str(want)):
+            reading.add(located(want, project.folder, may_build=reading.may_build), role)
+
+
+def _require_no_conflict(project: Project, reading: Reading) -> None:
+    for conflict in project.uv.rows("conflicts"):
+        clashing = [
+            item
+            for item in conflict
+            if canonicalize_name(item.text("extra")) in reading.extras
+            or canonicalize_name(item.text("group")) in reading.groups
+        ]
+        if len(clashing) > 1:
+            raise uv_settings.conflict_error(project.path, clashing)
+
+
+def _read_uv_lists(workspace: Workspace, reading: Reading) -> None:
+    """Only the root's count, as for uv."""
+    root = workspace.root
+    for key, role in _UV_LISTS.items():
+        wants = wants_from_lines(_plain_entries(root.uv, key, reading), root.uv.origin(key), root.folder, reading)
+        _add_all(workspace.from_sources(wants) if role is Role.OVERRIDE else wants, role, root, reading)
+    for name in _plain_entries(root.uv, "exclude-dependencies", reading):
+        origin = root.uv.origin("exclude-dependencies")
+        reading.add(Want(canonicalize_name(name), origin=origin, condition=never), Role.OVERRIDE)
+
+
+def _plain_entries(uv: Table, key: str, reading: Reading) -> list[str]:
+    entries = uv.items(key)
+    lines = [entry for entry in entries if isinstance(entry, str)]
+    if len(lines) < len(entries):
+        reading.inputs.warnings.append(f"did not apply the tables in {uv.origin(key)}: give uv's lock to -r")
+    return lines
+
+
+def _backend_of(want: Want) -> str | None:
+    """The build of torch that the index of a package in its family stands for."""
+    return backends.in_url(want.index)[0] if want.index and packages().in_family(want.name) else None
+
+
+def _backend_clue(want: Want) -> BackendClue:
+    cure = "add `--source pytorch` or `--source pypi`, which comes before the file's source"
+    return BackendClue(lambda target: _backend_of(want) if want.applies(target) else None, want.origin, cure)
+
+
+def _read_settings(workspace: Workspace, reading: Reading, *, is_torch_bound: bool) -> None:
+    inputs, project, root = reading.inputs, workspace.project, workspace.root
+    uv_tables = [project.uv] if project is root else [project.uv, root.uv]
+    if (root.folder / "uv.toml").is_file():
+        uv_tables[:0] = filter(None, [uv_settings.settings_in(root.folder)])
+    inputs.settings_read.update(Path(os.path.realpath(member.folder)) for member in (project, root))
+
+    addresses = [address for table in uv_tables for address in uv_settings.addresses_in(table)]
+    addresses += [*project.poetry.addresses(), *_other_tools_addresses(project.document)]
+    # Projects list an index for each backend, and choose among them by source, or else by order.
+    has_torch_index = is_torch_bound
+    for address in addresses:
+        if has_torch_index and is_for_torch(address.location):
+            continue
+        has_torch_index = has_torch_index or is_for_torch(address.location)
+        inputs.addresses.append(address)
+    for table in uv_tables:
+        uv_settings.read_policy(table, inputs)
+    if project.document.table("tool", "poetry"):
+        _read_poetry_settings(project.folder, inputs)
+    for keys in _UNREAD_TABLES:
+        if project.document.table("tool", *keys):
+            inputs.warnings.append(f"did not read [tool.{'.'.join(keys)}] of {project.path.name}")
+
+
+def _read_poetry_settings(folder: Path, inputs: Inputs) -> None:
+    variable = "POETRY_SOLVER_MIN_RELEASE_AGE"
+    days, origin = settings.variable(variable), variable
+    if not days and (folder / "poetry.toml").is_file():
+        solver = load_toml(folder / "poetry.toml").table("solver")
+        days, origin = str(solver.data.get("min-release-age", "")), solver.origin("min-release-age")
+    if days not in (None, "", "0"):
+        uv_settings.apply_setting("exclude-newer", f"{days} days", origin, inputs)
+
+
+def _other_tools_addresses(document: Table) -> Iterator[Address]:
+    """PDM and Rye list theirs alike."""
+    for tool, key, main_name in (("pdm", "source", "pypi"), ("rye", "sources", "default")):
+        table = document.table("tool", tool)
+        for source in table.tables(key):
+            address = Address(source.required_text("url"), Use.EXTRA_INDEX, table.origin(key))
+            if source.text("type").startswith("find"):
+                yield replace(address, use=Use.FIND_LINKS)
+            else:
+                yield replace(address, use=Use.MAIN_INDEX) if source.text("name") == main_name else address

@@ -1,0 +1,218 @@
+"""The seam between a request and the formats of its files. docs/developing.md says how to add one."""
+
+from __future__ import annotations
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+from typing import ClassVar
+
+from bundler.errors import UsageError
+from bundler.net import urls
+from bundler.request.inputs import Inputs
+from bundler.request.want import Want
+from bundler.system import limits, text
+
+_USUAL_FILES = ("uv.lock", "poetry.lock", "Pipfile.lock", "pylock.toml", "renv.lock", "pyproject.toml")
+_USUAL_PATTERNS = ("environment*.y*ml", "requirements*.txt")
+_MOST_NAMES_SHOWN = 30
+
+
+class Role(Enum):
+    """What the requirements in a file are taken as."""
+
+    REQUIREMENT = auto()
+    CONSTRAINT = auto()
+    OVERRIDE = auto()
+    BUILD_CONSTRAINT = auto()
+
+
+class Language(Enum):
+    PYTHON = "Python"
+    R = "R"
+
+
+class LineError(Exception):
+    """What is wrong with one requirement, then a semicolon and its fix."""
+
+
+@dataclass(frozen=True)
+class InputFile:
+    path: Path
+    content: str  # its lines end in \n
+    role: Role
+
+    def is_named(self, *patterns: str) -> bool:
+        return any(Path(self.path.name.lower()).match(pattern) for pattern in patterns)
+
+    def has(self, pattern: str) -> bool:
+        """Whether a line begins with this regular expression."""
+        return bool(re.search(f"^(?:{pattern})", self.content, re.MULTILINE))
+
+
+class Reader(ABC):
+    """One format of file."""
+
+    language: ClassVar[Language | None] = Language.PYTHON  # of the packages that it names
+
+    @abstractmethod
+    def recognises(self, file: InputFile) -> bool:
+        """By its name or, since files get renamed, by a mark in its content. Nothing is parsed yet."""
+
+    @abstractmethod
+    def read(self, file: InputFile, reading: Reading) -> None:
+        """Add what the file says. Raise UsageError if it makes no sense as a whole."""
+
+
+class Reading:
+    """One request's files being read: what the user chose, and what has been gathered so far."""
+
+    def __init__(
+        self,
+        readers: Sequence[Reader],
+        inputs: Inputs,
+        *,
+        language: Language,
+        may_build: bool,
+        extras: frozenset[str],
+        groups: frozenset[str],
+        programs: frozenset[str],
+    ) -> None:
+        self.inputs = inputs
+        self.may_build = may_build
+        self.extras = extras
+        self.groups = groups
+        self.programs = programs  # those of --with
+        self._readers = readers
+        self._language = language
+        self._open_paths: list[Path] = []
+        self._already_read: set[tuple[Path, Role]] = set()
+        self._offered_extras: set[str] = set()
+        self._offered_groups: set[str] = set()
+        self._locked_wants: set[Want] = set()
+        self._locks_seen: list[Path] = []
+
+    def read(self, path: Path, role: Role) -> None:
+        real_path = Path(os.path.realpath(path))
+        if real_path in self._open_paths:
+            raise LineError(f"{path.name} includes itself; remove the line")
+        if len(self._open_paths) >= limits.REQUIREMENT_NESTING:
+            raise LineError(f"files are nested more than {limits.REQUIREMENT_NESTING} deep; flatten them")
+        if (real_path, role) in self._already_read:
+            return
+        if os.path.isdir(path):
+            raise UsageError(f"{path} is a folder", hint=name_one_of(files_in(path)) or "name a file in it")
+        self._already_read.add((real_path, role))
+
+        file = InputFile(path, re.sub(r"\r\n?", "\n", text.read_text(path)), role)
+        reader = next(reader for reader in self._readers if reader.recognises(file))
+        if reader.language not in (None, self._language):
+            raise _wrong_language(path, self._language)
+        self._open_paths.append(real_path)
+        try:
+            reader.read(file, self)
+        finally:
+            self._open_paths.pop()
+
+    def wants_in(self, path: Path) -> list[Want]:
+        """The requirements of another file, handed over instead of added. Its other settings take effect."""
+        start = len(self.inputs.wants)
+        self.read(path, Role.REQUIREMENT)
+        wants = self.inputs.wants[start:]
+        del self.inputs.wants[start:]
+        return wants
+
+    def add(self, want: Want, role: Role) -> None:
+        inputs = self.inputs
+        if not want.name and role is not Role.REQUIREMENT:
+            raise LineError("it needs a name here; write it like name @ URL")
+        lists = {
+            Role.REQUIREMENT: inputs.wants,
+            Role.CONSTRAINT: inputs.constraints,
+            Role.OVERRIDE: inputs.overrides,
+            Role.BUILD_CONSTRAINT: inputs.build_constraints,
+        }
+        lists[role].append(want)
+
+    def add_locked(self, wants: Collection[Want]) -> None:
+        """Add the requirements that make up a whole environment."""
+        self.inputs.wants += wants
+        self._locked_wants.update(wants)
+
+    @contextmanager
+    def entry(self, origin: str, words: str) -> Iterator[None]:
+        """Around the reading of one requirement. If that fails, the problem is recorded and reading goes on."""
+        try:
+            yield
+        except (LineError, UsageError) as error:
+            shown = urls.redact(re.sub(r"://\S*@", "://", words))[:120]
+            reason = " ".join(str(error).split())
+            if isinstance(error, UsageError) and error.hint:
+                reason += f"; {error.hint}"
+            self.inputs.problems.append(f"{origin}: {shown}: {reason}")
+
+    def offer(self, path: Path, extras: Collection[str], groups: Collection[str]) -> None:
+        """Record the extras and groups that a file has, and say which of them were not asked for."""
+        self._offered_extras.update(extras)
+        self._offered_groups.update(groups)
+        for noun, unused in (("extra", set(extras) - self.extras), ("group", set(groups) - self.groups)):
+            if unused:
+                which = f"{noun}{'s' if len(unused) > 1 else ''} {names_listed(unused)}"
+                self.inputs.remarks.append(f"did not use the {which} of {path.name}: --{noun} NAME adds one")
+
+    def saw_lock(self, path: Path) -> None:
+        """A lock that belongs to a file that was read. It gets a note unless it is read too."""
+        self._locks_seen.append(path)
+
+    def require_choices_were_offered(self) -> None:
+        require_offered("extra", self.extras, self._offered_extras)
+        require_offered("group", self.groups, self._offered_groups)
+
+    def finish(self) -> Inputs:
+        inputs = self.inputs
+        inputs.locked = bool(self._locked_wants) and self._locked_wants.issuperset(inputs.wants)
+        paths_read = {path for path, _ in self._already_read}
+        for lock in self._locks_seen:
+            if Path(os.path.realpath(lock)) not in paths_read:
+                inputs.remarks.append(f"did not use {lock.name}: give it to -r for exactly its releases")
+        return inputs
+
+
+def require_offered(noun: str, chosen: Iterable[str], offered: Collection[str]) -> None:
+    unknown = set(chosen).difference(offered)
+    if not unknown:
+        return
+    if offered:
+        hint = f"choose from {names_listed(offered)}"
+    else:
+        hint = f"--{noun} goes with a pyproject.toml or a lock that has {noun}s, given to -r"
+    raise UsageError(f"there is no {noun} called {text.listing(sorted(unknown), 'or')}", hint=hint)
+
+
+def names_listed(names: Iterable[str]) -> str:
+    ordered = sorted(names)
+    if len(ordered) > _MOST_NAMES_SHOWN + 1:
+        ordered[_MOST_NAMES_SHOWN:] = [f"{len(ordered) - _MOST_NAMES_SHOWN} more"]
+    return text.listing(ordered)
+
+
+def files_in(folder: Path) -> list[Path]:
+    """The files in a folder that look as if `-r` could read them, the most exact first."""
+    return [path for pattern in (*_USUAL_FILES, *_USUAL_PATTERNS) for path in sorted(folder.glob(pattern))]
+
+
+def name_one_of(paths: Sequence[Path]) -> str | None:
+    flags = [f"`-r {text.quoted(path)}`" for path in paths[:4]]
+    return f"give {text.listing(flags, 'or')}" if flags else None
+
+
+def _wrong_language(path: Path, language: Language) -> UsageError:
+    if language is Language.R:
+        hint = "name R packages on the command line, like `luz torch==0.13.0`"
+        return UsageError(f"{path} is not a renv.lock, the only file that `--kind r` reads", hint=hint)
+    return UsageError(f"{path} lists R packages", hint="add `--kind r`")

@@ -1,0 +1,124 @@
+"""One requirement as pip spells it: a name with versions, a URL or a path."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.markers import Marker
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+
+from bundler.net import urls
+from bundler.request.readers.reader import LineError
+from bundler.request.want import Want
+
+_URL = re.compile(r"(git\+)?(https?|file|ssh|git):", re.IGNORECASE)
+_ARCHIVES = (".whl", ".tar.gz", ".zip", ".tgz", ".tar.bz2")
+
+
+def parse_requirement(line: str, origin: str) -> Want:
+    """Any URL or path in it is left as it was written: see `located`."""
+    try:
+        want = _bare_location(line) or Want.of(Requirement(line))
+        if want.marker:
+            want.marker.evaluate({"extra": ""})  # one that cannot be evaluated would drop the line in silence
+    except (ValueError, KeyError, RecursionError) as error:
+        raise LineError(_fix_for(line, error)) from error
+    if want.name.endswith(("-txt", "-toml", "-in", "-lock", "-yml", "-yaml")) and os.path.isfile(line):
+        raise LineError("that is a file; give it with -r")
+    if want.name == "pkg-resources":
+        raise LineError("this is an accident of Debian's pip, and no package; remove it")
+    return replace(want, origin=origin)
+
+
+def located(want: Want, folder: Path, *, may_build: bool) -> Want:
+    """*want* with its URL checked, or with its path, taken from *folder*, as a URL."""
+    url = want.url
+    if not url:
+        return want
+    if urls.is_remote(url):
+        urls.check_url(url)
+    elif not _URL.match(url) or url.lower().startswith("file:"):
+        location, hash_sign, fragment = url.partition("#")
+        path = existing_path(location, folder)
+        if not path:
+            fix = f"write {want.name}==VERSION in its place" if want.name else "correct the path or remove the line"
+            raise LineError(f"that path is not on this machine; {fix}")
+        url = path.absolute().as_uri() + hash_sign + fragment
+
+    if urls.filename(url).endswith(".whl"):
+        return _of_wheel(want, url)
+    # With a marker it may be for another machine. If it is not, the solver asks for the flag.
+    if not (may_build or want.marker):
+        raise LineError("this is source code; add --build-sdists to build it here, which runs its code")
+    return replace(want, url=url)
+
+
+def existing_path(location: str, folder: Path) -> Path | None:
+    """pip takes some paths from the file's folder and some from the current one, so try both."""
+    for spelling in (location, location.replace("\\", "/")):
+        for base in (folder, Path()):
+            path = urls.local_path(spelling, base)
+            if os.path.exists(path):
+                return path
+    return None
+
+
+def git_url(repository: str, revision: str, subdirectory: str) -> str:
+    """As pip spells it."""
+    if scp_style := re.fullmatch(r"(\w+@[\w.-]+):/?(.*)", repository):
+        repository = f"ssh://{scp_style[1]}/{scp_style[2]}"
+    url = "git+" + repository.removeprefix("git+")
+    return within(f"{url}@{revision}" if revision else url, subdirectory)
+
+
+def within(url: str, subdirectory: str) -> str:
+    return f"{url}#subdirectory={subdirectory}" if subdirectory else url
+
+
+def both(first: Marker | None, second: Marker | None) -> Marker | None:
+    return Marker(f"({first}) and ({second})") if first and second else first or second
+
+
+def _of_wheel(want: Want, url: str) -> Want:
+    try:
+        name, version, _, _ = parse_wheel_filename(urls.filename(url))
+    except InvalidWheelFilename as error:
+        raise LineError(f"that is not a wheel's name ({error}); give the file its own name back") from error
+    if want.name not in ("", name):
+        raise LineError(f"that is a wheel of {name}; correct the name")
+    return replace(want, name=name, url=url, specifier=SpecifierSet(f"=={version}"))
+
+
+def _bare_location(line: str) -> Want | None:
+    """A line that is a URL or a path, with no name before it."""
+    if re.match(r"[\w.-]+\s*(\[.*\])?\s*@", line):
+        return None
+    location, _, marker = line.partition("; " if _URL.match(line) else ";")
+    location, extras = location.strip().strip("\"'"), ""
+    if with_extras := re.fullmatch(r"(.*)\[([\w ,.-]*)\]", location, re.DOTALL):
+        location, extras = with_extras.groups()
+    is_path = location.startswith((".", "~")) or re.search(r"[/\\]", location) or location.endswith(_ARCHIVES)
+    if not (is_path or _URL.match(location)):
+        return None
+    egg = re.search(r"[#&]egg=([\w.-]+)", location)
+    return Want(
+        canonicalize_name(egg[1]) if egg else "",
+        extras=frozenset(canonicalize_name(extra) for extra in re.findall(r"[\w.-]+", extras)),
+        url=location,
+        marker=Marker(marker) if marker.strip() else None,
+    )
+
+
+def _fix_for(line: str, error: Exception) -> str:
+    if match := re.fullmatch(r"([\w.-]+)\s*=\s*([0-9][\w.]*)(=\S+)?", line):
+        return f"that is conda's spelling; write {match[1]}=={match[2]}"
+    if match := re.fullmatch(r"([\w.-]+)\s+([0-9][\w.+]*)", line):
+        return f"that is how `pip list` prints it; write {match[1]}=={match[2]}"
+    if re.match(r"(python3? -m )?pip3? install |[\w.=+-]+ +[A-Za-z]", line):
+        return "this looks like a pip command, or several packages; put each package on a line of its own"
+    return f"not a requirement ({str(error).splitlines()[0]}); write it like name>=1.0"

@@ -1,0 +1,174 @@
+"""pip's requirements files. The requirements on the command line are lines of one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from bundler.errors import UsageError
+from bundler.format.manifest import SHA256
+from bundler.net import urls
+from bundler.request.inputs import MOST_PROBLEMS_SHOWN, Address, Use
+from bundler.request.readers.reader import InputFile, LineError, Reader, Reading, Role
+from bundler.request.readers.requirement import existing_path, located, parse_requirement
+
+_OPTION = re.compile(r"(--[a-z-]+|-[a-z])\s*=?\s*(.*)")
+_SHORT_OPTIONS = {
+    "-r": "--requirement",
+    "-c": "--constraint",
+    "-i": "--index-url",
+    "-f": "--find-links",
+    "-e": "--editable",
+}
+_ADDRESS_OPTIONS = {"--index-url": Use.MAIN_INDEX, "--extra-index-url": Use.EXTRA_INDEX, "--find-links": Use.FIND_LINKS}
+_OPTIONS_WITH_VALUES = {*_SHORT_OPTIONS.values(), *_ADDRESS_OPTIONS}
+_OPTIONS_OF_NO_EFFECT = ("--only-binary", "--prefer-binary", "--no-cache-dir", "--use-feature")
+_IGNORED_OPTIONS = {
+    "--trusted-host": "certificates are always verified; give --cert for a private CA",
+    "--no-binary": "published wheels are preferred to building",
+}
+_OPTIONS = {*_OPTIONS_WITH_VALUES, *_OPTIONS_OF_NO_EFFECT, *_IGNORED_OPTIONS, "--pre", "--require-hashes", "--no-index"}
+
+
+class RequirementsTxtReader(Reader):
+    def recognises(self, file: InputFile) -> bool:
+        return True
+
+    def read(self, file: InputFile, reading: Reading) -> None:
+        lines = list(logical_lines(file.content))
+        for number, line in lines:
+            read_line(line, f"{file.path}:{number}", file.path.parent, file.role, reading)
+
+        problems = reading.inputs.problems
+        own_problems = [problem for problem in problems if problem.startswith(f"{file.path}:")]
+        unparsed = [problem for problem in own_problems if "not a requirement" in problem or "looks like" in problem]
+        if len(unparsed) > max(MOST_PROBLEMS_SHOWN, len(lines) / 2):
+            problems[:] = [problem for problem in problems if not problem.startswith(f"{file.path}:")]
+            raise UsageError(
+                f"{file.path} is in no format that fetch reads",
+                f"as a requirements file, it has {len(own_problems)} bad lines; the first is {own_problems[0]}",
+                hint="give a requirements file, pyproject.toml, uv.lock, poetry.lock, Pipfile.lock, pylock.toml, "
+                "environment.yml or the output of `conda list --export`",
+            )
+
+
+def logical_lines(content: str) -> Iterator[tuple[int, str]]:
+    """Lines with continuations joined and comments gone, each with the number of its first line."""
+    # Web pages and word processors leave these in what is copied from them.
+    content = re.sub("[\u200b\ufeff]", "", content).replace("\xa0", " ")
+    start, pieces = 1, []
+    for number, raw_line in enumerate([*content.split("\n"), ""], 1):
+        line = re.sub(r"(^|\s)#.*", "", raw_line).rstrip()
+        pieces.append(line.removesuffix("\\"))
+        if not line.endswith("\\"):
+            if joined := "".join(pieces).strip():
+                yield start, joined
+            start, pieces = number + 1, []
+
+
+def read_line(line: str, origin: str, folder: Path, role: Role, reading: Reading) -> None:
+    """Paths in the line are taken from *folder*."""
+    with reading.entry(origin, line):
+        _Line(origin, folder, role, reading).read(reading.inputs.expand(line).strip())
+
+
+class _Line:
+    def __init__(self, origin: str, folder: Path, role: Role, reading: Reading) -> None:
+        self._origin = origin
+        self._folder = folder
+        self._role = role
+        self._reading = reading
+        self._inputs = reading.inputs
+
+    def read(self, line: str) -> None:
+        if line.startswith("-"):
+            self._read_options(line)
+        else:
+            self._read_requirement(line)
+
+    def _read_requirement(self, line: str) -> None:
+        requirement, *options = re.split(r"\s+(?=--[a-z]|-[fi]\s)", line)
+        stated_hashes = []
+        for option in options:
+            if option.startswith("--hash"):
+                stated_hashes.append(re.sub(r"--hash[=\s]+", "", option))
+            else:
+                self._read_options(option)  # as copied from pytorch.org: the index on the same line as the packages
+        hashes = sha256s_among(stated_hashes)
+        if stated_hashes and not hashes:
+            raise LineError("it has no valid sha256 hash; write --hash=sha256: and 64 hex digits")
+
+        want = parse_requirement(requirement, self._origin)
+        want = located(want, self._folder, may_build=self._reading.may_build)
+        self._reading.add(replace(want, hashes=hashes), self._role)
+        if want.url and want.url.startswith("file:") and urls.local_path(want.url).is_dir():
+            self._inputs.projects.append(urls.local_path(want.url))
+
+    def _read_options(self, line: str) -> None:
+        match = _OPTION.fullmatch(line)
+        name, rest = (_full_name(match[1]), match[2]) if match else (line, "")
+        if re.search(r";\s*\w", rest) and name != "--editable":
+            raise LineError("option lines take no markers; remove it, and put it on the requirements that need it")
+        value, *further_options = re.split(r"(?:^|\s+)(?=--[a-z]|-[rcif]\s)", rest, maxsplit=1)
+        value = value.strip("\"'")
+        if (not value and name in _OPTIONS_WITH_VALUES) or "\0" in value:
+            raise LineError("it needs a value; add one")
+        self._apply(name, value)
+        for options in further_options:
+            self._read_options(options)
+
+    def _apply(self, name: str, value: str) -> None:
+        inputs = self._inputs
+        if name == "--requirement":
+            self._include(value, self._role)
+        elif name == "--constraint":
+            self._include(value, self._role if self._role is Role.BUILD_CONSTRAINT else Role.CONSTRAINT)
+        elif name in _ADDRESS_OPTIONS:
+            self._add_address(value, _ADDRESS_OPTIONS[name])
+        elif name == "--editable":
+            if not self._reading.may_build:
+                raise LineError(
+                    "an editable install cannot travel; remove it, or add --build-sdists to carry a wheel of it"
+                )
+            self._read_requirement(value)
+        elif name == "--pre":
+            inputs.pre = True
+        elif name == "--require-hashes":
+            inputs.require_hashes = True
+        elif name == "--no-index":
+            inputs.no_index = True
+        elif name in _IGNORED_OPTIONS:
+            inputs.remarks.append(f"ignored {name}: {_IGNORED_OPTIONS[name]}")
+        elif name not in _OPTIONS_OF_NO_EFFECT:
+            raise LineError(f"{name} is not an option of requirement files; remove it")
+
+    def _include(self, location: str, role: Role) -> None:
+        if urls.is_remote(location):
+            raise LineError("a file cannot be included by URL; download it and name the copy")
+        self._reading.read(existing_path(location, self._folder) or self._folder / location, role)
+
+    def _add_address(self, location: str, use: Use) -> None:
+        path = None if urls.is_remote(location) else existing_path(location, self._folder)
+        address = Address(path.absolute().as_uri() if path else urls.check_url(location), use, self._origin)
+        if use is Use.MAIN_INDEX:
+            self._inputs.addresses.insert(0, address)  # for pip, the last one counts
+        else:
+            self._inputs.addresses.append(address)
+
+
+def sha256s_among(hashes: list[str]) -> frozenset[str]:
+    """The digests of those that are written like sha256:DIGEST."""
+    pairs = (words.lower().partition(":") for words in hashes)
+    return frozenset(digest for name, _, digest in pairs if name == "sha256" and SHA256.fullmatch(digest))
+
+
+def _full_name(option: str) -> str:
+    """pip takes any beginning of an option's name that fits only one."""
+    if option in _SHORT_OPTIONS:
+        return _SHORT_OPTIONS[option]
+    if option == "--pypi-url":
+        return "--index-url"
+    fitting = [name for name in _OPTIONS if name.startswith(option)]
+    return fitting[0] if len(fitting) == 1 else option

@@ -1,0 +1,160 @@
+"""uv's settings, which are the same in a uv.toml, under [tool.uv] and in its variables."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+from urllib.parse import quote
+
+from bundler.errors import UsageError
+from bundler.net import urls
+from bundler.request import settings
+from bundler.request.inputs import Address, Inputs, Stated, Use
+from bundler.request.readers.table import Table, load_toml
+from bundler.system import text
+
+_ADDRESS_KEYS = {"index-url": Use.MAIN_INDEX, "extra-index-url": Use.EXTRA_INDEX, "find-links": Use.FIND_LINKS}
+# These change which releases uv takes, though not where from. Each has its harmless value, and what to do instead.
+_NOT_APPLIED = {
+    "resolution": ("highest", "lock with uv, and give its lock to -r"),
+    "exclude-newer-package": (None, "limit those packages with -c, or give uv's lock to -r"),
+    "dependency-metadata": (None, "each wheel's own metadata counts; --override replaces a requirement"),
+    "no-binary": (False, "published wheels are preferred to building"),
+    "no-binary-package": (None, "published wheels are preferred to building"),
+}
+_HOURS = {"h": 1, "d": 24, "w": 168}
+
+
+@dataclass(frozen=True)
+class Index:
+    """One of uv's `index` tables."""
+
+    name: str
+    url: str
+    origin: str
+    is_default: bool = False
+    is_explicit: bool = False  # only for the packages that name it as their source
+    is_flat: bool = False
+
+    @property
+    def url_with_login(self) -> str:
+        return with_login(self.url, "UV_INDEX", self.name)
+
+    @property
+    def use(self) -> Use:
+        if self.is_flat:
+            return Use.FIND_LINKS
+        return Use.MAIN_INDEX if self.is_default else Use.EXTRA_INDEX
+
+
+def with_login(url: str, prefix: str, index_name: str) -> str:
+    """*url* with the login that variables such as PREFIX_NAME_PASSWORD hold for the index."""
+    stem = f"{prefix}_{re.sub(r'[^A-Z0-9]', '_', index_name.upper())}"
+    user, password = os.environ.get(f"{stem}_USERNAME", ""), os.environ.get(f"{stem}_PASSWORD", "")
+    if not (user or password) or not urls.is_remote(url):
+        return url
+    scheme, _, rest = urls.redact(url).partition("://")
+    return f"{scheme}://{quote(user, safe='')}:{quote(password, safe='')}@{rest}"
+
+
+def location_of(words: str, folder: Path) -> str:
+    """An index's URL, or its path from *folder* as a URL."""
+    return words.rstrip("/") if urls.is_remote(words) else urls.local_path(words, folder).absolute().as_uri()
+
+
+def looks_flat(location: str) -> bool:
+    if urls.is_remote(location):
+        return location.endswith(".html")
+    return any(urls.local_path(location).glob("*.whl"))
+
+
+def settings_in(folder: Path) -> Table | None:
+    """As for uv, a uv.toml takes the place of the [tool.uv] beside it."""
+    if os.path.isfile(folder / "uv.toml"):
+        return load_toml(folder / "uv.toml")
+    if os.path.isfile(folder / "pyproject.toml"):
+        tool = load_toml(folder / "pyproject.toml").table("tool")
+        return tool.table("uv") if "uv" in tool else None
+    return None
+
+
+def indexes_of(table: Table) -> Iterator[Index]:
+    for entry in table.tables("index"):
+        yield Index(
+            name=entry.text("name"),
+            url=location_of(entry.required_text("url"), table.path.parent),
+            origin=table.origin("index"),
+            is_default=entry.flag("default"),
+            is_explicit=entry.flag("explicit"),
+            is_flat=entry.text("format") == "flat",
+        )
+
+
+def indexes_in_variables() -> Iterator[Index]:
+    for variable in ("UV_INDEX", "UV_DEFAULT_INDEX"):
+        for word in (settings.variable(variable) or "").split():
+            named = re.fullmatch(r"([\w.-]+)=(.*)", word)
+            name, location = named.groups() if named else ("", word)
+            yield Index(name, location_of(location, Path()), variable, is_default=variable == "UV_DEFAULT_INDEX")
+
+
+def indexes_beside(lock: Path) -> dict[str, Index]:
+    """By URL. A lock has only that, and the project says which login an index takes and whether it is flat."""
+    table = settings_in(lock.parent) or Table({}, lock)
+    flat = [Index("", location_of(words, lock.parent), "", is_flat=True) for words in table.texts("find-links")]
+    return {index.url: index for index in (*flat, *indexes_of(table))}
+
+
+def addresses_in(table: Table) -> Iterator[Address]:
+    """All but the explicit indexes."""
+    for index in indexes_of(table):
+        if not index.is_explicit:
+            yield Address(index.url_with_login, index.use, index.origin)
+    for section in (table.table("pip"), table):
+        for key, use in _ADDRESS_KEYS.items():
+            for words in section.texts(key):
+                yield Address(location_of(words, table.path.parent), use, section.origin(key))
+
+
+def read_policy(table: Table, inputs: Inputs) -> None:
+    """How releases are chosen among the indexes."""
+    for section in (table.table("pip"), table):
+        for key, value in section.data.items():
+            apply_setting(key, value, section.origin(key), inputs)
+    for entry in table.tables("index"):
+        if "exclude-newer" in entry:
+            inputs.warnings.append(f"did not apply {entry.origin('exclude-newer')}: one date holds for all indexes")
+
+
+def apply_setting(key: str, value: object, origin: str, inputs: Inputs) -> None:
+    if key == "no-index" and value is True:
+        inputs.no_index = True
+        inputs.remarks.append(f"using no index, from {origin}")
+    elif key == "index-strategy" and str(value).startswith("unsafe-"):
+        inputs.best_match = True
+        inputs.remarks.append(f"taking each package's best release from all the indexes, from {origin}")
+    elif key == "prerelease" and value == "allow":
+        inputs.pre = True
+        inputs.remarks.append(f"taking pre-releases too, from {origin}")
+    elif key == "exclude-newer" and value and not inputs.exclude_newer:
+        inputs.exclude_newer = Stated(_as_date(str(value)), origin)
+    elif key in _NOT_APPLIED and value and value != _NOT_APPLIED[key][0]:
+        inputs.warnings.append(f"did not apply {origin}: {_NOT_APPLIED[key][1]}")
+
+
+def conflict_error(path: Path, clashing: Sequence[Table]) -> UsageError:
+    flags = [f"--{kind} {item.text(kind)}" for item in clashing for kind in ("extra", "group") if kind in item]
+    return UsageError(f"{path} says that {text.listing(flags)} conflict", hint="choose one of them")
+
+
+def _as_date(words: str) -> str:
+    """uv also takes an age, like "7 days" or P1W."""
+    spans = re.findall(r"([0-9]{1,4})\s*([hdw])[a-z]*", words.lower())
+    if not spans:
+        return words
+    age = timedelta(hours=sum(int(count) * _HOURS[unit] for count, unit in spans))
+    return (datetime.now(timezone.utc) - age).isoformat(timespec="seconds")

@@ -1,0 +1,164 @@
+"""[tool.uv.sources] and [tool.uv.workspace]: where a project's requirements really come from."""
+
+from __future__ import annotations
+
+import glob
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from bundler.errors import UsageError
+from bundler.request import settings
+from bundler.request.readers import uv_settings
+from bundler.request.readers.project import Project, elsewhere
+from bundler.request.readers.reader import Reading
+from bundler.request.readers.requirement import both, git_url, within
+from bundler.request.readers.table import Table, load_toml
+from bundler.request.want import Want
+
+
+class Workspace:
+    """A project, the root whose settings it shares, and the other members. A project alone is its own root."""
+
+    def __init__(self, project: Project, reading: Reading) -> None:
+        self.project = project
+        self.root = _root_of(project, reading)
+        self.own_projects = {project.name: project}  # those whose requirements were taken
+        self.bindings: list[Want] = []  # constraints that tie packages to their indexes
+        self._reading = reading
+        self._is_ignoring_sources = self.root.uv.flag("no-sources") or settings.is_on("UV_NO_SOURCES")
+        self._members = {self.root.name: self.root}
+        for folder in _member_folders(self.root.document):
+            member = Project(load_toml(folder / "pyproject.toml"), reading)
+            self._members[member.name] = member
+
+    def wants(self) -> list[Want]:
+        """What the project needs with the extras and groups that were chosen."""
+        reading = self._reading
+        wants = self._wants_of(self.project, reading.extras, reading.groups, ())
+        if "project" not in self.project.document:
+            # As for `uv sync`: a workspace whose root is no project stands for all of its members.
+            for member in self._members.values():
+                if member is not self.project and self.root is self.project:
+                    wants += self._wants_of(member, frozenset(), frozenset(), ())
+        return wants
+
+    def from_sources(self, wants: Iterable[Want]) -> list[Want]:
+        """For requirements that the root states itself, such as its overrides."""
+        sources = self._sources_for(self.root, self._reading.extras, self._reading.groups)
+        return [sourced for want in wants for sourced in self._from_source(want, sources.get(want.name, []), ())]
+
+    def _wants_of(
+        self, project: Project, extras: frozenset[str], groups: frozenset[str], askers: tuple[object, ...]
+    ) -> list[Want]:
+        if (project.path, extras) in askers:
+            return []  # members may need one another
+        self.own_projects[project.name] = project
+        declared = project.main_wants(extras) + [want for name in sorted(groups) for want in project.group_wants(name)]
+        sources = self._sources_for(project, extras | project.included_extras, groups)
+        for name, entries in sources.items():
+            self.bindings += [self._binding(name, entry, project) for entry in entries if "index" in entry]
+
+        wants: list[Want] = []
+        for want in declared:
+            want = _from_folder(want, project.folder)
+            wants += self._from_source(want, sources.get(want.name, []), (*askers, (project.path, extras)))
+        return wants
+
+    def _sources_for(self, project: Project, extras: frozenset[str], groups: frozenset[str]) -> dict[str, list[Table]]:
+        """A member's own source for a package takes the place of the root's."""
+        if self._is_ignoring_sources:
+            return {}
+        sources: dict[str, list[Table]] = {}
+        for table in (self.root.uv.table("sources"), project.uv.table("sources")):
+            for name in table:
+                entries = table.tables(name)
+                sources[canonicalize_name(name)] = [entry for entry in entries if _is_chosen(entry, extras, groups)]
+        return sources
+
+    def _from_source(self, want: Want, entries: list[Table], askers: tuple[object, ...]) -> Iterator[Want]:
+        entries = [entry for entry in entries if "index" not in entry]
+        for entry in entries:
+            marker = both(want.marker, entry.marker("marker"))
+            if own_project := self._own_project(want.name, entry):
+                needs = self._wants_of(own_project, want.extras, frozenset(), askers)
+                yield from (replace(needed, marker=both(marker, needed.marker)) for needed in needs)
+            else:
+                yield _from_folder(replace(want, url=_location(entry), marker=marker), entry.path.parent)
+        markers = [entry.marker("marker") for entry in entries]
+        if None not in markers:
+            yield elsewhere(want, markers)
+
+    def _own_project(self, name: str, entry: Table) -> Project | None:
+        """The project that a source names, if only its requirements are wanted and not a wheel of it."""
+        if entry.data.get("package") is False:
+            return Project(load_toml(entry.path.parent / entry.text("path") / "pyproject.toml"), self._reading)
+        if not entry.flag("workspace"):
+            return None
+        if name not in self._members:
+            raise UsageError(
+                f"{entry.path} takes {name} from its workspace, which has no such member here",
+                hint="read the file in a whole checkout of the project, or give its uv.lock to -r",
+            )
+        return self._members[name]
+
+    def _binding(self, name: str, entry: Table, project: Project) -> Want:
+        tables = [project.uv, self.root.uv, *filter(None, [uv_settings.settings_in(self.root.folder)])]
+        in_files = (index for table in tables for index in uv_settings.indexes_of(table))
+        for index in (*uv_settings.indexes_in_variables(), *in_files):
+            if index.name.lower() == entry.text("index").lower():
+                if index.is_flat:
+                    self._reading.inputs.flat_indexes.add(index.url)
+                origin = f"{entry.path} (tool.uv.sources.{name})"
+                return Want(name, marker=entry.marker("marker"), origin=origin, index=index.url_with_login)
+        raise UsageError(
+            f"{entry.path} takes {name} from the index {entry.text('index')}, and does not say where that is",
+            hint=f"add it under [[tool.uv.index]], or set UV_INDEX={entry.text('index')}=URL",
+        )
+
+
+def _is_chosen(entry: Table, extras: frozenset[str], groups: frozenset[str]) -> bool:
+    limits = (("extra", extras), ("group", groups))
+    return all(canonicalize_name(entry.text(key)) in chosen for key, chosen in limits if key in entry)
+
+
+def _location(entry: Table) -> str:
+    if "git" in entry:
+        revision = entry.text("rev") or entry.text("tag") or entry.text("branch")
+        return git_url(entry.text("git"), revision, entry.text("subdirectory"))
+    if "url" in entry or "path" in entry:
+        return within(entry.text("url") or entry.text("path"), entry.text("subdirectory"))
+    raise entry.error("index", "is missing, and so are git, url, path and workspace")
+
+
+def _from_folder(want: Want, folder: Path) -> Want:
+    """Each member's paths start from its own folder."""
+    if not want.url or ":" in want.url or want.url.startswith("~"):
+        return want
+    return replace(want, url=str(folder.absolute() / want.url))
+
+
+def _member_folders(document: Table) -> list[Path]:
+    workspace = document.table("tool", "uv", "workspace")
+    root = glob.escape(os.path.abspath(document.path.parent))
+
+    def matching(key: str) -> set[Path]:
+        patterns = (os.path.join(root, pattern) for pattern in workspace.texts(key))
+        return {Path(os.path.abspath(path)) for pattern in patterns for path in glob.glob(pattern, recursive=True)}
+
+    folders = matching("members") - matching("exclude")
+    return sorted(folder for folder in folders if (folder / "pyproject.toml").is_file())
+
+
+def _root_of(project: Project, reading: Reading) -> Project:
+    if "workspace" in project.uv:
+        return project
+    folder = Path(os.path.abspath(project.folder))
+    for parent in folder.parents:
+        if os.path.isfile(parent / "pyproject.toml"):
+            document = load_toml(parent / "pyproject.toml")
+            return Project(document, reading) if folder in _member_folders(document) else project
+    return project

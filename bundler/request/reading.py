@@ -1,0 +1,82 @@
+"""Reads the requirements of a request: its words, and the files that it names."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from bundler.request.inputs import Inputs
+from bundler.request.model import Request
+from bundler.request.programs import program_wishes
+from bundler.request.readers.reader import Language, Reading, Role
+from bundler.request.readers.registry import READERS
+from bundler.request.readers.requirements_txt import read_line
+from bundler.request.want import COMMAND_LINE
+
+
+def start_reading(request: Request, language: Language = Language.PYTHON, inputs: Inputs | None = None) -> Reading:
+    """A reading that has read nothing yet, or that adds to *inputs*."""
+    return Reading(
+        READERS,
+        inputs or Inputs(),
+        language=language,
+        may_build=request.build_sdists,
+        extras=_names(request.extra),
+        groups=_names(request.group),
+        programs=_names(wish.name for wish in program_wishes(request)),
+    )
+
+
+def read_requirements(
+    request: Request, pins: Iterable[tuple[str, str, str]] = (), *, require_pinned: bool = False
+) -> Inputs:
+    """*pins* are those of `settings.pins_from_variables`. They only constrain, unless *require_pinned*."""
+    reading = start_reading(request)
+    for line in request.requirements:
+        read_line(line, COMMAND_LINE, Path(), Role.REQUIREMENT, reading)
+    for path in request.requirement_files:
+        reading.read(path, Role.REQUIREMENT)
+    for path in request.constraint_files:
+        reading.read(path, Role.CONSTRAINT)
+    for path in request.build_constraint:
+        reading.read(path, Role.BUILD_CONSTRAINT)
+    _read_overrides(request.override_files, reading)
+    _add_pins(pins, Role.REQUIREMENT if require_pinned else Role.CONSTRAINT, reading)
+    # The pylock.toml of --locked has extras and groups too, and is read later.
+    if not request.locked:
+        reading.require_choices_were_offered()
+    return reading.finish()
+
+
+def read_r_requirements(request: Request) -> Inputs:
+    """What the request's files say. Its words are R packages, which the planner reads itself."""
+    reading = start_reading(request, Language.R)
+    for path in request.requirement_files:
+        reading.read(path, Role.REQUIREMENT)
+    return reading.finish()
+
+
+def _names(words: Iterable[str]) -> frozenset[str]:
+    names = (name.strip() for word in words for name in word.split(","))
+    return frozenset(canonicalize_name(name) for name in names if name)
+
+
+def _read_overrides(paths: Iterable[Path], reading: Reading) -> None:
+    """The user's own override of a package takes the place of a project's."""
+    inputs = reading.inputs
+    from_projects, inputs.overrides = inputs.overrides, []
+    for path in paths:
+        reading.read(path, Role.OVERRIDE)
+    named = {want.name for want in inputs.overrides}
+    inputs.overrides += [want for want in from_projects if want.name not in named]
+
+
+def _add_pins(pins: Iterable[tuple[str, str, str]], role: Role, reading: Reading) -> None:
+    inputs = reading.inputs
+    pinned = {want.name for want in (*inputs.wants, *inputs.constraints) if want.specifier or want.url}
+    for name, line, variable in pins:
+        if name not in pinned:
+            read_line(line, variable, Path(), role, reading)
+            inputs.remarks.append(f"pinned {line}, from {variable}")
