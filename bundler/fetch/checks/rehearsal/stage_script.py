@@ -198,7 +198,7 @@ def _share_bytecode(folder: Path) -> None:
         kept = folder / hashlib.sha256(os.fsencode(path) + source).hexdigest()
         try:
             return marshal.loads(kept.read_bytes())
-        except (OSError, EOFError):
+        except (OSError, EOFError, ValueError):
             code = compile_source(loader, source, path, *more)
             kept.write_bytes(marshal.dumps(code))
             return code
