@@ -3,7 +3,7 @@
     python -m maintain.measure 2.4.1 [PACKAGE ...]    measure those named, or else those not yet measured
     python -m maintain.measure --table                rewrite the table in docs/measured.md
 
-docs/catalog.md says more.
+docs/measured.md says more.
 """
 
 from __future__ import annotations

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bundler.components.planned import SettledRequest
-from bundler.components.wheels.adjustments import Adjustment, Scope, scope_of
+from bundler.components.wheels.adjustments import Adjustment, Scope, holding_torch, scope_of
 from bundler.errors import NoSolutionError
 from bundler.events import SILENT, Listener, Note
 from bundler.fetch import mending
@@ -21,7 +21,6 @@ from bundler.fetch.history import ReleaseHistory
 from bundler.fetch.planning import make_plan
 from bundler.fetch.providers import Providers
 from bundler.fetch.stock import Stock
-from bundler.format.manifest import Environment
 from bundler.format.rehearsal import RehearsalRecord
 from bundler.net.link import Link
 from bundler.net.verified import VerifiedFile
@@ -99,7 +98,8 @@ class Checking:
         if failure.suspects:
             self._listener.step(f"{failure.what}; looking for releases that pass")
         history = ReleaseHistory(self._settled, self._quiet_services())
-        same_torch = tuple(_holding_torch(failure.environment))
+        wheels = failure.environment.having("wheel")
+        same_torch = [holding_torch(wheel.version) for wheel in wheels if wheel.name == "torch"]
 
         def attempt(adjustments: mending.Adjustments) -> mending.Outcome:
             self._listener.step(f"Trying {', '.join(change.requirement for change in adjustments)}")
@@ -144,10 +144,3 @@ class Checking:
         listener.step("Confirming the set from the files themselves")
         manifest = confirm(plan, arrivals, base, attempt.providers)
         return Cargo(manifest, arrivals, lambda file: self._stock.from_base(file, plan.links[file.path]))
-
-
-def _holding_torch(environment: Environment) -> Iterator[Adjustment]:
-    """An older add-on must not bring another torch: that would cost gigabytes, and is more than the user asked for."""
-    for wheel in environment.having("wheel"):
-        if wheel.name == "torch":
-            yield Adjustment(f"torch=={wheel.version}", reason="", binding=True)
