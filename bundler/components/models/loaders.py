@@ -86,13 +86,12 @@ def _old_packages(model: Model, versions: Mapping[str, Version]) -> Iterator[str
 
 
 def _pickles_that_transformers_reads(model: Model) -> list[str]:
-    """Those of transformers' own name that have a config beside them, and no safetensors."""
+    """Those under its own file name with no safetensors beside them. Only a pipeline has it read from a folder."""
+    pattern = "*/pytorch_model*" if "model_index.json" in model.files else "pytorch_model*"
     weights = model.weights
     in_safetensors = {copy.weights for copy in weights.values() if copy.format.for_torch and not copy.format.is_pickle}
     return [
-        path
-        for path in model.pickles
-        if path.rpartition("/")[2].startswith("pytorch_model") and weights[path].weights not in in_safetensors
+        path for path in model.pickles if fnmatchcase(path, pattern) and weights[path].weights not in in_safetensors
     ]
 
 
