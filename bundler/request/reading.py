@@ -43,9 +43,9 @@ def read_requirements(
     for path in request.build_constraint:
         reading.read(path, Role.BUILD_CONSTRAINT)
     _read_overrides(request.override_files, reading)
-    _add_pins(pins, Role.REQUIREMENT if require_pinned else Role.CONSTRAINT, reading)
-    # The pylock.toml of --locked has extras and groups too, and is read later.
+    # What --locked names is read later. It takes no pins, and may have extras and groups of its own.
     if not request.locked:
+        _add_pins(pins, Role.REQUIREMENT if require_pinned else Role.CONSTRAINT, reading)
         reading.require_choices_were_offered()
     return reading.finish()
 

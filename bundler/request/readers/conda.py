@@ -135,7 +135,7 @@ def _want(package: CondaPackage, pypi_name: str, names: _Names) -> Want:
         versions = "=" + versions.lstrip("=")
     advice = ""
     if package.build != "pypi_0":
-        advice = f"that is conda's {package.name}, which `--with {package}` carries from conda-forge instead"
+        advice = f"carry conda's own with `--with {package.name}`"
     marker = Marker(package.marker) if package.marker else None
     return Want(pypi_name, _specifier(versions), marker=marker, origin=package.origin, advice=advice)
 

@@ -114,7 +114,12 @@ def _backend_of(release: Want, target: Target) -> str | None:
         version = Version(release.pin or "")
     except InvalidVersion:
         return None  # it is built from source
-    if named := backends.of_label(version.local) or backends.in_url(release.index or release.url or "")[0]:
+    return backend_of_release(version, release.index or release.url or "", target)
+
+
+def backend_of_release(version: Version, url: str, target: Target) -> str | None:
+    """Which build a locked torch is, by its label, its address, or what the catalog knows of PyPI's."""
+    if named := backends.of_label(version.local) or backends.in_url(url)[0]:
         return named
     on_pypi = (build for build in torch.builds(target.platform) if build.on_pypi and build.version == version.public)
     return next((build.backend for build in on_pypi), None)

@@ -36,9 +36,7 @@ _FORMATS = (
     _Format(
         "setuptools' own configuration", BUILD_THE_FOLDER, ("setup.cfg",), r"install_requires\s*=", look_beside=True
     ),
-    _Format(
-        "a Python script", "give what `uv export --script {path}` prints, or list its packages", ("*.py", "*.ipynb")
-    ),
+    _Format("a Python script", "list its packages, or give what `uv export --script` prints", ("*.py", "*.ipynb")),
     _Format(
         "a Pipfile",
         "give the Pipfile.lock beside it to -r; `pipenv lock` makes one",
