@@ -7,6 +7,7 @@ import importlib.machinery
 import io
 import os
 import shutil
+import signal
 import sys
 import tempfile
 import zipfile
@@ -15,7 +16,8 @@ from pathlib import Path
 
 from bundler.format import NATIVE_FOLDER
 
-_WHEELS = {"isal": "isal", "Cryptodome": "pycryptodomex"}
+_PROJECTS = {"isal": "isal", "Cryptodome": "pycryptodomex"}  # of the native libraries, by the name that is imported
+_LAUNCHER_OPTION = "bundle_launcher"  # a -X option, since a variable would pass on to every program that we start
 
 
 class _NativeFinder:
@@ -25,26 +27,29 @@ class _NativeFinder:
         self._pyz = pyz
 
     def find_spec(self, name: str, path: object, target: object = None) -> importlib.machinery.ModuleSpec | None:
-        if name not in _WHEELS:
+        wheel = self._loadable_wheel(_PROJECTS[name]) if name in _PROJECTS else None
+        if not wheel:
             return None
+        try:
+            folder = tempfile.mkdtemp(prefix="bundle-", dir=os.environ.get("BUNDLE_TMPDIR") or None)
+            atexit.register(shutil.rmtree, folder, ignore_errors=True)
+            with zipfile.ZipFile(io.BytesIO(wheel)) as archive:
+                archive.extractall(folder, [member for member in archive.namelist() if "/SelfTest/" not in member])
+        except OSError as error:
+            raise ImportError(f"cannot unpack {name}: {error}") from error
+        return importlib.machinery.PathFinder.find_spec(name, [folder])
+
+    def _loadable_wheel(self, project: str) -> bytes | None:
         from packaging import tags
 
         from bundler.target.tags import wheel_tags
 
-        loadable = set(map(str, tags.sys_tags()))
+        loadable = {str(tag) for tag in tags.sys_tags()}
         with zipfile.ZipFile(self._pyz) as pyz:
-            ours = (member for member in pyz.namelist() if member.startswith(f"{NATIVE_FOLDER}/{_WHEELS[name]}-"))
-            member = next((member for member in ours if loadable.intersection(wheel_tags(member))), None)
-            if not member:
-                return None
-            try:
-                folder = tempfile.mkdtemp(prefix="bundle-", dir=os.environ.get("BUNDLE_TMPDIR") or None)
-                atexit.register(shutil.rmtree, folder, ignore_errors=True)
-                with zipfile.ZipFile(io.BytesIO(pyz.read(member))) as wheel:
-                    wheel.extractall(folder, [each for each in wheel.namelist() if "/SelfTest/" not in each])
-            except OSError as error:
-                raise ImportError(f"cannot unpack {name}: {error}") from None
-        return importlib.machinery.PathFinder.find_spec(name, [folder])
+            for member in pyz.namelist():
+                if member.startswith(f"{NATIVE_FOLDER}/{project}-") and loadable.intersection(wheel_tags(member)):
+                    return pyz.read(member)
+        return None
 
 
 class _Importer(zipimport.zipimporter):
@@ -61,4 +66,11 @@ def run() -> None:
     sys.path_importer_cache.clear()
     from bundler.cli.main import main
 
-    main(pyz)
+    if _LAUNCHER_OPTION not in sys._xoptions:
+        main(pyz)
+        return
+    # install.sh and install.cmd run a checked copy of install.pyz. The bundle is beside the script, not the copy.
+    launcher = Path(sys._xoptions[_LAUNCHER_OPTION])
+    # install.sh starts us in the background, where a shell has Ctrl-C ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    main(launcher.with_suffix(".pyz"), typed=f"sh {launcher.name}" if os.name != "nt" else launcher.name)

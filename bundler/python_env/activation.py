@@ -13,7 +13,7 @@ _ASSIGNMENT = re.compile(r"(?m)^\s*(?:export )?VIRTUAL_ENV=(.+)$")
 
 
 def scripts_in(scripts: Path) -> list[Path]:
-    return sorted(path for path in scripts.glob("[aA]ctivate*") if path.stem.lower() == "activate")
+    return sorted(path for path in scripts.glob("*ctivate*") if path.stem.lower() in ("activate", "deactivate"))
 
 
 def named_folder(scripts: Path) -> str | None:

@@ -61,7 +61,8 @@ class CondaArchive(NamedTuple):
         section = "info" if member.startswith("info/") else "pkg"
         with zipfile.ZipFile(self.path) as outer:
             sections = {name.partition("-")[0]: name for name in outer.namelist()}
-            with zstandard.open(outer.open(sections[section])) as stream, tarfile.open(None, "r|", stream) as tar:
+            stream = zstandard.ZstdDecompressor().stream_reader(outer.open(sections[section]), read_across_frames=True)
+            with stream, tarfile.open(fileobj=stream, mode="r|") as tar:
                 yield tar
 
     def _unreadable(self, why: str) -> IntegrityError:

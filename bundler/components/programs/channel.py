@@ -13,7 +13,8 @@ from pathlib import Path
 
 import rattler
 import zstandard
-from rattler import MatchSpec, RepoDataRecord, SparseRepoData
+from rattler import BuildString, MatchSpec, PackageName, RepoDataRecord, SparseRepoData, Version
+from rattler.exceptions import IoError
 
 from bundler.components.programs.platforms import SUBDIRS, virtual_packages
 from bundler.errors import NetworkError, UsageError
@@ -56,7 +57,7 @@ class Index:
     ) -> list[RepoDataRecord]:
         """Each package comes after those that it needs. Raises rattler's SolverError."""
         target_facts = [
-            rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString(build))
+            rattler.GenericVirtualPackage(PackageName(name), Version(version), BuildString(build))
             for name, (version, build) in virtual_packages(self.target).items()
         ]
         solving = rattler.solve_with_sparse_repodata(
@@ -119,11 +120,11 @@ class Channel:
         name, source = self._obtain_list(subdir)
         plain = workspace / f"{subdir}.json"
         try:
-            with zstandard.open(source) if name.endswith(".zst") else source.open("rb") as stream:
-                with plain.open("wb") as copy:
-                    shutil.copyfileobj(stream, copy)
+            stream = zstandard.open(source) if name.endswith(".zst") else source.open("rb")
+            with stream, plain.open("wb") as copy:
+                shutil.copyfileobj(stream, copy)
             return SparseRepoData(rattler.Channel(self._url), subdir, plain)
-        except (zstandard.ZstdError, rattler.exceptions.IoError) as error:
+        except (zstandard.ZstdError, IoError, OSError) as error:
             what = f"{self._url}/{subdir}/{name} is not a list of conda packages"
             raise NetworkError(what, str(error), hint=_HINT) from error
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-import rattler
 from rattler import MatchSpec, RepoDataRecord
+from rattler.exceptions import InvalidMatchSpecError, SolverError
 
 from bundler.components.planned import Part
 from bundler.components.programs.channel import Channel, Index
@@ -54,14 +54,14 @@ def _solve(order: Order, index: Index) -> list[RepoDataRecord]:
         if order.earlier_are_fixed:
             return index.solve(specs, fixed=earlier, cutoff=order.cutoff)
         return index.solve(specs, preferred=earlier, cutoff=order.cutoff)
-    except rattler.exceptions.SolverError as error:
+    except SolverError as error:
         raise _no_solution(order, index.target, str(error)) from error
 
 
 def _require_offered(wish: ProgramWish, index: Index) -> None:
     try:
         MatchSpec(str(wish))
-    except rattler.exceptions.InvalidMatchSpecError as error:
+    except InvalidMatchSpecError as error:
         hint = f"write it like {wish.name}=1.2 or '{wish.name}>=1.2,<2'"
         raise UsageError(f"--with cannot take {str(wish)!r}", str(error), hint=hint) from error
     if index.matching(str(wish)):

@@ -25,11 +25,12 @@ def virtual_packages(target: Target) -> dict[str, tuple[str, str]]:
 
     There is no __cuda, so that no second CUDA is chosen to travel beside the wheels' own.
     """
-    versions = {
+    versions_by_system: dict[str, dict[str, str | None]] = {
         "linux": {"__unix": "0", "__linux": _KERNEL, GLIBC: target.glibc},
         "macos": {"__unix": "0", MACOS: target.macos},
         "windows": {"__win": _WINDOWS},
-    }[target.os]
+    }
+    versions = versions_by_system[target.os]
     facts = {name: (version, "0") for name, version in versions.items() if version}
     return {**facts, "__archspec": ("1", target.cpu)}
 

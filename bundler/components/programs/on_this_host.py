@@ -1,0 +1,71 @@
+"""What the rehearsal and the checks ask of conda-forge: a Python for this host, and the libraries that travel."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from bundler.components.arrival import Arrival
+from bundler.components.planned import Part
+from bundler.components.programs.archives import CondaArchive
+from bundler.components.programs.wishes import python_wish
+from bundler.format.manifest import Environment
+from bundler.format.programs import PROGRAM, STARTER
+from bundler.net.session import CONNECTIONS
+from bundler.python_env import micromamba
+from bundler.request import targets
+from bundler.request.programs import ProgramWish
+from bundler.request.services import Services
+from bundler.system import disk, threads
+
+
+def python_for_host(
+    version: str, folder: Path, conda_channel: str | None, services: Services, also: Sequence[str] = ()
+) -> Path:
+    """Link CPython *version*, such as 3.9 or 3.13t, in the scratch *folder*, and return its executable.
+
+    *also* names more packages to link beside it. This runs micromamba and the packages' post-link scripts.
+    """
+    from bundler.components.programs.channel import Channel
+    from bundler.components.programs.plan import Order, choose_programs
+
+    order = Order([python_wish(version, exactly=False), *map(ProgramWish, also)])
+    host = replace(targets.host(), python=version)
+    parts = choose_programs(order, host, Channel(conda_channel, services), services.client)
+
+    prefix, workspace = folder / "python", folder / "linking"
+    micromamba.require_linkable(prefix)
+    folders = {STARTER: workspace, PROGRAM: workspace / micromamba.CACHE}
+    folders[PROGRAM].mkdir(parents=True)
+
+    def copy(part: Part) -> str:
+        with (folders[part.package.role] / os.path.basename(part.link.filename)).open("wb") as file:
+            return services.client.downloader.verified(part.link, copy=file).sha256
+
+    programs = [part for part in parts if part.package.role == PROGRAM]
+    threads.run_all(copy, [part for part in parts if part.package.role == STARTER], CONNECTIONS, patience=0)
+    hashes = threads.run_all(copy, programs, CONNECTIONS, patience=0)
+    micromamba.prepare(prefix)
+    micromamba.link(dict(zip((part.link.filename for part in programs), hashes, strict=True)), prefix, workspace)
+    disk.remove_tree(workspace)
+    return micromamba.python_in(prefix)
+
+
+def carried_libraries(environment: Environment, arrivals: Mapping[str, Arrival]) -> set[str] | None:
+    """The names of the shared libraries, such as libGL.so.1, that wheels will find among the programs.
+
+    *arrivals* are by path in the bundle. None means that it is not known, as an update leaves some to its base.
+    """
+    names = set()
+    for package in environment.having(PROGRAM):
+        if package.file not in arrivals:
+            return None
+        arrival = arrivals[package.file]
+        for file in CondaArchive(arrival.verified.path, arrival.file.name).files():
+            folder, name = posixpath.split(file.path)
+            if folder in ("lib", "Library/bin", "") and (".so" in name or name.endswith((".dylib", ".dll"))):
+                names.add(name)
+    return names
