@@ -1,0 +1,134 @@
+"""Installed models beside the user's own settings, other installs and damage. Each test starts many Pythons."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.fakes.archives import noise, wheel
+from tests.helpers import flip, python_in, shell, site_of, snapshot
+from tests.models.samples import CARRIED, NAME, TINY, files_by_name, installed_model, package_in, variables_in
+
+pytestmark = pytest.mark.system
+
+
+def test_the_users_own_variables_win_and_install_says_what_they_hide(hub, fetch, install, bundle, monkeypatch):
+    hub.publish(NAME, TINY)
+    fetch("--model", NAME)
+    own = {"HF_HOME": "/elsewhere", "HF_HUB_OFFLINE": "0", "SENTENCE_TRANSFORMERS_HOME": "/other"}
+    for name, value in own.items():
+        monkeypatch.setenv(name, value)
+    for output in (install("b").err, bundle("check", "--venv", "v").out):
+        assert "HF_HOME is set, which hides the models: unset it, or set HF_HUB_CACHE=" in output
+        assert "HF_HUB_OFFLINE is 0" in output
+        assert "hides the models from sentence-transformers" in output
+    variables = variables_in("v", **own)
+    assert own.items() <= variables.items()
+    assert not {"HF_HUB_CACHE", "TRANSFORMERS_OFFLINE"} & variables.keys()
+
+    monkeypatch.setenv("HF_HUB_CACHE", str(installed_model("v").parent))
+    assert "HF_HOME is set" not in install("b").err
+
+
+def test_install_says_that_the_users_own_cache_will_not_be_seen(hub, fetch, install):
+    hub.publish(NAME, TINY)
+    fetch("--model", NAME)
+    Path("user-cache/huggingface/hub/models--acme--mine").mkdir(parents=True)
+    assert "no longer sees your models" in install("b", "--dry-run").err
+
+
+def test_one_environments_defaults_are_not_taken_for_the_users_own_in_another(hub, fetch, bundle):
+    hub.publish(NAME, TINY)
+    fetch("--model", NAME)
+    for venv in ("notebook-server", "kernel"):
+        bundle("install", "b", "--venv", venv, "--no-check")
+    inherited = variables_in("notebook-server")
+    assert variables_in("kernel", **inherited)["HF_HUB_CACHE"] == str(installed_model("kernel").parent)
+
+
+def test_a_bundle_of_models_alone_goes_into_any_python_and_leaves_its_packages(hub, fetch, pypi, install):
+    pypi.add(wheel("app"))
+    fetch("none", "app", o="packages")
+    install("packages")
+    hub.publish(NAME, TINY)
+    fetch("--model", NAME, "--platform", "windows", "--python", "3.9")
+    install("b")
+    assert sorted(files_by_name("v")) == CARRIED
+    shell(python_in("v"), "-c", "import app")
+
+
+def test_a_damaged_model_leaves_the_environment_as_it_was(hub, fetch, pypi, install):
+    pypi.add(wheel("app"), wheel("more"))
+    fetch("none", "app", o="packages")
+    install("packages")
+    before = snapshot("v")
+    hub.publish(NAME, TINY)
+    fetch("none", "more", "--model", NAME)
+    flip("b/models/acme--tiny/config.json", 3)
+    assert "config.json" in install("b", code=5).err
+    assert snapshot("v") == before
+
+
+def test_status_finds_what_is_lost_and_install_mends_it(hub, fetch, install, bundle):
+    commit = hub.publish(NAME, TINY)
+    fetch("--model", NAME)
+    install("b")
+    assert not install("b", "--json").json["changed"]
+    for lost in (
+        installed_model("v") / "snapshots" / commit / "config.json",
+        installed_model("v") / "refs/main",
+        site_of("v") / "_bundle_model_defaults.pth",
+    ):
+        lost.unlink()
+        assert lost.name in bundle("status", "--venv", "v", code=5).err
+        assert "repaired" in install("b").out
+    bundle("status", "--venv", "v")
+
+
+def test_the_check_fails_when_python_does_not_look_for_the_models(hub, fetch, install, bundle):
+    hub.publish(NAME, TINY)
+    fetch("--model", NAME)
+    install("b")
+    (site_of("v") / "_bundle_model_defaults.pth").unlink()
+    assert "Python starts without HF_HUB_CACHE" in bundle("check", "--venv", "v", code=1).err
+
+
+def test_exact_removes_a_model_and_python_goes_online_again(hub, fetch, pypi, install):
+    hub.publish(NAME, TINY)
+    pypi.add(wheel("app"))
+    fetch("--model", NAME)
+    install("b")
+    fetch("none", "app")
+    install("b", "--exact")
+    assert not installed_model("v").exists()
+    assert "HF_HUB_OFFLINE" not in variables_in("v")
+
+
+def test_an_update_that_does_not_name_a_model_keeps_it_without_asking_the_hub(hub, fetch, pypi, install):
+    commit = hub.publish(NAME, TINY)
+    pypi.add(wheel("app"))
+    fetch("--model", NAME)
+    install("b")
+    hub.server.stop()
+    update = fetch("app", "--base", "b", o="update").json
+    assert package_in(update)["version"] == commit
+    assert "1 installed and 1 unchanged" in install("update").out
+
+
+def test_an_update_does_not_build_on_an_installed_file_that_was_altered(hub, fetch, install):
+    commit = hub.publish(NAME, TINY)
+    fetch("--model", NAME)
+    install("b")
+    flip(installed_model("v") / "snapshots" / commit / "model.safetensors", 0)
+    hub.publish(NAME, {**TINY, "README.md": b"better"})
+    fetch("--model", NAME, "--base", "b", o="update")
+    assert "has changed since it was installed" in install("update", code=5).err
+    install("update", "--base", "b")
+    assert files_by_name("v")["model.safetensors"] == TINY["model.safetensors"]
+
+
+def test_weights_that_are_larger_than_a_volume_install_from_the_volumes(hub, fetch, install):
+    weights = noise(2_500_000)
+    hub.publish(NAME, {**TINY, "model.safetensors": weights})
+    fetch("--model", NAME, "--split", "1M", o="stick/p.zip")
+    install("stick/p.zip.003")
+    assert files_by_name("v")["model.safetensors"] == weights
