@@ -93,9 +93,8 @@ class SettledRequest:
     sources: Sources
     base: EarlierBundle | None
     lock: EarlierBundle | None
-    # These three are for planning again, after a check or a rehearsal has found fault with a plan.
+    # These two are for planning again, after a check or a rehearsal has found fault with a plan.
     adjustments: Mapping[Scope, Sequence[Adjustment]] = field(default_factory=dict)
-    earlier_versions: Mapping[Scope, Mapping[str, str]] = field(default_factory=dict)  # kept as far as possible
     is_trial: bool = False  # only whether there is a plan matters, so no cure is sought and no choice explained
 
     def base_of(self, backend: str, target: Target) -> PlannedEnvironment | None:

@@ -79,6 +79,8 @@ class Indexes:
         return None, []
 
     def _page(self, index: str, name: str) -> list[Entry] | None:
+        if index in self._sources.flat_indexes:
+            return self._client.page(index)
         return self._client.project_page(index, name, self._requested)
 
 

@@ -59,6 +59,9 @@ def plan_wheels(
         request, solved = _with_measured_changes(request, solved, settled, services)
     facts, solution, source = solved.facts, solved.solution, solved.source
 
+    if settled.inputs.locked and not (planned.wants or request.adjustments or settled.request.build_tools):
+        _require_only_locked(facts, solution)
+
     needs = Needs()
     if source:
         versions = versions_of(solution)
@@ -200,7 +203,23 @@ def _attempt(facts: Facts, unreadable_lines: Sequence[str]) -> Solution | Proof:
 
 def _advice(want: Want, cause: Cause) -> str:
     meant = packages().misnomers.get(want.name)
-    return f"the package is called {meant}" if meant else advice_for(cause)
+    if meant:
+        return f"the package is called {meant}"
+    return f"{advice_for(cause)}; or {want.advice}" if want.advice else advice_for(cause)
+
+
+def _require_only_locked(facts: Facts, solution: Solution) -> None:
+    """Poetry and pipenv leave out what a package needs only on other machines than the one that locked it."""
+    locked = {want.name for want in facts.roots}
+    lacking = sorted(solution.keys() - locked)
+    if not lacking:
+        return
+    askers = [name for name in sorted(locked) if any(want.name in lacking for want in solution[name].needs)]
+    raise NoSolutionError(
+        f"the lock lacks {text.plural(len(lacking), 'package')} that {text.listing(askers)} needs on "
+        f"{facts.finder.target.describe()}",
+        hint=f"lock again for that target, or add them to the command: {' '.join(lacking)}",
+    )
 
 
 def _check_hashes(facts: Facts, solution: Solution, notes: Notes, *, required: bool) -> None:

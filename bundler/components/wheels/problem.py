@@ -51,7 +51,8 @@ class WheelRequest:
         self.with_companions = self._with_torch and not (asked or self.base or inputs.problems)
         self._wants = [want for want in asked if want.applies(target)]
         named = {want.name for want in self._wants}
-        for package, _ in self.base.having("wheel") if self.base else ():
+        # A new lock takes the old one's place, so what it has dropped goes.
+        for package, _ in self.base.having("wheel") if self.base and not inputs.locked else ():
             if package.requested and package.name not in named:
                 self._wants.append(Want(package.name, extras=frozenset(package.extras)))
         self._constraints = [want for want in inputs.constraints if want.applies(target)]

@@ -16,8 +16,9 @@ from bundler.components.wheels.plan import plan_wheels
 from bundler.components.wheels.pylock import plan_from_pylock
 from bundler.format.manifest import INSTALLER, Environment, File, Manifest, Package
 from bundler.request import settings
-from bundler.request.inputs import Inputs, read_requirements
+from bundler.request.inputs import Inputs
 from bundler.request.model import Request
+from bundler.request.reading import read_requirements
 from bundler.target.model import Target
 from bundler.torch_rules import torch_source
 
@@ -29,10 +30,7 @@ class WheelsProvider(LeadingProvider):
 
     @classmethod
     def read_inputs(cls, request: Request) -> Inputs:
-        reader = read_requirements(request)
-        if not request.locked:
-            reader.add_pins(settings.pins_from_variables(), constraint=True)
-        return reader.inputs
+        return read_requirements(request, settings.pins_from_variables())
 
     @classmethod
     def known_builds(cls, target: Target, abi: str | None) -> Sequence[torch.Build]:
@@ -53,10 +51,7 @@ class WheelsProvider(LeadingProvider):
         return plan_wheels(planned, self._settled, self._services, with_torch=self._settled.kind == self.name)
 
     def plan_from_lock(self, lock: Path, target: Target, backends: Sequence[str]) -> PlannedEnvironment:
-        settled = self._settled
-        return plan_from_pylock(
-            lock, target, backends, settled.sources, self._services, may_build=settled.request.build_sdists
-        )
+        return plan_from_pylock(lock, target, backends, self._settled, self._services)
 
     def folder_for(self, part: Part, target: Target) -> str:
         return "wheels"
