@@ -11,15 +11,18 @@ from bundler.format.manifest import AnyManifest, Environment, Package
 
 def chains(environment: Environment, name: str) -> list[list[Package]]:
     """The shortest chain to *name* from each requested package that leads to it."""
+    # A conda package can share its name with a wheel, so a parent of the same role comes first.
     by_name = {package.name: package for package in environment.packages}
+    by_key = {(package.role, package.name): package for package in environment.packages}
     wanted = canonicalize_name(name)
     all_chains = [[package] for package in environment.packages if canonicalize_name(package.name) == wanted]
-    reached = {chain[0].name for chain in all_chains}
+    reached = {chain[0] for chain in all_chains}
     for chain in all_chains:  # grows as it is walked, breadth first
-        for parent in chain[0].required_by:
-            if parent in by_name and parent not in reached:
+        for parent_name in chain[0].required_by:
+            parent = by_key.get((chain[0].role, parent_name)) or by_name.get(parent_name)
+            if parent and parent not in reached:
                 reached.add(parent)
-                all_chains.append([by_name[parent], *chain])
+                all_chains.append([parent, *chain])
     return [chain for chain in all_chains if chain[0].requested] or all_chains[:1]
 
 

@@ -32,7 +32,7 @@ from bundler.target.model import PLATFORMS, PYTHON
 Record = TypeVar("Record", Draft, Manifest)
 
 NEWEST_FORMAT = max(role.format_version for role in ROLES.values())
-_PLAIN_WORD = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+!-]*")
+_PLAIN_WORD = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._+!-]*")  # conda has names such as _openmp_mutex
 MODEL_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 
 
