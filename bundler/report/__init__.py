@@ -1,1 +1,1 @@
-"""What a bundle offers to people and tools other than its installer: an SBOM, a review page, a package index."""
+"""The papers for a transfer: a review page, an SBOM, the licence texts, and lists for a vulnerability scan."""

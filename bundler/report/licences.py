@@ -21,7 +21,13 @@ _SPELLINGS = (
     (r"gpl \(>= 2(\.0)?\)", "GPL-2.0-or-later"),
     (r"gpl \(>= 3(\.0)?\)", "GPL-3.0-or-later"),
 )
-_PROPRIETARY = re.compile(r"proprietary|nvidia|eula|intel simplified|commercial|end user", re.IGNORECASE)
+_PROPRIETARY = re.compile(
+    r"proprietary|nvidia|eula|intel simplified|commercial|end user"
+    r"|-nc\b|llama|gemma|rail\b",  # the licences of models that limit what they may be used for
+    re.IGNORECASE,
+)
+_COPYLEFT = re.compile(r"gpl|general public", re.IGNORECASE)
+_LONGEST_REFERENCE = 60
 
 
 @dataclass(frozen=True)
@@ -34,8 +40,13 @@ class Licence:
         return bool(_PROPRIETARY.search(self.stated))
 
     @property
-    def is_free_text(self) -> bool:
-        return "LicenseRef-" in self.expression
+    def is_copyleft(self) -> bool:
+        return bool(_COPYLEFT.search(self.stated))
+
+    @property
+    def is_unclear(self) -> bool:
+        """Whether its name says nothing that can be relied on."""
+        return "LicenseRef-" in self.expression and not (self.is_proprietary or self.is_copyleft)
 
 
 def licence(stated: str | None) -> Licence | None:
@@ -45,4 +56,5 @@ def licence(stated: str | None) -> Licence | None:
     try:
         return Licence(stated, canonicalize_license_expression(known))
     except InvalidLicenseExpression:
-        return Licence(stated, "LicenseRef-" + (re.sub(r"[^A-Za-z0-9.]+", "-", stated).strip("-.")[:60] or "unnamed"))
+        reference = re.sub(r"[^A-Za-z0-9.]+", "-", stated).strip("-.")[:_LONGEST_REFERENCE]
+        return Licence(stated, f"LicenseRef-{reference or 'unnamed'}")

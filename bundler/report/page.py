@@ -3,203 +3,250 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from html import escape
-from typing import Iterable, Iterator, Sequence
+from typing import Iterator, Sequence
 
-from bundler.format import compare
+from bundler.events import WARNINGS_HEADING, by_heading
 from bundler.format.manifest import File, Manifest
-from bundler.report.licences import Licence, licence
+from bundler.format.rehearsal import RehearsalRecord
+from bundler.report import names
+from bundler.report.audit import advisory_name, audit_lists
+from bundler.report.findings import Finding, findings
+from bundler.report.inventory import Item
+from bundler.report.markup import Html, bullets, facts, join, section, table, tag
+from bundler.report.style import STYLE
+from bundler.report.transfer import OuterFile, Transfer
 from bundler.system import text
 
-SCAN_LIMIT = 2 * 10**9  # ClamAV calls anything larger clean without reading it
-_BARS = 12
-_ORIGINS = {
-    "index": "published by the index",
+_MOST_BARS = 12
+_HASH_ORIGINS = {
+    "index": "published by its source",
     "lock": "stated by the requester",
-    "first-download": "first seen, not verified upstream",
+    "first-download": "computed on download; none is published",
     "local-file": "taken from a local file",
     "built": "built on the fetching host",
 }
-_STYLE = """
-:root { color-scheme: light dark; --line: #8884; --soft: #8881; --bar: #3b6ea5; --alert: #b4530a; }
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 72rem; margin: 2rem auto; padding: 0 1rem; }
-h1 { font-size: 1.6rem; margin-bottom: .2rem; } h2 { font-size: 1.2rem; margin-top: 2.2rem; }
-table { border-collapse: collapse; width: 100%; font-size: .9rem; }
-th, td { text-align: left; vertical-align: top; padding: .35rem .6rem; border-bottom: 1px solid var(--line); }
-th { background: var(--soft); } tr { break-inside: avoid; }
-.number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums; }
-code, small { font-size: .78rem; overflow-wrap: anywhere; } small { display: block; opacity: .75; }
-.finding { border-left: 4px solid var(--alert); background: var(--soft); padding: .5rem 1rem; margin: .8rem 0; }
-.finding summary { font-weight: 600; cursor: pointer; } .finding p, .finding ul { margin: .3rem 0; }
-.alert { color: var(--alert); font-weight: 600; }
-.chart td { border: 0; padding: .15rem .6rem; white-space: nowrap; } .chart td:nth-child(2) { width: 100%; }
-.bar { background: var(--bar); height: 1.1rem; min-width: 1px; print-color-adjust: exact; }
-.wide { overflow-x: auto; }
-"""
+_HEAD = Html(
+    '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
+    "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">"
+)
 
 
 @dataclass(frozen=True)
-class _Row:
-    file: File
-    name: str
-    version: str
-    licence: Licence | None
-    why: str
+class Form:
+    """The page's own fields. One that is left empty is printed as a line to write on."""
+
+    requester: str = ""
+    purpose: str = ""
+    approval: str = ""
 
 
-def _rows(manifest: Manifest) -> list[_Row]:
-    rows = {file.path: _Row(file, file.name, "", None, "added by the requester") for file in manifest.added}
-    for environment in manifest.environments:
-        for package in environment.packages:
-            chain = compare.chains(environment, package.name)[0]
-            why = " \u2192 ".join(each.name for each in chain) if len(chain) > 1 else "requested"
-            rows[package.file] = _Row(
-                manifest.by_path[package.file], package.name, package.version, licence(package.license), why
-            )
-    return sorted(rows.values(), key=lambda row: (row.name.lower(), row.file.path))
-
-
-def _tag(name: str, content: object, style: str = "") -> str:
-    """The only way that text enters the page."""
-    opening = f'{name} class="{style}"' if style else name
-    return f"<{opening}>{escape(str(content))}</{name}>"
-
-
-def _table(headings: Sequence[str], rows: Iterable[str]) -> str:
-    head = "".join(_tag("th", heading, "number" * (heading == "Size")) for heading in headings)
-    return f'<div class="wide"><table><tr>{head}</tr>{"".join(f"<tr>{row}</tr>" for row in rows)}</table></div>'
-
-
-def _finding(title: str, why: str, items: Sequence[str], *, shown: bool = True) -> Iterator[str]:
-    if items:
-        listed = "".join(_tag("li", item) for item in items)
-        summary = _tag("summary", f"{title} ({len(items)})")
-        yield f'<details class="finding"{" open" * shown}>{summary}{_tag("p", why)}<ul>{listed}</ul></details>'
-
-
-def _findings(manifest: Manifest, rows: Sequence[_Row]) -> Iterator[str]:
-    licensed = [(row, row.licence) for row in rows if row.licence]
-    yield from _finding(
-        "Proprietary licences",
-        "These are not open source. Their terms may limit use or redistribution.",
-        [f"{row.name} {row.version}: {each.stated} ({row.why})" for row, each in licensed if each.is_proprietary],
+def page(manifest: Manifest, items: Sequence[Item], transfer: Transfer, form: Form) -> str:
+    title = f"Transfer review: {transfer.name}"
+    carried = [item for item in items if item.is_carried]
+    body = tag(
+        "body",
+        tag("h1", title),
+        _introduction(manifest),
+        _changes(manifest, carried) if manifest.base else "",
+        _form(form),
+        section("What deserves a look", *map(_finding, findings(manifest, items)), _not_looked_into(carried)),
+        _vulnerabilities(manifest, items),
+        _what_travels(transfer),
+        _environments(manifest),
+        _chart(carried),
+        *map(_files_of, (item for item in carried if item.plain_files)),
+        _packages(carried),
+        _sent_earlier([item for item in items if not item.is_carried]),
+        _choices(manifest),
     )
-    yield from _finding(
-        "Hashes that nobody upstream vouches for",
-        "No published hash exists for these. The one recorded is of the bytes that the fetching host saw.",
-        [
-            f"{row.file.name}, from {row.file.url or 'a local file'}"
-            for row in rows
-            if row.file.hash_origin in ("first-download", "local-file")
-        ],
-    )
-    yield from _finding(
-        "Built on the fetching host",
-        "These are not their publishers' own files. They were made from the source named.",
-        [f"{row.file.name}, from {row.file.built_from}" for row in rows if row.file.hash_origin == "built"],
-    )
-    yield from _finding(
-        "Too large to scan",
-        f"Some scanners pass an archive of more than {text.size(SCAN_LIMIT)}, packed or unpacked, without reading it "
-        "all.",
-        [
-            f"{row.file.name}: {text.size(row.file.size or 0)}, "
-            f"{text.size(row.file.unpacked_size or row.file.size or 0)} unpacked"
-            for row in rows
-            if max(row.file.size or 0, row.file.unpacked_size or 0) > SCAN_LIMIT
-        ],
-    )
-    yield from _finding(
-        "Warnings from fetch",
-        "These were shown to the requester.",
-        [note.text for note in manifest.notes if note.warning],
-    )
-    yield from _finding(
-        "Licences that are unstated or not in SPDX form",
-        "The package's own licence file has the terms.",
-        [
-            f"{row.name} {row.version}: {row.licence.stated if row.licence else 'not stated'} ({row.why})"
-            for row in rows
-            if not row.licence or (row.licence.is_free_text and not row.licence.is_proprietary)
-        ],
-        shown=False,
-    )
-    programs = [f"{row.file.name}: {row.file.executables} inside" for row in rows if row.file.executables]
-    programs += [
-        row.file.name for row in rows if row.file.name.lower().endswith((".exe", ".dll", ".msi", ".run", ".sh"))
-    ]
-    programs += [f"{path}: the installer" for path in manifest.generated if path.endswith((".pyz", ".R"))]
-    yield from _finding(
-        "Executables and native libraries", "These hold machine code, or are programs.", programs, shown=False
-    )
+    # The id is checked to be hexadecimal, so it can go into the style sheet, which prints it on every sheet.
+    style = Html(STYLE.replace("BUNDLE_ID", manifest.id[:12]))
+    head = tag("head", _HEAD, tag("title", title), tag("style", style))
+    return f"<!doctype html>{tag('html', head, body, lang='en')}\n"
 
 
-def _chart(rows: Sequence[_Row]) -> str:
-    sizes = sorted(
-        ((row.file.size or 0, f"{row.name} {row.version}") for row in rows if row.file.carried), reverse=True
-    )
-    if rest := sizes[_BARS:]:
-        sizes[_BARS:] = [(sum(size for size, _ in rest), text.plural(len(rest), "other file"))]
-    largest, total = max((size for size, _ in sizes), default=0) or 1, sum(size for size, _ in sizes) or 1
-    bars = (
-        f'<tr>{_tag("td", name)}<td><div class="bar" style="width:{size / largest:.1%}"></div></td>'
-        f"{_tag('td', text.size(size), 'number')}{_tag('td', f'{size / total:.0%}', 'number')}</tr>"
-        for size, name in sizes
-    )
-    return f'<div class="wide"><table class="chart">{"".join(bars)}</table></div>'
-
-
-def _package(row: _Row) -> str:
-    file = row.file
-    return (
-        f"<td>{_tag('b', row.name)} "
-        f"{_tag('span', row.version)}{'' if file.carried else _tag('small', 'sent earlier')}</td>"
-        + _tag("td", text.size(file.size or 0), "number")
-        + _tag(
-            "td",
-            row.licence.stated if row.licence else "not stated",
-            "alert" * bool(row.licence and row.licence.is_proprietary),
-        )
-        + _tag("td", row.why)
-        + f"<td>{_tag('code', file.sha256)}{_tag('small', _ORIGINS.get(file.hash_origin, file.hash_origin))}"
-        + f"{_tag('small', file.url or file.built_from or file.name)}</td>"
-    )
-
-
-def page(manifest: Manifest, title: str, signature: str) -> str:
-    rows = _rows(manifest)
-    summary = (
-        f"{text.plural(len(manifest.carried), 'file')}, {text.size(manifest.carried_size)}. Fetched "
-        f"{manifest.created} by {manifest.created_by}."
-    )
-    body = [
-        _tag("h1", f"Transfer review: {title}"),
-        _tag("p", f"{summary} Every file matched its hash when this page was made. {signature}"),
-        _tag("small", f"Bundle {manifest.id}" + (f", an update to {manifest.base}" if manifest.base else "")),
-        _tag("h2", "What deserves a look"),
-        "".join(_findings(manifest, rows)) or _tag("p", "Nothing stands out."),
-        _tag("h2", "What it is for"),
-        _table(
-            ["Kind", "Backend", "Target", "Packages"],
-            (
-                "".join(
-                    _tag("td", cell) for cell in (each.kind, each.backend, each.target.describe(), len(each.packages))
-                )
-                for each in manifest.environments
-            ),
+def _introduction(manifest: Manifest) -> Html:
+    amount = f"{text.plural(len(manifest.carried), 'file')}, {text.size(manifest.carried_size)}"
+    return join(
+        tag(
+            "p",
+            f"{amount}. Fetched {manifest.created} by {manifest.created_by}. ",
+            "Every file matched its hash when this page was made.",
         ),
-        _tag("h2", "Where the bytes go"),
-        _chart(rows),
-        _tag("h2", "Every package"),
-        _table(["Package", "Size", "Licence", "Pulled in by", "SHA-256 and origin"], map(_package, rows)),
-        _tag("h2", "Choices that fetch made"),
-        f"<ul>{''.join(_tag('li', note.text) for note in manifest.notes)}</ul>",
-    ]
-    return (
-        '<!doctype html><html lang="en"><head><meta charset="utf-8">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">"
-        f"{_tag('title', f'Transfer review: {title}')}<style>{_STYLE}</style></head><body>\n"
-        + "\n".join(body)
-        + "\n</body></html>\n"
+        tag("small", f"{manifest.name or 'Bundle'}, with the id {manifest.id}"),
     )
+
+
+def _changes(manifest: Manifest, carried: Sequence[Item]) -> Html:
+    # The earliest updates have no record of their changes.
+    changes = manifest.changes or [f"new or changed: {item.label}" for item in carried]
+    return section(
+        "What changed",
+        tag("p", f"This is an update to {manifest.base_label}. The findings below cover only what it carries."),
+        bullets(changes or ["nothing"]),
+    )
+
+
+def _form(form: Form) -> Html:
+    rows: list[tuple[str, object]] = [
+        ("Requester", form.requester),
+        ("Purpose", form.purpose),
+        ("Approval", form.approval or "\u2610 approved \u2003 \u2610 approved with conditions \u2003 \u2610 refused"),
+        ("Name, date, signature", ""),
+    ]
+    return section("Request and approval", facts(rows, css="form"))
+
+
+def _finding(finding: Finding) -> Html:
+    heading = tag("h3", f"{finding.title} ({len(finding.cases)})")
+    return tag("div", heading, tag("p", finding.why), bullets(finding.cases), css="finding")
+
+
+def _not_looked_into(carried: Sequence[Item]) -> Html:
+    unread = [item.name for item in carried if not item.inside.was_read]
+    words = "The packages were searched for .pth files, start-up modules and plugins that load by themselves."
+    if unread:
+        words += f" These were not opened, so their licence texts and scripts are not covered: {text.listing(unread)}."
+    return tag("p", words)
+
+
+def _vulnerabilities(manifest: Manifest, items: Sequence[Item]) -> Html:
+    commands = [f"pip-audit --no-deps --disable-pip -r {name}" for name in audit_lists(manifest)]
+    parts = [
+        tag(
+            "p",
+            tag("b", "No vulnerability scan was made."),
+            " To make one, run these beside this page, with a network:",
+        ),
+        tag("pre", "\n".join([*commands, f"osv-scanner scan source -L {names.SBOM}"])),
+        tag(
+            "p",
+            "Either tool will do. These files name a build such as torch 2.0.1+cu117 by its release, 2.0.1, under "
+            "which advisories are filed. A scanner that is given the build's own version passes over it.",
+        ),
+    ]
+    if other_nouns := {item.role.noun for item in items if not advisory_name(item.name, item.role)}:
+        uncovered = text.listing(sorted(other_nouns), "or")
+        parts.append(tag("p", f"pip-audit knows only Python packages, so it says nothing of any {uncovered} here."))
+    return section("Known vulnerabilities", *parts)
+
+
+def _what_travels(transfer: Transfer) -> Html:
+    if not transfer.volumes:
+        form = "a folder"
+    elif len(transfer.volumes) == 1:
+        form = "one zip file"
+    else:
+        form = f"a zip file in {len(transfer.volumes)} volumes"
+    encryption = "AES-256. The names and sizes of its files can still be read." if transfer.is_encrypted else "none"
+    rows = [("Form", form), ("Encryption", encryption), ("Bundle signed by", transfer.bundle_signer or "nobody")]
+    if not transfer.volumes:
+        return section("What travels", facts(rows))
+    rows.append(("Pack signed by", transfer.pack_signer or "nobody"))
+    files = table(["File", "Size", "SHA-256"], map(_outer_row, (*transfer.volumes, *transfer.companions)))
+    return section("What travels", facts(rows), files)
+
+
+def _outer_row(file: OuterFile) -> tuple[object, ...]:
+    return file.name, text.size(file.size), tag("code", file.sha256)
+
+
+def _environments(manifest: Manifest) -> Html:
+    parts = []
+    for environment in manifest.environments:
+        records = [record for record in manifest.rehearsals if record.environment == environment.name]
+        rows: list[tuple[str, object]] = [
+            ("Holds", f"{environment.backend} {environment.kind}, {text.plural(len(environment.packages), 'package')}"),
+            ("Target", environment.target.describe()),
+        ]
+        for record in records:
+            rows += _rehearsal_rows(record)
+        if not records:
+            rows.append(("Rehearsal", "not rehearsed: it was not installed and run before it left"))
+        parts.append(facts(rows))
+    return section("What it is for", *parts)
+
+
+def _rehearsal_rows(record: RehearsalRecord) -> Iterator[tuple[str, object]]:
+    yield "Rehearsal", record.describe()
+    yield "Passed", ", ".join(record.passed)
+    if record.script:
+        yield "The requester's job", record.script
+    if record.changes:
+        yield "Changed to pass", bullets(record.changes)
+    if record.not_proved:
+        yield "Not proved", bullets(record.not_proved)
+
+
+def _chart(carried: Sequence[Item]) -> Html:
+    sizes = sorted(((item.carried_size, item.label) for item in carried), reverse=True)
+    if len(sizes) < 2:
+        return Html()
+    if rest := sizes[_MOST_BARS:]:
+        sizes[_MOST_BARS:] = [(sum(size for size, _ in rest), text.plural(len(rest), "other"))]
+    largest = max(size for size, _ in sizes) or 1
+    total = sum(size for size, _ in sizes) or 1
+    rows = [
+        tag(
+            "tr",
+            tag("td", label),
+            tag("td", tag("div", css="bar", style=f"width:{size / largest:.1%}")),
+            tag("td", text.size(size), css="number"),
+            tag("td", f"{size / total:.0%}", css="number"),
+        )
+        for size, label in sizes
+    ]
+    return section("Where the bytes go", tag("table", *rows, css="chart"))
+
+
+def _hash_of(file: File) -> Html:
+    return join(tag("code", file.sha256), tag("small", _HASH_ORIGINS.get(file.hash_origin, file.hash_origin)))
+
+
+def _files_of(item: Item) -> Html:
+    """For a package that travels as plain files, such as a model."""
+    rows = [("Origin", item.origin or "the fetching host")]
+    if item.model:
+        rows.append(("Commit", f"{item.version}, asked for as {item.model.revision}"))
+    rows.append(("Licence", item.licence.stated if item.licence else "not stated"))
+    files = [
+        (join(name, "" if file.carried else tag("small", "sent earlier")), text.size(file.size), _hash_of(file))
+        for name, file in item.plain_files.items()
+    ]
+    return section(f"The {item.role.noun} {item.name}", facts(rows), table(["File", "Size", "SHA-256"], files))
+
+
+def _packages(carried: Sequence[Item]) -> Html:
+    headings = ["Package", "Size", "Licence", "Pulled in by", "SHA-256 and origin"]
+    return section(
+        "Every package that it carries",
+        tag("p", f"The licence texts are in {names.LICENCES}."),
+        table(headings, map(_package_row, carried), css="packages"),
+    )
+
+
+def _package_row(item: Item) -> tuple[object, ...]:
+    what = f"{item.role.noun} from {item.supplier}" if item.supplier else item.role.noun
+    name = join(tag("b", item.name), f" {text.short_version(item.version)}", tag("small", what))
+    is_restrictive = item.licence and item.licence.is_proprietary
+    licence = tag("span", item.licence.stated if item.licence else "not stated", css="alert" if is_restrictive else "")
+    if item.plain_files:
+        provenance = join(f"{text.plural(len(item.files), 'file')}, listed above")
+    else:
+        provenance = join(_hash_of(item.file), tag("small", item.file.url or item.file.built_from or item.file.name))
+    return name, text.size(item.carried_size), licence, item.why, provenance
+
+
+def _sent_earlier(items: Sequence[Item]) -> Html:
+    if not items:
+        return Html()
+    return section("Sent earlier, and unchanged", tag("p", text.listing(item.label for item in items)))
+
+
+def _choices(manifest: Manifest) -> Html:
+    groups = by_heading(manifest.notes)
+    groups.pop(WARNINGS_HEADING, None)  # they are among the findings
+    if not groups:
+        return Html()
+    parts = [join(tag("h3", heading), bullets(note.text for note in notes)) for heading, notes in groups.items()]
+    return section("Choices that fetch made", *parts)

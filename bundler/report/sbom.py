@@ -3,79 +3,125 @@
 from __future__ import annotations
 
 import uuid
-from typing import Any
+from typing import Any, Dict, Mapping, Sequence
 from urllib.parse import quote
 
 from bundler import __version__
-from bundler.format.manifest import File, Manifest, Package
-from bundler.report.licences import licence
+from bundler.format.manifest import INSTALLER, Environment, File, Manifest, Package
+from bundler.report.audit import advisory_name, name_and_version, public_version
+from bundler.report.inventory import Item, host_of, key_of
 
-_PURL_TYPES = {"wheel": "pypi", "r-package": "cran"}
+Json = Dict[str, Any]
 
-
-def _component(file: File, name: str, kind: str) -> dict[str, Any]:
-    facts = {"path": file.path, "hash-origin": file.hash_origin, "built-from": file.built_from}
-    facts["carried"] = "true" if file.carried else "false"
-    component: dict[str, Any] = {
-        "type": kind,
-        "bom-ref": file.path,
-        "name": name,
-        "hashes": [{"alg": "SHA-256", "content": file.sha256}],
-        "properties": [{"name": f"torch-bundler:{key}", "value": value} for key, value in facts.items() if value],
-    }
-    if file.url:
-        component["externalReferences"] = [{"type": "distribution", "url": quote(file.url, safe="%/:=&?~+@")}]
-    return component
+_ROOT = "bundle"
 
 
-def _library(file: File, name: str, version: str, role: str, stated: str | None = None) -> dict[str, Any]:
-    # Advisories are filed against 2.0.1, and scanners skip a version that PyPI does not have, like 2.0.1+cu117.
-    public = version.partition("+")[0]
-    component = _component(file, name, "library")
-    component["version"] = version
-    component["purl"] = f"pkg:{_PURL_TYPES.get(role, 'generic')}/{quote(name)}@{quote(public)}"
-    if public != version:
-        component["properties"].append({"name": "torch-bundler:advisory-version", "value": public})
-    if role == "libtorch" or (role, name) == ("wheel", "torch"):
-        component["cpe"] = f"cpe:2.3:a:linuxfoundation:pytorch:{public}:*:*:*:*:*:*:*"
-    if found := licence(stated):
-        component["licenses"] = [{"expression": found.expression}]
-        component["properties"].append({"name": "torch-bundler:stated-licence", "value": found.stated})
-    return component
-
-
-def sbom(manifest: Manifest) -> dict[str, Any]:
-    packages: dict[str, Package] = {}
-    depends: dict[str, set[str]] = {"bundle": {file.path for file in manifest.added}}
-    for environment in manifest.environments:
-        files = {package.name: package.file for package in environment.packages}
-        for package in environment.packages:
-            packages[package.file] = package
-            depends.setdefault(package.file, set())
-            for parent in [files[name] for name in package.required_by if name in files] + [
-                "bundle"
-            ] * package.requested:
-                depends.setdefault(parent, set()).add(package.file)
-    components = [
-        _library(manifest.by_path[path], each.name, each.version, each.role, each.license)
-        for path, each in sorted(packages.items())
-    ]
-    components += [_component(file, file.name, "file") for file in manifest.added]
-    for file in manifest.installer:
-        name, _, rest = file.name.partition("-")
-        components.append(
-            {**_library(file, name, rest.partition("-")[0], "wheel"), "description": "inside install.pyz"}
-        )
+def sbom(manifest: Manifest, items: Sequence[Item]) -> Json:
+    """It describes the whole environment. What an update leaves to its base has the property carried=false."""
+    tool = {"type": "application", "name": "torch-bundler", "version": __version__}
+    subject = {"type": "application", "bom-ref": _ROOT, "name": manifest.name or "bundle", "version": manifest.id}
+    metadata: Json = {"tools": {"components": [tool]}, "component": subject}
+    if manifest.created:
+        metadata["timestamp"] = manifest.created
     return {
         "bomFormat": "CycloneDX",
         "specVersion": "1.6",
         "serialNumber": uuid.uuid5(uuid.NAMESPACE_OID, f"{manifest.id} {manifest.base} {manifest.created}").urn,
         "version": 1,
-        "metadata": {
-            **({"timestamp": manifest.created} if manifest.created else {}),
-            "tools": {"components": [{"type": "application", "name": "torch-bundler", "version": __version__}]},
-            "component": {"type": "application", "bom-ref": "bundle", "name": "bundle", "version": manifest.id},
-        },
-        "components": components,
-        "dependencies": [{"ref": ref, "dependsOn": sorted(others)} for ref, others in sorted(depends.items())],
+        "metadata": metadata,
+        "components": [*map(_component, items), *map(_installer_library, manifest.installer)],
+        "dependencies": _dependencies(manifest),
     }
+
+
+def _properties(facts: Mapping[str, str | None]) -> list[Json]:
+    return [{"name": f"torch-bundler:{name}", "value": value} for name, value in facts.items() if value]
+
+
+def _as_url(address: str) -> str:
+    return quote(address, safe="%/:=&?~+@")
+
+
+def _file_fields(file: File) -> Json:
+    facts = {
+        "path": file.path,
+        "hash-origin": file.hash_origin,
+        "built-from": file.built_from,
+        "carried": "true" if file.carried else "false",
+    }
+    fields: Json = {"hashes": [{"alg": "SHA-256", "content": file.sha256}], "properties": _properties(facts)}
+    if file.url:
+        fields["externalReferences"] = [{"type": "distribution", "url": _as_url(file.url)}]
+    return fields
+
+
+def _component(item: Item) -> Json:
+    component: Json = {"type": item.role.sbom_type, "bom-ref": item.key, "name": item.name, "properties": []}
+    if item.plain_files:
+        component["components"] = [
+            {"type": "file", "name": name, **_file_fields(file)} for name, file in item.plain_files.items()
+        ]
+    else:
+        component.update(_file_fields(item.file))
+    if item.model:
+        component["externalReferences"] = [{"type": "vcs", "url": _as_url(item.model.origin)}]
+    if item.supplier:
+        component["supplier"] = {"name": item.supplier}
+    if item.licence:
+        component["licenses"] = [{"expression": item.licence.expression}]
+        component["properties"] += _properties({"stated-licence": item.licence.stated})
+    if item.version:
+        _add_version(component, item)
+    return component
+
+
+def _add_version(component: Json, item: Item) -> None:
+    advisory_version = public_version(item.version)
+    component["version"] = item.version
+    component["purl"] = _purl(item.role.purl_type, item.name, advisory_version)
+    if advisory_version != item.version:
+        component["properties"] += _properties({"advisory-version": advisory_version})
+    if advisory_name(item.name, item.role) == "torch":
+        component["cpe"] = f"cpe:2.3:a:linuxfoundation:pytorch:{advisory_version}:*:*:*:*:*:*:*"
+
+
+def _purl(ecosystem: str, name: str, version: str) -> str:
+    return f"pkg:{ecosystem}/{quote(name)}@{quote(version)}"
+
+
+def _installer_library(file: File) -> Json:
+    name, version = name_and_version(file)
+    component = {
+        "type": "library",
+        "bom-ref": file.path,
+        "name": name,
+        "version": version,
+        "purl": _purl("pypi", name, version),
+        "description": f"inside {INSTALLER}",
+        **_file_fields(file),
+    }
+    if host := host_of(file.url):
+        component["supplier"] = {"name": host}
+    return component
+
+
+def _dependencies(manifest: Manifest) -> list[Json]:
+    needs: dict[str, set[str]] = {_ROOT: {file.path for file in manifest.added}}
+    for environment in manifest.environments:
+        for package in environment.packages:
+            key = key_of(package, manifest)
+            needs.setdefault(key, set())
+            if package.requested:
+                needs[_ROOT].add(key)
+            for parent in _parents(package, environment):
+                needs.setdefault(key_of(parent, manifest), set()).add(key)
+    return [{"ref": key, "dependsOn": sorted(needs[key])} for key in sorted(needs)]
+
+
+def _parents(package: Package, environment: Environment) -> list[Package]:
+    """A conda package and a wheel may share a name. The one of this package's own role is then meant."""
+    parents: dict[str, Package] = {}
+    for candidate in environment.packages:
+        if candidate.name in package.required_by and (candidate.name not in parents or candidate.role == package.role):
+            parents[candidate.name] = candidate
+    return list(parents.values())

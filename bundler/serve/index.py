@@ -12,54 +12,62 @@ from urllib.parse import quote
 from bundler.errors import UsageError
 from bundler.events import SILENT, Listener
 from bundler.format.bundle import Bundle
-from bundler.format.manifest import Manifest, Package
-from bundler.format.writer import Content
+from bundler.format.content import Content
+from bundler.format.manifest import Environment, File, Manifest, Package
 from bundler.system import disk
 from bundler.system.transaction import Transaction
 
+_PAGE = "index.html"
+_BREAK = "<br>"
+
 
 def _html(anchors: Iterable[str]) -> bytes:
+    """An anchor to a line, which is how an export reads an earlier one's back."""
     head = '<!doctype html><html><head><meta name="pypi:repository-version" content="1.0"><title>Index</title></head>'
-    return (head + "<body>\n" + "".join(f"{anchor}<br>\n" for anchor in anchors) + "</body></html>\n").encode()
+    lines = [f"{head}<body>", *(anchor + _BREAK for anchor in anchors), "</body></html>", ""]
+    return "\n".join(lines).encode()
 
 
-def _pages(root: str, packages: Sequence[Package], manifest: Manifest) -> dict[str, bytes]:
-    anchors: dict[str, dict[str, str]] = {}
+def _anchor(package: Package, file: File, folder: str) -> str:
+    href = quote(posixpath.relpath(file.path, folder))
+    python = f' data-requires-python="{escape(package.requires_python)}"' if package.requires_python else ""
+    return f'<a href="{href}#sha256={file.sha256}"{python}>{escape(file.name)}</a>'
+
+
+def _pages(root: str, packages: Sequence[Package], manifest: Manifest) -> list[Content]:
+    anchors_by_name: dict[str, dict[str, str]] = {}
     for package in packages:
-        file = manifest.by_path[package.file]
-        href = quote(posixpath.relpath(file.path, f"{root}/{package.name}"))
-        python = f' data-requires-python="{escape(package.requires_python)}"' if package.requires_python else ""
-        anchors.setdefault(package.name, {})[file.path] = (
-            f'<a href="{href}#sha256={file.sha256}"{python}>{escape(file.name)}</a>'
-        )
-    pages = {f"{root}/{name}/index.html": _html(links.values()) for name, links in anchors.items()}
-    pages[f"{root}/index.html"] = _html(f'<a href="{escape(name)}/">{escape(name)}</a>' for name in sorted(anchors))
-    return pages
+        anchors = anchors_by_name.setdefault(package.name, {})
+        anchors[package.file] = _anchor(package, manifest.by_path[package.file], f"{root}/{package.name}")
+    pages = [Content.of(f"{root}/{name}/{_PAGE}", _html(anchors.values())) for name, anchors in anchors_by_name.items()]
+    projects = [f'<a href="{escape(name)}/">{escape(name)}</a>' for name in sorted(anchors_by_name)]
+    return [*pages, Content.of(f"{root}/{_PAGE}", _html(projects))]
 
 
-def index_roots(manifest: Manifest) -> list[str]:
+def index_roots(manifest: Manifest) -> dict[str, list[Environment]]:
     """With several backends each has an index of its own, or pip would take whichever sorts highest."""
-    backends = list(dict.fromkeys(environment.backend for environment in manifest.environments))
-    return ["simple"] if len(backends) == 1 else [f"{backend}/simple" for backend in backends]
+    has_several = len({environment.backend for environment in manifest.environments}) > 1
+    roots: dict[str, list[Environment]] = {}
+    for environment in manifest.environments:
+        root = f"{environment.backend}/simple" if has_several else "simple"
+        roots.setdefault(root, []).append(environment)
+    return roots
 
 
 def index_contents(bundle: Bundle) -> dict[str, Content]:
     """Every page and wheel of the index, by its path."""
-    manifest, contents = bundle.manifest, {}
-    for root in index_roots(manifest):
-        environments = [each for each in manifest.environments if root in ("simple", f"{each.backend}/simple")]
-        packages = [
-            package
-            for each in environments
-            for package in each.having("wheel")
-            if manifest.by_path[package.file].carried
-        ]
-        contents.update({path: Content.of(path, page) for path, page in _pages(root, packages, manifest).items()})
-        for file in (manifest.by_path[package.file] for package in packages):
-            contents[file.path] = Content(file.path, file.size or 0, file.sha256 or "", partial(bundle.open, file))
-    if not any(path.endswith(".whl") for path in contents):
+    manifest = bundle.manifest
+    pages, wheels = [], []
+    for root, environments in index_roots(manifest).items():
+        packages = [package for environment in environments for package in environment.having("wheel")]
+        carried = [package for package in packages if manifest.by_path[package.file].carried]
+        pages += _pages(root, carried, manifest)
+        for package in carried:
+            file = manifest.by_path[package.file]
+            wheels.append(Content(file.path, file.size, file.sha256, partial(bundle.open, file)))
+    if not wheels:
         raise UsageError("this bundle carries no wheels", hint="only wheels can be offered as a package index")
-    return contents
+    return {content.path: content for content in (*pages, *wheels)}
 
 
 def export(bundle: Bundle, folder: Path, listener: Listener = SILENT) -> None:
@@ -72,17 +80,16 @@ def export(bundle: Bundle, folder: Path, listener: Listener = SILENT) -> None:
         staging = transaction.scratch()
         with listener.progress("Exporting", total) as advance:
             for content in contents:
-                _with_earlier_links(content, folder).save_in(staging, advance)
+                with listener.working_on(content.path):
+                    _with_earlier_links(content, folder).save_in(staging, advance)
         transaction.place(staging, transaction.root)
         transaction.commit()
 
 
 def _with_earlier_links(content: Content, folder: Path) -> Content:
     earlier = folder / content.path
-    if not (content.path.endswith("/index.html") and earlier.is_file()):
+    if earlier.name != _PAGE or not earlier.is_file():
         return content
-    with content.open() as page:
-        lines = (earlier.read_bytes() + page.read()).decode(errors="replace").splitlines()
-    return Content.of(
-        content.path, _html(sorted({line[: -len("<br>")] for line in lines if line.endswith("</a><br>")}))
-    )
+    lines = (earlier.read_bytes() + content.read()).decode(errors="replace").splitlines()
+    anchors = {line[: -len(_BREAK)] for line in lines if line.endswith(f"</a>{_BREAK}")}
+    return Content.of(content.path, _html(sorted(anchors)))

@@ -14,8 +14,8 @@ from urllib.parse import unquote, urlsplit
 from bundler.errors import BundleError
 from bundler.events import SILENT, Listener
 from bundler.format.bundle import Bundle
+from bundler.format.content import Content
 from bundler.format.integrity.verify import require_whole
-from bundler.format.writer import Content
 from bundler.serve.index import index_contents
 from bundler.system import disk
 
@@ -27,7 +27,8 @@ class IndexServer(socketserver.ThreadingTCPServer):
     request_queue_size = 128
 
     def __init__(self, bundle: Bundle, host: str, port: int, listener: Listener = SILENT) -> None:
-        self.contents, self.listener = index_contents(bundle), listener
+        self.contents = index_contents(bundle)
+        self.listener = listener
         require_whole(bundle, listener)
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
@@ -35,7 +36,17 @@ class IndexServer(socketserver.ThreadingTCPServer):
         except OSError as error:
             raise BundleError(
                 f"cannot listen on {host}:{port}", str(error.strerror), hint="try another --port"
-            ) from None
+            ) from error
+
+
+def _asked_range(header: str, size: int) -> tuple[int, int] | None:
+    """The start, and the end just past it. For any other kind of range the whole file is a proper answer."""
+    match = re.fullmatch(r"bytes=([0-9]{1,18})-([0-9]{0,18})", header)
+    if not match:
+        return None
+    start = int(match[1])
+    end = min(int(match[2]) + 1, size) if match[2] else size
+    return (start, end) if start < end else None
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -64,16 +75,17 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(self, content: Content) -> None:
         with content.open() as source:
-            asked = re.fullmatch(r"bytes=([0-9]{1,18})-([0-9]{0,18})", self.headers.get("Range", ""))
             start, end = 0, content.size
-            if asked and source.seekable() and int(asked[1]) <= min(int(asked[2] or end), end - 1):
-                start, end = source.seek(int(asked[1])), min(int(asked[2] or end) + 1, end)
+            asked = _asked_range(self.headers.get("Range", ""), content.size)
+            if asked and source.seekable():
+                start, end = asked
+                source.seek(start)
                 self.send_response(HTTPStatus.PARTIAL_CONTENT)
                 self.send_header("Content-Range", f"bytes {start}-{end - 1}/{content.size}")
             else:
                 self.send_response(HTTPStatus.OK)
-            page = content.path.endswith(".html")
-            self.send_header("Content-Type", "text/html; charset=utf-8" if page else "application/octet-stream")
+            is_page = content.path.endswith(".html")
+            self.send_header("Content-Type", "text/html; charset=utf-8" if is_page else "application/octet-stream")
             self.send_header("Accept-Ranges", "bytes" if source.seekable() else "none")
             self.send_header("Content-Length", str(end - start))
             self.end_headers()

@@ -73,10 +73,21 @@ def _as_file(content: bytes) -> Iterator[Path]:
         yield path
 
 
-def matches(data: bytes, signature: bytes) -> bool:
-    """Whether the signature is over these bytes, whoever made it."""
+def key_of(data: bytes, signature: bytes) -> str | None:
+    """The key that signed these bytes, as ``ED25519 key SHA256:...``; ``None`` if the signature is not over them."""
     with _as_file(signature) as sig:
-        return not _ssh_keygen("check-novalidate", "-n", NAMESPACE, "-s", sig, data=data).returncode
+        result = _ssh_keygen("check-novalidate", "-n", NAMESPACE, "-s", sig, data=data)
+    if result.returncode:
+        return None
+    return text.decode(result.stdout).strip().rpartition(" with ")[2]
+
+
+def is_mismatch(data: bytes, signature: bytes) -> bool:
+    """Whether the signature is surely not over these bytes. A machine that cannot check it has no complaint."""
+    try:
+        return key_of(data, signature) is None
+    except (UnsupportedError, OSError):  # the second for a full temporary folder
+        return False
 
 
 def signer_of(data: bytes, signature: bytes | None, trust: Path, name: str) -> str:
@@ -84,7 +95,7 @@ def signer_of(data: bytes, signature: bytes | None, trust: Path, name: str) -> s
     allowed = _allowed_signers(trust)
     if not signature:
         raise IntegrityError(f"{name} is not signed", hint="have the sender run `bundle sign --key KEY`")
-    if not matches(data, signature):
+    if key_of(data, signature) is None:
         raise IntegrityError(
             f"the signature does not match {name}",
             "one of them was changed after signing",

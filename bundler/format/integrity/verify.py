@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Sequence
 
@@ -113,10 +112,8 @@ def _list_problems(bundle: Bundle, files: list[PlannedFile]) -> list[Problem]:
 
 def _signature_problems(name: str, data: bytes | None, signed: bytes | None) -> list[Problem]:
     """Whoever made it, a signature that does not match would be refused later, by `--trust`."""
-    if signed is not None:
-        with suppress(signature.UnsupportedError, OSError):  # the second for a full temporary folder
-            if not signature.matches(data or b"", signed):
-                return [Problem(name, "altered", f"it does not match {name}.sig")]
+    if signed is not None and signature.is_mismatch(data or b"", signed):
+        return [Problem(name, "altered", f"it does not match {name}.sig")]
     return []
 
 

@@ -108,6 +108,9 @@ class PackFiles:
         if problems := missing + self._volume_problems():
             raise self.damage(problems)
 
+    def volume_hashes(self) -> dict[str, str]:
+        return {name: self._sha256_of(path) for name, path in self._volumes.items()}
+
     def learn_hashes(self, hashes: Sequence[str]) -> None:
         """Take the volumes' hashes from one who has read them anyway."""
         self._hashes.update(zip(self.paths, hashes))

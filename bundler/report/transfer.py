@@ -1,0 +1,92 @@
+"""What crosses the gap, seen from outside: a folder or a pack's files, and who vouches for them."""
+
+from __future__ import annotations
+
+import hashlib
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from bundler.errors import IntegrityError
+from bundler.format.bundle import Bundle
+from bundler.format.integrity import signature
+from bundler.format.manifest import SUMS
+from bundler.format.pack.naming import is_pack_name, stem_of
+
+
+class OuterFile(NamedTuple):
+    name: str
+    size: int
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Transfer:
+    name: str
+    volumes: tuple[OuterFile, ...]  # none, of a folder
+    companions: tuple[OuterFile, ...]  # what lies beside the volumes
+    is_encrypted: bool
+    bundle_signer: str | None  # in words; None if it is unsigned
+    pack_signer: str | None
+
+
+def transfer_of(bundle: Bundle) -> Transfer:
+    bundle_signer = signer_in_words(bundle.sums_bytes or b"", bundle.signature, bundle.trust)
+    if not bundle.pack:
+        return Transfer(
+            name=bundle.location.resolve().name,
+            volumes=(),
+            companions=(),
+            is_encrypted=False,
+            bundle_signer=bundle_signer,
+            pack_signer=None,
+        )
+    files = bundle.pack.files
+    volume_hashes = files.volume_hashes()
+    companions = [
+        OuterFile(name, path.stat().st_size, sha256)
+        for name, sha256 in files.listed.items()
+        if name not in volume_hashes and (path := files.find(name))
+    ]
+    # The outer signature vouches for nothing here once its list is gone, or the volumes were joined by hand.
+    outer_signature = files.list_signature() if files.listed else None
+    return Transfer(
+        name=files.name,
+        volumes=tuple(
+            OuterFile(name, path.stat().st_size, volume_hashes[name]) for name, path in zip(files.names, files.paths)
+        ),
+        companions=tuple(companions),
+        is_encrypted=bundle.is_encrypted,
+        bundle_signer=bundle_signer,
+        pack_signer=signer_in_words(files.list_bytes, outer_signature, bundle.trust),
+    )
+
+
+def identifying_hashes(bundle: Bundle) -> dict[str, str]:
+    """The hashes that pin down these very bytes: of a pack's volumes, or of a folder's checksum list."""
+    if bundle.pack:
+        return bundle.pack.files.volume_hashes()
+    return {SUMS: hashlib.sha256(bundle.sums_bytes or b"").hexdigest()}
+
+
+def folder_for_papers(bundle: Bundle) -> Path:
+    """Beside the bundle, so that whoever copies the one sees the other."""
+    location = bundle.location.resolve()
+    name = bundle.pack.files.name if bundle.pack else location.name
+    return location.with_name(f"{stem_of(name) if is_pack_name(name) else name}.papers")
+
+
+def signer_in_words(data: bytes, signed: bytes | None, trust: Path | None) -> str | None:
+    """A signature has only a key in it. A name comes from *trust*, which the reader holds."""
+    if not signed:
+        return None
+    try:
+        if trust:
+            with suppress(IntegrityError):
+                return signature.signer_of(data, signed, trust, "it")
+        key = signature.key_of(data, signed)
+    except signature.UnsupportedError as error:
+        return f"somebody, but that was not checked: {error.what}"
+    why_nameless = f"which is not in {trust.name}" if trust else "whose owner was not checked; --trust gives the name"
+    return f"the {key}, {why_nameless}"
