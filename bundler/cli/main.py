@@ -140,11 +140,12 @@ def _print_as_json(error: click.ClickException) -> None:
     Console(as_json=True).error_as_json(UsageError(error.format_message(), hint="--help lists the options"))
 
 
-def main(pyz: Path | None = None) -> None:
+def main(pyz: Path | None = None, typed: str | None = None) -> None:
+    """*typed* is the command that started install.pyz, if that was a script."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    program = f"python3 {pyz.name}" if pyz else "bundle"
+    program = typed or (f"python3 {pyz.name}" if pyz else "bundle")
     try:
         sys.exit(bundle.main(prog_name=program, obj=pyz, standalone_mode=False))
     except click.ClickException as error:

@@ -12,7 +12,7 @@ from click.core import ParameterSource
 
 from bundler.catalog import backends, torch
 from bundler.cli import options, summary
-from bundler.cli.connected.flags import building, files, indexes, native, network, packages, rehearsal, target
+from bundler.cli.connected.flags import building, files, indexes, native, network, packages, programs, rehearsal, target
 from bundler.cli.console import Console, command
 from bundler.cli.options import PATH
 from bundler.cli.packing import Packing
@@ -108,7 +108,7 @@ def _complete_backend(context: click.Context, parameter: click.Parameter, begun:
     click.option("--spec", type=PATH, help="The whole request as a TOML file."),
     click.option("--base", type=PATH, help="Write an update to this bundle or manifest: only what is new."),
 )
-@under("Beside the packages", files.flags)
+@under("Beside the packages", programs.flags, files.flags)
 @under("The target", target.flags, target.force)
 @under(
     "What to write",

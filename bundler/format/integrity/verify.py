@@ -10,7 +10,8 @@ from bundler.events import SILENT, Advance, Listener, ignore_progress
 from bundler.format.bundle import Bundle
 from bundler.format.integrity import resend, signature
 from bundler.format.integrity.problems import DamageError, Problem, size_problem
-from bundler.format.manifest import INSTALLER, MANIFEST, SUMS, PlannedFile
+from bundler.format.manifest import MANIFEST, SUMS, PlannedFile
+from bundler.format.pack.companions import RUNNABLE
 from bundler.format.pack.files import PackFiles
 from bundler.format.pack.naming import stem_of
 from bundler.format.pack.volumes import Tap
@@ -93,10 +94,12 @@ def require_files(bundle: Bundle, files: Sequence[PlannedFile]) -> None:
 
 def _installer_problems(bundle: Bundle, files: PackFiles) -> list[Problem]:
     """The outer list may be unsigned, or forged. The signed one inside knows the installer too."""
-    path = files.find(f"{stem_of(files.name)}.{INSTALLER}") or files.find(INSTALLER)
-    if bundle.trust and path and INSTALLER in bundle.sums and disk.sha256_of(path) != bundle.sums[INSTALLER]:
-        return [Problem(path.name, "altered", "it is not the installer that was signed")]
-    return []
+    problems = []
+    for name in RUNNABLE:  # a launcher has the hashes of all else that it runs
+        path = files.find(f"{stem_of(files.name)}.{name}") or files.find(name)
+        if bundle.trust and path and name in bundle.sums and disk.sha256_of(path) != bundle.sums[name]:
+            problems.append(Problem(path.name, "altered", "it is not the installer that was signed"))
+    return problems
 
 
 def _list_problems(bundle: Bundle, files: list[PlannedFile]) -> list[Problem]:
