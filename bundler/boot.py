@@ -23,15 +23,16 @@ _LAUNCHER_OPTION = "bundle_launcher"  # a -X option, since a variable would pass
 class _NativeFinder:
     """A native library cannot load from a zip, so unpack it into a private folder when it is first imported."""
 
-    def __init__(self, pyz: Path) -> None:
+    def __init__(self, pyz: Path, temporary_folder: str | Path | None) -> None:
         self._pyz = pyz
+        self._temporary_folder = temporary_folder
 
     def find_spec(self, name: str, path: object, target: object = None) -> importlib.machinery.ModuleSpec | None:
         wheel = self._loadable_wheel(_PROJECTS[name]) if name in _PROJECTS else None
         if not wheel:
             return None
         try:
-            folder = tempfile.mkdtemp(prefix="bundle-", dir=os.environ.get("BUNDLE_TMPDIR") or None)
+            folder = tempfile.mkdtemp(prefix="bundle-", dir=self._temporary_folder)
             atexit.register(shutil.rmtree, folder, ignore_errors=True)
             with zipfile.ZipFile(io.BytesIO(wheel)) as archive:
                 archive.extractall(folder, [member for member in archive.namelist() if "/SelfTest/" not in member])
@@ -61,16 +62,18 @@ class _Importer(zipimport.zipimporter):
 
 def run() -> None:
     pyz = Path(__file__).absolute().parents[1]
-    sys.meta_path.insert(0, _NativeFinder(pyz))
+    # install.sh and install.cmd run a checked copy of install.pyz, in a folder where they found that programs may run.
+    script = sys._xoptions.get(_LAUNCHER_OPTION)
+    temporary_folder = pyz.parent if script else os.environ.get("BUNDLE_TMPDIR") or None
+    sys.meta_path.insert(0, _NativeFinder(pyz, temporary_folder))
     sys.path_hooks.insert(0, _Importer)
     sys.path_importer_cache.clear()
     from bundler.cli.main import main
 
-    if _LAUNCHER_OPTION not in sys._xoptions:
+    if not script:
         main(pyz)
         return
-    # install.sh and install.cmd run a checked copy of install.pyz. The bundle is beside the script, not the copy.
-    launcher = Path(sys._xoptions[_LAUNCHER_OPTION])
     # install.sh starts us in the background, where a shell has Ctrl-C ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    main(launcher.with_suffix(".pyz"), typed=f"sh {launcher.name}" if os.name != "nt" else launcher.name)
+    name = Path(script).name
+    main(Path(script).with_suffix(".pyz"), typed=name if os.name == "nt" else f"sh {name}")  # the bundle is beside it

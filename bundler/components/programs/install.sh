@@ -140,7 +140,7 @@ take_files() {
     esac
     unsound=''
     copy_if_sound @INSTALLER_SHA256@ "$work/install.pyz" \
-        "${script%.sh}.pyz" "$here"/*install.pyz* || refuse_file install.pyz
+        "${script%.sh}.pyz" "$here/install.pyz" "$here"/*install.pyz* || refuse_file install.pyz
 }
 
 link_python() {
