@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 from bundler.net import failures, urls
-from bundler.net.failures import TransientError
+from bundler.net.failures import RefusedError, TransientError
 from bundler.net.link import Link
 from bundler.net.pace import LEAST_BYTES
 from bundler.net.partial import Partial
@@ -27,6 +29,7 @@ class Transfer:
         self._link, self._url, self._partial = link, url, partial
         self._comparing = threading.Lock()
         self._is_pieced = False
+        self._destination: str | None = None
 
     def run(self, *, in_ranges: bool = True) -> bool:
         """Fill the partial file. Return whether it was put together from several answers."""
@@ -54,16 +57,37 @@ class Transfer:
             start, end = self._partial.missing(block)
             if start == end:
                 return
-            headers = {**self._link.headers, "Range": f"bytes={start}-{end - 1}"}
             with self._connections:
                 stop.check()
-                with self._session.get(self._url, headers) as response:
+                with self._get_range(start, end) as response:
                     if not self._continues(response, start):
                         raise NoRangesError
                     self._receive(response, block, stop)
             self._partial.catch_up()
 
         self._session.retrying(self._url, attempt, lambda: self._partial.counts[block])
+
+    @contextmanager
+    def _get_range(self, start: int, end: int) -> Iterator[Response]:
+        """Straight from where the last range was redirected to: a model hub limits how often it is asked."""
+        headers = {**self._link.headers, "Range": f"bytes={start}-{end - 1}"}
+        with ExitStack() as open_responses:
+            response = None
+            if destination := self._destination:
+                # Its signature may have expired, or served only once.
+                with suppress(RefusedError):
+                    response = open_responses.enter_context(self._session.get(destination, headers))
+            if not response:
+                response = open_responses.enter_context(self._session.get(self._url, headers))
+                self._note_destination(response.url)
+            yield response
+
+    def _note_destination(self, answered: str) -> None:
+        mirrors = self._session.mirrors
+        was_redirected = answered != self._session.admit(mirrors.apply(self._url))
+        # An address that a mirror rule gave must not be rewritten a second time.
+        if was_redirected and mirrors.apply(answered) == answered:
+            self._destination = answered
 
     def _fill_the_rest(self) -> None:
         start = self._partial.arrived

@@ -9,7 +9,7 @@ import pytest
 
 from bundler.net import block_page, transfer
 from tests.fakes.archives import Archive, noise, wheel
-from tests.fakes.server import Reply
+from tests.fakes.server import Reply, redirect
 from tests.helpers import BUNDLE, flip, notes, snapshot
 
 BIG = wheel("big", files={"big/data": noise(600_000)})
@@ -236,3 +236,14 @@ def test_a_sound_zip_that_could_not_be_installed_is_still_carried(pypi, fetch, m
     pypi.server.routes["/data.zip"] = archive.getvalue()
     fetch("none", "app", "--add", f"{pypi.server.url}/data.zip")
     assert next(Path("b").rglob("data.zip")).read_bytes() == archive.getvalue()
+
+
+def test_ranges_go_straight_to_a_redirects_destination_until_that_expires(big, serve, fetch, in_blocks, monkeypatch):
+    monkeypatch.setattr(transfer, "_RANGES_PER_FILE", 1)
+    storage = serve()
+    storage.routes["/signed"] = BIG.data
+    storage.fail("/signed", after=3, status=403)
+    big.routes[FILE] = redirect(f"{storage.url}/signed")
+    fetch("none", "big")
+    assert carried() == BIG.data
+    assert len(transfers(big)) == 2
