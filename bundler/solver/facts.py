@@ -157,6 +157,8 @@ class Facts:
             return Rejection(f"its metadata is malformed: {str(error).splitlines()[0]}", Cause.METADATA)
 
         own_extras = [replace(want, url=None) for want in stated if want.name == candidate.name]
+        if unmet := next((want for want in own_extras if not want.allows(candidate.version)), None):
+            return Rejection(f"it needs {unmet}, another release of itself", Cause.METADATA)
         others = [want for want in stated if want.name != candidate.name]
         others += rules.unstated_needs(candidate, others, self.finder.releases)
         others += [Want(name) for name in rules.undeclared_imports(candidate) if self.is_available(name)]

@@ -1,7 +1,8 @@
 """The releases that are taken only for a reason, and the reasons found so far.
 
-A last resort, such as a pre-release, is allowed once a search has failed for the lack of it. A yanked release, or one
-at a URL, needs an invitation: another package of the solution must pin it, or give that URL.
+A pre-release is tried after every final release that is allowed. Source that needs compiling, or a release below its
+floor, is allowed only once a search has failed for the lack of it. A yanked release, or one at a URL, needs an
+invitation: another package of the solution must pin it, or give that URL.
 """
 
 from __future__ import annotations
@@ -29,12 +30,11 @@ class Leeway:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
         self._allowed: set[tuple[str, Cause]] = set()
-        self._refused: set[tuple[str, Cause]] = set()
         self._invited: set[str] = set()  # the keys of their links
         self._uninvited: set[str] = set()
 
     def allows(self, name: str, last_resort: Cause) -> bool:
-        return (name, last_resort) in self._allowed
+        return last_resort is Cause.PRE_RELEASE or (name, last_resort) in self._allowed
 
     def in_order(
         self, listing: Listing, releases: ReleaseSet, rejected: dict[int, Rejection]
@@ -54,7 +54,6 @@ class Leeway:
         for position, candidate in last_resorts:
             reluctance = self._facts.reluctance(candidate)
             if reluctance and not self.allows(listing.name, reluctance.cause):
-                self._refused.add((listing.name, reluctance.cause))
                 rejected[position] = reluctance
             else:
                 yield position, candidate
@@ -64,7 +63,7 @@ class Leeway:
         lacking = {(floor.candidate.name, Cause.FLOOR) for floor in proof.floors}
         for name, rejections in proof.rejections.items():
             lacking.update((name, rejection.cause) for rejection in rejections.values())
-        for mildest in (Cause.FLOOR, Cause.PRE_RELEASE, Cause.NEEDS_COMPILING):
+        for mildest in (Cause.FLOOR, Cause.NEEDS_COMPILING):
             if more := {(name, cause) for name, cause in lacking if cause is mildest}:
                 self._allowed |= more
                 return True
@@ -82,9 +81,8 @@ class Leeway:
                 except NoSolutionError as error:
                     cause = Cause.SOURCE_ONLY if is_source_url(want) else Cause.PLATFORM
                     return Rejection(f"it needs a URL, and {error.what}", cause)
-            elif want.specifier:
+            elif want.pin:
                 changed |= self._invite_pin(want)
-                changed |= self._invite_prereleases(want)
         if changed:
             raise StartAgain
         return None
@@ -98,8 +96,6 @@ class Leeway:
         return True
 
     def _invite_pin(self, want: Want) -> bool:
-        if not want.pin:
-            return False
         listing = self._facts.listing(want.name)
         for position in listing.meeting(want) & listing.indexed:
             if isinstance(listing.lookup(position), Rejection):
@@ -109,13 +105,6 @@ class Leeway:
                     self._facts.add_pin(want.name, candidate.version)
                     return True
         return False
-
-    def _invite_prereleases(self, want: Want) -> bool:
-        key = (want.name, Cause.PRE_RELEASE)
-        if key in self._allowed or not want.specifier.prereleases:
-            return False
-        self._allowed.add(key)
-        return key in self._refused
 
     def withdraw_unused(self, solution: Solution) -> bool:
         """Rule out what a solution holds at the invitation of a release that it does not. Return whether it did."""

@@ -203,6 +203,8 @@ class Search(BaseProvider[Node, int], ResolverObserver[Node, int]):
             return None
         # The reason that arose first stays true for longest.
         _, want, accepted = min(blockers, key=lambda blocker: blocker[0])
+        # The clause outlives the choices that it is about, and may then bring the package in by itself.
+        self._notice(self._candidate(walk.node, position), [want])
         walk.block(ReleaseSet.singleton(position), want.name, accepted)
         return want
 
@@ -267,12 +269,15 @@ class Search(BaseProvider[Node, int], ResolverObserver[Node, int]):
             candidate = self._candidate(package, version)
             needs = self._facts.needs(candidate, package.extra)
             assert not isinstance(needs, Rejection), "a rejected release is never chosen"
-            self._order.notice(needs)
-            for want in needs:
-                if want.name not in self._askers:
-                    self._askers[want.name] = f"{candidate} needs {want}"
+            self._notice(candidate, needs)
             self._dependencies[package, version] = self._as_dependencies(package, version, needs)
         return self._dependencies[package, version]
+
+    def _notice(self, asker: Candidate, needs: Sequence[Want]) -> None:
+        self._order.notice(needs)
+        for want in needs:
+            if want.name not in self._askers:
+                self._askers[want.name] = f"{asker} needs {want}"
 
     def _as_dependencies(self, node: Node, position: int, needs: Iterable[Want]) -> dict[Node, ReleaseSet]:
         same_release = ReleaseSet.singleton(position)
