@@ -12,6 +12,7 @@ from packaging.version import Version
 from bundler.catalog import torch
 from bundler.catalog.packages import packages
 from bundler.components.planned import PlannedEnvironment, SettledRequest
+from bundler.components.wheels import build_tools
 from bundler.components.wheels.adjustments import Adjustment, scope_of
 from bundler.components.wheels.build import Builder
 from bundler.request.services import Services
@@ -49,7 +50,9 @@ class WheelRequest:
         asked = [*inputs.wants, *planned.wants]
         self._with_torch = with_torch and planned.backend != "none" and not inputs.locked
         self.with_companions = self._with_torch and not (asked or self.base or inputs.problems)
-        self._wants = [want for want in asked if want.applies(target)]
+        tools = build_tools.wants(inputs.projects, inputs.build_constraints) if settled.request.build_tools else []
+        self.build_tools = [want for want in tools if want.applies(target)]
+        self._wants = [want for want in [*asked, *tools] if want.applies(target)]
         named = {want.name for want in self._wants}
         # A new lock takes the old one's place, so what it has dropped goes.
         for package, _ in self.base.having("wheel") if self.base and not inputs.locked else ():
@@ -105,7 +108,9 @@ class WheelRequest:
     def _finder(self, source: TorchSource | None) -> Finder:
         sources, wants = self._settled.sources, self.users_wants
         rules = TorchRules(source, self._target, sources.channel, wants, carry_undeclared=not self.is_closed)
-        build = Builder(self._services, sources) if self._settled.request.build_sdists else None
+        build = None
+        if self._settled.request.build_sdists:
+            build = Builder(self._services, sources, self._settled.inputs.build_constraints)
         return Finder(self._services, sources, self._target, rules, build=build, wants=[*self._wants, *wants])
 
     def _kept(self, source: TorchSource | None) -> dict[str, Candidate]:

@@ -8,6 +8,7 @@ from packaging.version import Version
 
 from bundler.catalog import torch
 from bundler.catalog.packages import packages
+from bundler.components.wheels import build_tools
 from bundler.components.wheels.problem import WheelRequest
 from bundler.events import HELD_BACK, Note
 from bundler.solver import holdbacks, notes
@@ -84,3 +85,5 @@ def _on_choices(request: WheelRequest, facts: Facts, solution: Solution) -> Iter
             yield Note(name, f"carried {name}: {adjustment.reason}")
     if request.adds_pip and "pip" in solution and not solution["pip"].candidate.kept:
         yield Note("pip", "carried pip, so that `pip` on the target means this environment")
+    if request.build_tools:
+        yield build_tools.note_on(request.build_tools)
