@@ -89,6 +89,10 @@ class Provider(ABC):
         """Files to write into the bundle, by path."""
         return {}
 
+    def launchers(self, manifest: Manifest, installer_sha256: str) -> dict[str, bytes]:
+        """Scripts to write into the bundle, by path, that check install.pyz and then start it."""
+        return {}
+
     def instructions(self, manifest: Manifest) -> Instructions:
         return Instructions()
 

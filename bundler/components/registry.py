@@ -7,6 +7,7 @@ from collections.abc import Collection
 from bundler.components.added import AddedProvider
 from bundler.components.libtorch.provider import LibtorchProvider
 from bundler.components.models.provider import ModelsProvider
+from bundler.components.programs.provider import ProgramsProvider
 from bundler.components.provider import LeadingProvider, Provider
 from bundler.components.r.provider import RProvider
 from bundler.components.source.provider import SourceProvider
@@ -17,6 +18,7 @@ from bundler.request.model import Request
 from bundler.system import text
 
 PROVIDERS: tuple[type[Provider], ...] = (
+    ProgramsProvider,  # before R's, whose packages are chosen for the R that travels
     SourceProvider,
     WheelsProvider,
     LibtorchProvider,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -55,6 +56,8 @@ def _generate(manifest: Manifest, installer: dict[str, bytes], providers: Provid
     manifest = replace(manifest, generated=tuple(files))
     for provider in providers:
         files.update(provider.generated_files(manifest))
+        if installer:
+            files.update(provider.launchers(manifest, hashlib.sha256(installer[INSTALLER]).hexdigest()))
     manifest = replace(manifest, generated=tuple(files))
     files[README] = readme.for_bundle(manifest, [provider.instructions(manifest) for provider in providers])
     return files

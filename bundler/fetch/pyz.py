@@ -35,11 +35,17 @@ OFFLINE = (
 )
 # Python 2 must be able to parse this, to be told what is wrong.
 _MAIN = """\
+import os
 import sys
 
 if sys.version_info < (3, 8):
     sys.stderr.write("error: this is Python %d.%d, and the installer needs 3.8 or later\\n" % sys.version_info[:2])
-    sys.stderr.write("hint: run it with the Python that README.txt names, like `python3.11 install.pyz`\\n")
+    script = sys.argv[0][: -len("pyz")] + ("cmd" if os.name == "nt" else "sh")
+    if os.path.isfile(script):
+        hint = "this bundle brings its own: run `%s%s` in its place" % ("" if os.name == "nt" else "sh ", script)
+    else:
+        hint = "run it with a newer one, like `python3.11 install.pyz`; if there is none, fetch with `--with python`"
+    sys.stderr.write("hint: %s\\n" % hint)
     sys.exit(6)
 
 from bundler.boot import run

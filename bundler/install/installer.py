@@ -17,6 +17,7 @@ from bundler.install.job import Change, InstallOptions, Notices
 from bundler.install.receipt import Entry
 from bundler.install.staging import Staging
 from bundler.install.supply import Supply
+from bundler.python_env.additions import Additions
 from bundler.python_env.check import Step
 from bundler.python_env.interpreter import Interpreter
 from bundler.target.model import Target
@@ -39,7 +40,7 @@ class Provided:
 
     python: Program | None = None  # from `survey` on: what a new venv is made from
     rscript: Program | None = None  # from `survey` on
-    activation: dict[str, str] = field(default_factory=dict)  # from `plan` on: more lines, by activate script's name
+    activation: dict[str, Additions] = field(default_factory=dict)  # by component; read when the venv is staged
     venv: Interpreter | None = None  # its folders are right from `plan` on; it runs from `finish` on
     gpu_in_doubt: bool = False  # the user was warned that this GPU may not suit the backend
 

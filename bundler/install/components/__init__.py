@@ -5,6 +5,7 @@ from __future__ import annotations
 from bundler.install.components.added import AddedFoldersInstaller, AddedInstaller
 from bundler.install.components.libtorch import LibtorchInstaller
 from bundler.install.components.models import ModelsInstaller
+from bundler.install.components.programs import ProgramsInstaller
 from bundler.install.components.r import RInstaller
 from bundler.install.components.source import SourceInstaller
 from bundler.install.components.venv import VenvInstaller
@@ -13,6 +14,7 @@ from bundler.install.installer import Installer
 
 # One that provides something comes before those that use it.
 INSTALLERS: tuple[type[Installer], ...] = (
+    ProgramsInstaller,
     VenvInstaller,
     SourceInstaller,
     WheelsInstaller,

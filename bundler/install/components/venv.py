@@ -17,6 +17,7 @@ from bundler.install.receipt import Entry, key, written
 from bundler.install.staging import Staging
 from bundler.install.stamps import stamp_file, stamp_tree
 from bundler.python_env import activation, distributions, interpreter, venvs
+from bundler.python_env.additions import with_additions
 from bundler.python_env.interpreter import SCRIPTS, Interpreter
 from bundler.python_env.venvs import BrokenEnvironmentError, Origin
 from bundler.system import text
@@ -179,8 +180,8 @@ class VenvInstaller(Installer):
             content = path.read_bytes()
             if self._moved_from:
                 content = activation.repointed(path, old=self._moved_from, new=str(self._root))
-            if name in self.provided.activation:
-                content = activation.with_addition(name, content, self.provided.activation[name])
+            for component, additions in self.provided.activation.items():
+                content = with_additions(name, content, self._root, component, additions)
             if content == path.read_bytes():
                 continue
             staging.write(scripts / name, content)
