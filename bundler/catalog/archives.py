@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 
 from bundler.catalog.data import load, within
-from bundler.target.model import PLATFORMS
 
 ABIS = ("cxx11", "pre-cxx11")
 
@@ -35,6 +35,12 @@ class _Release:
 
 
 @dataclass(frozen=True)
+class _Imports:
+    releases: str
+    packages: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class _Lantern:
     folder: str
     names: dict[str, str]
@@ -55,7 +61,10 @@ class _RTorch:
     old_host: str
     old_host_releases: str
     prebuilt: str
+    part_of_r: tuple[str, ...]
+    recommended: tuple[str, ...]
     release: tuple[_Release, ...]
+    imports: tuple[_Imports, ...]
     lantern: tuple[_Lantern, ...]
     mac_libtorch: tuple[_MacLibtorch, ...]
 
@@ -68,15 +77,32 @@ def default_cran() -> str:
     return _r_torch().cran
 
 
+def is_part_of_r(name: str) -> bool:
+    return name in _r_torch().part_of_r
+
+
+def is_recommended(name: str) -> bool:
+    return name in _r_torch().recommended
+
+
+def r_torch_imports(release: str) -> list[str]:
+    """The packages that a release of R torch needs, if the catalog knows the release."""
+    if release not in r_releases():
+        return []
+    return [name for row in _r_torch().imports if within(release, row.releases) for name in row.packages]
+
+
 def libtorch_url(version: str, backend: str, platform: str, abi: str | None, channel: str = "release") -> str | None:
     """``None`` if upstream has no such archive."""
     table = load(_Libtorch, "libtorch.toml")
-    for row in table.archive if backend != "xpu" else ():
-        if row.platform == platform and row.abi == (abi or "") and within(version, row.torch):
-            build = version if platform.startswith("macos") else f"{version}%2B{backend}"
-            name = row.name.format(build="latest" if channel == "nightly" else build)
-            return "/".join([table.root, *([] if channel == "release" else [channel]), backend, name])
-    return None
+    rows = [row for row in table.archive if (row.platform, row.abi) == (platform, abi or "")]
+    row = next((row for row in rows if within(version, row.torch)), None)
+    if not row or backend == "xpu":
+        return None
+    build = version if platform.startswith("macos") else f"{version}%2B{backend}"
+    name = row.name.format(build="latest" if channel == "nightly" else build)
+    root = table.root if channel == "release" else f"{table.root}/{channel}"
+    return f"{root}/{backend}/{name}"
 
 
 @dataclass(frozen=True)
@@ -120,14 +146,14 @@ def r_releases() -> dict[str, str]:
 
 def r_builds() -> list[RBuild]:
     """Every combination that has a lantern, newest first."""
-    found = []
+    builds = []
     for row in reversed(_r_torch().release):
-        cuda = {"linux-x86_64": row.linux, "windows-x86_64": row.windows, "macos-arm64": (), "macos-x86_64": ()}
-        for version in reversed(row.versions):
-            for platform in (platform for platform in PLATFORMS if platform in cuda):
-                for backend in ("cpu", *cuda[platform]):
-                    abi = "cxx11" if platform.startswith("linux") else None
-                    found.append(RBuild(version, row.libtorch, backend, platform, abi, backend in row.prebuilt))
-                    if abi and backend in row.pre_cxx11:
-                        found.append(RBuild(version, row.libtorch, backend, platform, "pre-cxx11"))
-    return found
+        cuda_builds = {"linux-x86_64": row.linux, "windows-x86_64": row.windows, "macos-arm64": (), "macos-x86_64": ()}
+        for release, (platform, cuda) in product(reversed(row.versions), cuda_builds.items()):
+            abi = "cxx11" if platform.startswith("linux") else None
+            for backend in ("cpu", *cuda):
+                build = RBuild(release, row.libtorch, backend, platform, abi, prebuilt=backend in row.prebuilt)
+                builds.append(build)
+                if abi and backend in row.pre_cxx11:
+                    builds.append(replace(build, abi="pre-cxx11", prebuilt=False))
+    return builds

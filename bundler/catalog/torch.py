@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cache
@@ -148,6 +149,12 @@ def nearest_with_kernels(version: Version, backend: str, platform: str) -> Build
 @cache
 def versions() -> frozenset[str]:
     return frozenset(release["torch"] for series in _series() for release in series.releases)
+
+
+def is_same_release(one: str, other: str | None) -> bool:
+    """A build from source calls itself 2.0.1a0, or 2.1.0.dev20230601."""
+    suffix = re.compile(r"[a-z+].*")
+    return text.numbers(suffix.sub("", one)) == text.numbers(suffix.sub("", other or ""))
 
 
 def release_date(version: Version) -> date | None:

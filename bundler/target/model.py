@@ -73,5 +73,6 @@ class Needs:
     r_version: Optional[str] = None
     vc_runtime: bool = False
     compiler: bool = False  # for R packages that travel as source
+    to_compile: Tuple[str, ...] = ()  # their names
     cuda_toolkit: Optional[str] = None  # its version, where more than the driver is needed
     libraries: Tuple[str, ...] = ()  # what the archives link to, and neither they nor every system has

@@ -25,10 +25,8 @@ _PYTHON = (
 _INTEL_CARDS = re.compile(r"0x(56|e2|0bd)")  # Arc A, Arc B and Data Center Max
 _INTEL_IN_PROCESSORS = re.compile(r"0x(7d|64)")  # Core Ultra
 # The graphics inside AMD's processors.
-INTEGRATED_GPUS = frozenset(
-    ["gfx902", "gfx909", "gfx90c", "gfx1033", "gfx1035", "gfx1036", "gfx1037", "gfx1103"]
-    + ["gfx1150", "gfx1151", "gfx1152", "gfx1153"]
-)
+_AMD_IN_PROCESSORS = ("902", "909", "90c", "1033", "1035", "1036", "1037", "1103", "1150", "1151", "1152", "1153")
+INTEGRATED_GPUS = frozenset("gfx" + chip for chip in _AMD_IN_PROCESSORS)
 # A Jetson's GPU, by the chip that its device tree names.
 _TEGRAS = {"tegra210": "sm_53", "tegra186": "sm_62", "tegra194": "sm_72", "tegra234": "sm_87", "tegra264": "sm_110"}
 # A card with no more memory than this, beside one with twice as much, is there to drive a screen.

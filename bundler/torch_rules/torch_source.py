@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from packaging.version import Version
 
@@ -309,6 +310,10 @@ def sources_to_try(
 
     *forced* is the value of `--source`. With *force*, a release that does not suit the target is the last resort.
     """
+    own_index = next((want.index for want in wants if want.name == "torch" and want.index), None)
+    if own_index and backends.in_url(own_index)[0]:
+        # The index that a project or a lock names for torch serves the rest of its family too.
+        sources = replace(sources, torch_index=own_index)
     if sources.channel != "release" and forced == "pypi":
         raise NoSolutionError(f"PyPI has no {sources.channel} builds of torch", hint="leave out `--source pypi`")
     if sources.channel == "release" and not force:

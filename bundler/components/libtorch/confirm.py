@@ -1,4 +1,4 @@
-"""Confirms libtorch, lantern and R packages from their own contents: nothing in their names says what they need."""
+"""Confirms libtorch and lantern from their own contents: nothing in their names says what they need."""
 
 from __future__ import annotations
 
@@ -7,172 +7,205 @@ import shutil
 import stat
 import tarfile
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from bundler.archive import unpacker
 from bundler.components import elf
 from bundler.components.arrival import Arrival
-from bundler.components.r import cran
-from bundler.components.r import packages as r_packages
-from bundler.errors import IntegrityError, MisfitError, NoSolutionError
-from bundler.format.manifest import Environment, File, Package
-from bundler.request.services import Services
+from bundler.components.libtorch import loading
+from bundler.errors import IntegrityError, MisfitError
+from bundler.events import TARGET
+from bundler.format.manifest import Environment, Package
+from bundler.net.cache import Cache
+from bundler.request.services import Notes, Services
 from bundler.system import disk, text
 from bundler.target.model import Needs
 
-_SHARED = re.compile(r"\.so(\.[0-9.]+)?$")
-_ENDINGS = {"linux": ".so", "macos": ".dylib", "windows": ".dll"}
+ROLES = ("libtorch", "lantern")
+
+Contents = dict[str, elf.Library | None]  # an archive's libraries by name; None for one that cannot be read
+
+_LIBRARY_NAMES = {"linux": "lib{}.so", "macos": "lib{}.dylib", "windows": "{}.dll"}
 _MAGIC = {"linux": (b"\x7fELF",), "macos": (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"), "windows": (b"MZ",)}
-_NEWER = (
+# What the line that CMake writes links to.
+_LINKED_BY_CMAKE = ("libtorch.so", "libtorch_cpu.so", "libtorch_cuda.so", "libtorch_hip.so", "libc10.so")
+_OF_A_TOOLKIT = re.compile(r"lib(cu|nccl|nv|amdhip|hip|roc|rccl|MIOpen)(?!rl|rses|ps)\w*\.so.*")
+_OF_A_COMPILER = ("libgomp.so.1", "libatomic.so.1")
+_IF_TOO_OLD = (
     "if the target is newer than that, say so with --glibc and --glibcxx; else pin an older release, or give "
     "your own build"
 )
 
 
-def _require_library(package: Package, file: File, path: Path, system: str) -> None:
-    stem = "torch" if package.role == "libtorch" else "lantern"
-    name = f"{'' if system == 'windows' else 'lib'}{stem}{_ENDINGS[system]}"
-    with zipfile.ZipFile(path) as members:
-        found = [info for info in members.infolist() if f"/{info.filename}".endswith(f"/{name}")]
-        why = None if found else f"it has no {name}"
-        if found and file.hash_origin == "local-file" and not stat.S_ISLNK(found[0].external_attr >> 16):
-            with members.open(found[0]) as library:
-                why = None if library.read(4).startswith(_MAGIC[system]) else f"its {name} is not a library"
-    if why:
-        hint = "check --platform, and what --libtorch and --lantern name"
-        raise MisfitError(f"{file.name} is not a {package.role} for {system}", why, hint=hint)
+def confirm(
+    environment: Environment,
+    arrivals: Mapping[Package, Arrival],
+    base: Environment | None,
+    services: Services,
+    *,
+    is_own_build: bool,
+) -> Environment:
+    """*arrivals* leave out what an update leaves to its base."""
+    target, notes = environment.target, services.notes
+    needs = environment.needs
+    if base and len(arrivals) < len(environment.having(*ROLES, "r-package")):
+        needs = replace(
+            needs,
+            glibc=elf.newest([needs.glibc, base.needs.glibc]),
+            glibcxx=base.needs.glibcxx,
+            libraries=base.needs.libraries,
+        )
+    archives = [package for package in arrivals if package.role in ROLES]
+    for package in archives:
+        _require_library(package, arrivals[package], target.os)
+    if target.os != "linux":
+        return replace(environment, needs=needs)
 
-
-def _tar_libraries(path: Path, folder: Path) -> list[str]:
-    names = []
-    try:
-        with tarfile.open(path) as tar:
-            for number, info in enumerate(tar):
-                names.append(info.name)
-                if info.isfile() and _SHARED.search(info.name) and (member := tar.extractfile(info)):
-                    copy = folder / str(number) / Path(info.name).name
-                    copy.parent.mkdir()
-                    with copy.open("wb") as output:
-                        shutil.copyfileobj(member, output, disk.CHUNK)
-    except (tarfile.TarError, EOFError) as error:
-        raise IntegrityError(f"{path.name} is not a sound archive", str(error), hint="try another mirror") from None
-    return names
+    contents = {package: _contents(package, arrival, services.client.cache) for package, arrival in arrivals.items()}
+    needs = _system_needs(environment, arrivals, contents, needs, notes)
+    folder = {name: library for package in archives for name, library in contents[package].items()}
+    abi = _abi_of(folder, environment.abi)
+    if len(archives) == len(environment.having(*ROLES)):
+        _warn_of_unmet(contents.values(), notes)
+        needs = replace(needs, libraries=_left_to_the_target(environment, folder, notes, is_own_build=is_own_build))
+    return replace(environment, needs=needs, abi=abi)
 
 
 def linux_needs(environment: Environment, files: Mapping[Package, Arrival], needs: Needs, services: Services) -> Needs:
-    found: dict[Package, list[elf.Library]] = {}
-    present: set[str] = set()
-    for package, arrival in files.items():
-        file, path = arrival.file, arrival.verified.path
-        unpacked_size = 0 if package.role == "r-package" else sum(member.size for member in arrival.zip_members())
-        disk.require_space((services.client.cache.folder, unpacked_size), hint="give --cache-dir a larger disk")
-        with services.client.cache.workspace() as folder, path.open("rb") as source:
-            if package.role == "r-package":
-                names = _tar_libraries(path, folder)
-            else:
-                names = [each.name for each in unpacker.unpack(source, file.name, file.size, file.sha256, folder)]
-            present |= {name.rpartition("/")[2] for name in names}
-            found[package] = [library for library in elf.libraries(folder) if _SHARED.search(library.name)]
-        needs = elf.require_loadable(
-            file.name, found[package], environment.target, needs, _NEWER, dlopen=environment.kind != "libtorch"
-        )
-    abis = {
-        each.name: each.abi
-        for group in found.values()
-        for each in group
-        if each.abi and each.name in ("libc10.so", "liblantern.so")
-    }
+    """*needs*, raised to what the libraries in these files ask. Refuses a target that cannot load them."""
+    contents = {package: _contents(package, arrival, services.client.cache) for package, arrival in files.items()}
+    if all(package in files for package in environment.having("wheel")):
+        _warn_of_unmet(contents.values(), services.notes)
+    return _system_needs(environment, files, contents, needs, services.notes)
+
+
+def _require_library(package: Package, arrival: Arrival, system: str) -> None:
+    name = _LIBRARY_NAMES[system].format("torch" if package.role == "libtorch" else "lantern")
+    what = f"{arrival.file.name} is not a {package.role} for {system}"
+    hint = "check --platform, and what --libtorch and --lantern name"
+    with zipfile.ZipFile(arrival.verified.path) as archive:
+        member = next((info for info in archive.infolist() if info.filename.rpartition("/")[2] == name), None)
+        if not member:
+            raise MisfitError(what, f"it has no {name}", hint=hint)
+        if arrival.file.hash_origin == "local-file" and not stat.S_ISLNK(member.external_attr >> 16):
+            with archive.open(member) as library:
+                if not library.read(4).startswith(_MAGIC[system]):
+                    raise MisfitError(what, f"its {name} is not a library", hint=hint)
+
+
+def _contents(package: Package, arrival: Arrival, cache: Cache) -> Contents:
+    file, path = arrival.file, arrival.verified.path
+    with cache.workspace() as folder:
+        if package.role == "r-package":
+            _copy_libraries(path, file.name, folder)
+        else:
+            unpacked_size = sum(member.size for member in arrival.zip_members(with_links=True))
+            disk.require_space((cache.folder, unpacked_size), hint="give --cache-dir a larger disk")
+            with path.open("rb") as source:
+                unpacker.unpack(source, file.name, file.size, file.sha256, folder, links=package.role in ROLES)
+        paths = [path for path in sorted(folder.rglob("*.so*")) if elf.SHARED_NAME.search(path.name)]
+        return {path.name: elf.read_library(path) if path.is_file() else None for path in paths}
+
+
+def _copy_libraries(path: Path, filename: str, folder: Path) -> None:
+    """Out of an R package. One that travels as source is compiled on the target, whatever it holds."""
+    try:
+        with tarfile.open(path) as tar:
+            for number, info in enumerate(tar):
+                is_loaded = re.search("/libs?/", info.name) and "/inst/" not in info.name
+                if is_loaded and info.isfile() and elf.SHARED_NAME.search(info.name):
+                    copy = folder / str(number) / Path(info.name).name
+                    copy.parent.mkdir()
+                    with tar.extractfile(info) as member, copy.open("wb") as output:  # type: ignore[union-attr]
+                        shutil.copyfileobj(member, output, disk.CHUNK)
+    except (tarfile.TarError, EOFError) as error:
+        raise IntegrityError(f"{filename} is not a sound archive", str(error), hint="try another mirror") from error
+
+
+def _system_needs(
+    environment: Environment,
+    arrivals: Mapping[Package, Arrival],
+    contents: Mapping[Package, Contents],
+    needs: Needs,
+    notes: Notes,
+) -> Needs:
+    target = environment.target
+    dlopen = environment.kind != "libtorch"  # a C++ program links to it, where Python and R open it later
+    for package, named in contents.items():
+        what, libraries = arrivals[package].file.name, list(filter(None, named.values()))
+        elf.require_cpu(what, libraries, target)
+        if failure := elf.load_failure(what, libraries, target, _IF_TOO_OLD, dlopen=dlopen):
+            notes.refuse_unless_forced(failure)
+        needs = elf.raised_needs(needs, libraries, dlopen=dlopen)
+    if needs.glibcxx and not target.glibcxx:
+        demand = f"the libraries need a libstdc++ with GLIBCXX_{needs.glibcxx}"
+        notes.tell("glibcxx", f"{demand}; give --target or --glibcxx to have that checked", TARGET)
+    return needs
+
+
+def _abi_of(folder: Contents, planned_abi: str | None) -> str | None:
+    telling = filter(None, [folder.get("libc10.so"), folder.get("liblantern.so")])
+    abis = {library.name: library.abi for library in telling if library.abi}
     if len(set(abis.values())) > 1:
         raise MisfitError(
             "libtorch and lantern use different C++ ABIs",
             *(f"{name} is {abi}" for name, abi in abis.items()),
             hint="give --abi, or build lantern against this libtorch",
         )
+    return next(iter(abis.values()), planned_abi)
+
+
+def _warn_of_unmet(archives: Collection[Contents], notes: Notes) -> None:
+    present = {name for contents in archives for name in contents}
+    libraries = [library for contents in archives for library in contents.values() if library]
     # torch loads libtorch_python only from Python.
-    loaded = [each for group in found.values() for each in group if "python" not in each.name]
-    all_seen = all(package in files for package in environment.having("libtorch", "wheel"))
-    if all_seen and (unmet := elf.unmet(loaded, present)):
-        services.notes.warn(
-            "libraries", f"the target must have {text.listing(unmet)}: they are linked to, and not in the archives"
-        )
-    if needs.glibcxx and not environment.target.glibcxx:
-        services.notes.tell(
-            "glibcxx",
-            f"the libraries need a libstdc++ with GLIBCXX_{needs.glibcxx}; give --target or --glibcxx to have that "
-            "checked",
-        )
-    return needs
+    if unmet := elf.unmet([library for library in libraries if "python" not in library.name], present):
+        words = f"the target must have {text.listing(unmet)}: they are linked to, and not in the archives"
+        notes.warn("libraries", words)
 
 
-def _r_needs(
-    services: Services, environment: Environment, descriptions: Mapping[Package, cran.Description], needs: Needs
-) -> Needs:
-    versions = {package.name: package.version for package in environment.having("r-package")}
-    for package, description in descriptions.items():
-        r_packages.require_series(description, environment.target)
-        faults = (
-            [f"it is {description.name} {description.version}"]
-            if (description.name, description.version) != (package.name, package.version)
-            else []
-        )
-        faults += [
-            f"it needs {each}"
-            for each in description.dependencies
-            if each.name not in cran.BASE | r_packages.RECOMMENDED
-            and not (each.name in versions and each.allows(versions[each.name]))
+def _left_to_the_target(
+    environment: Environment, folder: Contents, notes: Notes, *, is_own_build: bool
+) -> tuple[str, ...]:
+    """The libraries without which torch will not load. Refuses an own build that works only where it was built."""
+    has_lantern = "liblantern.so" in folder
+    result = loading.load(["liblantern.so"] if has_lantern else _LINKED_BY_CMAKE, folder)
+    if not is_own_build:
+        return tuple(sorted(result.absent))
+
+    what = "your own build will not load on another machine"
+    if result.out_of_sight:
+        reasons = [
+            f"{asker.name} does not look beside itself for {name}" for name, asker in result.out_of_sight.items()
         ]
-        if faults:
-            raise NoSolutionError(
-                f"{package.name} {package.version} is not what the repository's index describes",
-                *faults,
-                hint="try another --cran-url",
+        hint = "link it with `-Wl,-rpath,'$ORIGIN'`, or run `patchelf --set-rpath '$ORIGIN'` on it"
+        notes.refuse_unless_forced(MisfitError(what, *reasons, hint=hint))
+    strays = {name: asker for name, asker in result.absent.items() if not _is_expected(name, asker, environment)}
+    if strays:
+        reasons = [f"{asker.name} links to {name}, which is not in the build" for name, asker in strays.items()]
+        hint = "copy each into libtorch's lib folder; or, if the target has them, add --force"
+        notes.refuse_unless_forced(MisfitError(what, *reasons, hint=hint))
+    if "liblantern.so" in result.loaded and not result.absent:
+        _require_symbols(result.undefined_symbols("liblantern.so"), notes)
+    return tuple(sorted(result.absent))
+
+
+def _is_expected(name: str, asker: elf.Library, environment: Environment) -> bool:
+    """Whether a target that is set up for this backend has the library."""
+    # A CUDA wheel's libraries lie in other wheels, under versions that no toolkit need have.
+    is_from_a_wheel = any("/nvidia/" in folder for folder in asker.run_path.folders)
+    is_in_toolkit = bool(environment.needs.gpu_vendor and _OF_A_TOOLKIT.fullmatch(name))
+    return name in _OF_A_COMPILER or (is_in_toolkit and not is_from_a_wheel)
+
+
+def _require_symbols(undefined: list[str], notes: Notes) -> None:
+    if undefined:
+        notes.refuse_unless_forced(
+            MisfitError(
+                "this lantern was built against another libtorch",
+                f"libtorch lacks {text.plural(len(undefined), 'symbol')} that it uses, such as {undefined[0]}",
+                hint="give the libtorch that it was built against, or build it again",
             )
-    compiled = sorted(
-        each.name
-        for each in descriptions.values()
-        if not each.built_for and each.fields.get("NeedsCompilation") == "yes"
-    )
-    if compiled:
-        services.notes.tell(
-            "compiler",
-            f"the target needs make, a C++ compiler and R's headers, to build {text.listing(compiled)} from source",
         )
-    floors = [needs.r_version, *(each.r_floor for each in descriptions.values())]
-    series = next((each.built_for for each in descriptions.values() if each.built_for), needs.r_series)
-    floor = max(filter(None, floors), key=text.numbers, default=None)
-    if floor and not environment.target.r_version:
-        services.notes.tell(
-            "r-version", f"the R packages need R {series or f'{floor} or later'}; give --r-version to have that checked"
-        )
-    return replace(needs, r_version=floor, r_series=series, compiler=needs.compiler or bool(compiled))
-
-
-def confirm(
-    environment: Environment, files: Mapping[Package, Arrival], base: Environment | None, services: Services
-) -> Environment:
-    """*files* leave out those that a delta leaves to its base, whose needs carry over."""
-    target, needs = environment.target, environment.needs
-    if base and len(files) < len(environment.packages):
-        needs = replace(
-            needs,
-            glibc=base.needs.glibc,
-            glibcxx=base.needs.glibcxx,
-            r_version=base.needs.r_version,
-            r_series=base.needs.r_series,
-        )
-    descriptions = {}
-    for package, arrival in files.items():
-        file, path = arrival.file, arrival.verified.path
-        if package.role == "r-package":
-            descriptions[package] = cran.read_description(path, file.name)
-        else:
-            _require_library(package, file, path, target.os)
-    needs = _r_needs(services, environment, descriptions, needs)
-    if target.os == "linux":
-        compiled = {
-            each: file for each, file in files.items() if each not in descriptions or descriptions[each].built_for
-        }
-        needs = linux_needs(environment, compiled, needs, services)
-    return replace(environment, needs=needs)

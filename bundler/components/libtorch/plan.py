@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from packaging.version import Version
 
 from bundler.catalog import archives, torch
-from bundler.components import own_builds
+from bundler.components import elf
+from bundler.components.libtorch.own_build import OwnBuild, read_own_build
 from bundler.components.planned import EarlierBundle, Part, PlannedEnvironment, SettledRequest
-from bundler.errors import MisfitError, NoSolutionError, UsageError
+from bundler.errors import BundleError, MisfitError, NoSolutionError, UsageError
+from bundler.events import HELD_BACK, TARGET
 from bundler.format.manifest import Package
 from bundler.net import urls
 from bundler.net.failures import AbsentError, UnreachableError
@@ -27,31 +27,51 @@ LICENCE = "BSD-3-Clause"
 _TRIES = 3
 
 
-def abi_on(target: Target, asked: str | None) -> str | None:
-    return asked or "cxx11" if target.os == "linux" else None
+def abi_on(platform: str, asked: str | None) -> str | None:
+    """Only Linux has two."""
+    if not platform.startswith("linux"):
+        return None
+    return asked or "cxx11"
 
 
-def abi_for(settled: SettledRequest, target: Target) -> str | None:
-    return abi_on(target, settled.request.abi or (settled.base.manifest.environments[0].abi if settled.base else None))
+def abi_for(settled: SettledRequest, target: Target, own_builds: Iterable[OwnBuild] = ()) -> str | None:
+    """That of the user's own build, else the one asked for, else the base's."""
+    asked = settled.request.abi
+    if telling := next((build for build in own_builds if build.abi), None):
+        if asked not in (None, telling.abi):
+            raise MisfitError(f"{telling.path} has the {telling.abi} ABI, not {asked}", hint="leave out --abi")
+        asked = telling.abi
+    in_base = settled.base.manifest.environments[0].abi if settled.base else None
+    return abi_on(target.platform, asked or in_base)
+
+
+def cuda_version(backend: str) -> str:
+    """``12.4`` of ``cu124``"""
+    return f"{backend[len('cu') : -1]}.{backend[-1]}"
 
 
 def builds(platform: str, abi: str | None) -> list[torch.Build]:
+    """A program links to libtorch, so glibc's refusal to open a library with an executable stack is no bar."""
     return [
-        build for build in torch.builds(platform) if archives.libtorch_url(build.version, build.backend, platform, abi)
+        replace(build, needs=replace(build.needs, glibc_below=None))
+        for build in torch.builds(platform)
+        if archives.libtorch_url(build.version, build.backend, platform, abi)
     ]
 
 
 def builds_for(settled: SettledRequest, target: Target) -> list[torch.Build]:
-    wanted = torch_source.wanted_builds(settled.inputs.wants, target)
-    return [build for build in builds(target.platform, abi_for(settled, target)) if build in wanted]
+    wanted = {(build.version, build.backend) for build in torch_source.wanted_builds(settled.inputs.wants, target)}
+    published = builds(target.platform, abi_for(settled, target))
+    return [build for build in published if (build.version, build.backend) in wanted]
 
 
 def first_existing(addresses: Sequence[str], base: EarlierBundle | None, services: Services) -> Link:
     """The first of these that is there, with its size. Hosts answer 403 for a file that they lack."""
-    links = [services.client.locate(Link(urls.filename(url), url)) for url in addresses]
     in_base = {link.url: link for link in base.links.values()} if base else {}
     if kept := next((in_base[url] for url in addresses if url in in_base and "-latest" not in url), None):
         return kept
+
+    links = [services.client.locate(Link(urls.filename(url), url)) for url in addresses]
     failures: list[AbsentError | UnreachableError] = []
     for link in links:
         try:
@@ -69,104 +89,121 @@ def first_existing(addresses: Sequence[str], base: EarlierBundle | None, service
     )
 
 
-def archive_needs(notes: Notes, what: str, version: str | None, backend: str, target: Target) -> Needs:
+def archive_needs(notes: Notes, what: str, version: str | None, planned: PlannedEnvironment) -> Needs:
     """What the catalog knows. The libraries' own headers add to it once they are here."""
+    backend, target = planned.backend, planned.target
     build = torch.find(Version(version), backend, target.platform) if version else None
     needs = replace(build.needs, glibc_below=None) if build else torch.backend_needs(backend, target.platform)
     fitting.require_fit(notes, what, needs, target, "`bundle list` with the same --kind and flags shows what fits")
-    return needs
-
-
-def _own(services: Services, path: Path, pin: str | None) -> tuple[str, Link]:
-    stated = path / "build-version"
-    version = re.match(r"[0-9][\w.]*", text.read_text(stated) if stated.is_file() else "")
-    return pin or (version[0] if version else "0"), own_builds.own_build(services, path, "libtorch", keep_links=True)
-
-
-def _versions(
-    settled: SettledRequest, services: Services, backend: str, target: Target, abi: str | None, pin: str | None
-) -> list[str]:
-    """The releases to try, in order."""
-    newest = max(torch.versions(), key=Version)
-    if settled.sources.channel == "nightly" or (pin and pin not in torch.versions()):
-        return [pin or newest]
-    everything = builds(target.platform, abi)
-    ours = [build for build in builds_for(settled, target) if build.backend == backend]
-    fits = [build for build in ours if not replace(build, needs=replace(build.needs, glibc_below=None)).misfits(target)]
-    if fits:
-        if fits[0] != ours[0]:
-            services.notes.tell(
-                "libtorch",
-                f"took libtorch {fits[0].version}, not {ours[0].version}: {ours[0].misfits(target)[0].reason}",
-            )
-        return [build.version for build in fits[:_TRIES]]
-    if ours:
-        raise fitting.refusal(backend, ours, target, everything, COMMAND)
-    if backend not in torch.backends() and everything:
-        return [pin or newest]
-    if known := [build.version for build in everything if build.backend == backend]:
-        raise NoSolutionError(
-            f"there is no such libtorch for {backend} on {target.platform}" + (f" with the {abi} ABI" if abi else ""),
-            f"there is {', '.join(known)}",
-            hint="`bundle list --kind libtorch` shows what exists",
-        )
-    error = fitting.never_built(
-        backend,
-        target,
-        lambda platform: builds(
-            platform, abi if platform == target.platform else "cxx11" if platform.startswith("linux") else None
-        ),
-        COMMAND,
-    )
-    raise MisfitError(
-        f"libtorch for {error.what}", *error.why, hint=f"{error.hint}; or give your own build with --libtorch"
+    earlier = planned.environment.needs  # of the components that were planned before this one
+    return replace(
+        needs, glibc=elf.newest([needs.glibc, earlier.glibc]), macos=elf.newest([needs.macos, earlier.macos])
     )
 
 
-def _published(
-    settled: SettledRequest, services: Services, backend: str, target: Target, abi: str | None, pin: str | None
-) -> tuple[str, Link]:
-    base = settled.base_of(backend, target)
-    pin = pin or (
-        base.environment.packages[0].version
-        if base and not settled.inputs.wants and settled.sources.channel == "release"
-        else None
-    )
-    versions = (
-        [pin]
-        if base and pin in torch.versions() and not settled.inputs.wants
-        else _versions(settled, services, backend, target, abi, pin)
-    )
-    for version in versions:
-        url = archives.libtorch_url(version, backend, target.platform, abi, settled.sources.channel)
-        if not url:
-            raise MisfitError(
-                f"there is no libtorch {version} for {backend} on {target.platform}",
-                hint="give your own build with --libtorch",
-            )
-        try:
-            return "nightly" if settled.sources.channel == "nightly" else version, first_existing(
-                [url], settled.base, services
-            )
-        except NoSolutionError:
-            if version == versions[-1]:
-                raise
-            services.notes.tell("libtorch", f"passed over libtorch {version}: {urls.filename(url)} is not published")
-    raise AssertionError("there is always a version to try")
+def version_of(own: OwnBuild, expected: str, notes: Notes) -> str:
+    if not own.version:
+        notes.tell("libtorch", f"{own.path} does not state its version, so it is recorded as {expected}")
+    return own.version or expected
 
 
 def plan(planned: PlannedEnvironment, settled: SettledRequest, services: Services) -> PlannedEnvironment:
-    backend, target = planned.backend, planned.target
+    backend, target, notes = planned.backend, planned.target, services.notes
     if others := [str(want) for want in settled.inputs.wants if want.name not in ("torch", "libtorch")]:
-        raise UsageError(
-            f"a libtorch bundle cannot hold {others[0]}",
-            hint="pin only torch, like torch==2.6.0; --add carries any file",
-        )
-    pin = next((str(Version(want.pin).public) for want in settled.inputs.wants if want.pin), None)
-    pin = next((known for known in torch.versions() if pin and Version(known) == Version(pin)), pin)
-    abi, own = abi_for(settled, target), settled.request.libtorch
-    version, link = _own(services, own, pin) if own else _published(settled, services, backend, target, abi, pin)
-    known = None if own or version == "nightly" else version
-    needs = archive_needs(services.notes, f"libtorch {version}+{backend}", known, backend, target)
-    package = Package("libtorch", version, "", role="libtorch", requested=True, license=LICENCE)
+        hint = "pin only torch, like torch==2.6.0; --add carries any file"
+        raise UsageError(f"a libtorch bundle cannot hold {others[0]}", hint=hint)
+
+    if settled.request.libtorch:
+        own = read_own_build(settled.request.libtorch, "libtorch", services, keep_links=True)
+        own.require_backend(backend, notes)
+        abi = abi_for(settled, target, [own])
+        version, link = version_of(own, _pin(settled) or "0", notes), own.link
+        _require_wanted(own, settled, notes)
+        in_catalog = None
+    else:
+        abi = abi_for(settled, target)
+        version, link = _published(planned, abi, settled, services)
+        in_catalog = None if version == "nightly" else version
+
+    needs = archive_needs(notes, f"libtorch {version}+{backend}", in_catalog, planned)
+    tools = ["CMake", "a C++ compiler"]
+    if needs.gpu_vendor == "nvidia":
+        needs = replace(needs, cuda_toolkit=cuda_version(backend))
+        tools.append(f"the CUDA toolkit {needs.cuda_toolkit}")
+    elif needs.gpu_vendor == "amd":
+        tools.append(f"ROCm {backend.removeprefix('rocm')}")
+    notes.tell("compiler", f"to build against it, the target needs {text.listing(tools)}", TARGET)
+    package = Package("libtorch", version, role="libtorch", requested=True, license=LICENCE)
     return planned.adding([Part(package, link)], needs=needs, channel=settled.sources.channel, abi=abi)
+
+
+def _pin(settled: SettledRequest) -> str | None:
+    """As the catalog spells it: 2.8.0 for 2.8."""
+    pinned = next((Version(want.pin).public for want in settled.inputs.wants if want.pin), None)
+    return next((known for known in torch.versions() if pinned and Version(known) == Version(pinned)), pinned)
+
+
+def _require_wanted(own: OwnBuild, settled: SettledRequest, notes: Notes) -> None:
+    pin = _pin(settled)
+    if pin and own.version and not torch.is_same_release(pin, own.version):
+        why = f"it says that it is {own.version}"
+        notes.refuse_unless_forced(MisfitError(f"{own.path} is not libtorch {pin}", why, hint="leave out the pin"))
+
+
+def _published(
+    planned: PlannedEnvironment, abi: str | None, settled: SettledRequest, services: Services
+) -> tuple[str, Link]:
+    """The version and the archive."""
+    backend, platform, channel = planned.backend, planned.target.platform, settled.sources.channel
+
+    def archive_of(version: str) -> tuple[str, Link]:
+        url = archives.libtorch_url(version, backend, platform, abi, channel)
+        if not url:
+            what = f"there is no libtorch {version} for {backend} on {platform}"
+            raise MisfitError(what, hint="give your own build with --libtorch")
+        return "nightly" if channel == "nightly" else version, first_existing([url], settled.base, services)
+
+    *better, last = _versions_to_try(planned, abi, settled, services.notes)
+    for version in better:
+        try:
+            return archive_of(version)
+        except NoSolutionError as error:
+            services.notes.tell("libtorch", f"passed over libtorch {version}: {error.what}", HELD_BACK)
+    return archive_of(last)
+
+
+def _versions_to_try(planned: PlannedEnvironment, abi: str | None, settled: SettledRequest, notes: Notes) -> list[str]:
+    backend, target = planned.backend, planned.target
+    pin, newest = _pin(settled), max(torch.versions(), key=Version)
+    base = settled.base_of(backend, target)
+    if base and not settled.inputs.wants and settled.sources.channel == "release":
+        return [package.version for package, _ in base.having("libtorch")]
+    if settled.sources.channel == "nightly" or (pin and pin not in torch.versions()):
+        return [pin or newest]
+
+    everything = builds(target.platform, abi)
+    ours = [build for build in builds_for(settled, target) if build.backend == backend]
+    if not ours:
+        if everything and backend not in torch.backends():
+            return [pin or newest]
+        raise _no_such_libtorch(backend, target, abi)
+    fitting_builds = [build for build in ours if not build.misfits(target)]
+    if not (fitting_builds or notes.force):
+        raise fitting.refusal(backend, ours, target, everything, COMMAND)
+    if fitting_builds and fitting_builds[0] != ours[0]:
+        reason = ours[0].misfits(target)[0].reason
+        notes.tell("libtorch", f"took libtorch {fitting_builds[0].version}, not {ours[0].version}: {reason}", HELD_BACK)
+    return [build.version for build in (fitting_builds or ours)[:_TRIES]]
+
+
+def _no_such_libtorch(backend: str, target: Target, abi: str | None) -> BundleError:
+    if versions := [build.version for build in builds(target.platform, abi) if build.backend == backend]:
+        with_abi = f" with the {abi} ABI" if abi else ""
+        return NoSolutionError(
+            f"there is no such libtorch for {backend} on {target.platform}{with_abi}",
+            f"there is {', '.join(versions)}",
+            hint="`bundle list --kind libtorch` shows what exists",
+        )
+    error = fitting.never_built(backend, target, lambda platform: builds(platform, abi_on(platform, abi)), COMMAND)
+    hint = f"{error.hint}; or give your own build with --libtorch"
+    return MisfitError(f"libtorch for {error.what}", *error.why, hint=hint)

@@ -13,8 +13,9 @@ from bundler.components.planned import Part, PlannedEnvironment
 from bundler.components.provider import Instructions, LeadingProvider, release_title
 from bundler.format.manifest import Environment, File, Manifest, Package
 from bundler.request import settings
-from bundler.request.inputs import Inputs, read_requirements
+from bundler.request.inputs import Inputs
 from bundler.request.model import Request
+from bundler.request.reading import read_requirements
 from bundler.target.model import Target
 
 
@@ -28,14 +29,12 @@ class LibtorchProvider(LeadingProvider):
     @classmethod
     def read_inputs(cls, request: Request) -> Inputs:
         as_torch = [re.sub(r"^libtorch\b", "torch", line) for line in request.requirements]
-        reader = read_requirements(replace(request, requirements=as_torch))
-        if not request.locked:
-            reader.add_pins((pin for pin in settings.pins_from_variables() if pin[0] == "torch"), constraint=False)
-        return reader.inputs
+        pins = [pin for pin in settings.pins_from_variables() if pin[0] == "torch"]
+        return read_requirements(replace(request, requirements=as_torch), pins, require_pinned=True)
 
     @classmethod
     def known_builds(cls, target: Target, abi: str | None) -> Sequence[torch.Build]:
-        builds = plan.builds(target.platform, plan.abi_on(target, abi))
+        builds = plan.builds(target.platform, plan.abi_on(target.platform, abi))
         return [replace(build, pythons=(), on_pypi=False) for build in builds]
 
     def wanted_builds(self, target: Target) -> Sequence[torch.Build]:
@@ -55,7 +54,9 @@ class LibtorchProvider(LeadingProvider):
 
     def confirm(self, environment: Environment, arrivals: Mapping[Package, Arrival]) -> Environment:
         base = self._settled.base_of(environment.backend, environment.target)
-        return confirm.confirm(environment, arrivals, base.environment if base else None, self._services)
+        is_own_build = bool(self._settled.request.libtorch)
+        earlier = base.environment if base else None
+        return confirm.confirm(environment, arrivals, earlier, self._services, is_own_build=is_own_build)
 
     def instructions(self, manifest: Manifest) -> Instructions:
         return Instructions(destination="--prefix ~/libtorch")

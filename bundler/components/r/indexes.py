@@ -23,6 +23,8 @@ def install_dcf(manifest: Manifest) -> bytes:
                 "Glibc": environment.needs.glibc,
                 "RSeries": environment.needs.r_series,
                 "RVersion": environment.needs.r_version,
+                "Compiled": "yes" if package.name in environment.needs.to_compile else None,
+                "CudaToolkit": environment.needs.cuda_toolkit,
                 "Role": package.role,
                 "Name": package.name,
                 "Version": package.version,
@@ -31,7 +33,7 @@ def install_dcf(manifest: Manifest) -> bytes:
                 "SHA256": manifest.by_path[package.file].sha256,
             }
             for environment in manifest.environments
-            for package in environment.packages
+            for package in environment.having("libtorch", "lantern", "r-package")
         ]
     )
 

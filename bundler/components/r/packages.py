@@ -3,65 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 from bundler.catalog import archives
 from bundler.components.planned import Part, PlannedEnvironment
 from bundler.components.r import cran
-from bundler.components.r.cran import Dependency, Description, Folder
+from bundler.components.r.cran import Offer
+from bundler.components.r.description import Dependency, Description
+from bundler.components.r.repository import Repository
 from bundler.errors import MisfitError, NoSolutionError
+from bundler.events import HELD_BACK
 from bundler.format.manifest import Package
-from bundler.net import urls
 from bundler.net.client import Client
-from bundler.net.failures import AbsentError
-from bundler.net.link import Link
+from bundler.net.failures import AbsentError, UnreachableError
 from bundler.request.services import Services
 from bundler.system import text
 from bundler.target.model import Target
 
-Found = tuple[Description, Link]
-_SNAPSHOT = "give --cran-url a dated Posit Package Manager snapshot from the time of that R"
-# These come with nearly every R, in a version that suits it.
-RECOMMENDED = frozenset(
-    {
-        "boot",
-        "class",
-        "cluster",
-        "codetools",
-        "foreign",
-        "KernSmooth",
-        "lattice",
-        "MASS",
-        "Matrix",
-        "mgcv",
-        "nlme",
-        "nnet",
-        "rpart",
-        "spatial",
-        "survival",
-    }
-)
 
-
-def _binaries(client: Client, root: str, target: Target) -> Folder | None:
-    for folder, ending in cran.binary_folders(target):
-        with suppress(AbsentError):
-            return Folder(client, f"{root}/{folder}", ending, target)
-    return None
-
-
-def prebuilt(client: Client, build: archives.RBuild, target: Target) -> Found:
+def prebuilt(client: Client, build: archives.RBuild, target: Target) -> Offer:
     """Upstream's all-in-one torch package."""
+    find_folder = cran.source_folder if target.os == "linux" else cran.binary_folder
     for root in build.prebuilt_repositories():
-        with suppress(AbsentError):
-            folder = (
-                Folder(client, f"{root}/src/contrib", ".tar.gz", target)
-                if target.os == "linux"
-                else _binaries(client, root, target)
-            )
-            for description, link in folder.find("torch") if folder else ():
-                require_series(description, target)
-                return description, link
+        try:
+            folder = find_folder(client, root, target)
+        except AbsentError:
+            continue
+        except UnreachableError as error:
+            why = f"{error.why[0]}; the package lies below {root}"
+            hint = f"{error.hint}; or download it with a browser, and name its file"
+            raise UnreachableError(error.host, error.what, why, hint) from error
+        for offer in folder.offers("torch") if folder else ():
+            require_series(offer.description, target)
+            return offer
     raise MisfitError(
         f"there is no pre-built torch {build.release} ({build.backend}) for {target.describe()}",
         "upstream builds each release under the one R that was current",
@@ -79,98 +52,125 @@ def require_series(description: Description, target: Target) -> None:
 
 
 class Closure:
+    """Takes the newest release of each package that the user's own wishes allow, and never goes back on a choice."""
+
     def __init__(
-        self, cran_url: str | None, target: Target, base: PlannedEnvironment | None, services: Services
+        self,
+        wishes: Sequence[Dependency],
+        given: Sequence[Offer],
+        repository: Repository,
+        base: PlannedEnvironment | None,
+        target: Target,
+        services: Services,
     ) -> None:
-        client = services.client
-        self._client, self._notes, self._target = client, services.notes, target
-        root = self._client.session.admit(cran_url or archives.default_cran()).rstrip("/").removesuffix("/src/contrib")
-        self._source = Folder(client, f"{root}/src/contrib", ".tar.gz", target)
-        self._binary = _binaries(client, root, target)
+        """*given* are files that stand for their packages, whatever the repository has."""
+        self._wishes = wishes
+        self._given = {offer.description.name: offer for offer in given}
+        self._repository = repository
         self._base = base
-        self._found: dict[str, Found] = {}
+        self._target = target
+        self._services = services
+        self._chosen: dict[str, Offer] = {}
         self._parents: dict[str, set[str]] = {}
-        self._ordered: list[str] = []
+        self._install_order: list[str] = []
+        self.lacking: list[str] = []  # nothing is known of these, since the repository is out of reach
+        for wish in wishes:
+            self._add(wish, parent=None)
 
-    def _kept(self, dependency: Dependency) -> Found | None:
-        for package, link in self._base.having("r-package") if self._base else ():
-            if package.name == dependency.name and dependency.allows(package.version):
-                record = (
-                    f"Package: {package.name}\nVersion: {package.version}\nImports: "
-                    f"{', '.join(package.requires)}\nLicense: {package.license or ''}"
-                )
-                return Description(record), link
-        return None
+    @property
+    def descriptions(self) -> list[Description]:
+        return [self._chosen[name].description for name in self._install_order]
 
-    def _archived(self, name: str, version: str) -> Found | None:
-        """An old release is in no index, so its own DESCRIPTION must say what it needs."""
-        url = self._source.archived(name, version)
-        link = self._client.locate(Link(urls.filename(url), url, user_agent=cran.user_agent(url, self._target)))
-        with suppress(AbsentError):
-            return cran.read_description(self._client.downloader.verified(link).path, link.filename), link
-        return None
-
-    def _find(self, dependency: Dependency, asker: str) -> Found | None:
-        name, r_version = dependency.name, self._target.r_version
-        offered = [each for folder in (self._binary, self._source) if folder for each in folder.find(name)]
-        allowed = [each for each in offered if dependency.allows(each[0].version)]
-        if not allowed and dependency.comparison == "==":
-            allowed = list(filter(None, [self._archived(name, dependency.version or "")]))
-        if found := next((each for each in allowed if each[0].suits(r_version)), None):
-            return found
-        if name in RECOMMENDED:
-            self._notes.tell(
-                name, f"left out {name}: the repository has none for this R, which normally brings its own"
-            )
-            return None
-        if allowed:
-            raise MisfitError(
-                f"{name} {allowed[0][0].version} needs R {allowed[0][0].r_floor}; the target has {r_version}",
-                f"{asker} needs {dependency}",
-                hint=_SNAPSHOT,
-            )
-        alike = [other for other in self._source.names if other.lower() == name.lower() and other != name]
-        raise NoSolutionError(
-            f"{urls.host(self._source.url)} has no {dependency}",
-            f"{asker} needs it",
-            *(f"it has {name} {description.version}" for description, _ in offered[:1]),
-            hint=f"R names are case-sensitive: try {alike[0]}"
-            if alike
-            else "check the name, or give another --cran-url",
-        )
-
-    def add(self, dependency: Dependency, parent: str | None = None, found: Found | None = None) -> None:
-        name, asker = dependency.name, parent or "the request"
-        if name in cran.BASE:
-            return
-        self._parents.setdefault(name, set()).update([parent] if parent else [""])
-        if name in self._found:
-            if not dependency.allows(version := self._found[name][0].version):
-                raise NoSolutionError(
-                    f"{asker} needs {dependency}, and the bundle has {name} {version}",
-                    hint=f"pin a release of {asker} that suits it, or choose a backend with a newer torch",
-                )
-            return
-        if found := found or self._kept(dependency) or self._find(dependency, asker):
-            self._found[name] = found
-            for needed in found[0].dependencies:
-                self.add(needed, name)
-            self._ordered.append(name)
-
-    def parts(self) -> Sequence[Part]:
+    def parts(self) -> list[Part]:
         """In an order in which they can be installed."""
         parts = []
-        for name in self._ordered:
-            description, link = self._found[name]
+        for name in self._install_order:
+            description, link = self._chosen[name]
             package = Package(
                 name,
                 description.version,
-                "",
-                tuple(sorted(self._parents[name] - {""})),
-                "r-package",
-                requested="" in self._parents[name],
+                required_by=tuple(sorted(self._parents[name])),
+                role="r-package",
+                requested=any(wish.name == name for wish in self._wishes),
                 requires=tuple(map(str, description.dependencies)),
                 license=description.fields.get("License") or None,
             )
-            parts.append(Part(package, self._client.locate(link)))
+            parts.append(Part(package, self._services.client.locate(link)))
         return parts
+
+    def _add(self, dependency: Dependency, parent: str | None) -> None:
+        name, asker = dependency.name, parent or "the request"
+        if archives.is_part_of_r(name) or name in self.lacking:
+            return
+        self._parents.setdefault(name, set()).update([parent] if parent else [])
+        if name not in self._chosen:
+            offer = self._given.get(name) or self._choose(dependency, asker)
+            if not offer:
+                return
+            self._chosen[name] = offer
+            for needed in offer.description.dependencies:
+                self._add(needed, parent=name)
+            self._install_order.append(name)
+
+        version = self._chosen[name].description.version
+        if not dependency.allows(version):
+            raise NoSolutionError(
+                f"{asker} needs {dependency}, and the bundle has {name} {version}",
+                hint=f"pin a release of {parent or name} that suits it, or choose a backend with a newer torch",
+            )
+
+    def _choose(self, dependency: Dependency, asker: str) -> Offer | None:
+        name = dependency.name
+        own_wishes = [wish for wish in self._wishes if wish.name == name]
+        pin = next((wish.pin for wish in (*own_wishes, dependency) if wish.pin), None)
+        # The user's pin stands. If the asker cannot live with it, that is said once the pin is taken.
+        limits = [Dependency(name, "==", pin)] if pin else [*own_wishes, dependency]
+
+        too_new = None
+        for offer in (*self._in_base(name), *self._repository.offers(name)):
+            if all(limit.allows(offer.description.version) for limit in limits):
+                if offer.description.suits(self._target.r_version):
+                    return offer
+                too_new = too_new or offer
+        if pin and not too_new and (archived := self._repository.archived(name, pin)):
+            if archived.description.suits(self._target.r_version):
+                return archived
+            too_new = archived
+
+        if archives.is_recommended(name):
+            words = f"left out {name}: the repository has none for this R, which normally brings its own"
+            self._services.notes.tell(name, words, HELD_BACK)
+        elif self._repository.is_out_of_reach and not (too_new or self._misspelling_of(name)):
+            self.lacking.append(name)
+        else:
+            raise self._refusal(limits[-1], asker, too_new)
+        return None
+
+    def _in_base(self, name: str) -> list[Offer]:
+        offers = []
+        for package, link in self._base.having("r-package") if self._base else ():
+            if package.name == name:
+                fields = {"Package": name, "Version": package.version, "Imports": ", ".join(package.requires)}
+                offers.append(Offer(Description({**fields, "License": package.license or ""}), link))
+        return offers
+
+    def _misspelling_of(self, name: str) -> str | None:
+        alike = [other for other in self._repository.names if other.lower() == name.lower()]
+        return alike[0] if alike and name not in alike else None
+
+    def _refusal(self, dependency: Dependency, asker: str, too_new: Offer | None) -> MisfitError | NoSolutionError:
+        name, repository = dependency.name, self._repository
+        if too_new:
+            description = too_new.description
+            return MisfitError(
+                f"{name} {description.version} needs R {description.r_floor}; the target has {self._target.r_version}",
+                f"{asker} needs {dependency}",
+                hint="give --cran-url a dated Posit Package Manager snapshot from the time of that R",
+            )
+        reasons = [f"{asker} needs it"]
+        if newest := next(repository.offers(name), None):
+            reasons.append(f"it has {name} {newest.description.version}")
+        hint = "check the name, give another --cran-url, or name the package's tarball"
+        if meant := self._misspelling_of(name):
+            hint = f"R names are case-sensitive: try {meant}"
+        return NoSolutionError(f"{repository.host} has no {dependency}", *reasons, hint=hint)

@@ -2,200 +2,177 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
+from dataclasses import replace
 
-from packaging.version import Version
-
-from bundler.catalog import archives, torch
+from bundler.catalog import torch
 from bundler.catalog.archives import RBuild
-from bundler.components import own_builds
 from bundler.components.libtorch import plan as libtorch
+from bundler.components.libtorch.own_build import OwnBuild, read_own_build
 from bundler.components.planned import Part, PlannedEnvironment, SettledRequest
+from bundler.components.r import confirm, release
 from bundler.components.r import packages as r_packages
-from bundler.components.r.cran import Dependency
-from bundler.errors import MisfitError, NoSolutionError, UsageError
+from bundler.components.r.by_hand import ByHand
+from bundler.components.r.description import Dependency
+from bundler.components.r.release import Question
+from bundler.components.r.repository import Repository
+from bundler.components.r.wishes import Wishes, read_wishes
+from bundler.errors import MisfitError, UsageError
+from bundler.events import TARGET
+from bundler.format import programs
 from bundler.format.manifest import Package
-from bundler.net.failures import UnreachableError
-from bundler.request.services import Services
+from bundler.request.model import Request
+from bundler.request.services import Notes, Services
 from bundler.system import text
 from bundler.target.model import Target
-from bundler.torch_rules import fitting
-
-COMMAND = "bundle fetch {} --kind r"
 
 
-def _asked(settled: SettledRequest) -> list[Dependency]:
-    asked = []
-    for words in settled.request.requirements:
-        dependency = Dependency.parse(re.sub(r"(?<=[\w.])(@|=)(?=[0-9])", "==", words))
-        if not dependency:
-            raise UsageError(f"{words!r} is not an R package", hint="write it like luz, or torch==0.13.0")
-        asked.append(dependency)
-    return asked
-
-
-def as_torch_build(build: RBuild) -> torch.Build:
-    """The libtorch inside it, for what the catalog knows of GPUs and drivers."""
-    known = torch.find(Version(build.libtorch), build.backend, build.platform)
-    needs = known.needs if known else torch.backend_needs(build.backend, build.platform)
-    return torch.Build(build.release, build.backend, build.platform, (), {}, False, needs)
-
-
-def _allowed(settled: SettledRequest, target: Target) -> list[RBuild]:
-    pins = [each for each in _asked(settled) if each.name == "torch"]
-    wanted = (target.platform, libtorch.abi_for(settled, target))
-    return [
-        build
-        for build in archives.r_builds()
-        if (build.platform, build.abi) == wanted and all(pin.allows(build.release) for pin in pins)
-    ]
+def _wishes(settled: SettledRequest, target: Target) -> Wishes:
+    return read_wishes([*settled.request.requirements, *settled.inputs.r_packages], target)
 
 
 def builds_for(settled: SettledRequest, target: Target) -> list[torch.Build]:
-    return [as_torch_build(build) for build in _allowed(settled, target)]
-
-
-def _never_built(what: str, builds: Sequence[RBuild], hint: str) -> NoSolutionError:
-    by_release: dict[str, list[str]] = {}
-    for build in builds:
-        by_release.setdefault(build.release, []).append(build.backend)
-    alike: dict[str, list[str]] = {}
-    for release, names in by_release.items():
-        alike.setdefault(", ".join(names), []).append(release)
-    return NoSolutionError(
-        what, *(f"{', '.join(releases[::-1])}: {names}" for names, releases in alike.items()), hint=hint
-    )
-
-
-def _choose(settled: SettledRequest, services: Services, backend: str, target: Target) -> RBuild:
-    request, abi = settled.request, libtorch.abi_for(settled, target)
-    is_prebuilt = request.r_packages == "prebuilt"
-    ours = [
-        build for build in _allowed(settled, target) if build.backend == backend and (build.prebuilt or not is_prebuilt)
-    ]
-    pins = [each for each in _asked(settled) if each.name == "torch"]
-    if request.lantern and not ours:
-        # The user built what upstream did not.
-        known = [release for release in archives.r_releases() if all(pin.allows(release) for pin in pins)]
-        release = next(iter(known), None) or (
-            request.libtorch and next((pin.version for pin in pins if pin.comparison == "=="), None)
-        )
-        if release:
-            return RBuild(str(release), archives.r_releases().get(str(release), "0"), backend, target.platform, abi)
-    if not ours:
-        existing = [
-            each
-            for each in archives.r_builds()
-            if (each.platform, each.abi) == (target.platform, abi) and (each.prebuilt or not is_prebuilt)
-        ]
-        what = (
-            f"{'pre-built ' * is_prebuilt}R torch{''.join(f' {pin.version}' for pin in pins if pin.version)} "
-            f"was never built for {backend} on {target.platform}"
-        )
-        what += " with the old ABI" * (abi == "pre-cxx11")
-        raise _never_built(what, existing, "choose one of these, or give your own builds with --libtorch and --lantern")
-    base = settled.base_of(backend, target)
-    old = (
-        [package.version for package in base.environment.packages if package.name in ("torch", "lantern")]
-        if base
-        else []
-    )
-    fits = [build for build in ours if not as_torch_build(build).misfits(target)]
-    if not fits:
-        raise fitting.refusal(
-            backend, [as_torch_build(build) for build in ours], target, builds_for(settled, target), COMMAND
-        )
-    chosen = next((build for build in fits if build.release in old), fits[0])
-    if not (pins or chosen.release in old):
-        services.notes.tell(
-            "torch",
-            f"took R torch {chosen.release}, the newest that has {backend} for this target; it uses libtorch "
-            f"{chosen.libtorch}",
-        )
-    return chosen
-
-
-def _archives(settled: SettledRequest, services: Services, build: RBuild) -> list[Part]:
-    request, url = settled.request, build.libtorch_url()
-    if not (request.libtorch or url):
-        raise MisfitError(
-            f"upstream has no libtorch {build.libtorch} for {build.backend} on {build.platform}",
-            hint="give your own build with --libtorch",
-        )
-    # R's own unzip loses links, so an own build travels with copies in their place.
-    lantern = (
-        own_builds.own_build(services, request.lantern, "lantern", keep_links=False)
-        if request.lantern
-        else libtorch.first_existing(build.lantern_urls(), settled.base, services)
-    )
-    library = (
-        own_builds.own_build(services, request.libtorch, "libtorch", keep_links=False)
-        if request.libtorch
-        else libtorch.first_existing([url or ""], settled.base, services)
-    )
-    return [
-        Part(Package("libtorch", build.libtorch, "", ("lantern",), "libtorch", license=libtorch.LICENCE), library),
-        Part(
-            Package(
-                "lantern",
-                build.release,
-                "",
-                ("torch",) * (request.r_packages != "none"),
-                "lantern",
-                request.r_packages == "none",
-                license="MIT",
-            ),
-            lantern,
-        ),
-    ]
-
-
-def _packages(settled: SettledRequest, services: Services, build: RBuild, target: Target) -> Sequence[Part]:
-    found = r_packages.prebuilt(services.client, build, target) if settled.request.r_packages == "prebuilt" else None
-    closure = r_packages.Closure(settled.request.cran_url, target, settled.base_of(build.backend, target), services)
-    closure.add(Dependency("torch", "==", build.release), found=found)
-    base = settled.base_of(build.backend, target)
-    inherited = (
-        [Dependency(package.name) for package, _ in base.having("r-package") if package.requested] if base else []
-    )
-    for dependency in [*_asked(settled), *inherited]:
-        closure.add(dependency)
-    return closure.parts()
+    wishes = _wishes(settled, target)
+    builds = release.published(target.platform, libtorch.abi_for(settled, target))
+    return [release.as_torch_build(build) for build in builds if wishes.allow_release(build.release)]
 
 
 def plan(planned: PlannedEnvironment, settled: SettledRequest, services: Services) -> PlannedEnvironment:
     backend, target = planned.backend, planned.target
-    request, way = settled.request, settled.request.r_packages
-    if way == "none" and (others := [each.name for each in _asked(settled) if each.name != "torch"]):
+    request, notes = settled.request, services.notes
+    brings_r = any(part.package.name == programs.R for part in planned.having(programs.PROGRAM))
+    wishes = _wishes(settled, target)
+    _require_consistent(request, wishes, target, brings_r=brings_r)
+
+    question = _question(planned, wishes, settled, services)
+    build = release.choose(question, notes)
+    known_libtorch = None if request.libtorch else build.libtorch
+    needs = libtorch.archive_needs(notes, f"R torch {build.release} ({backend})", known_libtorch, planned)
+
+    parts = []
+    if not question.prebuilt:
+        parts += _archives(build, question, settled, services)
+        if needs.gpu_vendor == "nvidia" and not request.libtorch:
+            needs = replace(needs, cuda_toolkit=libtorch.cuda_version(backend))
+            demand = f"upstream expects the CUDA toolkit {needs.cuda_toolkit} and cuDNN on the target"
+            notes.tell("cuda", f"{demand}; `--r-packages prebuilt` needs only the driver", TARGET)
+
+    if request.r_packages == "none":
+        demand = f"the target needs torch {build.release} and its dependencies already"
+        notes.tell("r-packages", f"no R packages are carried: {demand}", TARGET)
+    else:
+        closure = _closure(build, question, settled, services)
+        parts += closure.parts()
+        if services.dry_run:  # otherwise the files themselves will tell, and better
+            needs = confirm.with_needs_of(closure.descriptions, needs, brings_r=brings_r)
+            confirm.tell_needs(closure.descriptions, needs, target.r_version, notes)
+        if target.os != "linux" and not target.r_version:
+            notes.tell("r-version", "give --r-version to have binary R packages in place of source")
+    return planned.adding(parts, needs=needs, abi=build.abi)
+
+
+def _require_consistent(request: Request, wishes: Wishes, target: Target, *, brings_r: bool) -> None:
+    others = [wish.name for wish in wishes.packages if wish.name != "torch"]
+    others += [offer.link.filename for offer in wishes.files if offer.description.name == "torch"]
+    if request.r_packages == "none" and others:
         raise UsageError(f"`--r-packages none` cannot carry {text.listing(others)}", hint="use `--r-packages cran`")
-    if way == "prebuilt" and (request.libtorch or request.lantern or not target.r_version):
+    if request.r_packages != "prebuilt":
+        return
+    if request.libtorch or request.lantern or not target.r_version:
         raise UsageError(
             "the pre-built package is for one version of R, and has its own libtorch and lantern",
             hint="give --r-version, and leave out --libtorch and --lantern",
         )
-    build = _choose(settled, services, backend, target)
-    known = None if request.libtorch else build.libtorch
-    needs = libtorch.archive_needs(services.notes, f"R torch {build.release} ({backend})", known, backend, target)
-    parts = [] if way == "prebuilt" else _archives(settled, services, build)
-    if way != "prebuilt" and needs.gpu_vendor and not request.libtorch:
-        services.notes.tell(
-            "cuda",
-            "upstream expects the matching CUDA toolkit and cuDNN on the target; `--r-packages prebuilt` needs only "
-            "the driver",
+    if brings_r and target.os == "linux":
+        raise UsageError(
+            "the pre-built package is compiled for a distribution's own R, and not for conda-forge's",
+            hint=f"use `--r-packages cran`, or leave out `--with {programs.R}`",
         )
-    if way == "none":
-        services.notes.tell(
-            "r-packages",
-            f"no R packages are carried: the target needs torch {build.release} and its dependencies already",
-        )
+
+
+def _question(planned: PlannedEnvironment, wishes: Wishes, settled: SettledRequest, services: Services) -> Question:
+    request = settled.request
+    own: dict[str, OwnBuild] = {}
+    for role, path in (("libtorch", request.libtorch), ("lantern", request.lantern)):
+        if path:
+            # R's own unzip loses links, so an own build travels with copies in their place.
+            own[role] = read_own_build(path, role, services, keep_links=False)
+            own[role].require_backend(planned.backend, services.notes)
+    base = settled.base_of(planned.backend, planned.target)
+    in_base = [package for package, _ in base.parts if package.name in ("torch", "lantern")] if base else []
+    return Question(
+        backend=planned.backend,
+        target=planned.target,
+        abi=libtorch.abi_for(settled, planned.target, own.values()),
+        wishes=wishes,
+        prebuilt=request.r_packages == "prebuilt",
+        own_libtorch=own.get("libtorch"),
+        own_lantern=own.get("lantern"),
+        release_in_base=in_base[0].version if in_base else None,
+    )
+
+
+def _archives(build: RBuild, question: Question, settled: SettledRequest, services: Services) -> list[Part]:
+    own_libtorch, own_lantern = question.own_libtorch, question.own_lantern
+    libtorch_url = build.libtorch_url()
+    if not (own_libtorch or libtorch_url):
+        what = f"upstream has no libtorch {build.libtorch} for {build.backend} on {build.platform}"
+        raise MisfitError(what, hint="give your own build with --libtorch")
+
+    # lantern first: it is the one that upstream may not have built.
+    lantern_link = (
+        own_lantern.link if own_lantern else libtorch.first_existing(build.lantern_urls(), settled.base, services)
+    )
+    if own_libtorch:
+        libtorch_link = own_libtorch.link
+        libtorch_version = libtorch.version_of(own_libtorch, build.libtorch, services.notes)
     else:
-        try:
-            parts += _packages(settled, services, build, target)
-        except UnreachableError as error:
-            if not parts:
-                raise
-            services.go_on_despite(error, "the R packages are not in this list")
-        if target.os != "linux" and not target.r_version:
-            services.notes.tell("r-version", "give --r-version to have binary R packages in place of source")
-    return planned.adding(parts, needs=needs, abi=build.abi)
+        libtorch_link = libtorch.first_existing([libtorch_url or ""], settled.base, services)
+        libtorch_version = build.libtorch
+
+    is_alone = settled.request.r_packages == "none"
+    libtorch_package = Package(
+        "libtorch", libtorch_version, required_by=("lantern",), role="libtorch", license=libtorch.LICENCE
+    )
+    lantern_package = Package(
+        "lantern",
+        build.release,
+        required_by=() if is_alone else ("torch",),
+        role="lantern",
+        requested=is_alone,
+        license="MIT",
+    )
+    return [Part(libtorch_package, libtorch_link), Part(lantern_package, lantern_link)]
+
+
+def _cran_url(settled: SettledRequest, notes: Notes) -> str | None:
+    from_flag, from_file = settled.request.cran_url, settled.inputs.cran_url
+    if not from_file:
+        return from_flag
+    if from_flag:
+        notes.tell("cran", f"--cran-url takes the place of the repository in {from_file.origin}")
+        return from_flag
+    notes.tell("cran", f"the R packages come from {from_file.value}, as {from_file.origin} says")
+    return from_file.value
+
+
+def _closure(build: RBuild, question: Question, settled: SettledRequest, services: Services) -> r_packages.Closure:
+    request, target = settled.request, question.target
+    given = list(question.wishes.files)
+    if question.prebuilt and not any(offer.description.name == "torch" for offer in given):
+        given.append(r_packages.prebuilt(services.client, build, target))
+
+    base = settled.base_of(build.backend, target)
+    wishes = [Dependency("torch", "==", build.release), *question.wishes.packages]
+    wishes += [Dependency(package.name) for package, _ in base.having("r-package") if package.requested] if base else []
+    by_hand = ByHand(settled.sources.find_links, target, services.notes)
+    repository = Repository(_cran_url(settled, services.notes), by_hand, target, services, may_ask=not request.no_index)
+    closure = r_packages.Closure(wishes, given, repository, base, target, services)
+
+    if closure.lacking:
+        error = repository.lack(sorted(closure.lacking))
+        if not services.dry_run:
+            raise error
+        services.notes.warn("r-packages", f"{error.what}, so they are not in this list: {error.hint}")
+    elif repository.failure:
+        services.notes.tell("r-packages", f"{repository.failure.what}, so the R packages are those at hand")
+    return closure

@@ -7,36 +7,37 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from bundler.catalog import archives, torch
+from bundler.catalog import torch
 from bundler.components.arrival import Arrival, measure_zip
-from bundler.components.libtorch import confirm
+from bundler.components.libtorch.confirm import confirm as confirm_libraries
 from bundler.components.libtorch.plan import abi_on
 from bundler.components.planned import Part, PlannedEnvironment
 from bundler.components.provider import Instructions, LeadingProvider, release_title
-from bundler.components.r import cran, indexes, plan
+from bundler.components.r import confirm, cran, indexes, plan, release
 from bundler.format.manifest import Environment, File, Manifest, Package
 from bundler.net.link import Link
 from bundler.request.inputs import Inputs
 from bundler.request.model import Request
+from bundler.request.reading import read_r_requirements
 from bundler.target.model import Target
 
 
 class RProvider(LeadingProvider):
     name = "r"
-    options = ("abi", "libtorch", "lantern", "cran_url")
-    fetch_command = plan.COMMAND
+    options = ("abi", "libtorch", "lantern", "cran_url", "requirement_files")
+    fetch_command = release.COMMAND
     release_label = "R torch"
     needs_backend = True
 
     @classmethod
     def read_inputs(cls, request: Request) -> Inputs:
-        """The request's words are R packages, which the planner reads itself."""
-        return Inputs()
+        """Only its files. The request's own words are R packages, which the planner reads itself."""
+        return read_r_requirements(request)
 
     @classmethod
     def known_builds(cls, target: Target, abi: str | None) -> Sequence[torch.Build]:
-        wanted = (target.platform, abi_on(target, abi))
-        return [plan.as_torch_build(build) for build in archives.r_builds() if (build.platform, build.abi) == wanted]
+        builds = release.published(target.platform, abi_on(target.platform, abi))
+        return [release.as_torch_build(build) for build in builds]
 
     def wanted_builds(self, target: Target) -> Sequence[torch.Build]:
         return plan.builds_for(self._settled, target)
@@ -65,7 +66,10 @@ class RProvider(LeadingProvider):
 
     def confirm(self, environment: Environment, arrivals: Mapping[Package, Arrival]) -> Environment:
         base = self._settled.base_of(environment.backend, environment.target)
-        return confirm.confirm(environment, arrivals, base.environment if base else None, self._services)
+        earlier = base.environment if base else None
+        is_own_build = bool(self._settled.request.libtorch or self._settled.request.lantern)
+        environment = confirm.confirm(environment, arrivals, earlier, self._services.notes)
+        return confirm_libraries(environment, arrivals, earlier, self._services, is_own_build=is_own_build)
 
     def generated_files(self, manifest: Manifest) -> dict[str, bytes]:
         script = pkgutil.get_data("bundler.install.components", "install.R") or b""

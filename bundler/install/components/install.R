@@ -60,8 +60,8 @@ read_plan <- function(bundle) {
   sums <- structure(substr(lines, 1, 64), names = substring(lines, 67))
   problem <- damage(file.path(bundle, "install.dcf"), sums["install.dcf"], "install.dcf")
   if (length(problem)) fail(5, "the bundle is not whole", problem, hint = resend("install.dcf"))
-  fields <- c("Environment", "Backend", "Platform", "Glibc", "RSeries", "RVersion", "Role", "Name", "Version",
-              "File", "Size", "SHA256")
+  fields <- c("Environment", "Backend", "Platform", "Glibc", "RSeries", "RVersion", "Compiled", "CudaToolkit", "Role",
+              "Name", "Version", "File", "Size", "SHA256")
   plan <- as.data.frame(read.dcf(file.path(bundle, "install.dcf"), fields), stringsAsFactors = FALSE)
   listed <- sums[plan$File]
   if (any(!is.na(listed) & listed != plan$SHA256)) fail(5, "SHA256SUMS and install.dcf disagree")
@@ -167,15 +167,83 @@ unpack <- function(archive, role, work, tree) {
   move_all(arrivals(folder, if (flat) file.path(tree, "lib") else tree, work))
 }
 
+users_renviron <- function() Sys.getenv("R_ENVIRON_USER", "~/.Renviron")
+renviron_line <- function(name, value) sprintf('%s="%s"', name, gsub('"', '\\"', value, fixed = TRUE))
+
+# Runs `code` as if the user had added `settings` to their .Renviron, which overrides plain variables in each new R.
+with_settings <- function(settings, code) {
+  settings <- c(settings, TORCH_INSTALL = "0")
+  copy <- tempfile("Renviron")
+  users_lines <- if (file.exists(users_renviron())) readLines(users_renviron(), warn = FALSE)
+  writeLines(c(users_lines, renviron_line(names(settings), settings)), copy)
+  settings <- c(settings, R_ENVIRON_USER = copy)
+  before <- Sys.getenv(names(settings), NA, names = TRUE)
+  on.exit({
+    Sys.unsetenv(names(before))
+    for (name in names(before)[!is.na(before)]) do.call(Sys.setenv, as.list(before[name]))
+  })
+  do.call(Sys.setenv, as.list(settings))
+  code
+}
+
+# conda's R names compilers that lie in its own environment, which need not have been activated.
+find_conda_compilers <- function() {
+  prefix <- dirname(dirname(R.home()))
+  if (!dir.exists(file.path(prefix, "conda-meta"))) return()
+  Sys.setenv(PATH = paste(file.path(prefix, "bin"), Sys.getenv("PATH"), sep = .Platform$path.sep))
+}
+
+missing_build_tools <- function() {
+  is_absent <- function(command) !nzchar(Sys.which(sub(" .*", "", command)))
+  headers <- if (!file.exists(file.path(R.home("include"), "R.h"))) paste("R's headers, in", R.home("include"))
+  make <- Sys.getenv("MAKE", "make")
+  if (is_absent(make)) return(c(headers, make))
+  compilers <- vapply(c("CC", "CXX"), function(name) {
+    utils::tail(c("", system2(file.path(R.home("bin"), "R"), c("CMD", "config", name), stdout = TRUE)), 1)
+  }, "")
+  c(headers, sprintf("the compiler %s", sub(" .*", "", compilers[is_absent(compilers)])))
+}
+
+# Says what is amiss before any work is done.
+look_ahead <- function(plan, library, given) {
+  compiled <- plan$Name[!is.na(plan$Compiled)]
+  missing <- if (length(compiled) && is.null(given$force)) missing_build_tools()
+  if (length(missing)) {
+    fail(6, paste("R cannot compile", toString(compiled), "on this machine"), paste("it lacks", missing),
+         hint = "load a compiler's module, or fetch again with binary packages")
+  }
+  nvcc <- c(Sys.which("nvcc"), file.path(c(Sys.getenv(c("CUDA_HOME", "CUDA_PATH")), "/usr/local/cuda"), "bin", "nvcc"))
+  if (nrow(plan) && !is.na(plan$CudaToolkit[1]) && !any(file.exists(nvcc))) {
+    message("warning: this build needs the CUDA toolkit ", plan$CudaToolkit[1], ", and none was found")
+  }
+  for (index in which(plan$Role == "r-package")) {
+    description <- file.path(library, plan$Name[index], "DESCRIPTION")
+    old <- if (file.exists(description)) read.dcf(description, "Version")[1] else "0"
+    if (utils::compareVersion(old, plan$Version[index]) > 0) {
+      message("warning: ", plan$Name[index], " ", old, " in ", library, " is downgraded to ", plan$Version[index])
+    }
+  }
+}
+
+# Returns a command's output, with its exit status as an attribute, and names each file as it is compiled.
+run_showing_progress <- function(command) {
+  connection <- pipe(paste(command, "2>&1"), "r")
+  output <- character()
+  while (length(line <- readLines(connection, 1, warn = FALSE))) {
+    output <- c(output, line)
+    if (grepl(" -c +[^ ]+", line, useBytes = TRUE)) message("  compiling ", sub(".* -c +([^ ]+).*", "\\1", line))
+  }
+  structure(output, status = close(connection))
+}
+
 install_package <- function(file, staging, library, work) {
   message("Installing ", basename(file))
   libraries <- paste(c(staging, library, .libPaths()), collapse = .Platform$path.sep)
-  Sys.setenv(R_LIBS = libraries, TORCH_INSTALL = "0", TORCH_LOAD = "0", TMPDIR = work)
-  arguments <- c("CMD", "INSTALL", shQuote(paste0("--library=", staging)), shQuote(file))
-  output <- suppressWarnings(system2(file.path(R.home("bin"), "R"), arguments, stdout = TRUE, stderr = TRUE))
-  if (!is.null(attr(output, "status"))) {
-    fail(1, paste("R could not install", basename(file)), utils::tail(output, 12),
-         hint = "a source package needs make, a C++ compiler and R's headers on this machine")
+  words <- c(file.path(R.home("bin"), "R"), "CMD", "INSTALL", paste0("--library=", staging), file)
+  command <- paste(shQuote(words), collapse = " ")
+  output <- with_settings(c(R_LIBS = libraries, TORCH_LOAD = "0", TMPDIR = work), run_showing_progress(command))
+  if (!identical(attr(output, "status"), 0L)) {
+    fail(1, paste("R could not install", basename(file)), utils::tail(output, 12), hint = "R's own words are above")
   }
 }
 
@@ -262,7 +330,7 @@ to_install <- function(plan, library, home, in_package) {
 }
 
 # Returns the names of what it installed.
-change <- function(plan, folders, library, home, in_package, reinstall) {
+change <- function(plan, folders, library, home, in_package, given) {
   home_work <- file.path(if (in_package) dirname(home) else home, ".bundler-r")
   work <- if (any(plan$Role == "r-package")) file.path(library, ".bundler-r") else home_work
   journal <- file.path(work, "journal")
@@ -276,7 +344,8 @@ change <- function(plan, folders, library, home, in_package, reinstall) {
     unlink(paste0(work, ".lock"), recursive = TRUE)
   })
   tidy()
-  if (!reinstall) plan <- to_install(plan, library, home, in_package)
+  if (is.null(given$reinstall)) plan <- to_install(plan, library, home, in_package)
+  look_ahead(plan, library, given)
   paths <- locate(plan, folders)
   packages <- which(plan$Role == "r-package")
   archives <- which(plan$Role != "r-package")
@@ -311,19 +380,29 @@ change <- function(plan, folders, library, home, in_package, reinstall) {
   plan$Name
 }
 
-check <- function(torch, home) {
-  Sys.unsetenv("TMPDIR")
-  Sys.setenv(TORCH_HOME = home, TORCH_INSTALL = "0", TORCH_LOAD = "1",
-             R_LIBS = paste(c(dirname(torch), .libPaths()), collapse = .Platform$path.sep))
-  run <- function(code, ...) {
-    suppressWarnings(system2(file.path(R.home("bin"), "Rscript"), c("--no-environ", "-e", shQuote(c(code, ...))),
-                             stdout = TRUE, stderr = TRUE))
+is_same_folder <- function(one, other) normalizePath(one, "/", FALSE) == normalizePath(other, "/", FALSE)
+
+# In an R that is started as the user will start it, once they have added `settings` to their .Renviron.
+check <- function(home, settings) {
+  run <- function(code, ...) with_settings(settings, suppressWarnings(
+    system2(file.path(R.home("bin"), "Rscript"), c("-e", shQuote(c(code, ...))), stdout = TRUE, stderr = TRUE)
+  ))
+  users_home <- Sys.getenv("TORCH_HOME")
+  stale <- if (nzchar(users_home) && !"TORCH_HOME" %in% names(settings) && !is_same_folder(users_home, home)) {
+    paste("TORCH_HOME is set, so R torch looks in", users_home, "and not in", home)
   }
   output <- run("library(torch); stopifnot(as.numeric(torch_tensor(c(1, 2))$sum()) == 3)")
-  if (is.null(attr(output, "status"))) return(cat("ok: make a tensor in R\n"))
+  if (is.null(attr(output, "status"))) {
+    if (length(stale)) message("warning: ", stale)
+    return(cat("ok: make a tensor in R\n"))
+  }
+  what <- "torch is installed, but cannot make a tensor"
+  if (length(stale)) {
+    fail(1, what, stale, hint = paste("unset it, or end ~/.Renviron with", renviron_line("TORCH_HOME", home)))
+  }
   # R torch hides why lantern did not load, so ask the loader itself.
   loaded <- run("dyn.load(commandArgs(TRUE))", list.files(file.path(home, "lib"), "lantern\\.", full.names = TRUE)[1])
-  fail(1, "torch is installed, but cannot make a tensor", if (is.null(attr(loaded, "status"))) output else loaded)
+  fail(1, what, if (is.null(attr(loaded, "status"))) output else loaded)
 }
 
 main <- function() {
@@ -340,17 +419,15 @@ main <- function() {
   home <- if (in_package) torch else writable(given$prefix, "--prefix", bundle)
   if (in_package) writable(dirname(home), "--prefix", bundle)
   setwd(tempdir())  # each R that this starts would run a stray .Rprofile in the current folder
-  changed <- change(plan, folders, library, home, in_package, isTRUE(given$reinstall))
+  find_conda_compilers()
+  changed <- change(plan, folders, library, home, in_package, given)
   cat(if (length(changed)) paste("Installed", toString(changed)) else "Nothing to change", "in",
       paste0(if (any(plan$Role == "r-package")) library else home, "\n"))
-  if (in_package && nzchar(Sys.getenv("TORCH_HOME"))) {
-    message("warning: TORCH_HOME is set, so R torch will look there and not in ", home, "; unset it")
-  }
-  if (!in_package) cat(sprintf("Add this line to ~/.Renviron: TORCH_HOME=\"%s\"\n", home))
-  if (!is.null(given[["r-library"]]) && any(plan$Role == "r-package")) {
-    cat(sprintf("Add this line to ~/.Renviron: R_LIBS_USER=\"%s\"\n", library))
-  }
-  if (is.null(given[["no-check"]]) && !is.na(torch)) check(torch, home)
+  searched <- c(usual[!is.na(usual)], .libPaths())
+  settings <- c(TORCH_HOME = if (!in_package) home,
+                R_LIBS_USER = if (!is.na(torch) && !any(is_same_folder(searched, dirname(torch)))) dirname(torch))
+  cat(sprintf("Add this line to ~/.Renviron: %s\n", renviron_line(names(settings), settings)), sep = "")
+  if (is.null(given[["no-check"]]) && !is.na(torch)) check(home, settings)
 }
 
 invisible(tryCatch(main(), refusal = function(refusal) {

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import os
 import re
+import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Sequence
 
 from bundler.format.manifest import Package
-from bundler.install import machine
-from bundler.install.components import trees
+from bundler.install import machine, toolkits
+from bundler.install.components import libtorch_check, trees
 from bundler.install.installer import Entries, Finish, Installer, Plan, having
-from bundler.install.job import Change
+from bundler.install.job import Change, InstallOptions
 from bundler.install.receipt import Entry, key, split_key
 from bundler.install.staging import Staging
 from bundler.install.supply import Supply
+from bundler.python_env import distributions, interpreter, venvs
+from bundler.python_env.check import Step
 from bundler.system import text
 
 DEFAULT_PREFIX = "libtorch"
@@ -83,9 +87,36 @@ def _unrecorded_libraries(home: Home) -> list[Path]:
     return [path for path in libraries if any(pattern.match(path.name) for pattern in patterns)]
 
 
+def has_lantern(prefix: Path) -> bool:
+    return any(prefix.glob("lib/*lantern.*"))
+
+
+def names_no_python(options: InstallOptions) -> bool:
+    """Whether `bundle check` was pointed at nothing, and has no Python with torch to go by either."""
+    if options.venv or options.interpreter or options.prefix or options.r_library:
+        return False
+    python = venvs.find(None, None) or interpreter.ask(sys.executable)
+    return not any(distribution.name == "torch" for distribution in distributions.installed(python.sites))
+
+
 class LibtorchInstaller(Installer):
     component = "libtorch"
     flags = ("prefix",)
+
+    @classmethod
+    def default_destination(cls, options: InstallOptions) -> Path | None:
+        return None if options.interpreter else Path(DEFAULT_PREFIX)
+
+    @classmethod
+    def check(cls, options: InstallOptions) -> list[Step]:
+        prefix = options.prefix or (Path(DEFAULT_PREFIX) if names_no_python(options) else None)
+        library = libtorch_check.library_in(prefix.resolve()) if prefix else None
+        if not (prefix and library) or has_lantern(prefix):
+            return []
+        loading = libtorch_check.load(library)
+        if loading.status == "failed":
+            return [loading]
+        return [loading, libtorch_check.build_and_run(prefix.resolve(), library)]
 
     def destinations(self) -> Sequence[Path]:
         prefix = (self.options.prefix or Path(DEFAULT_PREFIX)).resolve()
@@ -94,6 +125,7 @@ class LibtorchInstaller(Installer):
 
     def plan(self, packages: Sequence[Package], entries: Entries) -> Plan:
         machine.require_vc_runtime(self.environment, self.supply.added, self.notices)
+        toolkits.warn_of_missing(self.environment.needs, os.environ.get("LD_LIBRARY_PATH", ""), self.notices)
         libraries = having(packages, *ROLES)
         changes = plan_libraries(self, libraries, entries[self._home.root], self._home)
         self._arriving = [package for package, change in zip(libraries, changes) if change.action != "keep"]
@@ -105,4 +137,8 @@ class LibtorchInstaller(Installer):
 
     def finish(self) -> Finish:
         command = f"cmake -DCMAKE_PREFIX_PATH={text.quoted(self._home.folder)}"
-        return Finish(next_steps=[f"Build against it with: {command}"])
+        library = libtorch_check.library_in(self._home.folder)
+        steps = [libtorch_check.load(library)] if library and self.options.check else []
+        # What Python cannot open may still link: this may be a login node, or the program may bring what is missing.
+        steps = [replace(step, status="warning") if step.status == "failed" else step for step in steps]
+        return Finish(steps, [f"Build against it with: {command}"])

@@ -6,22 +6,25 @@ install.R does the same job for machines with no Python; keep the two in step.
 from __future__ import annotations
 
 import os
+import shutil
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Sequence
 
 from bundler.errors import MisfitError, UsageError
+from bundler.format import programs
 from bundler.format.manifest import Package
-from bundler.install import machine
-from bundler.install.components import libtorch
+from bundler.install import machine, toolkits
+from bundler.install.components import libtorch, r_check
 from bundler.install.components.rscript import R, installed_version
 from bundler.install.installer import Entries, Finish, Installer, Plan, having
-from bundler.install.job import Change
+from bundler.install.job import Change, InstallOptions
 from bundler.install.receipt import Entry, key
 from bundler.install.staging import Staging
 from bundler.install.stamps import stamp_tree
-from bundler.system import disk
+from bundler.python_env.check import Step
+from bundler.system import disk, text
 from bundler.target.model import Target
 
 _ROLE = "r-package"
@@ -36,9 +39,39 @@ def _has_torch(packages: Sequence[Package]) -> bool:
     return any(package.name == "torch" for package in having(packages, _ROLE))
 
 
+def _carried_rscript(destination: Path | None) -> str | None:
+    """That of an R which a bundle brought along."""
+    return shutil.which("Rscript", path=destination / programs.FOLDER / "lib" / "R" / "bin") if destination else None
+
+
 class RInstaller(Installer):
     component = "r"
     flags = ("r_library", "prefix")
+
+    @classmethod
+    def default_destination(cls, options: InstallOptions) -> Path | None:
+        return R(options.interpreter).user_library
+
+    @classmethod
+    def check(cls, options: InstallOptions) -> list[Step]:
+        names_rscript = "rscript" in Path(options.interpreter or "").name.lower()
+        prefix = options.prefix.resolve() if options.prefix and libtorch.has_lantern(options.prefix) else None
+        is_named = bool(names_rscript or prefix or options.r_library)
+        if not (is_named or (shutil.which("Rscript") and libtorch.names_no_python(options))):
+            return []
+
+        r = R(options.interpreter if names_rscript else _carried_rscript(options.r_library or options.prefix))
+        libraries = [options.r_library.resolve()] if options.r_library else r.libraries
+        library = next((library for library in libraries if installed_version(library / "torch")), None)
+        if not library:
+            why = f"there is no torch package in {text.listing(map(str, libraries), 'or')}"
+            return [Step("find R torch", "failed", why)] if is_named else []
+        # With no flag, a TORCH_HOME that holds a lantern is the user's own way to say --prefix.
+        if not prefix and r.torch_home and not libtorch.has_lantern(library / "torch"):
+            prefix = r.torch_home
+        places = r_check.Places(library, prefix)
+        advice = r_check.advice_on(r_check.missing_settings(r, places))
+        return [*r_check.check(r, places), *(Step("R's settings", "warning", line) for line in advice)]
 
     @cached_property
     def _r(self) -> R:
@@ -94,6 +127,12 @@ class RInstaller(Installer):
         r_packages = having(packages, _ROLE)
         package_changes = [self._change(package, entries[self._library]) for package in r_packages]
         self._arriving = [package for package, change in zip(r_packages, package_changes) if change.action != "keep"]
+        self._warn_of_downgrades(package_changes)
+        if not self.provided.rscript:  # a carried R brings its own compilers, and cannot be asked yet
+            self._require_build_tools()
+            toolkits.warn_of_missing(self.environment.needs, self._r.library_path, self.notices)
+            if stale := r_check.stale_home(self._r, self._places):
+                self.notices.warn("TORCH_HOME", stale)
 
         libraries = having(packages, *libtorch.ROLES)
         emptied = self._home.ours_alone and _has_torch(self._arriving)
@@ -105,6 +144,30 @@ class RInstaller(Installer):
         arriving = {self._library: list(self._arriving)}
         arriving.setdefault(self._home.folder, []).extend(self._libraries)
         return Plan(package_changes + library_changes, arriving)
+
+    @property
+    def _places(self) -> r_check.Places:
+        library = self._torch.parent if self._torch else self._library
+        return r_check.Places(library, prefix=None if self._home.ours_alone else self._home.folder)
+
+    def _warn_of_downgrades(self, changes: Sequence[Change]) -> None:
+        for change in changes:
+            if text.numbers(change.previous or "") > text.numbers(change.version or ""):
+                words = f"{change.name} {change.previous} in {self._library} is downgraded to {change.version}"
+                self.notices.warn(change.name, f"{words}; to keep it, give --r-library another folder")
+
+    def _require_build_tools(self) -> None:
+        needs = self.environment.needs
+        # The first release did not record which of the packages are compiled.
+        names = [package.name for package in self._arriving if package.name in needs.to_compile or not needs.to_compile]
+        if needs.compiler and names and (missing := self._r.missing_build_tools()):
+            self.notices.refuse_unless_forced(
+                MisfitError(
+                    f"R cannot compile {text.listing(names)} on this machine",
+                    *(f"it lacks {tool}" for tool in missing),
+                    hint="load a compiler's module, or fetch again with `--with r-base`, or with binary packages",
+                )
+            )
 
     def _change(self, package: Package, entries: dict[str, Entry]) -> Change:
         entry, folder = entries.get(key(_ROLE, package.name)), self._library / package.name
@@ -124,9 +187,11 @@ class RInstaller(Installer):
         files = self.supply.in_parallel(
             self._arriving, lambda package, advance: self.supply.copy(package, downloads, advance)
         )
-        for package in self._arriving:  # the manifest lists them in the order of their dependencies
-            self.notices.step(f"Installing the R package {package.name} {package.version}")
-            self._r.install_package(files[package], built, self._library)
+        # The manifest lists them in the order of their dependencies.
+        for number, package in enumerate(self._arriving, 1):
+            count = f"{number} of {len(self._arriving)}"
+            self.notices.step(f"Installing the R package {package.name} {package.version} ({count})")
+            self._r.install_package(files[package], built, self._library, partial(self._report, package))
 
         for package in self._arriving:
             staged, live = built / package.name, self._library / package.name
@@ -135,21 +200,15 @@ class RInstaller(Installer):
             staging.remove(live)
             staging.add(staged, live)
 
+    def _report(self, package: Package, progress: str) -> None:
+        self.notices.step(f"{package.name}: {progress}")
+
     def finish(self) -> Finish:
-        home = self._home.folder
         steps = []
         if self.options.check and self._torch and self._torch.is_dir():
             self.notices.step("Checking R torch")
-            steps = self._r.make_tensor(self._torch.parent, home)
-
-        next_steps = []
-        if not self._home.ours_alone:
-            next_steps.append(f'Add this line to ~/.Renviron: TORCH_HOME="{home.as_posix()}"')
-        elif os.environ.get("TORCH_HOME"):
-            self.notices.warn(
-                "TORCH_HOME", f"TORCH_HOME is set, so R torch will look there and not in {home}; unset it"
-            )
-        searched = [library.resolve() for library in (self._r.user_library, *self._r.libraries)]
-        if self._has_packages and self._library not in searched:
-            next_steps.append(f'Add this line to ~/.Renviron: R_LIBS_USER="{self._library.as_posix()}"')
-        return Finish(steps, [*next_steps, "Use it in R with: library(torch)"])
+            steps = r_check.check(self._r, self._places, gpu_in_doubt=self.provided.gpu_in_doubt)
+        settings = r_check.missing_settings(self._r, self._places)
+        if not self._torch:
+            settings.pop("R_LIBS_USER", None)  # nothing lies in that library
+        return Finish(steps, [*r_check.advice_on(settings), "Use it in R with: library(torch)"])

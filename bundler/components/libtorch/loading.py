@@ -1,0 +1,50 @@
+"""Follows the dynamic loader through the folder that libtorch and lantern share, to learn what it will not find."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from bundler.components import elf
+from bundler.components.elf import Library
+
+
+@dataclass
+class Loading:
+    """Each of the last two maps a library's name to the first library that links to it."""
+
+    loaded: dict[str, Library] = field(default_factory=dict)
+    absent: dict[str, Library] = field(default_factory=dict)  # not in the folder, nor on every system
+    out_of_sight: dict[str, Library] = field(default_factory=dict)  # in the folder, where nothing says to look
+
+    def undefined_symbols(self, name: str) -> list[str]:
+        """The symbols of libtorch's that a loaded library uses, and that none defines."""
+        exports = [library.torch_exports for library in self.loaded.values()]
+        return sorted(symbol.decode() for symbol in self.loaded[name].torch_imports.difference(*exports))
+
+
+def load(first_names: Sequence[str], folder: Mapping[str, Library | None]) -> Loading:
+    """Breadth first, as the loader goes. *folder* has ``None`` for a link, or a file that could not be read."""
+    loading = Loading()
+    # Each library goes with whether one that led to it passes its own folder on.
+    queue = [(name, False) for name in first_names if name in folder]
+    seen = set(first_names)
+    for name, inherits_folder in queue:
+        library = folder[name]
+        if not library:
+            continue
+        loading.loaded[name] = library
+        run_path = library.run_path
+        ignores_inherited = bool(run_path.folders) and not run_path.is_inherited
+        sees_folder = run_path.has_own_folder or (inherits_folder and not ignores_inherited)
+        passes_folder_on = inherits_folder or (run_path.is_inherited and run_path.has_own_folder)
+
+        for needed in library.needed:
+            if needed in seen:
+                continue
+            seen.add(needed)
+            if needed in folder:
+                queue.append((needed, passes_folder_on))
+            if not elf.is_everywhere(needed) and not (needed in folder and sees_folder):
+                (loading.out_of_sight if needed in folder else loading.absent)[needed] = library
+    return loading

@@ -1,0 +1,103 @@
+"""Where R packages are looked for: a repository, and the files at hand, which can also take its place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from bundler.catalog import archives
+from bundler.components.r import cran
+from bundler.components.r.by_hand import ByHand
+from bundler.components.r.cran import Folder, Offer
+from bundler.components.r.description import Description, read_description
+from bundler.errors import NetworkError
+from bundler.net import urls
+from bundler.net.failures import AbsentError, UnreachableError
+from bundler.request.services import Services
+from bundler.system import text
+from bundler.target.model import Target
+
+
+class Repository:
+    def __init__(self, url: str | None, by_hand: ByHand, target: Target, services: Services, *, may_ask: bool) -> None:
+        """Without *may_ask*, only the files at hand count."""
+        self._client = services.client
+        self._notes = services.notes
+        self._by_hand = by_hand
+        self._root = self._client.session.admit(url or archives.default_cran()).rstrip("/").removesuffix("/src/contrib")
+        self._binaries: Folder | None = None
+        self.failure: NetworkError | None = None  # why the repository could not be read
+        self.is_out_of_reach = not may_ask
+        if may_ask:
+            try:
+                self._source = cran.source_folder(self._client, self._root, target)
+                self._binaries = cran.binary_folder(self._client, self._root, target)
+            except NetworkError as error:
+                if not (by_hand.has_folders or isinstance(error, UnreachableError)):
+                    raise
+                self.failure = error
+                self.is_out_of_reach = True
+        if self.is_out_of_reach:
+            self._source = Folder(f"{self._root}/src/contrib", ".tar.gz", by_hand.saved_index(), target)
+
+    @property
+    def host(self) -> str:
+        return urls.host(self._root)
+
+    @property
+    def names(self) -> list[str]:
+        return self._source.names
+
+    @property
+    def index_url(self) -> str:
+        return f"{self._source.url}/PACKAGES.gz"
+
+    def page_url(self, name: str) -> str:
+        return f"{self._root}/web/packages/{name}/index.html"
+
+    def offers(self, name: str) -> Iterator[Offer]:
+        """Best first."""
+        listed = [offer for folder in (self._binaries, self._source) if folder for offer in folder.offers(name)]
+        # A file that the index lists is found by its hash, which also tells whether it arrived whole.
+        listed_files = {offer.link.filename for offer in listed if offer.link.other_hash}
+        at_hand = (offer for offer in self._by_hand.offers(name) if offer.link.filename not in listed_files)
+        if self.is_out_of_reach:
+            yield from (offer for offer in listed if self._client.locate(offer.link).path)
+            yield from at_hand
+            yield from listed
+        else:
+            yield from listed
+            yield from at_hand
+
+    def archived(self, name: str, version: str) -> Offer | None:
+        """An old release is in no index, so its own DESCRIPTION must say what it needs."""
+        link = self._client.locate(self._source.archived(name, version))
+        if self.is_out_of_reach and not link.path:
+            # Only an index can tell that the release is an old one, and so lies at this address.
+            return Offer(self._without_file(name, version), link) if self.names else None
+        try:
+            return Offer(read_description(self._client.downloader.verified(link).path, link.filename), link)
+        except AbsentError:
+            return None
+
+    def _without_file(self, name: str, version: str) -> Description:
+        """As much as is known of a release that has yet to be downloaded by hand."""
+        imports = archives.r_torch_imports(version) if name == "torch" else ()
+        if not imports:
+            self._notes.warn(
+                name, f"what {name} {version} needs is not known until its file is at hand; then run again"
+            )
+        compiles = "yes" if imports else "no"
+        return Description(
+            {"Package": name, "Version": version, "Imports": ", ".join(imports), "NeedsCompilation": compiles}
+        )
+
+    def lack(self, names: list[str]) -> NetworkError:
+        """The refusal for packages that are neither at hand nor in a saved index."""
+        failure = [self.failure.what, *self.failure.why] if self.failure else []
+        return NetworkError(
+            f"the R packages {text.listing(names)} are not at hand, and {self.host} cannot be asked",
+            *failure,
+            *(f"{name}: {self.page_url(name)}" for name in names),
+            hint=f"with a browser, save {self.index_url} into a folder; then `--find-links FOLDER --dry-run` lists "
+            "every file to save beside it",
+        )
