@@ -11,8 +11,9 @@ Advance = Callable[[int], object]
 # The topics of a note. The terminal and the review page gather the notes of one topic under one heading.
 HELD_BACK = "held-back"  # an older version was taken, or something was left out, and why
 TARGET = "target"  # what was assumed about the target, or what it must have
+SUGGESTION = "suggestion"  # what to do next; a command ends with it
 
-_HEADINGS = {HELD_BACK: "Held back or left out", TARGET: "What the target needs"}
+_HEADINGS = {HELD_BACK: "Held back or left out", TARGET: "What the target needs", SUGGESTION: "Suggested"}
 _OTHER_HEADING = "Notes"
 WARNINGS_HEADING = "Warnings"
 

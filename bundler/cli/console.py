@@ -17,7 +17,7 @@ from bundler.cli.terminal.notes import notes_by_weight, single_note
 from bundler.cli.terminal.phases import Phases
 from bundler.cli.terminal.screen import Screen
 from bundler.errors import BundleError, causes_of, from_os_error
-from bundler.events import Advance, Listener, Note, ignore_progress
+from bundler.events import SUGGESTION, Advance, Listener, Note, ignore_progress
 from bundler.system.signals import Terminated, unwinding_on_signals
 
 _ENDED_BY_SIGNAL = 128  # plus the signal's number, as shells report it
@@ -63,7 +63,7 @@ class Console(Listener):
             if note in self.notes:
                 return
             self.notes.append(note)
-            if self._quiet and not note.warning:
+            if note.topic == SUGGESTION or (self._quiet and not note.warning):
                 return
             if self._is_gathering:
                 self._gathered.append(note)
@@ -81,6 +81,11 @@ class Console(Listener):
         finally:
             self._is_gathering = False
             self._show_gathered_notes(failed=failed)
+
+    def end_with_suggestions(self) -> None:
+        for note in self.notes:
+            if note.topic == SUGGESTION and not self._quiet:
+                self._phases.interject(single_note(note, self._err))
 
     def _show_gathered_notes(self, *, failed: bool = False) -> None:
         with self._notes_lock:

@@ -42,7 +42,9 @@ def with_additions(name: str, content: bytes, venv: Path, owner: str, additions:
     if not shell_type:
         return content
     shell, script = shell_type(str(venv)), os.fsdecode(content)
-    script = re.sub(rf"(?ms)^{shell.comment} Added by bundle for {owner}:.*?End of what bundle added\.\r?\n", "", script)
+    script = re.sub(
+        rf"(?ms)^{shell.comment} Added by bundle for {owner}:.*?End of what bundle added\.\r?\n", "", script
+    )
     script = script.replace(_csh_call(owner), "")
 
     names = [*additions.variables, *([_LIBRARY_PATH] if additions.libraries else [])]
@@ -51,7 +53,11 @@ def with_additions(name: str, content: bytes, venv: Path, owner: str, additions:
     newline = "\r\n" if "\r\n" in script else "\n"
 
     def block(lines: Sequence[str]) -> str:
-        marked = [f"{shell.comment} Added by bundle for {owner}:", *lines, f"{shell.comment} End of what bundle added.\n"]
+        marked = [
+            f"{shell.comment} Added by bundle for {owner}:",
+            *lines,
+            f"{shell.comment} End of what bundle added.\n",
+        ]
         return "\n".join(marked).replace("\n", newline) if lines else ""
 
     if name.lower() == "deactivate.bat":

@@ -30,7 +30,9 @@ def command_folders(prefix: Path) -> list[Path]:
     """What conda puts on PATH."""
     if os.name != "nt":
         return [prefix / "bin"]
-    return [prefix / name for name in (".", "Library/mingw-w64/bin", "Library/usr/bin", "Library/bin", "Scripts", "bin")]
+    return [
+        prefix / name for name in (".", "Library/mingw-w64/bin", "Library/usr/bin", "Library/bin", "Scripts", "bin")
+    ]
 
 
 def require_linkable(prefix: Path) -> None:

@@ -155,7 +155,9 @@ class PowerShell(Shell):
         return f"$env:{name} = {value}"
 
     def append(self, name: str, words: str) -> str:
-        return self.assign(name, f"(@($env:{name}, ({self.value(words)})) | Where-Object {{ $_ }}) -join '{self.separator}'")
+        return self.assign(
+            name, f"(@($env:{name}, ({self.value(words)})) | Where-Object {{ $_ }}) -join '{self.separator}'"
+        )
 
     def save(self, name: str, saved: str) -> str:
         return f'$global:{saved} = "$env:{name}"'

@@ -15,7 +15,7 @@ from bundler.format.pack import filesystem
 from bundler.format.pack.volumes import Volumes, VolumeWriter, Window
 from bundler.format.pack.writer import parse_size
 from tests.fakes.archives import noise, wheel
-from tests.helpers import flip, installed, manifest_of, reseal, shell, snapshot
+from tests.helpers import flip, installed, manifest_of, reseal, snapshot
 
 STRONG = "correct-horse-battery-staple-42"
 

@@ -161,6 +161,7 @@ def fetch_command(
         fetched = fetch(request, output, console, pack=packing.options, password=password)
     data = {**fetched.manifest.to_json(), "path": fetched.path}
     packing.report(console, fetched.files, data, list(_done_lines(fetched, console)))
+    console.end_with_suggestions()
 
 
 def _show_plan(planned: Planned, console: Console) -> None:

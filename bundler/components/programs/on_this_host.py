@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import posixpath
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,27 +11,23 @@ from bundler.components.arrival import Arrival
 from bundler.components.planned import Part
 from bundler.components.programs.archives import CondaArchive
 from bundler.components.programs.wishes import python_wish
-from bundler.format.manifest import Environment
 from bundler.format.programs import PROGRAM, STARTER
 from bundler.net.session import CONNECTIONS
 from bundler.python_env import micromamba
 from bundler.request import targets
-from bundler.request.programs import ProgramWish
 from bundler.request.services import Services
 from bundler.system import disk, threads
 
 
-def python_for_host(
-    version: str, folder: Path, conda_channel: str | None, services: Services, also: Sequence[str] = ()
-) -> Path:
+def python_for_host(version: str, folder: Path, conda_channel: str | None, services: Services) -> Path:
     """Link CPython *version*, such as 3.9 or 3.13t, in the scratch *folder*, and return its executable.
 
-    *also* names more packages to link beside it. This runs micromamba and the packages' post-link scripts.
+    This runs micromamba and the packages' post-link scripts.
     """
     from bundler.components.programs.channel import Channel
     from bundler.components.programs.plan import Order, choose_programs
 
-    order = Order([python_wish(version, exactly=False), *map(ProgramWish, also)])
+    order = Order([python_wish(version, exactly=False)])
     host = replace(targets.host(), python=version)
     parts = choose_programs(order, host, Channel(conda_channel, services), services.client)
 
@@ -54,18 +49,7 @@ def python_for_host(
     return micromamba.python_in(prefix)
 
 
-def carried_libraries(environment: Environment, arrivals: Mapping[str, Arrival]) -> set[str] | None:
-    """The names of the shared libraries, such as libGL.so.1, that wheels will find among the programs.
-
-    *arrivals* are by path in the bundle. None means that it is not known, as an update leaves some to its base.
-    """
-    names = set()
-    for package in environment.having(PROGRAM):
-        if package.file not in arrivals:
-            return None
-        arrival = arrivals[package.file]
-        for file in CondaArchive(arrival.verified.path, arrival.file.name).files():
-            folder, name = posixpath.split(file.path)
-            if folder in ("lib", "Library/bin", "") and (".so" in name or name.endswith((".dylib", ".dll"))):
-                names.add(name)
-    return names
+def libraries_in(arrival: Arrival) -> set[str]:
+    """The names of a conda package's shared libraries for Linux, such as libGL.so.1."""
+    places = (posixpath.split(file.path) for file in CondaArchive(arrival.verified.path, arrival.file.name).files())
+    return {name for folder, name in places if folder == "lib" and ".so" in name}

@@ -47,7 +47,9 @@ class ProgramsProvider(Provider):
     @classmethod
     def is_asked_for(cls, request: Request) -> bool:
         if request.conda_channel and not (request.with_ or request.base or request.locked):
-            raise UsageError("--conda-channel means nothing without --with", hint="add `--with python`, or leave it out")
+            raise UsageError(
+                "--conda-channel means nothing without --with", hint="add `--with python`, or leave it out"
+            )
         return bool(request.with_)
 
     def plan(self, planned: PlannedEnvironment) -> PlannedEnvironment:

@@ -1,4 +1,4 @@
-"""Finds the files of a lock again. No list of packages is read, so a file that the channel has delisted is still had."""
+"""Finds a lock's files again. No list of packages is read, so a file that the channel has delisted is still had."""
 
 from __future__ import annotations
 

@@ -66,7 +66,9 @@ def _newest_that_runs(spec: str, index: Index) -> RepoDataRecord:
             return record
     if records:
         why = f"every {spec} needs a newer system: {floor_of(system, records[-1].depends)} or later"
-        raise NoSolutionError(f"conda packages cannot be installed on {target.describe()}", why, hint="leave out --with")
+        raise NoSolutionError(
+            f"conda packages cannot be installed on {target.describe()}", why, hint="leave out --with"
+        )
     raise NoSolutionError(
         f"the channel has no {spec} for {SUBDIRS[target.platform]}",
         "it is needed to link the packages on the target",

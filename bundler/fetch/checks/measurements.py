@@ -11,7 +11,7 @@ from packaging.version import Version
 from bundler.catalog import measured, torch
 from bundler.catalog.measured import Measurement
 from bundler.errors import NoSolutionError
-from bundler.events import Note
+from bundler.events import SUGGESTION, Note
 from bundler.fetch.cargo import Cargo
 from bundler.format.manifest import Environment, Manifest, Package
 from bundler.system import text
@@ -82,7 +82,7 @@ def _on_unmeasured(packages: list[Package], torch_version: str, cargo: Cargo) ->
             f"fetch again with --rehearse to be sure: {text.listing(names)} came out more than a year after torch "
             f"{torch_version}, and the pairing has not been measured"
         )
-        yield Note("rehearsal", words)
+        yield Note("rehearsal", words, topic=SUGGESTION)
 
 
 def _uploaded_after(package: Package, day: date, cargo: Cargo) -> bool:

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from bundler.catalog.libraries import libraries as catalog
+from bundler.components.programs.on_this_host import libraries_in
 from bundler.events import TARGET, Note
 from bundler.fetch.cargo import Cargo
 from bundler.fetch.checks.native_code import NativeCode, alternatives, with_linked
 from bundler.fetch.checks.shared_objects import SharedObject
 from bundler.format.manifest import Manifest, Package
+from bundler.format.programs import PROGRAM
 from bundler.net.cache import Cache
 from bundler.system import text
 
@@ -44,10 +46,13 @@ class _Supply:
 
     @cached_property
     def _in_bundle(self) -> set[str]:
-        """Worked out only when it is needed, since an update may have to fetch its base's wheels for it."""
+        """Worked out only when it is needed, since an update may have to fetch its base's files for it."""
         environment = self._code.environment
         paths = [path for package in environment.having("wheel") for path in self._code.library_paths(package)]
-        return {path.rpartition("/")[2] for path in paths}
+        names = {path.rpartition("/")[2] for path in paths}
+        for program in environment.having(PROGRAM):
+            names |= libraries_in(self._cargo.of(program))
+        return names
 
 
 def _notes_on(package: Package, libraries: Sequence[SharedObject], supply: _Supply) -> Iterator[Note]:

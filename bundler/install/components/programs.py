@@ -104,7 +104,9 @@ class ProgramsInstaller(Installer):
 
         held = {key(package.role, package.name) for package in self._packages}
         self._staying = {name: entry for name, entry in self._old.items() if name not in (*held, _FOLDER_KEY)}
-        self._relinking = any(change.action != "keep" for change in changes) or bool(self.options.exact and self._staying)
+        self._relinking = any(change.action != "keep" for change in changes) or bool(
+            self.options.exact and self._staying
+        )
         if not self._relinking:
             return Plan(changes)
 
@@ -115,7 +117,9 @@ class ProgramsInstaller(Installer):
             words = f"what an earlier bundle installed stays ({text.listing(names) or 'libraries'})"
             self.notices.warn("programs", f"{words}, though it was chosen for other versions; --exact removes it")
         # The driver refuses those that are not at hand, and says to name the base.
-        self._arriving = [package for package in self._packages if self.supply.has(package) or not self._is_kept(package)]
+        self._arriving = [
+            package for package in self._packages if self.supply.has(package) or not self._is_kept(package)
+        ]
         return Plan(changes, {self._prefix: self._arriving}, spared=list(self._old))
 
     def _require_own_folder(self) -> None:

@@ -14,7 +14,7 @@ from bundler.fetch.cargo import Cargo
 from bundler.fetch.checks.failure import FailedCheckError, Failure
 from bundler.fetch.checks.modules import Ownership, main_modules
 from bundler.fetch.checks.rehearsal import diagnosis, host, stage
-from bundler.fetch.checks.rehearsal.python import python_for
+from bundler.fetch.checks.rehearsal.python import Pythons
 from bundler.fetch.checks.rehearsal.sandbox import Sandbox, has_network_namespaces
 from bundler.fetch.checks.rehearsal.scratch_install import install_into
 from bundler.fetch.checks.rehearsal.stage import Orders, StepReport
@@ -47,6 +47,7 @@ class Rehearsal:
         self._services = services
         self._scratch = scratch
         self._fetch_quietly = fetch_quietly
+        self._pythons = Pythons(scratch, settled.request.conda_channel, services)
         self._outcomes: dict[frozenset[str], _Passed | Failure] = {}
         self._script_fault: Failure | None = None
 
@@ -83,8 +84,7 @@ class Rehearsal:
         folder = self._scratch / f"python{this_host.python_series}"
         folder.mkdir(parents=True, exist_ok=True)
         sandbox = Sandbox(folder, self._settled.request.rehearse_timeout)
-        python = python_for(installed, folder, self._settled, self._services)
-        install_into(folder / "env", installed, cargo, python)
+        install_into(folder / "env", installed, cargo, self._pythons.to_run(installed))
         run = _Run(installed, cargo, sandbox, self._script_in(cargo))
 
         # While the script's own fault is being mended, most attempts end there, so it goes first.

@@ -1,11 +1,9 @@
-"""The connected host as a place to rehearse: its Python, and a stand-in for wheels that it cannot run."""
+"""The connected host as a place to rehearse, and a stand-in for wheels that it cannot run."""
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -15,7 +13,7 @@ from bundler.components.planned import SettledRequest
 from bundler.errors import BundleError, NoSolutionError
 from bundler.fetch.cargo import Cargo
 from bundler.format.manifest import Environment
-from bundler.python_env.interpreter import series_of
+from bundler.format.programs import PROGRAM
 from bundler.request.want import Want
 from bundler.target import fit, probe
 from bundler.target.model import Target
@@ -32,12 +30,6 @@ def host_for(environment: Environment) -> Target:
 def can_run(environment: Environment, host: Target) -> bool:
     needs = replace(environment.needs, requires_python=None)
     return environment.target.platform == host.platform and not fit.misfits(needs, host)
-
-
-def installed_python(series: str) -> Path | None:
-    if series_of(probe.python_version()) == series:
-        return Path(sys.executable)
-    return next((Path(path) for path, version in probe.pythons().items() if series_of(version) == series), None)
 
 
 def stand_in_for(
@@ -99,6 +91,7 @@ def _pinned(environment: Environment, backend: str, host: Target, settled: Settl
         locked=None,
         base=None,
         no_installer=True,
+        with_=[program.name for program in environment.having(PROGRAM) if program.requested],
         add=(),
         model=(),
         model_include=(),

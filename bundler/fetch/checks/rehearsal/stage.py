@@ -13,7 +13,8 @@ from pathlib import Path
 import msgspec
 
 from bundler.fetch.checks.rehearsal.sandbox import Exit, Sandbox, has_network_namespaces
-from bundler.python_env import check_script
+from bundler.format import programs
+from bundler.python_env import check_script, micromamba
 from bundler.python_env.interpreter import python_in
 
 _STAGE_SCRIPT = Path(__file__).with_name("stage_script.py")
@@ -74,15 +75,16 @@ def perform(orders: Orders, venv: Path, work_folder: Path, sandbox: Sandbox, *, 
     orders_path.write_text(json.dumps(written_orders), "utf-8")
 
     python = python_in(venv)
+    search_path = [python.parent, *micromamba.command_folders(venv / programs.FOLDER), os.defpath]
     variables = {
-        "PATH": os.pathsep.join([str(python.parent), os.defpath]),
+        "PATH": os.pathsep.join(map(str, search_path)),
         "VIRTUAL_ENV": str(venv),
         # Otherwise the hub's client tries each file for minutes before it gives up.
         "HF_HUB_OFFLINE": "1",
     }
     if hide_gpus:
         variables |= {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""}
-    ended = sandbox.run([python, "-I", _STAGE_SCRIPT, orders_path], work_folder, variables)
+    ended = sandbox.run([*_activating(venv), python, "-I", _STAGE_SCRIPT, orders_path], work_folder, variables)
 
     lines = report_path.read_bytes().splitlines()
     latest = {report.name: report for report in (msgspec.json.decode(line, type=StepReport) for line in lines)}
@@ -94,6 +96,12 @@ def perform(orders: Orders, venv: Path, work_folder: Path, sandbox: Sandbox, *, 
     elif last.status == "started" or (last.status != "failed" and ended.status != 0):
         reports[-1] = replace(last, status="failed", errors=[_sudden_end(ended, sandbox.seconds)])
     return reports
+
+
+def _activating(venv: Path) -> list[str | Path]:
+    """The start of a command that runs with the variables and the libraries of the carried programs."""
+    script = venv / programs.FOLDER / "activate"
+    return ["sh", "-c", '. "$0" && exec "$@"', script] if script.is_file() else []
 
 
 def _sudden_end(ended: Exit, seconds: float) -> Raised:
