@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Iterator, Sequence
+from typing import Sequence
 
 from bundler.format.manifest import File, Manifest
 from bundler.report.inventory import Item
@@ -37,7 +37,7 @@ def findings(manifest: Manifest, items: Sequence[Item]) -> list[Finding]:
         ),
         _copyleft_licences(carried),
         _unclear_licences(carried),
-        _executables(manifest),
+        _executables(carried, manifest.generated),
     ]
     return [finding for finding in candidates if finding.cases]
 
@@ -112,15 +112,11 @@ def _too_large_to_scan(files: Sequence[File]) -> Finding:
     return Finding("Too large to scan", why, cases)
 
 
-def _executables(manifest: Manifest) -> Finding:
-    def cases() -> Iterator[str]:
-        for file in manifest.carried:
-            if file.executables:
-                yield f"{file.name}: {file.executables} inside"
-            elif file.name.lower().endswith(_PROGRAM_SUFFIXES):
-                yield file.name
-        for path in manifest.generated:
-            if path.endswith(_INSTALLER_SUFFIXES):
-                yield f"{path}: the installer"
-
-    return Finding("Executables and native libraries", "These hold machine code, or are programs.", list(cases()))
+def _executables(items: Sequence[Item], generated: Sequence[str]) -> Finding:
+    cases = []
+    for item in items:
+        if count := item.file.executables:
+            cases.append(f"{item.label}: {count} inside")
+        cases += [file.name for file in item.files if file.name.lower().endswith(_PROGRAM_SUFFIXES)]
+    cases += [f"{path}: the installer" for path in generated if path.endswith(_INSTALLER_SUFFIXES)]
+    return Finding("Executables and native libraries", "These hold machine code, or are programs.", cases)

@@ -11,17 +11,18 @@ from bundler.format.rehearsal import RehearsalRecord
 from bundler.report import names
 from bundler.report.audit import advisory_name, audit_lists
 from bundler.report.findings import Finding, findings
-from bundler.report.inventory import Item
+from bundler.report.inventory import Item, host_of
 from bundler.report.markup import Html, bullets, facts, join, section, table, tag
 from bundler.report.style import STYLE
 from bundler.report.transfer import OuterFile, Transfer
 from bundler.system import text
 
 _MOST_BARS = 12
+_NARROW_CASE = 50  # characters that fit half a printed line
 _HASH_ORIGINS = {
-    "index": "published by its source",
-    "lock": "stated by the requester",
-    "first-download": "computed on download; none is published",
+    "index": "published hash",
+    "lock": "hash stated by the requester",
+    "first-download": "no published hash",
     "local-file": "taken from a local file",
     "built": "built on the fetching host",
 }
@@ -99,12 +100,13 @@ def _form(form: Form) -> Html:
 
 def _finding(finding: Finding) -> Html:
     heading = tag("h3", f"{finding.title} ({len(finding.cases)})")
-    return tag("div", heading, tag("p", finding.why), bullets(finding.cases), css="finding")
+    css = "finding columns" if all(len(case) <= _NARROW_CASE for case in finding.cases) else "finding"
+    return tag("div", heading, tag("p", finding.why), bullets(finding.cases), css=css)
 
 
 def _not_looked_into(carried: Sequence[Item]) -> Html:
     unread = [item.name for item in carried if not item.inside.was_read]
-    words = "The packages were searched for .pth files, start-up modules and plugins that load by themselves."
+    words = "The packages were searched for .pth files, start-up modules, install scripts and plugins."
     if unread:
         words += f" These were not opened, so their licence texts and scripts are not covered: {text.listing(unread)}."
     return tag("p", words)
@@ -200,7 +202,9 @@ def _chart(carried: Sequence[Item]) -> Html:
 
 
 def _hash_of(file: File) -> Html:
-    return join(tag("code", file.sha256), tag("small", _HASH_ORIGINS.get(file.hash_origin, file.hash_origin)))
+    hash_origin = _HASH_ORIGINS.get(file.hash_origin, file.hash_origin)
+    host = host_of(file.url)
+    return join(tag("code", file.sha256), tag("small", f"from {host}; {hash_origin}" if host else hash_origin))
 
 
 def _files_of(item: Item) -> Html:
@@ -220,7 +224,7 @@ def _packages(carried: Sequence[Item]) -> Html:
     headings = ["Package", "Size", "Licence", "Pulled in by", "SHA-256 and origin"]
     return section(
         "Every package that it carries",
-        tag("p", f"The licence texts are in {names.LICENCES}."),
+        tag("p", f"The licence texts are in {names.LICENCES}, and each file's name and address in {names.SBOM}."),
         table(headings, map(_package_row, carried), css="packages"),
     )
 
@@ -233,7 +237,7 @@ def _package_row(item: Item) -> tuple[object, ...]:
     if item.plain_files:
         provenance = join(f"{text.plural(len(item.files), 'file')}, listed above")
     else:
-        provenance = join(_hash_of(item.file), tag("small", item.file.url or item.file.built_from or item.file.name))
+        provenance = _hash_of(item.file)
     return name, text.size(item.carried_size), licence, item.why, provenance
 
 

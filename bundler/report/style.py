@@ -17,7 +17,7 @@ table { border-collapse: collapse; width: 100%; font-size: .9rem; margin-bottom:
 th, td { text-align: left; vertical-align: top; padding: .3rem .6rem; border-bottom: 1px solid var(--line); }
 thead th { background: var(--soft); }
 .number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums; }
-.facts th { width: 11rem; }
+.facts th { width: 12.5rem; }
 .form td { height: 2.2rem; white-space: pre-wrap; }
 .form th, .form td { vertical-align: bottom; border-bottom-color: #888; }
 .packages { table-layout: fixed; }
@@ -26,6 +26,7 @@ thead th { background: var(--soft); }
 .packages th:nth-child(3), .packages th:nth-child(4) { width: 14%; }
 
 .finding { border-left: 4px solid var(--alert); background: var(--soft); padding: .1rem 1rem .4rem; margin: .7rem 0; }
+.columns ul { columns: 2 18rem; }
 .alert { color: var(--alert); font-weight: 600; }
 .chart td { border: 0; padding: .15rem .6rem; white-space: nowrap; }
 .chart td:nth-child(2) { width: 100%; }

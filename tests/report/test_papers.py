@@ -88,7 +88,7 @@ def test_the_page_puts_first_what_deserves_a_look_and_keeps_all_text_as_text(tor
     assert "nobody upstream vouches for (1)" in findings
     assert "odd-1.0-py3-none-any.whl, from" in findings.partition("Built on the fetching host")[2]
     assert "nvidia_cudnn" in findings.partition("Too large to scan (1)")[2]
-    assert "nvidia_cudnn-1.0-py3-none-any.whl: 1 inside" in findings.partition("Executables")[2]
+    assert "nvidia-cudnn 1.0: 1 inside" in findings.partition("Executables")[2]
     assert "not rehearsed" in page.sections["What it is for"]
 
     assert HOSTILE in findings
