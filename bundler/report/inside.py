@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import configparser
 import os
+import posixpath
 import re
 import shutil
 import tarfile
 import tempfile
 import zipfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from email.parser import HeaderParser
 from pathlib import Path
@@ -20,11 +21,10 @@ from bundler.archive.members import ZIP_ERRORS
 from bundler.errors import IntegrityError
 from bundler.format.bundle import Bundle
 from bundler.format.manifest import File, Package
-from bundler.system import disk, text
+from bundler.system import disk, limits, text
 
 Read = Callable[[str], str]
 
-_LONGEST_TEXT = 4 * 2**20
 _LONGEST_QUOTE = 160
 _LICENCE_NAME = r"((un)?licen[cs]es?|copying|copyright|notices?|eula)([-_.][^/]*)?"
 # Near the top of a package. Deeper ones belong to what it vendors, and its own text usually covers those.
@@ -34,12 +34,16 @@ _IN_SITE_PACKAGES = r"([^/]+\.data/(pure|plat)lib/)?"
 _PATH_FILE = re.compile(rf"{_IN_SITE_PACKAGES}[^/]+\.pth")
 _CUSTOMIZER = re.compile(rf"{_IN_SITE_PACKAGES}(site|user)customize(\.py|/__init__\.py)")
 _JUPYTER_SETTING = re.compile(r"[^/]+\.data/data/etc/jupyter/.+")
+_R_DESCRIPTION = re.compile(r"[^/]+/DESCRIPTION")
+_CONDA_FILE_LIST = "info/paths.json"
+_CONDA_PATH = re.compile(r'"_path": *"([^"]+)"')
+_INSTALLED_PATH_FILE = re.compile(r"(^|/)site-packages/[^/]+\.pth$")
+_LINK_SCRIPT = re.compile(r"(bin|Scripts)/\.[^/]+-(pre|post)-link\.(sh|bat)")
 _PICKLE = re.compile(r"(?i)\.(bin|pt|pth|ckpt|pkl|pickle|joblib)$")
 # Entry points that are loaded merely because the package is installed.
 _LOADED_BY = {
     "torch.backends": "`import torch`",
     "pytest11": "pytest",
-    "setuptools.finalize_distribution_options": "every build with setuptools",
     "vllm.general_plugins": "vLLM",
 }
 
@@ -62,6 +66,8 @@ def look_inside(package: Package, bundle: Bundle) -> Inside:
             return _inside_zip(file, bundle)
         if file.carried and file.name.endswith((".tar.gz", ".tgz", ".tar.bz2")):
             return _inside_tar(file, bundle)
+        if file.carried and file.name.endswith(".conda"):
+            return _inside_conda(file, bundle)
     except (*ZIP_ERRORS, tarfile.TarError, configparser.Error, IntegrityError):
         pass  # it has the hash that it should, so its publisher made it so; the page lists it as not looked into
     return Inside()
@@ -73,7 +79,7 @@ def _is_licence(name: str) -> bool:
 
 def _read_text(source: IO[bytes]) -> str:
     with source:
-        return text.decode(source.read(_LONGEST_TEXT))
+        return text.decode(source.read(limits.TEXT_FILE_BYTES))
 
 
 def _inside_plain_files(package: Package, bundle: Bundle) -> Inside:
@@ -90,18 +96,48 @@ def _inside_plain_files(package: Package, bundle: Bundle) -> Inside:
 
 
 def _inside_tar(file: File, bundle: Bundle) -> Inside:
-    licence_texts = {}
-    author = None
-    with bundle.open(file) as source, tarfile.open(fileobj=source, mode="r|*") as archive:
+    with bundle.open(file) as source:
+        return _read_tar(source)
+
+
+def _inside_conda(file: File, bundle: Bundle) -> Inside:
+    """It is a zip of two tars, of which the small one describes the package."""
+    try:
+        import zstandard
+    except ImportError:  # install.pyz does without it
+        return Inside()
+    with _seekable(file, bundle) as source, zipfile.ZipFile(source) as archive, suppress(zstandard.ZstdError):
+        for name in archive.namelist():
+            if name.startswith("info-"):
+                return _read_tar(zstandard.ZstdDecompressor().stream_reader(archive.open(name)))
+    return Inside()
+
+
+def _read_tar(source: IO[bytes]) -> Inside:
+    """Of an R package or a conda package."""
+    texts = {}
+    with tarfile.open(fileobj=source, mode="r|*") as archive:
         for member in archive:
-            is_description = re.fullmatch(r"[^/]+/DESCRIPTION", member.name)
-            wanted = member.isfile() and (is_description or _is_licence(member.name))
-            content = archive.extractfile(member) if wanted else None
-            if content and is_description:
-                author = _maintainer(_read_text(content))
-            elif content:
-                licence_texts[member.name] = _read_text(content)
-    return Inside(licence_texts, author, was_read=True)
+            name = posixpath.normpath(member.name)
+            is_wanted = _is_licence(name) or _R_DESCRIPTION.fullmatch(name) or name == _CONDA_FILE_LIST
+            if member.isfile() and is_wanted and (content := archive.extractfile(member)):
+                texts[name] = _read_text(content)
+    descriptions = [content for name, content in texts.items() if _R_DESCRIPTION.fullmatch(name)]
+    linked_paths = _CONDA_PATH.findall(texts.get(_CONDA_FILE_LIST, ""))
+    return Inside(
+        licence_texts={name: content for name, content in texts.items() if _is_licence(name)},
+        author=_maintainer(descriptions[0]) if descriptions else None,
+        runs_unasked=tuple(_conda_scripts(linked_paths)),
+        was_read=True,
+    )
+
+
+def _conda_scripts(linked_paths: list[str]) -> Iterator[str]:
+    for path in linked_paths:
+        if _LINK_SCRIPT.fullmatch(path):
+            yield f"{path} runs at install"
+        elif _INSTALLED_PATH_FILE.search(path):
+            yield f"{path} is read at every start of Python, and may run code"
 
 
 def _maintainer(description: str) -> str | None:
