@@ -1,8 +1,10 @@
 import importlib.metadata
 import ipaddress
 import os
+import platform
 import re
 import socket
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,6 +16,7 @@ from bundler.catalog import packages
 from bundler.cli.main import bundle as command
 from bundler.net import session
 from tests.fakes.archives import Archive, zipped
+from tests.fakes.conda import Channel
 from tests.fakes.indexes import Index, TorchIndex
 from tests.fakes.r_world import RWorld
 from tests.fakes.server import Server
@@ -106,6 +109,13 @@ def torch_index(serve):
 @pytest.fixture
 def r_world(serve):
     return RWorld(serve())
+
+
+@pytest.fixture
+def channel(serve, monkeypatch):
+    """A conda channel. Its Python is the one that runs the tests."""
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    return Channel(serve(), platform.python_version())
 
 
 @pytest.fixture

@@ -113,7 +113,9 @@ take() { # hash, path in the bundle, folder for the copy
     name=${2##*/} unsound=''
     while IFS= read -r place; do
         copy_if_sound "$1" "$3/$name" "$place/$2" "$place"/*.starter/"$2" "$place/programs/.archives/$name" \
-            "$place/$name" "$place/$2"?* && return
+            "$place/$name" && return
+        # A gateway may have added to the name. A longer name may as well be another file's, so it is never blamed.
+        (copy_if_sound "$1" "$3/$name" "$place/$2"?*) && return
     done <"$work/places"
     refuse_file "$2"
 }

@@ -44,7 +44,7 @@ def link_libraries_for_wheels(prefix: Path) -> None:
     carried Python finds all of lib unaided, but the loader ignores that for a wheel's library that has a RUNPATH.
     """
     on_this_machine = _system_library_names()
-    for library in sorted((prefix / "lib").iterdir()):
+    for library in sorted(prefix.glob("lib/lib*")):
         if _SONAME.fullmatch(library.name) and not (library.name in on_this_machine or _WHEELS_OWN.match(library.name)):
             (prefix / LIBRARIES).mkdir(exist_ok=True)
             (prefix / LIBRARIES / library.name).symlink_to(f"../lib/{library.name}")

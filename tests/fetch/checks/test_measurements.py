@@ -73,7 +73,7 @@ def test_a_rehearsal_is_suggested_for_an_unmeasured_package_that_is_much_younger
     index.add(wheel("young", requires=["speech"]), wheel("unrelated"), upload_time="2026-01-01T00:00:00Z")
     index.add(wheel("peer", requires=["torch"]), upload_time="2023-09-01T00:00:00Z")
 
-    said = notes(fetch("cu117", "young", "peer", "unrelated", *LINUX).json)
+    said = fetch("cu117", "young", "peer", "unrelated", *LINUX).err.splitlines()[-1]
 
     assert "fetch again with --rehearse to be sure: young 1.0 came out more than a year after torch 2.0.1" in said
 

@@ -1,0 +1,15 @@
+import pytest
+
+from tests.fakes.archives import wheel
+
+
+@pytest.fixture
+def carry(fetch, pypi, channel):
+    """Fetch an app, and these programs from the fake channel."""
+    pypi.add(wheel("app"))
+
+    def run(*programs, flags=(), **options):
+        wishes = [word for program in programs for word in ("--with", program)]
+        return fetch("none", "app", *wishes, "--conda-channel", channel.url, *flags, **options)
+
+    return run

@@ -1,0 +1,105 @@
+"""Real conda-forge packages, on a machine that has next to nothing."""
+
+import io
+import math
+import os
+import shutil
+import struct
+import sys
+import tarfile
+import wave
+from pathlib import Path
+from subprocess import check_output
+
+import pytest
+
+from tests.helpers import AIR_GAP, LINUX, ROOT, notes, shell
+
+pytestmark = [pytest.mark.real, pytest.mark.system]
+
+BASE_TOOLS = ("sh", "cat", "chmod", "df", "dirname", "env", "ln", "mkdir", "rm", "sha256sum", "tail", "uname")
+FORMAT_1 = "7eea397"
+STANDARD_LIBRARY = """
+import ctypes, curses, sqlite3, ssl, sys, zoneinfo
+curses.setupterm("xterm"), zoneinfo.ZoneInfo("Asia/Tokyo"), sqlite3.connect(":memory:").execute("select 1")
+print(sys.base_prefix, ssl.create_default_context().cert_store_stats()["x509_ca"] > 100, sep="\\n")
+"""
+
+
+def on_a_bare_machine(script, *arguments):
+    """With no network, no variables, and only base tools on PATH. The folder `stick`, if there, is read-only."""
+    tools = Path("tools").absolute()
+    if not tools.exists():
+        tools.mkdir()
+        for name in BASE_TOOLS:
+            (tools / name).symlink_to(shutil.which(name))
+    mount = 'if [ -d stick ]; then mount --bind stick stick; mount -o remount,ro,noexec,bind stick; fi; exec "$@"'
+    bare = ["env", "-i", f"PATH={tools}", f"HOME={os.getcwd()}", "sh", "-ec", script, "-", *arguments]
+    return shell(*AIR_GAP, "--mount", "sh", "-ec", mount, "-", *bare)
+
+
+def test_cu117_installs_and_computes_where_there_is_no_python(fetch):
+    fetch("cu117", "--with", "python", *LINUX, o="stick")
+
+    outcome = on_a_bare_machine('sh stick/install.sh --venv "my env" --json').json
+    assert [step["name"] for step in outcome["check"] if step["status"] != "ok"] in ([], ["GPU kernel"])
+    assert not on_a_bare_machine('sh stick/install.sh --venv "my env" --json --no-check').json["changed"]
+    shutil.rmtree("stick")
+
+    def python(code):
+        return on_a_bare_machine('. "my env/bin/activate"; python -c "$1"', code).out.splitlines()
+
+    assert python("import torch; print(torch.__version__, torch.ones(3).sum().numpy())") == ["2.0.1+cu117 3.0"]
+    assert python(STANDARD_LIBRARY) == [str(Path("my env/programs").absolute()), "True"]
+
+
+def test_ffmpeg_decodes_and_opencv_finds_its_libgl(fetch):
+    manifest = fetch("none", "opencv-python==4.10.0.84", "--with", "ffmpeg,libgl,libglib", *LINUX, o="stick").json
+    assert "libGL" not in notes(manifest)
+    samples = struct.pack("<8000h", *(int(9000 * math.sin(number / 5)) for number in range(8000)))
+    with wave.open("tone.wav", "wb") as tone:
+        tone.setparams((1, 2, 8000, 0, "NONE", ""))
+        tone.writeframes(samples)
+
+    on_a_bare_machine("sh stick/install.sh --venv v")
+    shutil.rmtree("stick")
+
+    on_a_bare_machine(". v/bin/activate; ffmpeg -i tone.wav tone.flac; ffmpeg -i tone.flac -f s16le tone.raw")
+    assert Path("tone.raw").read_bytes() == samples
+    loaded = on_a_bare_machine(""". v/bin/activate; python -c 'import cv2; print(open("/proc/self/maps").read())'""")
+    assert "libGL.so.1" in loaded.out
+
+
+def test_install_cmd_runs_under_wine(fetch, tmp_path, monkeypatch):
+    monkeypatch.setenv("WINEPREFIX", str(tmp_path / "wine"))
+    monkeypatch.setenv("WINEDEBUG", "-all")
+    fetch("none", "six", "--with", "python", "--platform", "windows-x86_64", "--python", "3.11", o="stick")
+    wine = [*AIR_GAP, "sh", "-c", 'cat /dev/null | wine "$@"; status=$?; wineserver -w; exit $status', "-"]
+
+    shell(*wine, "cmd", "/c", "stick\\install.cmd", "--venv", "C:\\my env")
+    shutil.rmtree("stick")
+
+    code = "import six, sqlite3, ssl, sys; print(sys.base_prefix)"
+    assert shell(*wine, "C:\\my env\\Scripts\\python.exe", "-c", code).out.strip() == "C:\\my env\\programs"
+
+
+def test_a_host_that_lacks_the_targets_python_rehearses_with_conda_forges(fetch, monkeypatch):
+    monkeypatch.setattr("bundler.target.probe.pythons", dict)
+    Path("job.py").write_text("import six, sys; assert sys.version_info[:2] == (3, 9)")
+
+    (record,) = fetch("none", "six", "--python", "3.9", "--rehearse-script", "job.py").json["rehearsals"]
+
+    assert record["passed"] == ["import six", "run job.py"]
+
+
+def test_the_reader_of_format_1_refuses_format_2_by_its_version():
+    if shell("git", "cat-file", "-e", FORMAT_1, cwd=ROOT, code=None).code:
+        pytest.skip(f"this clone lacks the commit {FORMAT_1}")
+    source = check_output(["git", "archive", FORMAT_1, "bundler", "manifests"], cwd=ROOT)
+    with tarfile.open(fileobj=io.BytesIO(source)) as archive:
+        archive.extractall(filter="data")
+
+    refusal = shell(sys.executable, "-m", "bundler", "verify", ROOT / "tests/format/format-2/base", code=None)
+
+    assert refusal.code != 0
+    assert "format 2" in refusal.err
