@@ -45,6 +45,7 @@ class Packages:
     routes: dict[str, tuple[str, ...]]
     placeholders: dict[str, str]
     never_build: tuple[str, ...]
+    pinned_by_torch: tuple[str, ...]
     misnomers: dict[str, str]
     any_cuda_minor: dict[str, str]
     undeclared: tuple[Undeclared, ...]
@@ -66,6 +67,9 @@ class Packages:
     def in_family(self, name: str) -> bool:
         """Whether the backend has a say in which of the project's files is taken."""
         return self.route(name) not in (None, Route.GENERAL)
+
+    def is_pinned_by_torch(self, name: str) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in self.pinned_by_torch)
 
     def suits_any_backend(self, name: str, label: str | None) -> bool:
         """torchtext 0.16.0+cpu goes with a CUDA torch too: there is no other build of it."""

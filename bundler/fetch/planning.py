@@ -19,7 +19,7 @@ from bundler.net import urls
 from bundler.net.client import Client
 from bundler.net.failures import UnreachableError
 from bundler.request import stated, targets
-from bundler.request.inputs import problems_error
+from bundler.request.bad_lines import bad_lines_error
 from bundler.request.services import Notes, Services
 from bundler.target.model import Needs, Target
 from bundler.torch_rules import choose
@@ -31,13 +31,13 @@ def make_plan(settled: SettledRequest, providers: Providers, services: Services)
         environments = _plan_environments(settled, providers, services.notes)
     except BundleError as error:
         # What is wrong with the user's files comes first: it may well be the cause of this.
-        if problems and problems[0] not in error.why:
-            raise problems_error(problems) from error
+        if problems and not any(problem.text in error.why for problem in problems):
+            raise bad_lines_error(problems) from error
         if services.dry_run and isinstance(error, UnreachableError):
             raise _naming_hosts(error, settled.sources.indexes, services.client) from error
         raise
     if problems:
-        raise problems_error(problems)
+        raise bad_lines_error(problems)
 
     loose_files = providers.loose_files()
     if not (loose_files or any(planned.parts for planned in environments)):

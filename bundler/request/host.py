@@ -16,6 +16,7 @@ from bundler.request.readers import uv_settings
 from bundler.request.readers.reader import Role
 from bundler.request.readers.table import Table, load_toml
 from bundler.request.reading import start_reading
+from bundler.request.sources import is_for_torch
 
 _PIP_ADDRESSES = {"index-url": Use.MAIN_INDEX, "extra-index-url": Use.EXTRA_INDEX, "find-links": Use.FIND_LINKS}
 _ADDRESS_VARIABLES = {
@@ -30,8 +31,11 @@ _POLICY_VARIABLES = {
     "UV_PRERELEASE": "prerelease",
     "UV_RESOLUTION": "resolution",
     "UV_EXCLUDE_NEWER": "exclude-newer",
-    "PIP_UPLOADED_PRIOR_TO": "exclude-newer",
+    "UV_NO_BINARY": "no-binary",
+    "UV_NO_BINARY_PACKAGE": "no-binary-package",
 }
+_PIP_POLICIES = {"uploaded-prior-to": "exclude-newer", "no-binary": "no-binary-package"}  # with uv's name for each
+_PROJECTS_LISTS = ("constraint-dependencies", "override-dependencies", "exclude-dependencies")
 _FILE_VARIABLES = {
     "UV_CONSTRAINT": Role.CONSTRAINT,
     "UV_OVERRIDE": Role.OVERRIDE,
@@ -55,6 +59,22 @@ def add_host_settings(request: Request, inputs: Inputs) -> None:
     # A lock has chosen its releases already.
     if not (request.locked or inputs.locked):
         _add_limits(request, uv_tables, inputs)
+    _require_proxy_indexes_are_replaced(request, uv_tables, inputs)
+
+
+def _require_proxy_indexes_are_replaced(request: Request, uv_tables: list[Table], inputs: Inputs) -> None:
+    origins = [*inputs.proxy_indexes, *(table.origin("proxy-index") for table in uv_tables if "proxy-index" in table)]
+    origins += filter(settings.variable, ["UV_PROXY_INDEX"])
+    if not origins:
+        return
+    has_general_mirror = any(not is_for_torch(mirror.partition("=")[0]) for mirror in request.mirror)
+    if not (has_general_mirror or request.index_url or request.no_index):
+        raise UsageError(
+            "fetch does not follow uv's proxy indexes",
+            f"there is one in {origins[0]}",
+            hint="give its URL to --index-url, or say what it stands for with --mirror FROM=TO",
+        )
+    inputs.remarks.append(f"did not use the proxy index in {origins[0]}: the flags come first")
 
 
 def _pip_addresses(request: Request, inputs: Inputs) -> list[Address]:
@@ -95,8 +115,14 @@ def _addresses_in_variables() -> Iterator[Address]:
 def _add_limits(request: Request, uv_tables: list[Table], inputs: Inputs) -> None:
     for variable, key in _POLICY_VARIABLES.items():
         uv_settings.apply_setting(key, settings.variable(variable), variable, inputs)
+    for pips_key, key in _PIP_POLICIES.items():
+        if setting := settings.pip_setting(pips_key):
+            uv_settings.apply_setting(key, setting.value, setting.origin, inputs)
+    if (pre := settings.pip_setting("pre")) and settings.is_true(pre.value):
+        uv_settings.apply_setting("prerelease", "allow", pre.origin, inputs)
     for table in uv_tables:
         uv_settings.read_policy(table, inputs)
+        _warn_of_unused(table, request, inputs)
 
     reading = start_reading(request, inputs=inputs)
     for variable, role in _FILE_VARIABLES.items():
@@ -104,11 +130,20 @@ def _add_limits(request: Request, uv_tables: list[Table], inputs: Inputs) -> Non
             with reading.entry(variable, location):
                 reading.read(urls.local_path(location), role)
                 inputs.remarks.append(f"using {Path(location).name}, from {variable}")
+    if settings.variable("UV_EXCLUDE"):
+        inputs.warnings.append("did not apply UV_EXCLUDE: an --override whose marker never holds leaves a package out")
     if (constraint := settings.pip_setting("constraint")) and not request.constraint_files:
         inputs.warnings.append(
             f"did not use the constraints in {constraint.origin}: they are for this host. "
             "If they are for the target too, give their file to -c"
         )
+
+
+def _warn_of_unused(table: Table, request: Request, inputs: Inputs) -> None:
+    for key in filter(table.items, _PROJECTS_LISTS):
+        inputs.warnings.append(f"did not apply {table.origin(key)}: it counts only in a project that is given to -r")
+    if (backend := uv_settings.first_text(table, "torch-backend")) and backend.value not in request.backend:
+        inputs.warnings.append(f"did not apply {backend.origin}: name the backend, as in `fetch {backend.value}`")
 
 
 def _uv_tables(inputs: Inputs) -> Iterator[Table]:

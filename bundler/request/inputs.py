@@ -8,19 +8,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
 
-from bundler.errors import BundleError, UsageError
+from bundler.errors import UsageError
+from bundler.request.bad_lines import BadLine
 from bundler.request.want import Want
-from bundler.system import text
 from bundler.target.model import Target
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z0-9_]+)\}")
 _SECRET_NAME = re.compile(r"TOKEN|PASS|SECRET|KEY|CRED|AUTH|PAT\b", re.IGNORECASE)
 _TOKEN = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])[\w=-]{6,}")
-MOST_PROBLEMS_SHOWN = 20
 
 
 class Stated(NamedTuple):
@@ -95,11 +94,12 @@ class Inputs:
     best_match: bool = False
     cran_url: Stated | None = None
     settings_read: set[Path] = field(default_factory=set)  # the folders whose uv settings are in here already
+    proxy_indexes: list[str] = field(default_factory=list)  # the places where a project has one for uv
     secrets: dict[str, str] = field(default_factory=dict)
     # to tell the user
     remarks: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)  # a bad line stops no reading, so that one run tells of all
+    problems: list[BadLine] = field(default_factory=list)  # a bad line stops no reading, so that one run tells of all
 
     def expand(self, words: str) -> str:
         """Fill in each ${VARIABLE}. A value that may be a secret is remembered, so that it is never shown or stored."""
@@ -116,31 +116,3 @@ class Inputs:
             return value
 
         return _VARIABLE.sub(value_of, words)
-
-
-def problems_error(problems: Sequence[str], kind: type[BundleError] = UsageError) -> BundleError:
-    shown = list(problems[:MOST_PROBLEMS_SHOWN])
-    if len(problems) > len(shown):
-        shown.append(f"and {len(problems) - len(shown)} more")
-    return kind(
-        f"the requirements have {text.plural(len(problems), 'problem')}",
-        *shown,
-        hint="nothing was changed or unpinned; mend them, or replace them with --override FILE, and run again",
-    )
-
-
-def read_requirements(request: Any) -> _Shim:
-    """Until the providers call bundler.request.reading."""
-    return _Shim(request)
-
-
-class _Shim:
-    def __init__(self, request: Any) -> None:
-        from bundler.request import reading
-
-        self._read = reading.read_requirements
-        self._request = request
-        self.inputs = self._read(request)
-
-    def add_pins(self, pins: Any, *, constraint: bool) -> None:
-        self.inputs = self._read(self._request, pins, require_pinned=not constraint)

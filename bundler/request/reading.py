@@ -34,6 +34,7 @@ def read_requirements(
 ) -> Inputs:
     """*pins* are those of `settings.pins_from_variables`. They only constrain, unless *require_pinned*."""
     reading = start_reading(request)
+    reading.read_overrides(request.override_files)
     for line in request.requirements:
         read_line(line, COMMAND_LINE, Path(), Role.REQUIREMENT, reading)
     for path in request.requirement_files:
@@ -42,7 +43,6 @@ def read_requirements(
         reading.read(path, Role.CONSTRAINT)
     for path in request.build_constraint:
         reading.read(path, Role.BUILD_CONSTRAINT)
-    _read_overrides(request.override_files, reading)
     # What --locked names is read later. It takes no pins, and may have extras and groups of its own.
     if not request.locked:
         _add_pins(pins, Role.REQUIREMENT if require_pinned else Role.CONSTRAINT, reading)
@@ -61,16 +61,6 @@ def read_r_requirements(request: Request) -> Inputs:
 def _names(words: Iterable[str]) -> frozenset[str]:
     names = (name.strip() for word in words for name in word.split(","))
     return frozenset(canonicalize_name(name) for name in names if name)
-
-
-def _read_overrides(paths: Iterable[Path], reading: Reading) -> None:
-    """The user's own override of a package takes the place of a project's."""
-    inputs = reading.inputs
-    from_projects, inputs.overrides = inputs.overrides, []
-    for path in paths:
-        reading.read(path, Role.OVERRIDE)
-    named = {want.name for want in inputs.overrides}
-    inputs.overrides += [want for want in from_projects if want.name not in named]
 
 
 def _add_pins(pins: Iterable[tuple[str, str, str]], role: Role, reading: Reading) -> None:

@@ -42,7 +42,7 @@ def check_target(target: Target, inputs: Inputs, notes: Notes) -> None:
             notes.warn("target", f"{stated.origin} is for {_LABELS[field]} {stated.value}, and the target has {actual}")
     for python_range in inputs.python_ranges if target.python else ():
         if not _allows(python_range, target.python or ""):
-            raise _wrong_python(python_range, inputs.python_ranges, target)
+            raise _wrong_python(python_range, target, inputs)
 
 
 def backends_for(target: Target, named: Sequence[str], request: Request, inputs: Inputs, notes: Notes) -> list[str]:
@@ -61,7 +61,8 @@ def backends_for(target: Target, named: Sequence[str], request: Request, inputs:
         return [meant]
 
     # `none` contradicts nothing here: if torch is needed after all, planning says so. A Mac has only one build.
-    for clue, backend in clues.items():
+    firmest_first = sorted(clues, key=lambda clue: (not clue.is_locked, not clue.cure))
+    for backend, clue in {clues[clue]: clue for clue in reversed(firmest_first)}.items():
         if others := [other for other in named if other not in (backend, "none", "auto") and target.os != "macos"]:
             _refuse_or_warn(clue, backend, others, request, notes)
     return list(named)
@@ -104,11 +105,20 @@ def _series_allowed(ranges: Sequence[PythonRange]) -> list[str]:
     return [series for series in every_series if all(_allows(python_range, series) for python_range in ranges)]
 
 
-def _wrong_python(unmet: PythonRange, ranges: Sequence[PythonRange], target: Target) -> NoSolutionError:
+def other_pythons(target: Target, inputs: Inputs) -> list[str]:
+    """The series that the files allow besides the target's, the nearest first. Files that name one allow no other."""
+    if "python" in inputs.target_defaults:
+        return []
     own_minor = text.numbers(target.python or "")[1]
-    others = [series for series in _series_allowed(ranges) if series != text.minor(target.python or "")]
-    nearest = min(others, key=lambda series: abs(text.numbers(series)[1] - own_minor), default=None)
-    hint = "use a release of the project that runs on the target's Python"
-    if nearest:
-        hint = f"give --python {nearest}, and add `--with python` if the target has no such Python"
+    others = [series for series in _series_allowed(inputs.python_ranges) if series != text.minor(target.python or "")]
+    return sorted(others, key=lambda series: abs(text.numbers(series)[1] - own_minor))
+
+
+def python_advice(series: str) -> str:
+    return f"give --python {series}, and add `--with python` if the target has no such Python"
+
+
+def _wrong_python(unmet: PythonRange, target: Target, inputs: Inputs) -> NoSolutionError:
+    others = other_pythons(target, inputs)
+    hint = python_advice(others[0]) if others else "use a release of the project that runs on the target's Python"
     return NoSolutionError(f"{unmet.origin} needs Python {unmet}, and the target has {target.python}", hint=hint)

@@ -15,12 +15,6 @@ WHERE_HINT = "check the spelling, or say where it is with --extra-index-url or -
 # Releases that were never meant for this request. They are named only when there is no better reason.
 BESIDE_THE_POINT = (Cause.PYTHON, Cause.YANKED, Cause.DATE, Cause.PRE_RELEASE)
 _OFFERED = 6
-_ADVICE = {
-    Cause.SOURCE_ONLY: BUILD_HINT,
-    Cause.ABSENT: WHERE_HINT,
-    Cause.PLATFORM: "choose another release, add a marker for the platforms that it is meant for, or remove it",
-    Cause.HASH: "make the hashes again for this target",
-}
 
 
 def why_unavailable(facts: Facts, wants: Sequence[Want], known: Mapping[int, Rejection] | None = None) -> Rejection:
@@ -55,7 +49,3 @@ def fault_of_line(facts: Facts, want: Want) -> Rejection | None:
     if listing.is_partial or not listing.with_index or listing.has_candidate(listing.meeting(want)):
         return None
     return why_unavailable(facts, [want])
-
-
-def advice_for(cause: Cause) -> str:
-    return _ADVICE.get(cause, "choose another release")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cache
 
@@ -57,6 +58,7 @@ class Finder:
         """Without *build*, only wheels are taken. *wants* are the user's own, which may name an index each."""
         self.target = target
         self.rules = rules or Rules()
+        self.may_build = build is not None
         self.cutoff = sources.cutoff
         self.indexes = Indexes(services, sources, self.rules, wants)
         self.prefetcher = services.client.prefetcher
@@ -66,12 +68,14 @@ class Finder:
         self._build = build
         self._once = self.prefetcher.once
 
-    @property
-    def may_build(self) -> bool:
-        return self._build is not None
+    def supposing(self, target: Target, *, may_build: bool) -> Finder:
+        """One that tells what the same pages offer in other circumstances. It builds nothing."""
+        other = copy(self)
+        other.target, other.may_build, other._build = target, may_build, None
+        return other
 
     def releases(self, name: str) -> Releases:
-        return self._once((self, "releases", name), lambda: self.indexes.releases(name))
+        return self._once((self.indexes, name), lambda: self.indexes.releases(name))
 
     def candidate(
         self, name: str, version: Version, hashes: frozenset[str] = frozenset(), *, pinned: bool = False
@@ -83,7 +87,7 @@ class Finder:
         files = self.releases(name)[version]
         wheels = [entry for entry in files if entry.filename.endswith(".whl")]
         usable = suitable_wheels(wheels, self.target)
-        if self._build and not self.rules.objection_to_building(name):
+        if self.may_build and not self.rules.objection_to_building(name):
             usable += self.sdists(name, version)
 
         rejections = []

@@ -29,8 +29,12 @@ def _build_tag(filename: str) -> tuple[int, str]:
     return (int(match[1]), match[2]) if match else (-1, "")
 
 
+def with_newest_system(target: Target) -> Target:
+    return replace(target, glibc=target.glibc and "2.99", macos=target.macos and "99.0")
+
+
 def why_none_suits(filenames: Sequence[str], target: Target) -> str:
-    newest_system = replace(target, glibc=target.glibc and "2.99", macos=target.macos and "99.0")
+    newest_system = with_newest_system(target)
     for_newer_systems = [filename for filename in filenames if tags.rank(filename, newest_system) is not None]
     floors = [floor for filename in for_newer_systems if (floor := tags.system_floor([filename]))]
     if floors:

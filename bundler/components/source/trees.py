@@ -62,7 +62,7 @@ def _build_tools(folder: Path, tree_name: str, notes: Notes) -> list[Want]:
     if (folder / "requirements.txt").is_file():
         reading.read(folder / "requirements.txt", Role.REQUIREMENT)
     for problem in reading.inputs.problems:
-        notes.warn(tree_name, f"left out a build requirement: {problem.replace(str(folder), tree_name)}")
+        notes.warn(tree_name, f"left out a build requirement: {problem.text.replace(str(folder), tree_name)}")
     # The checkout is gone by the time that they are resolved, and its own files travel with it anyway.
     remote = [want for want in reading.inputs.wants if not (want.url or "").startswith("file:")]
     return [replace(want, origin=want.origin.replace(str(folder), tree_name)) for want in remote]

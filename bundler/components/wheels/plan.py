@@ -12,24 +12,19 @@ from bundler.catalog.packages import packages
 from bundler.components.planned import Part, PlannedEnvironment, SettledRequest
 from bundler.components.wheels import remarks
 from bundler.components.wheels.adjustments import holding_torch
+from bundler.components.wheels.lines import require_usable_lines
 from bundler.components.wheels.measured import measured_adjustments
 from bundler.components.wheels.problem import WheelRequest
-from bundler.errors import BundleError, IntegrityError, NetworkError, NoSolutionError, UsageError
+from bundler.errors import BundleError, NetworkError, NoSolutionError, UsageError
 from bundler.format.manifest import Package
-from bundler.net.session import CONNECTIONS
-from bundler.request.inputs import problems_error
 from bundler.request.services import Notes, Services
-from bundler.request.want import Want
 from bundler.solver import cures
 from bundler.solver.attempt import attempt
-from bundler.solver.availability import advice_for, fault_of_line
-from bundler.solver.candidates import Cause
 from bundler.solver.facts import Facts
-from bundler.solver.foresight import Foresight
 from bundler.solver.problem import Solution, versions_of
 from bundler.solver.proof import Proof
 from bundler.solver.solve import CURES, refusal
-from bundler.system import text, threads
+from bundler.system import text
 from bundler.target import tags
 from bundler.target.model import Needs, Target
 from bundler.torch_rules import add_ons, fitting, refusals, torch_source
@@ -60,7 +55,7 @@ def plan_wheels(
     facts, solution, source = solved.facts, solved.solution, solved.source
 
     if settled.inputs.locked and not (planned.wants or request.adjustments or settled.request.build_tools):
-        _require_only_locked(facts, solution)
+        _require_only_locked(facts, solution, backend)
 
     needs = Needs()
     if source:
@@ -104,7 +99,8 @@ def _with_measured_changes(
 
 def _solve_without_torch(request: WheelRequest, settled: SettledRequest) -> _Solved:
     facts = request.facts(None)
-    outcome = _attempt(facts, settled.inputs.problems)
+    require_usable_lines(facts, settled.inputs, request.backend)
+    outcome = attempt(facts)
     if isinstance(outcome, Proof):
         raise refusal(facts, outcome, cures=() if settled.is_trial else CURES)
     if "torch" in outcome:
@@ -142,7 +138,8 @@ class _TorchSearch:
         for source in sources:
             try:
                 facts = request.facts(source)
-                outcome = _attempt(facts, settled.inputs.problems)
+                require_usable_lines(facts, settled.inputs, self._backend)
+                outcome = attempt(facts)
             except NetworkError as error:
                 if failure:
                     raise self._refusal_without_index(*failure, error) from error
@@ -186,29 +183,7 @@ def _pins_a_label(facts: Facts, proof: Proof) -> bool:
     return any("+" in (want.pin or "") for name in family for want in cures.wants_on(name, facts, proof))
 
 
-def _attempt(facts: Facts, unreadable_lines: Sequence[str]) -> Solution | Proof:
-    """Every line that cannot work is reported first, in one message."""
-    Foresight(facts).expect_wants(facts.roots)
-    lines = [want for want in facts.roots if want.origin and not (want.url or packages().in_family(want.name))]
-    faults = threads.run_all(lambda want: fault_of_line(facts, want), lines, CONNECTIONS, patience=0)
-    faulty = [(want, fault) for want, fault in zip(lines, faults, strict=True) if fault]
-    messages = [f"{want.origin}: {want}: {fault.reason}; {_advice(want, fault.cause)}" for want, fault in faulty]
-    if unreadable_lines:
-        raise problems_error([*unreadable_lines, *messages], UsageError)
-    if faulty:
-        only_hashes = all(fault.cause is Cause.HASH for _, fault in faulty)
-        raise problems_error(messages, IntegrityError if only_hashes else NoSolutionError)
-    return attempt(facts)
-
-
-def _advice(want: Want, cause: Cause) -> str:
-    meant = packages().misnomers.get(want.name)
-    if meant:
-        return f"the package is called {meant}"
-    return f"{advice_for(cause)}; or {want.advice}" if want.advice else advice_for(cause)
-
-
-def _require_only_locked(facts: Facts, solution: Solution) -> None:
+def _require_only_locked(facts: Facts, solution: Solution, backend: str) -> None:
     """Poetry and pipenv leave out what a package needs only on other machines than the one that locked it."""
     locked = {want.name for want in facts.roots}
     lacking = sorted(solution.keys() - locked)
@@ -218,7 +193,7 @@ def _require_only_locked(facts: Facts, solution: Solution) -> None:
     raise NoSolutionError(
         f"the lock lacks {text.plural(len(lacking), 'package')} that {text.listing(askers)} needs on "
         f"{facts.finder.target.describe()}",
-        hint=f"lock again for that target, or add them to the command: {' '.join(lacking)}",
+        hint=f"lock again for that target, or add them to the command: `fetch {backend} {' '.join(lacking)} ...`",
     )
 
 
@@ -227,7 +202,7 @@ def _check_hashes(facts: Facts, solution: Solution, notes: Notes, *, required: b
     if unhashed and required:
         why = f"{text.listing(unhashed)} would be bundled with no --hash"
         raise NoSolutionError("--require-hashes is not met", why, hint="export the file again for this target")
-    if 0 < len(unhashed) < len(solution):
+    if unhashed and any(want.hashes for want in facts.roots):
         notes.warn("hashes", f"the requirements give no --hash for {text.listing(unhashed)}")
 
 

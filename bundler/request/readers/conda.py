@@ -12,6 +12,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from bundler.catalog import backends
+from bundler.catalog import packages as catalog
 from bundler.catalog.data import load
 from bundler.request.inputs import BackendClue, PythonRange, Stated
 from bundler.request.readers.reader import InputFile, LineError, Reading, names_listed
@@ -77,7 +78,7 @@ def add_packages(
     """What *by_pip* names is left to the file's pip part, which conda installs over its own packages."""
     names, inputs = load(_Names, "conda-names.toml"), reading.inputs
     left_to_pip = set(by_pip)
-    taken, not_python, not_needed = [], [], []
+    taken, not_python, not_needed, editable = [], [], [], []
     for package in packages:
         pypi_name = canonicalize_name(names.renamed.get(package.name, package.name))
         if package.name == "python":
@@ -86,6 +87,8 @@ def add_packages(
             continue
         elif package.build != "pypi_0" and _is_among(package.name, (*names.conda_only, *names.part_of_torch)):
             not_needed.append(package.name)
+        elif package.build == "dev_0":
+            editable.append(package.name)
         elif not _is_python(package, names):
             not_python.append(package.name)
         elif pypi_name not in left_to_pip:
@@ -105,6 +108,11 @@ def add_packages(
         inputs.remarks.append(f"{remark}, and {names_listed(renamed)} there" if renamed else remark)
     if not_needed:
         inputs.remarks.append(f"left out {names_listed(not_needed)}: wheels bring their own, or only conda needs them")
+    if editable:
+        inputs.warnings.append(
+            f"left out {names_listed(editable)}, which `pip install -e` had put there from a folder: "
+            "name the folder and add --build-sdists, or name the package if it is published"
+        )
     if not_python:
         inputs.warnings.append(
             f"left out what is no Python package: {', '.join(sorted(not_python))}; "
@@ -133,9 +141,11 @@ def _want(package: CondaPackage, pypi_name: str, names: _Names) -> Want:
     versions = package.versions
     if package.name in names.longer_versions and re.fullmatch(r"=*[0-9.]+", versions):
         versions = "=" + versions.lstrip("=")
+    elif catalog.packages().in_family(pypi_name) and re.fullmatch(r"=[0-9]+(\.[0-9]+){2}", versions):
+        versions = "=" + versions  # only a pin takes a torch that is older than the catalog, or a yanked companion
     advice = ""
     if package.build != "pypi_0":
-        advice = f"carry conda's own with `--with {package.name}`"
+        advice = f"if it is a program, carry conda's own with `--with {package.name}`"
     marker = Marker(package.marker) if package.marker else None
     return Want(pypi_name, _specifier(versions), marker=marker, origin=package.origin, advice=advice)
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import yaml
 
 from bundler.errors import UsageError
+from bundler.request.bad_lines import BadLine
 from bundler.request.readers import conda
 from bundler.request.readers.reader import InputFile, LineError, Reader, Reading
 from bundler.request.readers.requirements_txt import read_line
@@ -55,7 +56,8 @@ class EnvironmentYmlReader(Reader):
             if isinstance(node, yaml.ScalarNode):
                 read_line(node.value, origin, file.path.parent, file.role, reading)
             else:
-                reading.inputs.problems.append(f"{origin}: YAML reads this as a table; put the requirement in quotes")
+                words = f"{origin}: YAML reads this as a table; put the requirement in quotes"
+                reading.inputs.problems.append(BadLine(words))
         by_pip = {want.name for want in reading.inputs.wants[known_before:] if want.pin or want.url}
         conda.add_packages(packages, file, reading, by_pip)
         _warn_of_channels(sections.get("channels"), file, reading)

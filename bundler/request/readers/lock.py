@@ -44,15 +44,17 @@ def add_lock(lock: Lock, file: InputFile, reading: Reading) -> None:
     wants = [only_where_selected(release) for release in lock.releases]
     if file.role is not Role.REQUIREMENT:
         for want in wants:
-            reading.add(_for_any_backend(want) if packages().in_family(want.name) else want, file.role)
+            if not packages().is_pinned_by_torch(want.name):
+                reading.add(_for_any_backend(want) if packages().in_family(want.name) else want, file.role)
         return
 
     reading.add_locked(wants)
     inputs = reading.inputs
     for name in lock.overridden:
-        inputs.overrides += [want for want in wants if want.name == name]
         # Also when the lock has no release of it: an override that never applies takes a package out.
-        inputs.overrides.append(Want(name, origin=str(file.path), condition=never))
+        left_out = Want(name, origin=str(file.path), condition=never)
+        for override in (*(want for want in wants if want.name == name), left_out):
+            reading.add(override, Role.OVERRIDE)
 
     def backend_on(target: Target) -> str | None:
         if release := selected(target).get("torch"):

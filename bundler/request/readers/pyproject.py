@@ -66,7 +66,7 @@ class PyprojectReader(Reader):
 def _add_all(wants: Sequence[Want], role: Role, project: Project, reading: Reading) -> None:
     for want in wants:
         with reading.entry(want.origin, str(want)):
-            reading.add(located(want, project.folder, may_build=reading.may_build), role)
+            reading.add(located(want, project.folder, reading), role)
 
 
 def _require_no_conflict(project: Project, reading: Reading) -> None:
@@ -128,6 +128,10 @@ def _read_settings(workspace: Workspace, reading: Reading, *, is_torch_bound: bo
         inputs.addresses.append(address)
     for table in uv_tables:
         uv_settings.read_policy(table, inputs)
+    inputs.proxy_indexes += [table.origin("proxy-index") for table in uv_tables if "proxy-index" in table]
+    stated_backends = filter(None, (uv_settings.first_text(table, "torch-backend") for table in uv_tables))
+    if (stated := next(stated_backends, None)) and not is_torch_bound:
+        inputs.backend_clues.append(BackendClue(lambda target: backends.parse(stated.value), stated.origin, cure=None))
     if project.document.table("tool", "poetry"):
         _read_poetry_settings(project.folder, inputs)
     for keys in _UNREAD_TABLES:

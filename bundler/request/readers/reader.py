@@ -7,13 +7,14 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
 from typing import ClassVar
 
 from bundler.errors import UsageError
 from bundler.net import urls
+from bundler.request.bad_lines import BadLine
 from bundler.request.inputs import Inputs
 from bundler.request.want import Want
 from bundler.system import limits, text
@@ -39,6 +40,11 @@ class Language(Enum):
 
 class LineError(Exception):
     """What is wrong with one requirement, then a semicolon and its fix."""
+
+    def __init__(self, words: str, name: str = "", *, is_source: bool = False) -> None:
+        super().__init__(words)
+        self.name = name
+        self.is_source = is_source
 
 
 @dataclass(frozen=True)
@@ -88,6 +94,7 @@ class Reading:
         self.extras = extras
         self.groups = groups
         self.programs = programs  # those of --with
+        self.overridden: frozenset[str] = frozenset()  # by --override
         self._readers = readers
         self._language = language
         self._open_paths: list[Path] = []
@@ -119,6 +126,12 @@ class Reading:
         finally:
             self._open_paths.pop()
 
+    def read_overrides(self, paths: Iterable[Path]) -> None:
+        """The user's own. They come first, since a line that they replace need not be one that can be followed."""
+        for path in paths:
+            self.read(path, Role.OVERRIDE)
+        self.overridden = frozenset(want.name for want in self.inputs.overrides)
+
     def wants_in(self, path: Path) -> list[Want]:
         """The requirements of another file, handed over instead of added. Its other settings take effect."""
         start = len(self.inputs.wants)
@@ -131,6 +144,8 @@ class Reading:
         inputs = self.inputs
         if not want.name and role is not Role.REQUIREMENT:
             raise LineError("it needs a name here; write it like name @ URL")
+        if role is Role.OVERRIDE and want.name in self.overridden:
+            return  # the user's own override takes the place of a project's
         lists = {
             Role.REQUIREMENT: inputs.wants,
             Role.CONSTRAINT: inputs.constraints,
@@ -154,7 +169,10 @@ class Reading:
             reason = " ".join(str(error).split())
             if isinstance(error, UsageError) and error.hint:
                 reason += f"; {error.hint}"
-            self.inputs.problems.append(f"{origin}: {shown}: {reason}")
+            line = BadLine(f"{origin}: {shown}: {reason}")
+            if isinstance(error, LineError):
+                line = replace(line, name=error.name, is_source=error.is_source)
+            self.inputs.problems.append(line)
 
     def offer(self, path: Path, extras: Collection[str], groups: Collection[str]) -> None:
         """Record the extras and groups that a file has, and say which of them were not asked for."""

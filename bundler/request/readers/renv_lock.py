@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 
 from bundler.errors import UsageError
-from bundler.request.inputs import Stated, problems_error
+from bundler.request.bad_lines import BadLine, bad_lines_error
+from bundler.request.inputs import Stated
 from bundler.request.readers.reader import InputFile, Language, Reader, Reading
 from bundler.request.readers.table import Table, parse_json
 
@@ -44,7 +45,7 @@ class RenvLockReader(Reader):
             else:
                 inputs.r_packages.append(f"{name}=={version}")
         if problems:
-            raise problems_error(problems)
+            raise bad_lines_error([BadLine(problem) for problem in problems])
 
         if cran_url:
             inputs.cran_url = Stated(cran_url, str(file.path))

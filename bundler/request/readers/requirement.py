@@ -13,7 +13,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
 from bundler.net import urls
-from bundler.request.readers.reader import LineError
+from bundler.request.readers.reader import LineError, Reading
 from bundler.request.want import Want
 
 _URL = re.compile(r"(git\+)?(https?|file|ssh|git):", re.IGNORECASE)
@@ -35,11 +35,11 @@ def parse_requirement(line: str, origin: str) -> Want:
     return replace(want, origin=origin)
 
 
-def located(want: Want, folder: Path, *, may_build: bool) -> Want:
+def located(want: Want, folder: Path, reading: Reading) -> Want:
     """*want* with its URL checked, or with its path, taken from *folder*, as a URL."""
     url = want.url
-    if not url:
-        return want
+    if not url or want.name in reading.overridden:
+        return replace(want, url=None)
     if urls.is_remote(url):
         urls.check_url(url)
     elif not _URL.match(url) or url.lower().startswith("file:"):
@@ -47,14 +47,14 @@ def located(want: Want, folder: Path, *, may_build: bool) -> Want:
         path = existing_path(location, folder)
         if not path:
             fix = f"write {want.name}==VERSION in its place" if want.name else "correct the path or remove the line"
-            raise LineError(f"that path is not on this machine; {fix}")
+            raise LineError(f"that path is not on this machine; {fix}", want.name)
         url = path.absolute().as_uri() + hash_sign + fragment
 
     if urls.filename(url).endswith(".whl"):
         return _of_wheel(want, url)
     # With a marker it may be for another machine. If it is not, the solver asks for the flag.
-    if not (may_build or want.marker):
-        raise LineError("this is source code; add --build-sdists to build it here, which runs its code")
+    if not (reading.may_build or want.marker):
+        raise LineError("this is source code", want.name, is_source=True)
     return replace(want, url=url)
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from bundler.errors import UsageError
 from bundler.format.manifest import SHA256
 from bundler.net import urls
-from bundler.request.inputs import MOST_PROBLEMS_SHOWN, Address, Use
+from bundler.request.bad_lines import MOST_SHOWN
+from bundler.request.inputs import Address, Use
 from bundler.request.readers.reader import InputFile, LineError, Reader, Reading, Role
 from bundler.request.readers.requirement import existing_path, located, parse_requirement
 
@@ -42,10 +43,10 @@ class RequirementsTxtReader(Reader):
             read_line(line, f"{file.path}:{number}", file.path.parent, file.role, reading)
 
         problems = reading.inputs.problems
-        own_problems = [problem for problem in problems if problem.startswith(f"{file.path}:")]
+        own_problems = [problem.text for problem in problems if problem.text.startswith(f"{file.path}:")]
         unparsed = [problem for problem in own_problems if "not a requirement" in problem or "looks like" in problem]
-        if len(unparsed) > max(MOST_PROBLEMS_SHOWN, len(lines) / 2):
-            problems[:] = [problem for problem in problems if not problem.startswith(f"{file.path}:")]
+        if len(unparsed) > max(MOST_SHOWN, len(lines) / 2):
+            problems[:] = [problem for problem in problems if not problem.text.startswith(f"{file.path}:")]
             raise UsageError(
                 f"{file.path} is in no format that fetch reads",
                 f"as a requirements file, it has {len(own_problems)} bad lines; the first is {own_problems[0]}",
@@ -101,7 +102,7 @@ class _Line:
             raise LineError("it has no valid sha256 hash; write --hash=sha256: and 64 hex digits")
 
         want = parse_requirement(requirement, self._origin)
-        want = located(want, self._folder, may_build=self._reading.may_build)
+        want = located(want, self._folder, self._reading)
         self._reading.add(replace(want, hashes=hashes), self._role)
         if want.url and want.url.startswith("file:") and urls.local_path(want.url).is_dir():
             self._inputs.projects.append(urls.local_path(want.url))
@@ -128,11 +129,7 @@ class _Line:
         elif name in _ADDRESS_OPTIONS:
             self._add_address(value, _ADDRESS_OPTIONS[name])
         elif name == "--editable":
-            if not self._reading.may_build:
-                raise LineError(
-                    "an editable install cannot travel; remove it, or add --build-sdists to carry a wheel of it"
-                )
-            self._read_requirement(value)
+            self._read_editable(value)
         elif name == "--pre":
             inputs.pre = True
         elif name == "--require-hashes":
@@ -143,6 +140,13 @@ class _Line:
             inputs.remarks.append(f"ignored {name}: {_IGNORED_OPTIONS[name]}")
         elif name not in _OPTIONS_OF_NO_EFFECT:
             raise LineError(f"{name} is not an option of requirement files; remove it")
+
+    def _read_editable(self, line: str) -> None:
+        name = parse_requirement(line, self._origin).name
+        if not (self._reading.may_build or name in self._reading.overridden):
+            words = "an editable install cannot travel; remove it, or add --build-sdists to carry a wheel of it"
+            raise LineError(words, name, is_source=True)
+        self._read_requirement(line)
 
     def _include(self, location: str, role: Role) -> None:
         if urls.is_remote(location):

@@ -22,6 +22,7 @@ _ADDRESS_KEYS = {"index-url": Use.MAIN_INDEX, "extra-index-url": Use.EXTRA_INDEX
 _NOT_APPLIED = {
     "resolution": ("highest", "lock with uv, and give its lock to -r"),
     "exclude-newer-package": (None, "limit those packages with -c, or give uv's lock to -r"),
+    "prerelease-package": (None, "name a pre-release in those packages' requirements"),
     "dependency-metadata": (None, "each wheel's own metadata counts; --override replaces a requirement"),
     "no-binary": (False, "published wheels are preferred to building"),
     "no-binary-package": (None, "published wheels are preferred to building"),
@@ -120,14 +121,21 @@ def addresses_in(table: Table) -> Iterator[Address]:
                 yield Address(location_of(words, table.path.parent), use, section.origin(key))
 
 
+def first_text(table: Table, key: str) -> Stated | None:
+    """A setting that may also be made for `uv pip` alone."""
+    sections = (table.table("pip"), table)
+    return next((Stated(section.text(key), section.origin(key)) for section in sections if section.text(key)), None)
+
+
 def read_policy(table: Table, inputs: Inputs) -> None:
     """How releases are chosen among the indexes."""
     for section in (table.table("pip"), table):
         for key, value in section.data.items():
             apply_setting(key, value, section.origin(key), inputs)
     for entry in table.tables("index"):
-        if "exclude-newer" in entry:
-            inputs.warnings.append(f"did not apply {entry.origin('exclude-newer')}: one date holds for all indexes")
+        for key in ("exclude-newer", "exclude-newer-package"):
+            if key in entry:
+                inputs.warnings.append(f"did not apply {entry.origin(key)}: one date holds for all indexes")
 
 
 def apply_setting(key: str, value: object, origin: str, inputs: Inputs) -> None:

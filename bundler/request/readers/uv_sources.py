@@ -29,7 +29,6 @@ class Workspace:
         self.own_projects = {project.name: project}  # those whose requirements were taken
         self.bindings: list[Want] = []  # constraints that tie packages to their indexes
         self._reading = reading
-        self._is_ignoring_sources = self.root.uv.flag("no-sources") or settings.is_on("UV_NO_SOURCES")
         self._members = {self.root.name: self.root}
         for folder in _member_folders(self.root.document):
             member = Project(load_toml(folder / "pyproject.toml"), reading)
@@ -70,14 +69,30 @@ class Workspace:
 
     def _sources_for(self, project: Project, extras: frozenset[str], groups: frozenset[str]) -> dict[str, list[Table]]:
         """A member's own source for a package takes the place of the root's."""
-        if self._is_ignoring_sources:
-            return {}
         sources: dict[str, list[Table]] = {}
         for table in (self.root.uv.table("sources"), project.uv.table("sources")):
             for name in table:
                 entries = table.tables(name)
                 sources[canonicalize_name(name)] = [entry for entry in entries if _is_chosen(entry, extras, groups)]
-        return sources
+        return {name: entries for name, entries in sources.items() if not self._is_switched_off(name)}
+
+    def _is_switched_off(self, name: str) -> bool:
+        """Whether uv is told to overlook a package's source. That gets a note, since the package may be private."""
+
+        def is_among(names: Iterable[str]) -> bool:
+            return any(canonicalize_name(other) == name for other in names)
+
+        uv = self.root.uv
+        switches = {
+            uv.origin("no-sources"): uv.flag("no-sources"),
+            uv.origin("no-sources-package"): is_among(uv.texts("no-sources-package")),
+            "UV_NO_SOURCES": settings.is_on("UV_NO_SOURCES"),
+            "UV_NO_SOURCES_PACKAGE": is_among((settings.variable("UV_NO_SOURCES_PACKAGE") or "").split()),
+        }
+        origin = next((origin for origin, is_on in switches.items() if is_on), None)
+        if origin:
+            self._reading.inputs.warnings.append(f"did not use the source of {name}, because of {origin}")
+        return bool(origin)
 
     def _from_source(self, want: Want, entries: list[Table], askers: tuple[object, ...]) -> Iterator[Want]:
         entries = [entry for entry in entries if "index" not in entry]

@@ -1,0 +1,119 @@
+"""Checks each of the user's own requirements by itself, so that one message tells of all that cannot work."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from bundler.catalog.packages import packages
+from bundler.errors import BundleError, IntegrityError, NoSolutionError, UsageError
+from bundler.net.session import CONNECTIONS
+from bundler.request import stated
+from bundler.request.bad_lines import BadLine, bad_lines_error
+from bundler.request.inputs import Inputs
+from bundler.request.want import Want
+from bundler.solver.availability import WHERE_HINT, fault_of_line
+from bundler.solver.candidates import Cause, Rejection
+from bundler.solver.facts import Facts
+from bundler.solver.foresight import Foresight
+from bundler.solver.wheel_choice import with_newest_system
+from bundler.system import threads
+from bundler.target import tags
+from bundler.target.model import Target
+from bundler.torch_rules.torch_source import wanted_builds
+
+_MISFITS = (Cause.PLATFORM, Cause.PYTHON)
+_ADVICE = {
+    Cause.ABSENT: WHERE_HINT,
+    Cause.PLATFORM: "choose another release, add a marker for the platforms that it is meant for, or remove it",
+    Cause.HASH: "make the hashes again for this target",
+    Cause.YANKED: "pin it with == to take it all the same",
+    Cause.DATE: "give --exclude-newer a later date",
+}
+
+
+def require_usable_lines(facts: Facts, inputs: Inputs, backend: str) -> None:
+    Foresight(facts).expect_wants(facts.roots)
+    lines = [want for want in facts.roots if want.origin and not (want.url or packages().in_family(want.name))]
+    faults = _faults(facts, lines)
+    if not (faults or inputs.problems):
+        return
+
+    misfits = [want for want, fault in faults.items() if fault.cause in _MISFITS]
+    flag = _flag_that_suits(facts, lines, misfits, _pythons_to_try(facts, inputs, backend)) if misfits else None
+    compilable = [] if flag else _mended_by(_supposing(facts, facts.finder.target, may_build=True), misfits)
+    bad_lines = list(inputs.problems)
+    for want, fault in faults.items():
+        words = f"{want.origin}: {want}: {fault.reason}"
+        if flag and want in misfits:
+            bad_lines.append(BadLine(words, want.name, cure=flag))
+        elif want.name not in packages().misnomers and (fault.cause is Cause.SOURCE_ONLY or want in compilable):
+            bad_lines.append(BadLine(words, want.name, is_source=True))
+        else:
+            bad_lines.append(BadLine(f"{words}; {_advice(want, fault.cause)}", want.name))
+    raise bad_lines_error(bad_lines, _kind_of_error(faults, inputs))
+
+
+def _faults(facts: Facts, lines: Sequence[Want]) -> dict[Want, Rejection]:
+    faults = threads.run_all(lambda want: fault_of_line(facts, want), lines, CONNECTIONS, patience=0)
+    return {want: fault for want, fault in zip(lines, faults, strict=True) if fault}
+
+
+def _supposing(facts: Facts, target: Target, *, may_build: bool) -> Facts:
+    return Facts(facts.finder.supposing(target, may_build=may_build), facts.problem)
+
+
+def _mended_by(facts: Facts, lines: Sequence[Want]) -> list[Want]:
+    return [want for want in lines if not fault_of_line(facts, want)]
+
+
+def _pythons_to_try(facts: Facts, inputs: Inputs, backend: str) -> Iterator[str]:
+    """Those that the files allow, and that the torch was built for as far as the catalog knows."""
+    target = facts.finder.target
+    builds = [build for build in wanted_builds(facts.roots, target) if build.backend == backend]
+    for python in stated.other_pythons(target, inputs):
+        if not builds or any(not build.misfits(replace(target, python=python)) for build in builds):
+            yield python
+
+
+def _flag_that_suits(
+    facts: Facts, lines: Sequence[Want], misfits: Sequence[Want], pythons: Iterable[str]
+) -> str | None:
+    """Advice on another system or Python, if there is one for which no line is a misfit."""
+    target = facts.finder.target
+
+    def suits(other: Target) -> bool:
+        supposed = _supposing(facts, other, may_build=False)
+        if len(_mended_by(supposed, misfits)) < len(misfits):
+            return False
+        faults = _faults(supposed, [want for want in lines if want.applies(other)])
+        return not any(fault.cause in _MISFITS for fault in faults.values())
+
+    newest_system = with_newest_system(target)
+    if suits(newest_system):
+        floor = tags.system_floor(_best_wheels(_supposing(facts, newest_system, may_build=False), misfits))
+        return f"give --{'glibc' if target.glibc else 'macos'} {floor}, if the target has that"
+    for python in pythons:
+        if suits(replace(target, python=python)):
+            return stated.python_advice(python)
+    return None
+
+
+def _best_wheels(facts: Facts, lines: Sequence[Want]) -> Iterator[str]:
+    for want in lines:
+        listing = facts.listing(want.name)
+        if best := facts.best(listing, listing.meeting(want)):
+            yield best[1].link.filename
+
+
+def _advice(want: Want, cause: Cause) -> str:
+    if meant := packages().misnomers.get(want.name):
+        return f"the package is called {meant}"
+    advice = _ADVICE.get(cause, "choose another release")
+    return f"{advice}; or {want.advice}" if want.advice and cause is Cause.ABSENT else advice
+
+
+def _kind_of_error(faults: Mapping[Want, Rejection], inputs: Inputs) -> type[BundleError]:
+    if inputs.problems:
+        return UsageError
+    return IntegrityError if all(fault.cause is Cause.HASH for fault in faults.values()) else NoSolutionError
