@@ -66,7 +66,7 @@ _PIECES += ["${X}", "r.txt", "git+", "https://", "file:", "/", ".whl", "-", "~",
 def test_any_file_gives_requirements_or_located_problems(content):
     Path("r.txt").write_bytes(content)
     inputs = read_requirements(Request(requirement_files="r.txt", build_sdists=True))
-    assert all(problem.startswith("r.txt:") for problem in inputs.problems)
+    assert all(problem.text.startswith("r.txt:") for problem in inputs.problems)
     assert all(want.name or want.url for want in inputs.wants)
 
 
