@@ -19,22 +19,45 @@ _GPU_VENDORS = {"cu": "nvidia", "rocm": "amd", "xpu": "intel"}
 
 
 @dataclass(frozen=True)
-class _Series:
+class OddBuild:
+    """One that has other Pythons than the rest of its series, or none because it was skipped."""
+
+    torch: str
+    platform: str
+    backend: str
+    pythons: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Series:
+    """torch.toml says what each field means."""
+
     releases: tuple[dict[str, str], ...]
     pythons: tuple[str, ...]
     glibc: str
     macos: str
     backends: dict[str, tuple[str, ...]]
     more_pythons: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    odd_builds: tuple[OddBuild, ...] = ()
     pypi: dict[str, str] = field(default_factory=dict)
+    pypi_lacks: dict[str, tuple[str, ...]] = field(default_factory=dict)
     newer_glibc: tuple[str, ...] = ()
     glibc_below: str = ""
     complete: bool = True
 
+    def pythons_of(self, version: str, backend: str, platform: str) -> tuple[str, ...]:
+        """None at all for a build that does not exist."""
+        if backend not in self.backends.get(platform, ()):
+            return ()
+        for odd in self.odd_builds:
+            if (odd.torch, odd.backend, odd.platform) == (version, backend, platform):
+                return odd.pythons
+        return self.pythons + self.more_pythons.get(platform, ())
+
 
 @dataclass(frozen=True)
-class _Releases:
-    series: tuple[_Series, ...]
+class Releases:
+    series: tuple[Series, ...]
 
 
 @dataclass(frozen=True)
@@ -65,6 +88,10 @@ class Build:
     companions: dict[str, str]
     on_pypi: bool
     needs: Needs
+    pypi_lacks: tuple[str, ...] = ()  # the Pythons that only the PyTorch index has it for
+
+    def is_on_pypi_for(self, target: Target) -> bool:
+        return self.on_pypi and not (target.python and target.python_series in self.pypi_lacks)
 
     def misfits(self, target: Target) -> list[fit.Misfit]:
         """What rules this build out for *target*."""
@@ -75,8 +102,8 @@ class Build:
         return misfits
 
 
-def _series() -> tuple[_Series, ...]:
-    return load(_Releases, "torch.toml").series
+def _series() -> tuple[Series, ...]:
+    return load(Releases, "torch.toml").series
 
 
 def _backends() -> _Backends:
@@ -100,15 +127,15 @@ def backend_needs(backend: str, platform: str) -> Needs:
     )
 
 
-def _architectures(version: str, backend: str, platform: str) -> tuple[str, ...]:
+def architectures(version: str, backend: str, platform: str) -> tuple[str, ...]:
     for row in _backends().kernels:
         if backend in row.backends and platform in row.platforms and within(version, row.torch):
             return row.architectures
     return ()
 
 
-def _needs(series: _Series, version: str, backend: str, platform: str) -> Needs:
-    needs = replace(backend_needs(backend, platform), gpu_architectures=_architectures(version, backend, platform))
+def _needs(series: Series, version: str, backend: str, platform: str) -> Needs:
+    needs = replace(backend_needs(backend, platform), gpu_architectures=architectures(version, backend, platform))
     if platform.startswith("linux"):
         glibc = "2.28" if {backend, platform} & set(series.newer_glibc) else series.glibc
         return replace(needs, glibc=glibc, glibc_below=series.glibc_below or None)
@@ -120,17 +147,19 @@ def builds(platform: str) -> tuple[Build, ...]:
     """Every known build for a platform, newest first."""
     return tuple(
         Build(
-            release["torch"],
-            backend,
-            platform,
-            series.pythons + series.more_pythons.get(platform, ()),
-            {name: release[name] for name in COMPANIONS},
-            series.pypi.get(platform, "cpu") == backend,
-            _needs(series, release["torch"], backend, platform),
+            version=release["torch"],
+            backend=backend,
+            platform=platform,
+            pythons=pythons,
+            companions={name: release[name] for name in COMPANIONS},
+            on_pypi=series.pypi.get(platform, "cpu") == backend,
+            needs=_needs(series, release["torch"], backend, platform),
+            pypi_lacks=series.pypi_lacks.get(platform, ()),
         )
         for series in reversed(_series())
         for release in reversed(series.releases)
         for backend in series.backends.get(platform, ())
+        if (pythons := series.pythons_of(release["torch"], backend, platform))
     )
 
 

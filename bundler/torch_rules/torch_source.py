@@ -336,7 +336,7 @@ def sources_to_try(
             overlooks_misfits=overlooks_misfits,
         )
         for builds, overlooks_misfits in rounds
-        for way in _ways(sources, forced, wants, builds, base)
+        for way in _ways(sources, forced, wants, [build.is_on_pypi_for(target) for build in builds], base)
     ]
 
 
@@ -344,9 +344,9 @@ _CLASSES = {"pypi": TorchSource, "pypi alone": TorchSource, "stand-in": TorchSou
 
 
 def _ways(
-    sources: Sources, forced: str, wants: Sequence[Want], builds: Sequence[torch.Build], base: Environment | None
+    sources: Sources, forced: str, wants: Sequence[Want], on_pypi: Sequence[bool], base: Environment | None
 ) -> list[str]:
-    """The keys of _CLASSES to try, in order. *builds* are the known ones that would do."""
+    """The keys of _CLASSES to try, in order. *on_pypi* has an entry for each known build that would do."""
     if sources.channel != "release":
         return ["pytorch"]
     if forced == "pypi" or not (sources.indexes or sources.torch_index or sources.torch_pages):
@@ -354,12 +354,12 @@ def _ways(
     pins_a_label = any("+" in (want.pin or "") and packages().in_family(want.name) for want in wants)
     if forced == "pytorch" or sources.torch_index or pins_a_label:
         return ["pytorch"]
-    if not builds:
+    if not on_pypi:
         return ["pypi", "pytorch"]  # a release or backend that the catalog does not know
 
-    if all(build.on_pypi for build in builds):
+    if all(on_pypi):
         usual = ["pypi"]
-    elif any(build.on_pypi for build in builds):
+    elif any(on_pypi):
         usual = ["stand-in", "pytorch"]
     else:
         usual = ["pytorch"]

@@ -86,3 +86,16 @@ def test_exclude_newer_goes_by_pypis_dates_since_the_indexs_own_move(plan, pypi,
         entry["upload-time"] = "2026-04-01T00:00:00Z"
     torch_index.add_build("cpu", "2.0.1", folder="test/cpu")  # which writes every page again
     assert versions(plan("cpu", "torch", "--exclude-newer", "2024-01-01", *LINUX))["torch"] == "2.1.2+cpu"
+
+
+def test_a_build_that_only_one_release_of_a_series_has(plan, fetch, torch_index):
+    torch_index.add_build("cu129", "2.9.0")
+    assert versions(plan("cu129", "torch==2.9.0", *WINDOWS))["torch"] == "2.9.0+cu129"
+    assert "was built for torch 2.8.0 to 2.9.0" in fetch("cu129", "torch==2.9.1", *WINDOWS, code=3).err
+
+
+def test_a_python_that_pypi_lacks_comes_from_the_index(plan, pypi, torch_index):
+    pypi.add(family_wheel("torch", "2.6.0", "cu124", tag="cp313-cp313-manylinux1_x86_64"))
+    torch_index.add("cu124", wheel("torch", "2.6.0+cu124", tag="cp313-cp313t-linux_x86_64"))
+    request = ["cu124", "torch==2.6.0", "--platform", "linux-x86_64", "--python"]
+    assert [versions(plan(*request, python))["torch"] for python in ("3.13", "3.13t")] == ["2.6.0", "2.6.0+cu124"]
