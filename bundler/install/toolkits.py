@@ -16,6 +16,7 @@ from bundler.install.job import Notices
 from bundler.system import text
 from bundler.target.model import Needs
 
+USUAL_HOME = "/usr/local/cuda"
 _CURE = "load its module or have it installed"
 
 
@@ -25,7 +26,7 @@ def warn_of_missing(needs: Needs, library_path: str, notices: Notices) -> None:
         version = _cuda_toolkit(needs.cuda_toolkit)
         demand = f"this build needs the CUDA toolkit {needs.cuda_toolkit}"
         if not version:
-            notices.warn("cuda", f"{demand}, and no nvcc is on PATH, in CUDA_HOME or in /usr/local/cuda: {_CURE}")
+            notices.warn("cuda", f"{demand}, and no nvcc is on PATH, in CUDA_HOME or in {USUAL_HOME}: {_CURE}")
         elif text.numbers(version)[0] != text.numbers(needs.cuda_toolkit)[0]:
             notices.warn("cuda", f"{demand}, and the one here is {version}: {_CURE}")
     if missing := _missing_libraries(needs.libraries, library_path):
@@ -35,7 +36,7 @@ def warn_of_missing(needs: Needs, library_path: str, notices: Notices) -> None:
 def _cuda_toolkit(wanted: str) -> str | None:
     """The version of the one that CMake would find."""
     homes = [os.environ.get(name) for name in ("CUDAToolkit_ROOT", "CUDA_HOME", "CUDA_PATH")]
-    usual_homes = ["/usr/local/cuda", f"/usr/local/cuda-{wanted}"]
+    usual_homes = [USUAL_HOME, f"{USUAL_HOME}-{wanted}"]
     folders = [
         *(os.path.join(home, "bin") for home in homes if home),
         *os.get_exec_path(),
@@ -58,4 +59,7 @@ def _output_of(program: str, argument: str, folders: Sequence[str]) -> str:
     path = shutil.which(program, path=os.pathsep.join(folders))
     if not path:
         return ""
-    return text.decode(subprocess.run([path, argument], capture_output=True, stdin=subprocess.DEVNULL).stdout)
+    try:
+        return text.decode(subprocess.run([path, argument], capture_output=True, stdin=subprocess.DEVNULL).stdout)
+    except OSError:  # such as one for another CPU, on a disk that a cluster shares
+        return ""

@@ -1,4 +1,4 @@
-"""Fetching R torch. tests/system installs it with real R."""
+"""Fetching R torch. tests/with_programs installs it with real R."""
 
 import shutil
 import sys
@@ -141,30 +141,6 @@ def test_the_prebuilt_package_is_refused_for_another_r(fetch, r_world):
     flags = ["cu128", "--r-packages", "prebuilt", "--r-version"]
     assert filenames(fetch(*flags, "4.5").json) == ["R6_1.0.tar.gz", name]
     assert "built under R 4.5; the target has R 4.4" in fetch(*flags, "4.4", code=6).err
-
-
-@needs_gcc
-def test_own_builds_serve_where_upstream_has_none_and_must_share_an_abi(fetch, r_world):
-    code = "#include <string>\nstd::string f(std::string s) { return s + 'x'; }"
-    shared_library(Path("lt/lib"), "libtorch.so", "")
-    shared_library(Path("lt/lib"), "libc10.so", code, language="c++")
-    flags = [
-        "cu121",
-        "torch==0.14.0",
-        "--r-packages",
-        "none",
-        "--libtorch",
-        "lt",
-        "--lantern",
-        "liblantern.so",
-        "--glibc",
-        "2.40",
-    ]
-    shared_library(Path(), "liblantern.so", code, language="c++")
-    assert versions(fetch(*flags).json) == {"libtorch": "2.5.1", "lantern": "0.14.0"}
-    assert not r_world.server.seen
-    shared_library(Path(), "liblantern.so", code, "-D_GLIBCXX_USE_CXX11_ABI=0", language="c++")
-    assert "different C++ ABIs" in fetch(*flags, code=6).err
 
 
 @needs_gcc

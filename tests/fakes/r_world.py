@@ -28,10 +28,10 @@ void lantern_sum(double *x, int *n, double *total) { for (int i = 0; i < *n; i++
 """
 
 
-def shared_library(folder, name, code, *flags, language="c"):
+def shared_library(folder, name, code, *flags, language="c", run_path="$ORIGIN"):
     folder.mkdir(parents=True, exist_ok=True)
     command = ["g++" if language == "c++" else "gcc", "-shared", "-fPIC", "-o", name, f"-Wl,-soname,{name}"]
-    command += ["-x", language, "-", "-x", "none", "-L.", "-Wl,-rpath,$ORIGIN", *flags]
+    command += ["-x", language, "-", "-x", "none", "-L.", *([f"-Wl,-rpath,{run_path}"] if run_path else []), *flags]
     subprocess.run(command, input=code, text=True, cwd=folder, check=True)
     return (folder / name).read_bytes()
 

@@ -113,3 +113,36 @@ def test_an_own_build_takes_the_place_of_the_download(fetch, bundle, r_world):
     Path("mine/lib/libtorch.so").write_text("junk")
     assert "is not a libtorch for linux" in fetch("cpu", "--libtorch", "mine", code=6).err
     assert not r_world.server.seen
+
+
+def test_the_cuda_toolkit_is_named_at_fetch_and_looked_for_before_install(fetch, bundle, r_world, monkeypatch):
+    r_world.add_libtorch("2.6.0", "cu124")
+    assert "needs CMake, a C++ compiler and the CUDA toolkit 12.4" in notes(fetch("cu124").json)
+    monkeypatch.setattr("bundler.install.toolkits.USUAL_HOME", "absent")
+    monkeypatch.setenv("PATH", "")
+
+    def warnings():
+        return notes(bundle("install", "b", "--prefix", "p", "--dry-run", "--json").json, warning=True)
+
+    assert "needs the CUDA toolkit 12.4, and no nvcc" in warnings()
+    nvcc = Path("cuda/bin/nvcc")
+    nvcc.parent.mkdir(parents=True)
+    nvcc.touch(0o755)
+    monkeypatch.setenv("CUDA_HOME", str(Path("cuda").absolute()))
+    nvcc.write_text("#!/bin/sh\necho Cuda compilation tools, release 11.8, V11.8.89")
+    assert "the one here is 11.8" in warnings()
+    nvcc.write_text("#!/bin/sh\necho Cuda compilation tools, release 12.6, V12.6.85")
+    assert "toolkit" not in warnings()
+    nvcc.write_text("made for another system")
+    assert "no nvcc" in warnings()
+
+
+def test_a_library_that_is_left_to_the_target_is_looked_for_there(fetch, bundle, monkeypatch):
+    shared_library(Path("site"), "libsite.so.1", "")
+    shared_library(Path("mine/lib"), "libtorch.so", "", "-Wl,--no-as-needed", Path("site/libsite.so.1").absolute())
+    fetch("cpu", "--libtorch", "mine", "--force")
+    assert "will not load without libsite.so.1" in bundle("install", "b", "--prefix", "p").err
+    assert "libsite.so.1: cannot open" in bundle("check", "--prefix", "p", code=1).out
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(Path("site").absolute()))
+    assert "libsite" not in bundle("install", "b", "--prefix", "p").err
+    assert bundle("check", "--prefix", "p", "--json").json["check"][0]["status"] == "ok"

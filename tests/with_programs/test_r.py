@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.fakes.archives import r_package
+from tests.fakes.r_world import TORCH_R
 from tests.helpers import AIR_GAP, BUNDLE, flip, shell, snapshot
 
 pytestmark = pytest.mark.system
@@ -131,3 +132,63 @@ def test_real_r_torch_prints_the_same_urls_and_finds_our_layout(
     assert in_r(found, TORCH_HOME=str(Path("home").absolute()), **quiet) == "FALSE"
     bundle("install", "the bundle", "--prefix", "home", "--no-check")
     assert in_r(found, TORCH_HOME=str(Path("home").absolute()), **quiet) == "TRUE"
+
+
+def test_the_check_has_the_users_own_settings(fetch, install, bundle, monkeypatch):
+    fetch("cu117")
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    Path(".Renviron").write_text("TORCH_HOME=/an/old/place\n")
+    failed = install(code=1)
+    assert "R torch looks in /an/old/place" in failed.out + failed.err
+    assert "R torch looks in /an/old/place" in bundle("check", code=1).out
+    Path(".Renviron").write_text("")
+    assert [step["name"] for step in bundle("check", "--json").json["check"]] == ["make a tensor in R"]
+
+
+def test_an_r_that_torch_starts_has_the_new_library_and_prefix_too(fetch, install, bundle, r_world, monkeypatch):
+    """From 0.16.2 on, loading torch makes a tensor in a second R."""
+    second_r = """
+    .onLoad <- function(...) if (Sys.getenv("TORCH_LOAD") != "0" && !nzchar(Sys.getenv("IS_SECOND"))) {
+      code <- shQuote("invisible(torch::torch_tensor(1)$sum())")
+      stopifnot(system2(file.path(R.home("bin"), "Rscript"), c("-e", code), env = "IS_SECOND=1") == 0)
+    }
+    """
+    r_world.cran.archive(r_package("torch", "0.13.0", {"R/torch.R": TORCH_R + second_r}))
+    fetch("cu117")
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    Path(".Renviron").write_text("R_LIBS=/elsewhere\nR_LIBS_USER=/elsewhere\nTORCH_HOME=/an/old/place\n")
+    places = ["--prefix", "the home", "--r-library", "new library"]
+    advice = re.findall(r"Add this line to ~/.Renviron: (.*)", install(*places).out)
+    assert bundle("check", *places, "--json").json["ok"]
+    Path(".Renviron").write_text("\n".join(advice) + "\n")
+    assert in_r("cat(torch::torch_tensor(c(1, 2))$sum())") == "3"
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "lack"),
+    [("MAKE", "no-such-make", "no-such-make"), ("R_MAKEVARS_USER", "{}/Makevars", "compiler no-such-c++")],
+)
+def test_a_missing_build_tool_is_found_before_any_work(fetch, install, bundle, monkeypatch, variable, value, lack):
+    fetch("cu117")
+    Path("Makevars").write_text("CXX = no-such-c++\n")
+    monkeypatch.setenv(variable, value.format(Path.cwd()))
+    for refusal in (install(code=6), bundle("install", "the bundle", "--dry-run", code=6)):
+        assert "R cannot compile fast on this machine" in refusal.err
+        assert lack in refusal.err
+    assert snapshot("my library") == {}
+
+
+def test_condas_r_compiles_without_being_activated_and_shows_progress(fetch, bundle, r_world, tool, monkeypatch):
+    fetch("cu117")
+    rscript = tool("r-torch/bin/Rscript")
+    assert "compiling twice.c" in shell(rscript, "the bundle/install.R", "--r-library", "by-r").err
+    monkeypatch.setattr("bundler.install.components.rscript.FIRST_REPORT_SECONDS", 0.01)
+    monkeypatch.setattr("bundler.install.components.rscript.REPORT_SECONDS", 0.01)
+    assert "fast: compiling twice.c (file 1)" in bundle("install", "the bundle", "--interpreter", rscript).err
+
+
+def test_a_downgrade_warns(fetch, install):
+    Path("my library").mkdir()
+    shell("R", "CMD", "INSTALL", r_package("middle", "1.10").save(Path()))
+    fetch("cu117")
+    assert re.search("warning: middle 1.10 in .* is downgraded to 1.0", install("--no-check").err)

@@ -162,7 +162,7 @@ def _warn_of_unmet(archives: Collection[Contents], notes: Notes) -> None:
     libraries = [library for contents in archives for library in contents.values() if library]
     # torch loads libtorch_python only from Python.
     if unmet := elf.unmet([library for library in libraries if "python" not in library.name], present):
-        words = f"the target must have {text.listing(unmet)}: they are linked to, and not in the archives"
+        words = f"the target must have {text.listing(unmet)}, which the libraries link to and the archives lack"
         notes.warn("libraries", words)
 
 

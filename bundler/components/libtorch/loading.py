@@ -28,7 +28,7 @@ def load(first_names: Sequence[str], folder: Mapping[str, Library | None]) -> Lo
     loading = Loading()
     # Each library goes with whether one that led to it passes its own folder on.
     queue = [(name, False) for name in first_names if name in folder]
-    seen = set(first_names)
+    seen = {name for name, _ in queue}
     for name, inherits_folder in queue:
         library = folder[name]
         if not library:

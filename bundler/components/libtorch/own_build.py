@@ -17,7 +17,7 @@ from bundler.archive.names import links_that_leave
 from bundler.catalog import backends
 from bundler.components import elf
 from bundler.components.own_builds import Member, make_archive
-from bundler.errors import MisfitError, UsageError
+from bundler.errors import IntegrityError, MisfitError, UsageError
 from bundler.net.link import Link
 from bundler.request.services import Notes, Services
 from bundler.system import disk, text
@@ -30,6 +30,7 @@ _VERSION_FILES = {
     "build-version": _VERSION,
     "version.py": rf"__version__\s*=\s*['\"]{_VERSION}",
     "share/cmake/Torch/TorchConfigVersion.cmake": rf'PACKAGE_VERSION "{_VERSION}',
+    "include/torch/csrc/api/include/torch/version.h": rf'TORCH_VERSION\W+"{_VERSION}',
 }
 _LANTERN_NAME = re.compile(r"lantern-(?P<version>[0-9]+(?:\.[0-9]+){2,3})(?:\+(?P<label>[a-z0-9]+))?")
 _TOOLKIT_FOLDER = re.compile(r"/(usr/local|opt)/(cuda|rocm)[^/]*/.*")
@@ -57,6 +58,8 @@ def read_own_build(path: Path, role: str, services: Services, *, keep_links: boo
     if not path.exists():
         raise UsageError(f"{path} does not exist", hint=f"--{role} takes a folder, a zip or a library")
     is_zip = path.is_file() and zipfile.is_zipfile(path)
+    if path.suffix == ".zip" and path.is_file() and not is_zip:
+        raise IntegrityError(f"{path} is not a whole zip", "it is cut short, or is something else", hint="get it again")
     with services.client.cache.workspace() as workspace:
         root = _unpacked(path, workspace / "unpacked") if is_zip else path
         if (root / role / "lib").is_dir():

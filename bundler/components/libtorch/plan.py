@@ -79,7 +79,10 @@ def first_existing(addresses: Sequence[str], base: EarlierBundle | None, service
         except (AbsentError, UnreachableError) as error:
             failures.append(error)
     if blocked := [error for error in failures if isinstance(error, UnreachableError)]:
-        services.go_on_despite(blocked[0], "it is not confirmed that its files exist")
+        first = blocked[0]
+        why = f"{first.why[0]}; and {addresses[0]} is not at hand"
+        naming_the_file = UnreachableError(first.host, first.what, why, first.hint or "")
+        services.go_on_despite(naming_the_file, "it is not confirmed that its files exist")
         return links[0]
     raise NoSolutionError(
         f"{links[0].filename} is not published",

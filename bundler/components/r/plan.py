@@ -174,5 +174,9 @@ def _closure(build: RBuild, question: Question, settled: SettledRequest, service
             raise error
         services.notes.warn("r-packages", f"{error.what}, so they are not in this list: {error.hint}")
     elif repository.failure:
+        # A link with a SHA-256 is the base's, or has been verified already.
+        unsaved = [link for _, link in closure.parts() if not (link.path or link.sha256)]
+        if unsaved and not services.dry_run:
+            raise repository.lack_of_files(unsaved)
         services.notes.tell("r-packages", f"{repository.failure.what}, so the R packages are those at hand")
     return closure

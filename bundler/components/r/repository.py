@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from bundler.catalog import archives
 from bundler.components.r import cran
@@ -12,6 +12,7 @@ from bundler.components.r.description import Description, read_description
 from bundler.errors import NetworkError
 from bundler.net import urls
 from bundler.net.failures import AbsentError, UnreachableError
+from bundler.net.link import Link
 from bundler.request.services import Services
 from bundler.system import text
 from bundler.target.model import Target
@@ -89,6 +90,14 @@ class Repository:
         compiles = "yes" if imports else "no"
         return Description(
             {"Package": name, "Version": version, "Imports": ", ".join(imports), "NeedsCompilation": compiles}
+        )
+
+    def lack_of_files(self, links: Sequence[Link]) -> NetworkError:
+        """The refusal for files that a saved index lists, and that are not at hand."""
+        return NetworkError(
+            f"{self.host} cannot be asked, and not every R package is at hand",
+            *(link.url or link.filename for link in links),
+            hint="with a browser, save each of these into the --find-links folder",
         )
 
     def lack(self, names: list[str]) -> NetworkError:

@@ -227,7 +227,9 @@ look_ahead <- function(plan, library, given) {
 
 # Returns a command's output, with its exit status as an attribute, and names each file as it is compiled.
 run_showing_progress <- function(command) {
-  connection <- pipe(paste(command, "2>&1"), "r")
+  command <- paste(command, "2>&1")
+  if (.Platform$OS.type == "windows") command <- paste0('"', command, '"')  # cmd.exe drops the outermost quotes
+  connection <- pipe(command, "r")
   output <- character()
   while (length(line <- readLines(connection, 1, warn = FALSE))) {
     output <- c(output, line)

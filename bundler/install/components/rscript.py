@@ -26,8 +26,8 @@ _ASK = (
     "for (name in c('TORCH_HOME', 'MAKE', 'PATH', 'LD_LIBRARY_PATH')) say(name, Sys.getenv(name))"
 )
 _COMPILING = re.compile(r"\s-c\s+(\S+)")
-_FIRST_REPORT_SECONDS = 5
-_REPORT_SECONDS = 20
+FIRST_REPORT_SECONDS = 5
+REPORT_SECONDS = 20
 _LAST_LINES = 12
 
 
@@ -150,13 +150,13 @@ def _run_reporting(
 
 
 def _wait_reporting(process: subprocess.Popen[bytes], log: Path, report: Callable[[str], None]) -> None:
-    began, patience = time.monotonic(), _FIRST_REPORT_SECONDS
+    began, patience = time.monotonic(), FIRST_REPORT_SECONDS
     while True:
         try:
             process.wait(patience)
             return
         except subprocess.TimeoutExpired:
-            patience = _REPORT_SECONDS
+            patience = REPORT_SECONDS
         output = text.decode(log.read_bytes())
         sources = _COMPILING.findall(output)
         minutes, seconds = divmod(int(time.monotonic() - began), 60)
