@@ -38,6 +38,10 @@ _INFLATE_OUT = 2**20
 # Members below this go to a lane in batches of about this size, since each hand-over costs a switch of threads.
 _BATCH = 2**20
 
+# May fill the empty file at a path with a large member's content in some quicker way, and says whether it has.
+# Whoever gives one answers for those bytes.
+Shortcut = Callable[[Member, str], bool]
+
 
 class AlteredError(IntegrityError):
     """The bytes read do not have the hash that was expected."""
@@ -162,7 +166,8 @@ def _write(descriptor: int, piece: bytes | memoryview) -> None:
 class _Tree:
     """Writes members below *folder*. With *spread*, the calling thread is left only the large ones to inflate."""
 
-    def __init__(self, folder: Path, spread: bool) -> None:
+    def __init__(self, folder: Path, spread: bool, shortcut: Shortcut | None) -> None:
+        self._shortcut = shortcut
         self._prefix = os.path.join(folder, "")
         self._spread = spread
         self._folders: set[str] = set()
@@ -189,6 +194,10 @@ class _Tree:
                 os.close(descriptor)
 
     def _write_large(self, member: Member, stored: Iterable[memoryview]) -> None:
+        if self._shortcut:
+            os.close(self._create(member))
+            if self._shortcut(member, self._place(member.name)):
+                return
         descriptor = self._create(member)
         try:
             with threads.Lane(self._spread) as writing:
@@ -237,6 +246,7 @@ def unpack(
     *,
     links: bool = False,
     spread: bool = False,
+    shortcut: Shortcut | None = None,
     advance: Advance = ignore_progress,
 ) -> list[Member]:
     """Unpack *source* into the empty *folder* and return its members.
@@ -250,7 +260,7 @@ def unpack(
             with refusing(name, _codec().error):
                 members = read_members(tail, windows=os.name == "nt")
                 stream = _Stream(source, tail, hashing, advance)
-                _Tree(folder.resolve(), spread).write(stream, members, links)
+                _Tree(folder.resolve(), spread, shortcut).write(stream, members, links)
         except IntegrityError as error:
             fault = error
         # Damage on the way looks like a malformed archive too, and is much the likelier cause.
@@ -260,6 +270,18 @@ def unpack(
     if fault:
         raise fault
     return members
+
+
+def sha256_if_like(member: Member, path: str) -> str | None:
+    """The SHA-256 of the file at *path*, if it has the member's size and CRC. Those alone are easily forged."""
+    sha256 = hashlib.sha256()
+    crc = size = 0
+    with open(path, "rb", buffering=0) as file:
+        while chunk := file.read(CHUNK):
+            sha256.update(chunk)
+            crc = _codec().crc32(chunk, crc)
+            size += len(chunk)
+    return sha256.hexdigest() if (size, crc) == (member.size, member.crc) else None
 
 
 def require_sound(source: IO[bytes], name: str, size: int) -> None:

@@ -175,10 +175,18 @@ class Supply:
             content.copy_to(copy.write, advance)
         return path
 
-    def unpack(self, package: Package, folder: Path, advance: Advance, *, links: bool) -> list[Member]:
+    def unpack(
+        self,
+        package: Package,
+        folder: Path,
+        advance: Advance,
+        *,
+        links: bool,
+        shortcut: unpacker.Shortcut | None = None,
+    ) -> list[Member]:
         """Unpack the package's zip into the empty scratch *folder*."""
         bundle, file = self._required_carrier(package)
-        unpack = partial(unpacker.unpack, links=links, spread=package in self._outlasting)
+        unpack = partial(unpacker.unpack, links=links, spread=package in self._outlasting, shortcut=shortcut)
         with bundle.naming_volumes(), bundle.open(file) as source:
             if source.seekable():
                 advance = _reusing_memory(source, folder, advance)

@@ -2,7 +2,7 @@
 
     python -m tests.bench [--runs N] [--work DIR] [NAME]...
 
-It needs Linux, Python 3.11, real PyPI, openssl, strace, and about 25 GB in the work folder.
+It needs Linux, root, Python 3.11, real PyPI, openssl, strace, xfsprogs, and about 30 GB in the work folder.
 """
 
 import argparse
@@ -13,7 +13,18 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from tests.bench.work import BENCHMARKS, Comparison
+from tests.bench import media, models, work
+from tests.bench.work import Comparison
+
+BENCHMARKS = {
+    benchmark.__name__: benchmark
+    for benchmark in (
+        *(media.stick, media.slow_stick, media.second),
+        *(work.install, work.single, work.reinstall, work.status, work.start, work.programs, work.verify),
+        *(work.fetch, work.refetch, work.capped, work.memory, work.medium, work.scale),
+        *(models.models, models.large_model),
+    )
+}
 
 
 def main():
@@ -22,9 +33,9 @@ def main():
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--work", type=Path, help="kept afterwards, so that the next run need not fetch again")
     options = parser.parse_args()
-    work = (options.work or Path(tempfile.mkdtemp())).absolute()
-    work.mkdir(exist_ok=True)
-    os.chdir(work)
+    folder = (options.work or Path(tempfile.mkdtemp())).absolute()
+    folder.mkdir(exist_ok=True)
+    os.chdir(folder)
     for name in [name for name in os.environ if re.match("PIP_|UV_|BUNDLE_|VIRTUAL_ENV|PYTHON", name)]:
         del os.environ[name]
     os.environ.update(PIP_CONFIG_FILE=os.devnull, PIP_DISABLE_PIP_VERSION_CHECK="1", BUNDLE_CACHE_DIR="cache")
@@ -35,7 +46,7 @@ def main():
                 print(compare(result, options.runs) if isinstance(result, Comparison) else result, flush=True)
     finally:
         if not options.work:
-            shutil.rmtree(work)
+            shutil.rmtree(folder)
 
 
 def compare(comparison, runs):

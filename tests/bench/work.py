@@ -37,7 +37,7 @@ def fresh():
     os.mkdir("out")
 
 
-def timed(command, before="true"):
+def timed(command, before="true", cached="*/wheels/* cache/*/files/*"):
     """A function that gives the command's wall time, and the CPU time that it spent itself and in the kernel."""
 
     def measure():
@@ -45,7 +45,7 @@ def timed(command, before="true"):
         run(before)
         os.sync()
         # What was read long ago may have left the page cache, and one side would then read it in for the other.
-        run("cat */wheels/* cache/*/files/* 2>&1 || true")
+        run(f"cat {cached} 2>&1 || true")
         began = os.times()
         run(command)
         ended = os.times()
@@ -61,7 +61,7 @@ def peak(command):
     return f"{int(output.split()[-1]) * 1024 / 1e6:.0f} MB"
 
 
-def _installers(folder):
+def installers(folder):
     wheels = f"-q --no-index {folder}/wheels/*.whl"
     return {
         "install.pyz --no-check": timed(INSTALL.replace("cu117", folder)),
@@ -72,12 +72,44 @@ def _installers(folder):
 
 def install():
     run(f"{CU117} -o cu117")
-    yield Comparison("verify and install cu117", _installers("cu117"))
+    yield Comparison("verify and install cu117, on one disk", installers("cu117"))
 
 
 def single():
     run(f"{BUNDLE} fetch none nvidia-cublas-cu11==11.11.3.6 -q -o cublas")
-    yield Comparison("verify and install one wheel of 418 MB", _installers("cublas"))
+    yield Comparison("verify and install one wheel of 418 MB", installers("cublas"))
+
+
+def status():
+    run(f"{CU117} -o cu117 && {INSTALL.replace('out/v', 'kept')}")
+    files = "find kept -type f -not -path '*/.bundler/*' -print0 | xargs -0"
+    sides = {"bundle status": f"{BUNDLE} status -q --venv kept", "sha256sum": f"{files} sha256sum"}
+    yield Comparison(
+        "status of cu117", {name: timed(side, f"{files} cat", "/dev/null") for name, side in sides.items()}
+    )
+    shutil.rmtree("kept")
+
+
+def start():
+    def twenty(command):
+        return timed(f"for _ in $(seq 20); do {command}; done", cached="/dev/null")
+
+    yield Comparison("20 starts", {"bundle --help": twenty(f"{BUNDLE} --help"), "python": twenty(f"{PYTHON} -c pass")})
+
+
+def programs():
+    fetching = f"{BUNDLE} fetch none six -q --platform linux-x86_64 --python 3.11"
+    run(f"{fetching} -o plain && {fetching} --with python -o carrying")
+    sizes = [sum(path.stat().st_size for path in Path(folder).rglob("*")) for folder in ("carrying", "plain")]
+    yield f"--with python adds {(sizes[0] - sizes[1]) / 1e6:.0f} MB"
+    commands = {"install.sh": "sh carrying/install.sh", "install.pyz": f"{PYTHON} plain/install.pyz"}
+    yield Comparison(
+        "install six with a carried Python, and without",
+        {
+            name: timed(f"{command} -q --venv out/v", cached="carrying/programs/*/*")
+            for name, command in commands.items()
+        },
+    )
 
 
 def reinstall():
@@ -117,21 +149,6 @@ def capped():
     }
     yield Comparison("400, 100 and 40 MB at 20 MB/s a connection", sides)
     index.server.stop()
-
-
-def resolve():
-    Path("vllm.txt").write_text("torch==2.6.0\nvllm\n")
-    ours = (
-        f"{BUNDLE} fetch cu124 -r vllm.txt --source pypi --platform linux-x86_64 --python 3.12 --dry-run -q "
-        "--cache-dir out/cache"
-    )
-    uv = (
-        f"{UV} pip compile -q vllm.txt --only-binary :all: -p {PYTHON} --python-version 3.12 --python-platform "
-        "x86_64-manylinux_2_28"
-    )
-    yield Comparison(
-        "resolve torch 2.6.0 with vllm, cold", {"bundle fetch --dry-run": timed(ours), "uv pip compile": timed(uv)}
-    )
 
 
 def verify():
@@ -211,9 +228,3 @@ def scale():
             {name: timed(f"{BUNDLE} install out/b -q --venv out/v", f"{fetching} {name}") for name in names},
         )
     index.server.stop()
-
-
-BENCHMARKS = {
-    each.__name__: each
-    for each in (install, single, reinstall, fetch, refetch, capped, resolve, verify, memory, medium, scale)
-}

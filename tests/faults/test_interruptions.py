@@ -45,7 +45,7 @@ def models(pypi, serve, monkeypatch):
     pypi.add(wheel("app"))
     for version in "12":
         weights = noise(200_000, version)
-        hub.publish("lab/net", {"config.json": {}, "model.safetensors": weights, f"vocab{version}.txt": version})
+        hub.publish("lab/net", {"config.json": {}, "model.safetensors": weights, f"vocab{version}.txt": b"a"})
         Path("data").mkdir(exist_ok=True)
         Path("data/table.csv").write_text(version)
         # In a process of its own, as the hub's library reads its variables only once.

@@ -14,7 +14,7 @@ from installer.records import RecordEntry
 from bundler.errors import BundleError
 from bundler.events import Advance
 from bundler.format.manifest import Package
-from bundler.install.components import wheel_changes
+from bundler.install.components import shared_blocks, wheel_changes
 from bundler.install.components.wheel_changes import Present
 from bundler.install.installer import Entries, Finish, ForeignPackage, Installer, Plan, having
 from bundler.install.job import Change, InstallOptions
@@ -151,9 +151,12 @@ class WheelsInstaller(Installer):
         for distribution in self._leaving:
             root_entries.pop(key(ROLE, distribution.name), None)
 
+        site = self._python.schemes["platlib"]
+        other_sites = shared_blocks.sites_next_door(root, site, staging.scratch(site)) if self._arriving else []
+
         def unpack(package: Package, advance: Advance) -> tuple[Layout, str]:
-            scratch = staging.scratch(self._python.schemes["platlib"])
-            members = self.supply.unpack(package, scratch, advance, links=False)
+            scratch = staging.scratch(site)
+            members = shared_blocks.unpack_wheel(package, scratch, self.supply, other_sites, advance)
             layout = Layout(self.supply.file(package).name, scratch, members, self._python)
             return layout, layout.finish(self._is_requested(package))
 
