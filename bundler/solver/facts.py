@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from packaging.requirements import InvalidRequirement
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from bundler.archive.wheel import Metadata
@@ -162,12 +163,19 @@ class Facts:
         others = [want for want in stated if want.name != candidate.name]
         others += rules.unstated_needs(candidate, others, self.finder.releases)
         others += [Want(name) for name in rules.undeclared_imports(candidate) if self.is_available(name)]
-        others = list(overridden(others, self.problem.overrides, target))
+        others = [self._yielding_to_lock(want) for want in overridden(others, self.problem.overrides, target)]
 
         on_its_host = [want for want in others if not want.origin and _is_local(want)]
         if on_its_host and candidate.link.url:
             return Rejection("it needs a file on the machine where it was built", Cause.METADATA)
         return (*others, *own_extras)
+
+    def _yielding_to_lock(self, want: Want) -> Want:
+        if want.name not in self.problem.locked:
+            return want
+        pins = filter(None, (locked.pin for locked in self.standing(want.name)))
+        is_met = all(want.specifier.contains(pin, prereleases=True) for pin in pins)
+        return replace(want, url=None, specifier=want.specifier if is_met else SpecifierSet())
 
 
 def _is_local(want: Want) -> bool:

@@ -38,15 +38,30 @@ def remarks_on(choice: Choice, facts: Facts) -> Iterator[Note]:
         yield Note(name, f"{candidate} has no extra named {extra}", warning=True)
 
 
+def _stated_needs(facts: Facts, solution: Solution) -> Iterator[tuple[str, Want]]:
+    """Each requirement as a package's own metadata has it, with that package."""
+    for choice in solution.values():
+        metadata = facts.finder.metadata(choice.candidate, choice.extras)
+        for line in metadata.requirements(facts.finder.target, choice.extras):
+            yield str(choice.candidate), Want.of(line)
+
+
+def unmet_by_lock(facts: Facts, solution: Solution) -> Iterator[Note]:
+    """A lock may hold a release that another package rules out: on purpose, or because it is out of date."""
+    locked = (solution.keys() & facts.problem.locked) - {override.name for override in facts.problem.overrides}
+    for asker, want in _stated_needs(facts, solution) if locked else ():
+        if want.name in locked and not want.allows(solution[want.name].candidate.version):
+            words = f"{asker} needs {want}, and the bundle has {solution[want.name].candidate}"
+            yield Note("locked", words, warning=True)
+
+
 def overrides_applied(facts: Facts, solution: Solution) -> Iterator[Note]:
     """A note for each requirement that was replaced. It is a warning if the bundle does not meet the old one."""
-    overrides, target = facts.problem.overrides, facts.finder.target
+    overrides = facts.problem.overrides
     if not overrides:
         return
     stated = [(want.origin, want) for want in facts.problem.roots if want.origin]
-    for choice in solution.values():
-        lines = facts.finder.metadata(choice.candidate, choice.extras).requirements(target, choice.extras)
-        stated += [(str(choice.candidate), Want.of(line)) for line in lines]
+    stated += _stated_needs(facts, solution)
 
     for asker, want in stated:
         override = next((override for override in overrides if override.name == want.name), None)

@@ -23,6 +23,7 @@ class Problem:
     caps: Sequence[Cap] = ()  # besides those of the rules
     optional: Collection[Want] = ()  # the roots that are left out if no release of theirs suits the target
     kept: Mapping[str, Candidate] = field(default_factory=dict)  # tried first, without asking an index
+    locked: Collection[str] = ()  # the roots that are taken as they are, whatever other packages ask of them
     prereleases: bool = False
 
 

@@ -97,3 +97,9 @@ def test_an_override_takes_the_place_of_a_line_that_cannot_be_followed(pypi, fet
     pypi.add(wheel("lib"))
     fetch("none", "-r", write("r.txt", line), code=2)
     assert versions(plan("none", "-r", "r.txt", "--override", write("o.txt", "lib==1.0"))) == {"lib": "1.0"}
+
+
+def test_an_empty_file_gets_a_warning_and_saved_colours_do_no_harm(pypi, plan):
+    pypi.add(wheel("lib"))
+    result = plan("none", "-r", write("empty.txt", ""), "-r", write("r.txt", "\x1b[32m# saved\x1b[0m\rlib"))
+    assert (versions(result), notes(result, warning=True)) == ({"lib": "1.0"}, "empty.txt is empty")

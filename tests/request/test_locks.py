@@ -135,9 +135,19 @@ def test_a_lock_that_lacks_what_this_target_needs_says_what_to_add(pypi, fetch, 
         ("uv.lock", "version = 2", "not a uv.lock of version 1"),
         ("uv.lock", 'version = 1\n[[package]]\nname = "a"\nsource = {}', "source is of no kind"),
         ("pylock.toml", 'lock-version = "1.0"', "not a valid pylock.toml"),
+        ("poetry.lock", "", "poetry.lock is empty"),
         ("Pipfile.lock", "{", "not valid JSON"),
         ("Pipfile.lock", '{"default": {"a": {}}}', "default.a.version is missing"),
     ],
 )
 def test_a_damaged_lock_gets_one_message(fetch, name, content, words):
     assert words in fetch("-r", write(name, content), code=2).err
+
+
+def test_a_lock_that_a_package_disagrees_with_is_taken_with_a_warning(pypi, fetch, plan):
+    pypi.add(wheel("top", requires=["old<2", "far @ https://example.invalid/far-1.0-py3-none-any.whl"]))
+    pypi.add(wheel("old", "1"), wheel("old", "2"), wheel("far"))
+    path = write_pipfile_lock({"top": {"version": "==1.0"}, "old": {"version": "==2"}, "far": {"version": "==1.0"}})
+    for result in (plan("-r", path), fetch("-r", path).json):
+        assert versions(result) == {"top": "1.0", "old": "2", "far": "1.0"}
+        assert notes(result, warning=True) == "top 1.0 needs old<2, and the bundle has old 2"

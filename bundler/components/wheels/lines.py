@@ -15,6 +15,7 @@ from bundler.request.want import Want
 from bundler.solver.availability import WHERE_HINT, fault_of_line
 from bundler.solver.candidates import Cause, Rejection
 from bundler.solver.facts import Facts
+from bundler.solver.finder import is_source_url
 from bundler.solver.foresight import Foresight
 from bundler.solver.wheel_choice import with_newest_system
 from bundler.system import threads
@@ -36,6 +37,8 @@ def require_usable_lines(facts: Facts, inputs: Inputs, backend: str) -> None:
     Foresight(facts).expect_wants(facts.roots)
     lines = [want for want in facts.roots if want.origin and not (want.url or packages().in_family(want.name))]
     faults = _faults(facts, lines)
+    if not facts.finder.may_build:
+        faults |= dict.fromkeys(filter(is_source_url, facts.roots), Rejection("this is source code", Cause.SOURCE_ONLY))
     if not (faults or inputs.problems):
         return
 

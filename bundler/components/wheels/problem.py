@@ -101,6 +101,7 @@ class WheelRequest:
             caps=[adjustment.cap for adjustment in self.adjustments if not adjustment.add],
             optional=optional,
             kept=self._kept(source),
+            locked={want.name for want in settled.inputs.wants if settled.inputs.locked and want.applies(self._target)},
             prereleases=settled.request.pre or settled.inputs.pre,
         )
         return Facts(finder, problem)

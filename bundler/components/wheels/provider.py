@@ -62,7 +62,8 @@ class WheelsProvider(LeadingProvider):
         return file
 
     def confirm(self, environment: Environment, arrivals: Mapping[Package, Arrival]) -> Environment:
-        is_locked, overrides = bool(self._settled.request.locked), self._settled.inputs.overrides
+        inputs = self._settled.inputs
+        is_locked, overrides = bool(self._settled.request.locked) or inputs.locked, inputs.overrides
         return confirm_wheels(environment, arrivals, self._services, is_locked=is_locked, overrides=overrides)
 
     def generated_files(self, manifest: Manifest) -> dict[str, bytes]:

@@ -38,7 +38,7 @@ def plan_from_pylock(
     path: Path, target: Target, named_backends: Sequence[str], settled: SettledRequest, services: Services
 ) -> PlannedEnvironment:
     reading = start_reading(settled.request)
-    lock = PylockFile(load_toml(path), reading)
+    lock = PylockFile(load_toml(path), reading, with_own_project=reading.may_build)
     reading.require_choices_were_offered()
     for remark in reading.inputs.remarks:
         services.notes.tell("requirements", remark)

@@ -69,6 +69,7 @@ def _on_choices(request: WheelRequest, facts: Facts, solution: Solution) -> Iter
     for name in solution:
         yield from notes.overruled_caps(facts.all_caps(name), versions)
     yield from notes.overrides_applied(facts, solution)
+    yield from notes.unmet_by_lock(facts, solution)
     yield from (note for note in holdbacks.holdbacks(facts, solution) if note.subject != "torch")
 
     for name, choice in solution.items():

@@ -68,8 +68,9 @@ def _sections(file: InputFile) -> dict[str, yaml.Node]:
     try:
         document = yaml.compose(file.content.replace("\xa0", " "), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
-        hint = "mend that line. The usual causes are a tab, and a line that is indented unlike its neighbours"
-        raise UsageError(f"{file.path} is not valid YAML", " ".join(str(error).split()), hint=hint) from error
+        hint = "mend that line. The usual causes are a tab, a pasted code fence, and a line indented unlike the rest"
+        why = " ".join(str(error).replace('in "<unicode string>",', "at").split())
+        raise UsageError(f"{file.path} is not valid YAML", why, hint=hint) from error
     sections = dict(_pairs(document)) if isinstance(document, yaml.MappingNode) else {}
     if not isinstance(sections.get("dependencies"), yaml.SequenceNode):
         raise UsageError(

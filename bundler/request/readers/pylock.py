@@ -50,7 +50,7 @@ class PylockReader(Reader):
 class PylockFile:
     """A valid lock, with the extras and groups that were chosen of it."""
 
-    def __init__(self, document: Table, reading: Reading) -> None:
+    def __init__(self, document: Table, reading: Reading, *, with_own_project: bool = False) -> None:
         self.path = document.path
         try:
             self._lock = pylock.Pylock.from_dict(document.data)
@@ -64,9 +64,7 @@ class PylockFile:
         self._groups = default_groups | (reading.groups & groups)
 
         self.packages: Sequence[pylock.Package] = self._lock.packages
-        self._own_projects = [
-            package for package in self.packages if _is_own_project(package) and not reading.may_build
-        ]
+        self._own_projects = [package for package in self.packages if _is_own_project(package) and not with_own_project]
         for package in self._own_projects:
             reading.inputs.projects.append(self.path.parent)
             reading.inputs.remarks.append(f"carried what {package.name} needs: its own code is not in the bundle")

@@ -16,6 +16,7 @@ from bundler.errors import UsageError
 from bundler.net import urls
 from bundler.request.bad_lines import BadLine
 from bundler.request.inputs import Inputs
+from bundler.request.readers.table import plain_text
 from bundler.request.want import Want
 from bundler.system import limits, text
 
@@ -65,6 +66,7 @@ class Reader(ABC):
     """One format of file."""
 
     language: ClassVar[Language | None] = Language.PYTHON  # of the packages that it names
+    may_be_empty: ClassVar[bool] = False
 
     @abstractmethod
     def recognises(self, file: InputFile) -> bool:
@@ -116,10 +118,15 @@ class Reading:
             raise UsageError(f"{path} is a folder", hint=name_one_of(files_in(path)) or "name a file in it")
         self._already_read.add((real_path, role))
 
-        file = InputFile(path, re.sub(r"\r\n?", "\n", text.read_text(path)), role)
+        file = InputFile(path, plain_text(path), role)
         reader = next(reader for reader in self._readers if reader.recognises(file))
         if reader.language not in (None, self._language):
             raise _wrong_language(path, self._language)
+        if not file.content.strip():
+            if not reader.may_be_empty:
+                raise UsageError(f"{path} is empty", hint="have its tool write it again")
+            if role is Role.REQUIREMENT:
+                self.inputs.warnings.append(f"{path.name} is empty")
         self._open_paths.append(real_path)
         try:
             reader.read(file, self)

@@ -34,6 +34,8 @@ _OPTIONS = {*_OPTIONS_WITH_VALUES, *_OPTIONS_OF_NO_EFFECT, *_IGNORED_OPTIONS, "-
 
 
 class RequirementsTxtReader(Reader):
+    may_be_empty = True
+
     def recognises(self, file: InputFile) -> bool:
         return True
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,6 +21,7 @@ _TOML_SLIPS = (
     "mend that line. The usual causes are curly quotes, a pasted code fence or no-break space, an unfinished merge, "
     "and a Windows path that is not in single quotes"
 )
+_JSON_SLIPS = "The usual causes are an unfinished merge, a comment, a trailing comma and a pasted code fence"
 
 
 class Table:
@@ -113,8 +115,13 @@ def parse_toml(content: str, path: Path) -> Table:
         raise UsageError(f"{path} is not valid TOML", str(error), hint=_TOML_SLIPS) from error
 
 
+def plain_text(path: Path) -> str:
+    """With lines that end in \\n, and without the colours of a tool whose output was saved."""
+    return re.sub(r"\x1b\[[0-9;]*m", "", re.sub(r"\r\n?", "\n", text.read_text(path)))
+
+
 def load_toml(path: Path) -> Table:
-    return parse_toml(text.read_text(path), path)
+    return parse_toml(plain_text(path), path)
 
 
 def parse_json(content: str, path: Path) -> Table:
@@ -122,7 +129,7 @@ def parse_json(content: str, path: Path) -> Table:
     try:
         data = json.loads(content, parse_float=str)
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid JSON", str(error), hint=hint) from error
+        raise UsageError(f"{path} is not valid JSON", str(error), hint=f"{hint}. {_JSON_SLIPS}") from error
     if not isinstance(data, dict):
         raise UsageError(f"{path} should hold one JSON object", hint=hint)
     return Table(data, path)

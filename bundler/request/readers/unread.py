@@ -63,6 +63,7 @@ _FORMATS = (
 
 class UnreadFormatReader(Reader):
     language = None
+    may_be_empty = True
 
     def recognises(self, file: InputFile) -> bool:
         return bool(_formats_of(file))
