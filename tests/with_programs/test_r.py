@@ -8,12 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.fakes.archives import r_package
+from tests.fakes.archives import r_package, zipped
 from tests.fakes.r_world import TORCH_R
 from tests.helpers import AIR_GAP, BUNDLE, flip, shell, snapshot
 
 pytestmark = pytest.mark.system
 USE = "cat(middle::quadruple(2), torch::torch_tensor(c(1, 2, 3))$sum())"
+NO_CHANGE = r"Nothing to change|: [0-9]+ unchanged"
 
 
 @pytest.fixture
@@ -192,3 +193,20 @@ def test_a_downgrade_warns(fetch, install):
     shell("R", "CMD", "INSTALL", r_package("middle", "1.10").save(Path()))
     fetch("cu117")
     assert re.search("warning: middle 1.10 in .* is downgraded to 1.0", install("--no-check").err)
+
+
+def test_a_file_that_both_the_package_and_lantern_have_is_no_damage(fetch, install, r_world):
+    def publish_lantern(backend, files):
+        url = r_world.add_release("0.13.0", backend, {"LICENSE": "libtorch's"}).lantern_urls()[0]
+        r_world.publish(url, zipped({"lantern/lib/liblantern.so": "", **files}))
+
+    r_world.cran.archive(r_package("torch", "0.13.0", {"inst/include/lantern/types.h": "the package's"}))
+    publish_lantern("cu117", {"lantern/include/lantern/types.h": "another", "lantern/LICENSE": "lantern's own"})
+    fetch("cu117")
+    install("--no-check")
+    assert re.search(NO_CHANGE, install("--no-check").out)
+    publish_lantern("cpu", {})
+    fetch("cpu", "torch==0.13.0")
+    install("--no-check")
+    assert Path("my library/torch/include/lantern/types.h").read_text() == "the package's"
+    assert re.search(NO_CHANGE, install("--no-check").out)

@@ -1,6 +1,7 @@
 """The real R torch, with a real libtorch and lantern."""
 
 import os
+import re
 import tarfile
 from pathlib import Path
 
@@ -75,3 +76,4 @@ def test_r_trains_a_network_from_a_bundle_through_both_installers(lantern, tool,
         assert float(last_loss) < float(first_loss) / 50
         assert libraries_used == [str(library)]
         assert bundle("check", "--interpreter", rscript, "--json").json["ok"]
+        assert re.search(r"Nothing to change|: [0-9]+ unchanged", shell(*installer, "--no-check").out)

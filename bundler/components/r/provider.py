@@ -14,6 +14,7 @@ from bundler.components.libtorch.plan import abi_on
 from bundler.components.planned import Part, PlannedEnvironment
 from bundler.components.provider import Instructions, LeadingProvider, release_title
 from bundler.components.r import confirm, cran, indexes, plan, release
+from bundler.format import programs
 from bundler.format.manifest import Environment, File, Manifest, Package
 from bundler.net.link import Link
 from bundler.request.inputs import Inputs
@@ -80,6 +81,8 @@ class RProvider(LeadingProvider):
         }
 
     def instructions(self, manifest: Manifest) -> Instructions:
+        if any(environment.having(programs.PROGRAM) for environment in manifest.environments):
+            return Instructions()  # Python travels, and install.R would leave the programs out
         return Instructions(
             afterwards=["", "With no Python, type this instead:", "", "    Rscript --no-init-file install.R"]
         )

@@ -361,14 +361,19 @@ change <- function(plan, folders, library, home, in_package, given) {
     install_package(named, staging, library, work)
     write_receipt(file.path(staging, plan$Name[index]), "package", plan$SHA256[index])
   }
+  new_torch <- in_package && "torch" %in% plan$Name[packages]
+  # The package has lantern's headers too, and keeps its own: in two receipts, a file would look altered in one.
+  spared <- if (in_package) read_receipt(if (new_torch) file.path(staging, "torch") else home, "package")$files
+  spared <- grep("^lib/", as.character(spared), value = TRUE, invert = TRUE)
+  unlink(file.path(tree, spared))
   if (length(archives)) write_receipt(tree, "libraries", plan$SHA256[archives])
   moves <- NULL
-  if (in_package && "torch" %in% plan$Name[packages]) {
+  if (new_torch) {
     move_all(arrivals(tree, file.path(staging, "torch"), work))
   } else if (length(archives)) {
     receipt <- read_receipt(home, "libraries")
     old <- file.path(home, union(receipt$files, if (!isTRUE(receipt$intact)) unrecorded_libraries(home, in_package)))
-    old <- Filter(present, old)
+    old <- Filter(present, setdiff(old, file.path(home, spared)))
     moves <- rbind(cbind(old, file.path(home_work, seq_along(old))), arrivals(tree, home, home_work, old))
   }
   for (name in plan$Name[packages]) {

@@ -7,7 +7,7 @@ import re
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Sequence
+from typing import Collection, Sequence
 
 from bundler.format.manifest import Package
 from bundler.install import machine, toolkits
@@ -56,24 +56,37 @@ def plan_libraries(
 
 
 def stage_libraries(
-    packages: Sequence[Package], supply: Supply, staging: Staging, entries: dict[str, Entry], home: Home
+    packages: Sequence[Package],
+    supply: Supply,
+    staging: Staging,
+    entries: dict[str, Entry],
+    home: Home,
+    spared: Collection[Path] = (),
 ) -> None:
-    """Put these in the place of whatever build is in *home*."""
+    """Put these in the place of whatever build is in *home*, but for the *spared* files, which are somebody else's.
+
+    Each file goes into one entry. In two, it would look altered in one of them for ever.
+    """
+    taken = set(spared)
     old_entries = [entries.pop(entry_key) for entry_key in list(entries) if split_key(entry_key)[0] in ROLES]
     for entry in old_entries:
-        staging.remove_files(entry.paths(home.root))
+        staging.remove_files(path for path in entry.paths(home.root) if Path(path) not in taken)
     all_recorded = old_entries and all(entry.is_intact(home.root) for entry in old_entries)
     if not all_recorded:
         staging.remove_files(map(str, _unrecorded_libraries(home)))
 
     unpacked = trees.unpack(packages, supply, staging, home.root)
-    for package in packages:
+    for package in reversed(packages):  # where both have a file, R torch's own installer leaves lantern's
         tree = unpacked[package]
         # Before R torch 0.10 the lantern zip was flat.
         is_flat = package.role == "lantern" and not (tree.folder / "lib").is_dir()
         folder = home.folder / "lib" if is_flat else home.folder
+        stamps = {name: stamp for name, stamp in tree.stamps.items() if folder / name not in taken}
+        for name in tree.stamps.keys() - stamps.keys():
+            (tree.folder / name).unlink()
+        taken.update(folder / name for name in stamps)
         staging.add(tree.folder, folder)
-        entries[key(package.role, package.name)] = supply.entry(package, home.root, folder, tree.stamps)
+        entries[key(package.role, package.name)] = supply.entry(package, home.root, folder, stamps)
 
 
 def _unrecorded_libraries(home: Home) -> list[Path]:

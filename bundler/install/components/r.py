@@ -177,10 +177,19 @@ class RInstaller(Installer):
         return Change(package.name, "replace" if old_version else "install", package.version, previous=old_version)
 
     def stage(self, staging: Staging, entries: Entries) -> None:
-        if self._libraries:
-            libtorch.stage_libraries(self._libraries, self.supply, staging, entries[self._home.root], self._home)
         if self._arriving:
             self._stage_packages(staging, entries[self._library])
+        if self._libraries:
+            beside = entries[self._home.root]
+            spared = self._files_of_torch(beside)
+            libtorch.stage_libraries(self._libraries, self.supply, staging, beside, self._home, spared)
+
+    def _files_of_torch(self, entries: dict[str, Entry]) -> list[Path]:
+        """The package has lantern's headers too. The libraries in a pre-built one do give way to the archives'."""
+        entry = entries.get(key(_ROLE, "torch"))
+        if not (entry and self._home.ours_alone):
+            return []
+        return [self._home.folder / name for name in entry.files if not name.startswith("lib/")]
 
     def _stage_packages(self, staging: Staging, entries: dict[str, Entry]) -> None:
         built, downloads = staging.scratch(self._library), staging.scratch(self._library)
