@@ -27,13 +27,13 @@ class Browser:
     """It reaches the hosts, which bundle does not."""
 
     def __init__(self, r_world):
-        self._routes, self._closed = r_world.server.routes, closed_port()
-        r_world.flags = [flag.replace(r_world.server.url, self._closed) for flag in r_world.flags]
-        self.index_url = f"{self._closed}/cran/src/contrib/PACKAGES.gz"
+        self._routes, self.cran_host = r_world.server.routes, closed_port()
+        r_world.flags = [flag.replace(r_world.server.url, self.cran_host) for flag in r_world.flags]
+        self.index_url = f"{self.cran_host}/cran/src/contrib/PACKAGES.gz"
         Path("Downloads").mkdir()
 
     def save(self, url, name=None):
-        path = url.removeprefix(self._closed) if url.startswith(self._closed) else "/" + url.partition("://")[2]
+        path = url.removeprefix(self.cran_host) if url.startswith(self.cran_host) else "/" + url.partition("://")[2]
         Path("Downloads", name or url.rpartition("/")[2]).write_bytes(self._routes[path.replace("+", "%2B")])
 
 
@@ -99,3 +99,16 @@ def test_what_is_no_package_gets_a_clear_error(fetch, word, code, words):
     Archive("cut_1.0.tar.gz", r_package("cut").data[:60]).save(Path())
     Archive("source_1.0.zip", zipped({"source/DESCRIPTION": r_package("source").metadata})).save(Path())
     assert words in fetch(word, code=code).err
+
+
+def test_a_plan_from_where_cran_can_be_read_is_fetched_from_saved_files(fetch, bundle, r_world):
+    plan = fetch("luz", "--dry-run")
+    Path("plan.json").write_text(plan.out)
+    cran_host = r_world.server.url
+    browser = Browser(r_world)
+    for file in plan.json["files"]:
+        browser.save(file["url"].replace(cran_host, browser.cran_host))
+    r_world.server.seen.clear()
+    flags = ["--find-links", "Downloads", "--json", "-o", "b", *r_world.flags[2:]]
+    assert versions(bundle("fetch", "--locked", "plan.json", *flags).json) == versions(plan.json)
+    assert not r_world.server.seen

@@ -26,12 +26,12 @@ print(sys.base_prefix, ssl.create_default_context().cert_store_stats()["x509_ca"
 """
 
 
-def on_a_bare_machine(script, *arguments):
+def on_a_bare_machine(script, *arguments, more_tools=()):
     """With no network, no variables, and only base tools on PATH. The folder `stick`, if there, is read-only."""
     tools = Path("tools").absolute()
     if not tools.exists():
         tools.mkdir()
-        for name in BASE_TOOLS:
+        for name in (*BASE_TOOLS, *more_tools):
             (tools / name).symlink_to(shutil.which(name))
     mount = 'if [ -d stick ]; then mount --bind stick stick; mount -o remount,ro,noexec,bind stick; fi; exec "$@"'
     bare = ["env", "-i", f"PATH={tools}", f"HOME={os.getcwd()}", "sh", "-ec", script, "-", *arguments]
@@ -68,6 +68,21 @@ def test_ffmpeg_decodes_and_opencv_finds_its_libgl(fetch):
     assert Path("tone.raw").read_bytes() == samples
     loaded = on_a_bare_machine(""". v/bin/activate; python -c 'import cv2; print(open("/proc/self/maps").read())'""")
     assert "libGL.so.1" in loaded.out
+
+
+def test_r_packages_compile_and_run_where_there_is_no_r_and_no_compiler(bundle, r_world, shared_cache, tmp_path):
+    r_world.add_working_release(tmp_path / "c", backend="cpu")
+    request = ["cpu", "torch==0.13.0", "--kind", "r", "--with", "r-base", "--cache-dir", shared_cache]
+    flags = [flag for flag in r_world.flags if flag != "--no-installer"]
+    manifest = bundle("fetch", *request, *flags, "--json", "-o", "stick").json
+    assert "compiler" not in notes(manifest)
+    assert "install.R" not in Path("stick/README.txt").read_text()
+
+    install = "sh stick/install.sh --r-library r --json"
+    assert on_a_bare_machine(install, more_tools=["cp", "mv"]).json["check"][0]["status"] == "ok"
+    shutil.rmtree("stick")
+    code = "cat(middle::quadruple(2), torch::torch_tensor(c(1, 2, 3))$sum())"
+    assert on_a_bare_machine('. r/programs/activate; Rscript -e "$1"', code).out == "8 6"
 
 
 def test_install_cmd_runs_under_wine(fetch, tmp_path, monkeypatch):
