@@ -10,7 +10,7 @@ from tests.fakes.archives import Archive, r_package, zipped
 from tests.fakes.indexes import Cran
 from tests.fakes.r_world import shared_library
 from tests.fakes.server import closed_port
-from tests.helpers import filenames, notes, versions
+from tests.helpers import filenames, notes, reseal, versions
 
 needs_gcc = pytest.mark.skipif(sys.platform != "linux" or not shutil.which("g++"), reason="needs g++ on Linux")
 CDN = "https://torch-cdn.mlverse.org"
@@ -99,6 +99,18 @@ def test_the_whole_closure_travels_in_an_order_that_installs(fetch, r_world):
     assert "callr 3.7-1 needs R 3.4" in fetch("cu117", "--r-version", "3.3", code=6).err
     cran.add(r_package("modern", Imports="torch (>= 0.14.0)"))
     assert "modern needs torch (>= 0.14.0)" in fetch("cu117", "modern", code=3).err
+
+
+@pytest.mark.parametrize("names_recorded", [True, False])
+def test_an_update_keeps_its_bases_need_of_a_compiler(fetch, r_world, names_recorded):
+    r_world.add_release("0.13.0", "cu117")
+    r_world.cran.add(r_package("torch", "0.13.0", NeedsCompilation="yes"), r_package("luz"))
+    fetch("cu117")
+    Path("b").rename("old")
+    if not names_recorded:
+        reseal("old", lambda manifest: manifest["environments"][0]["needs"].pop("to_compile"))
+    needs = fetch("luz", "--base", "old").json["environments"][0]["needs"]
+    assert (needs["compiler"], needs["to_compile"]) == (True, ["torch"])
 
 
 def test_binaries_are_taken_for_the_targets_r_and_source_otherwise(fetch, r_world):

@@ -80,8 +80,12 @@ def test_a_tarball_from_git_takes_the_place_of_the_repositorys_and_says_the_rele
 
 
 def test_a_development_version_needs_a_lantern_of_its_own(fetch):
-    error = fetch(r_package("torch", "0.13.0.9000").save(Path()), code=3).err
-    assert "give your own builds with --libtorch and --lantern" in error
+    tarball = r_package("torch", "0.13.0.9000").save(Path())
+    assert "give your own builds with --libtorch and --lantern" in fetch(tarball, code=3).err
+    for name in ("libtorch.so", "liblantern.so"):
+        Path(name).write_bytes(shared_object())
+    chosen = versions(fetch(tarball, "--libtorch", "libtorch.so", "--lantern", "liblantern.so").json)
+    assert (chosen["torch"], chosen["lantern"]) == ("0.13.0.9000", "0.13.0.9000")
 
 
 @pytest.mark.parametrize(

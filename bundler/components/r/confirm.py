@@ -38,7 +38,9 @@ def confirm(
     needs = replace(environment.needs, compiler=False, to_compile=())
     kept = versions.keys() - {description.name for description in descriptions}
     if base and kept:
-        to_compile = tuple(name for name in base.needs.to_compile if name in kept)
+        # The first release recorded that a compiler is needed, but not for which packages.
+        compiled = base.needs.to_compile or (kept if base.needs.compiler else ())
+        to_compile = tuple(name for name in compiled if name in kept)
         needs = replace(needs, r_version=base.needs.r_version, r_series=base.needs.r_series, to_compile=to_compile)
     brings_r = bool(programs.program_named(programs.R, environment))  # which brings make and its own compilers
     needs = with_needs_of(descriptions, needs, brings_r=brings_r)
