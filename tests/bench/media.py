@@ -71,7 +71,8 @@ def _second_beside_uv(folder):
 
     def uv(name):
         venv, cache = f"{folder}/uv/{name}", f"--cache-dir {folder}/uv/cache"
-        return f"{UV} venv -q {cache} -p {PYTHON} {venv} && {UV} pip install -q {cache} -p {venv} cu117/wheels/* --no-index"
+        installing = f"{UV} pip install -q {cache} -p {venv} --no-index cu117/wheels/*"
+        return f"{UV} venv -q {cache} -p {PYTHON} {venv} && {installing}"
 
     run(f"{ours('first')} && {uv('first')}")
     tidy = f"rm -rf {folder}/*/second"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import AIR_GAP, LINUX, evaluate, python_in, shell, snapshot
+from tests.helpers import AIR_GAP, LINUX, evaluate, python_in, shell, site_of, snapshot
 
 pytestmark = pytest.mark.real
 MODEL = """
@@ -33,6 +33,39 @@ def test_it_crosses_installs_offline_and_takes_updates(fetch):
     for update in ("small", "models"):
         shell(*AIR_GAP, sys.executable, "-S", f"{update}/install.pyz", "--venv", "v", "--no-check")
     assert evaluate("v", MODEL) == "(1, 8)"
+
+
+def test_it_is_updated_found_edited_and_rolled_back_and_computes_at_each_step(fetch):
+    def offline(*words, code=0):
+        return shell(*AIR_GAP, sys.executable, "-S", *words, "--venv", "v", "--json", code=code).json
+
+    def computes_with():
+        return evaluate("v", "import numpy, torch; print(torch.ones(3).sum().numpy(), numpy.__version__)")
+
+    fetch("cu117", "torch", "numpy==1.26.4", *LINUX)
+    fetch("numpy==1.24.4", "--base", "b", o="update")
+    offline("b/install.pyz", "--no-check")
+    assert computes_with() == "3.0 1.26.4"
+    assert shell("sh", "-c", ". v/bin/activate; pip --version").out.split()[3].startswith(os.path.abspath("v"))
+
+    offline("update/install.pyz", "--no-check")
+    assert computes_with() == "3.0 1.24.4"
+    shutil.copy("b/install.pyz", "install.pyz")
+    shutil.rmtree("b")
+    shutil.rmtree("update")
+
+    module = site_of("v") / "torch/nn/modules/batchnorm.py"
+    original = module.read_bytes()
+    module.write_bytes(original.replace(b"1e-5", b"1e-2"))
+    (difference,) = offline("install.pyz", "status", code=5)["differences"]
+    assert (Path(difference["path"]).name, difference["kind"]) == ("batchnorm.py", "changed")
+    assert computes_with() == "3.0 1.24.4"
+    assert "batchnorm.py was changed" in offline("install.pyz", "rollback", code=5)["error"]["why"][0]
+
+    module.write_bytes(original)
+    offline("install.pyz", "rollback")
+    assert computes_with() == "3.0 1.26.4"
+    assert offline("install.pyz", "status")["ok"]
 
 
 def test_plain_pip_installs_the_folder(fetch):
