@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import partial
-from itertools import count
+from itertools import count, dropwhile
 from typing import Protocol
 
 from bundler.components.wheels.adjustments import Adjustment
@@ -52,6 +52,7 @@ class _Step:
     setback: tuple[int, ...]  # the failure's progress, negated, so that the furthest sorts first
     cost: int
     serial: int
+    trail: tuple[Failure, ...] = field(compare=False)  # those that led here; the last is the one to remedy
     take: Callable[[], _Result | None] = field(compare=False)
 
 
@@ -74,7 +75,7 @@ class _Search:
         self._tried: list[str] = []
 
     def run(self, first_failure: Failure) -> Adjustments:
-        self._offer_remedies(first_failure, (), cost=0)
+        self._offer_remedies((first_failure,), (), cost=0)
         try:
             while self._steps:
                 step = heapq.heappop(self._steps)
@@ -82,17 +83,25 @@ class _Search:
                 if result and result.outcome is Verdict.PASSES:
                     return self._without_needless(result.adjustments)
                 if result and isinstance(result.outcome, Failure):
-                    self._offer_remedies(result.outcome, result.adjustments, step.cost + 1)
+                    self._abandon_detour(step.trail, result.outcome)
+                    self._offer_remedies((*step.trail, result.outcome), result.adjustments, step.cost + 1)
         except _OutOfAttemptsError as error:
             self._tried.append(f"stopped after {MOST_ATTEMPTS} attempts")
             raise FailedCheckError(first_failure, *self._account(), is_cut_short=True) from error
         raise FailedCheckError(first_failure, *self._account())
 
-    def _offer_remedies(self, failure: Failure, adjustments: Adjustments, cost: int) -> None:
+    def _abandon_detour(self, trail: Sequence[Failure], failure: Failure) -> None:
+        """If an earlier fault is back, those since then only hid it, and other ways around them lead here too."""
+        detour = list(dropwhile(lambda earlier: not earlier.is_same_fault(failure), trail))[1:]
+        self._steps = [step for step in self._steps if not any(step.trail[-1] is passed for passed in detour)]
+        heapq.heapify(self._steps)
+
+    def _offer_remedies(self, trail: tuple[Failure, ...], adjustments: Adjustments, cost: int) -> None:
+        failure = trail[-1]
         # Padded, since a shorter tuple sorts first, and a failure with no progress has come the least far.
         setback = (*(-number for number in failure.progress), 1)
         for rank, remedy in enumerate(self._remedies(failure, adjustments)):
-            heapq.heappush(self._steps, _Step(setback, cost + rank, next(self._serials), remedy))
+            heapq.heappush(self._steps, _Step(setback, cost + rank, next(self._serials), trail, remedy))
 
     def _remedies(self, failure: Failure, adjustments: Adjustments) -> Iterator[Callable[[], _Result | None]]:
         if failure.missing_module:

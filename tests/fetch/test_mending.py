@@ -107,6 +107,20 @@ def test_a_search_that_finds_nothing_gives_the_first_error_and_what_was_tried():
     assert not refusal.value.is_cut_short
 
 
+def test_faults_that_only_hid_the_first_are_not_mended_in_every_way_there_is():
+    def judge(app, hub, lib):
+        if app < 3 and hub > 45:
+            return fault("old app, new hub", "hub", "lib", progress=(1,))
+        return fault("hopeless", "app", progress=(2,))
+
+    world = World({"app": 3, "hub": 50, "lib": 50}, judge)
+    with pytest.raises(FailedCheckError) as refusal:
+        world.mended()
+
+    assert not refusal.value.is_cut_short
+    assert not [line for line in refusal.value.why if "tried lib" in line]
+
+
 def test_a_search_with_no_end_is_cut_short_and_says_so():
     world = World({"app": 500}, lambda app: fault(f"fault {app}", "app"))
 
