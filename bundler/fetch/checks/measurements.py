@@ -45,7 +45,8 @@ class MeasurementsCheck:
             return
         what = f"no release of {package.name} is known to work beside torch {text.minor(torch_version)}"
         why = f"with {measurement.version}, {measurement.evidence}"
-        is_certain = measurement.outcome == measured.FAILS and Version(package.version) <= Version(measurement.version)
+        planned, failed = Version(package.version), Version(measurement.version)
+        is_certain = planned == failed or (planned < failed and measurement.outcome == measured.FAILS)
         # One that only comes as a dependency may never be imported.
         if is_certain and package.requested and not self.force:
             raise NoSolutionError(

@@ -69,6 +69,14 @@ def test_a_package_that_was_measured_never_to_work_is_refused_only_when_it_is_as
         assert "no release of hopeless is known to work" in notes(fetch("cu117", *request, *LINUX).json, warning=True)
 
 
+def test_where_the_search_was_cut_short_only_the_release_that_was_seen_to_fail_is_refused(index, fetch):
+    measured.path_for("2.0.1").write_text(ROWS.replace('"fails"', '"unsettled"'))
+    index.add(wheel("hopeless", "0.9", ["torch"]))
+
+    fetch("cu117", "hopeless", *LINUX, code=3)
+    assert "no release of hopeless is known to work" in notes(fetch("cu117", "hopeless<1", *LINUX).json, warning=True)
+
+
 def test_a_rehearsal_is_suggested_for_an_unmeasured_package_that_is_much_younger_than_its_torch(index, fetch):
     index.add(wheel("young", requires=["speech"]), wheel("unrelated"), upload_time="2026-01-01T00:00:00Z")
     index.add(wheel("peer", requires=["torch"]), upload_time="2023-09-01T00:00:00Z")
