@@ -22,6 +22,11 @@ _HOME_VARIABLES = ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TMPDIR")
 _USERS_SETTINGS = re.compile(r"_?(CONDA|MAMBA)|XDG_|PYTHON")
 
 
+def prefix_in(programs: Path) -> Path:
+    """On Windows it lies deeper: a python.exe takes a pyvenv.cfg in the folder above its own for its own."""
+    return programs / "conda" if os.name == "nt" else programs
+
+
 def python_in(prefix: Path) -> Path:
     return prefix / "python.exe" if os.name == "nt" else prefix / "bin" / "python"
 

@@ -117,7 +117,7 @@ def is_conda(folder: Path) -> bool:
 
 
 def is_same_folder(path: str | Path, other: Path) -> bool:
-    return os.path.isdir(path) and os.path.samefile(path, other)
+    return os.path.isdir(path) and os.path.isdir(other) and os.path.samefile(path, other)
 
 
 def lies_apart(folder: Path, root: Path) -> bool:

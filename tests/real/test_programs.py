@@ -8,17 +8,25 @@ import struct
 import sys
 import tarfile
 import wave
+from importlib import resources
 from pathlib import Path
 from subprocess import check_output
 
 import pytest
 
-from tests.helpers import AIR_GAP, LINUX, ROOT, notes, shell
+from tests.fakes.archives import zipped
+from tests.helpers import AIR_GAP, LINUX, ROOT, flip, notes, shell
 
 pytestmark = [pytest.mark.real, pytest.mark.system]
 
 BASE_TOOLS = ("sh", "cat", "chmod", "df", "dirname", "env", "ln", "mkdir", "rm", "sha256sum", "tail", "uname")
 FORMAT_1 = "7eea397"
+CERTUTIL = """
+import _sha256, sys
+print(f"SHA256 hash of {sys.argv[2]}:")
+print(_sha256.sha256(open(sys.argv[2], "rb").read()).hexdigest())
+print("CertUtil: -hashfile command completed successfully.")
+"""
 STANDARD_LIBRARY = """
 import ctypes, curses, sqlite3, ssl, sys, zoneinfo
 curses.setupterm("xterm"), zoneinfo.ZoneInfo("Asia/Tokyo"), sqlite3.connect(":memory:").execute("select 1")
@@ -85,17 +93,35 @@ def test_r_packages_compile_and_run_where_there_is_no_r_and_no_compiler(bundle, 
     assert on_a_bare_machine('. r/programs/activate; Rscript -e "$1"', code).out == "8 6"
 
 
-def test_install_cmd_runs_under_wine(fetch, tmp_path, monkeypatch):
+def fill_gaps_in_wine(python, prefix, monkeypatch):
+    """Its certutil and PowerShell do nothing, and micromamba trips over a fault of its C runtime's _wgetenv_s."""
+    system = prefix / "drive_c/windows/system32"
+    launcher = (resources.files("distlib") / "t64.exe").read_bytes()
+    program = launcher + f'#!"Z:{python}" -IS\n'.encode() + zipped({"__main__.py": CERTUTIL})
+    (system / "certutil.exe").write_bytes(program)
+    shutil.copy(python.with_name("ucrtbase.dll"), system)
+    monkeypatch.setenv("WINEDLLOVERRIDES", "certutil.exe=n;ucrtbase=n")
+
+
+def test_install_cmd_runs_under_wine(fetch, tool, tmp_path, monkeypatch):
     monkeypatch.setenv("WINEPREFIX", str(tmp_path / "wine"))
     monkeypatch.setenv("WINEDEBUG", "-all")
     fetch("none", "six", "--with", "python", "--platform", "windows-x86_64", "--python", "3.11", o="stick")
     wine = [*AIR_GAP, "sh", "-c", 'cat /dev/null | wine "$@"; status=$?; wineserver -w; exit $status', "-"]
+    install = [*wine, "cmd", "/c", "stick\\install.cmd", "--venv", "C:\\my env"]
+    assert "the files cannot be checked, so they are not run" in shell(*install, code=1).err
+    fill_gaps_in_wine(tool("windows-python/python.exe"), tmp_path / "wine", monkeypatch)
 
-    shell(*wine, "cmd", "/c", "stick\\install.cmd", "--venv", "C:\\my env")
+    flip("stick/programs/win-64/micromamba.exe", 999)
+    assert "micromamba.exe is altered" in shell(*install, code=5).err
+    flip("stick/programs/win-64/micromamba.exe", 999)
+    shell(*install)
+    shell(*wine, "C:\\my env\\Scripts\\python.exe", "stick/install.pyz", "status", "--venv", "C:\\my env")
     shutil.rmtree("stick")
 
-    code = "import six, sqlite3, ssl, sys; print(sys.base_prefix)"
-    assert shell(*wine, "C:\\my env\\Scripts\\python.exe", "-c", code).out.strip() == "C:\\my env\\programs"
+    code = "import sqlite3, ssl, sys, zoneinfo; zoneinfo.ZoneInfo('Asia/Tokyo'); print(sys.prefix)"
+    for folder, prefix in (("Scripts", "C:\\my env"), ("programs\\conda", "C:\\my env\\programs\\conda")):
+        assert shell(*wine, f"C:\\my env\\{folder}\\python.exe", "-c", code).out.strip() == prefix
 
 
 def test_a_host_that_lacks_the_targets_python_rehearses_with_conda_forges(fetch, monkeypatch):

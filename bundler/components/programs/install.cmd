@@ -103,7 +103,7 @@ goto refuse_file
 :look_in
 call :copy_if_sound "%~1\%_file%"
 for /d %%s in ("%~1\*.starter") do call :copy_if_sound "%%~s\%_file%"
-call :copy_if_sound "%~1\programs\.archives\%_name%"
+call :copy_if_sound "%~1\programs\conda\.archives\%_name%"
 call :copy_if_sound "%~1\%_name%"
 exit /b 0
 
@@ -123,6 +123,8 @@ set "_file=install.pyz"
 set "_copy=%_work%\install.pyz"
 set "_taken="
 set "_unsound="
+call :copy_if_sound "%_script:~0,-4%.pyz"
+call :copy_if_sound "%_here%\install.pyz"
 for %%p in ("%_here%\*install.pyz") do call :copy_if_sound "%%~p"
 if defined _taken exit /b 0
 

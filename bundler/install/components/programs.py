@@ -43,6 +43,7 @@ from bundler.system import disk, text
 from bundler.target.model import Target
 
 _FOLDER_KEY = key("environment", "programs")  # for the files that linking makes, and no package lists
+_TIME_ZONES = "share/zoneinfo"
 _CHECK = """
 import ctypes, sqlite3, ssl, sys
 ssl.create_default_context(), sqlite3.connect(":memory:").execute("select 1")
@@ -64,7 +65,7 @@ class ProgramsInstaller(Installer):
         self._has_venv = any(component.needs_python for component in components)
         self._is_for_r = any(component.needs_r for component in components)
         self._root = self._choose_root()
-        self._prefix = self._root / FOLDER
+        self._prefix = micromamba.prefix_in(self._root / FOLDER)
 
         if python := program_named(PYTHON, self.environment):
             suffix = "t" if self.environment.target.python_series.endswith("t") else ""
@@ -196,7 +197,7 @@ class ProgramsInstaller(Installer):
         for archive in archives.values():
             archive.rename(self._prefix / ARCHIVES / archive.name)
         self._write_beside_packages()
-        return self._with_files(new_entries, archives, users_files)
+        return self._with_files(new_entries, archives, users_files, self._stage_time_zones(staging))
 
     def _new_entries(self) -> dict[str, Entry]:
         """Without their files, and in the order of linking."""
@@ -247,6 +248,15 @@ class ProgramsInstaller(Installer):
         script_name, script = additions.standalone_script(self._additions())
         (self._prefix / script_name).write_bytes(script)
 
+    def _stage_time_zones(self, staging: Staging) -> dict[str, Stamp]:
+        """On Windows, conda's Python looks for them in the venv that it runs in. Paths start at the prefix."""
+        if not (os.name == "nt" and self._has_venv and (self._prefix / _TIME_ZONES).is_dir()):
+            return {}
+        copy = staging.staged(self._root / _TIME_ZONES)
+        shutil.copytree(self._prefix / _TIME_ZONES, copy)
+        way_there = Path(os.path.relpath(self._root / _TIME_ZONES, self._prefix)).as_posix()
+        return {f"{way_there}/{name}": stamp for name, stamp in stamp_tree(copy).items()}
+
     def _additions(self, *first_on_path: Path) -> Additions:
         libraries = self._prefix / program_files.LIBRARIES
         return Additions(
@@ -256,7 +266,11 @@ class ProgramsInstaller(Installer):
         )
 
     def _with_files(
-        self, new_entries: Mapping[str, Entry], archives: Mapping[str, Path], users_files: set[str]
+        self,
+        new_entries: Mapping[str, Entry],
+        archives: Mapping[str, Path],
+        users_files: set[str],
+        outside: Mapping[str, Stamp],
     ) -> dict[str, Entry]:
         owners = {name: key(PROGRAM, owner) for name, owner in program_files.owners_of_files(self._prefix).items()}
         owners.update({f"{ARCHIVES}/{archive.name}": entry_key for entry_key, archive in archives.items()})
@@ -264,27 +278,31 @@ class ProgramsInstaller(Installer):
         for name, stamp in stamp_tree(self._prefix).items():
             if name in owners or name not in users_files:
                 stamps[owners[name] if owners.get(name) in new_entries else _FOLDER_KEY][name] = stamp
-        folder = Entry(version="", sha256="", folder=FOLDER, names_root=str(self._root), essential=True)
+        stamps[_FOLDER_KEY].update(outside)
+        place = self._prefix.relative_to(self._root).as_posix()
+        folder = Entry(version="", sha256="", folder=place, names_root=str(self._root), essential=True)
         every_entry = {**new_entries, _FOLDER_KEY: folder}
         return {name: replace(entry, files=written(stamps[name])) for name, entry in every_entry.items()}
 
     def finish(self) -> Finish:
-        steps = [self._check_python()] if self.options.check and self._has_venv else []
         venv = self.provided.venv
+        stands_on_ours = bool(venv and venvs.is_same_folder(venv.base_prefix, self._prefix))
+        python = venv.executable if venv and stands_on_ours else micromamba.python_in(self._prefix)
+        steps = [_check_python(python)] if self.options.check and self._has_venv else []
         if venv and venv.is_venv:
-            if not venvs.is_same_folder(venv.base_prefix, self._prefix):
+            if not stands_on_ours:
                 self.notices.tell("python", f"{self._root} keeps its own Python, and does not use the bundle's")
             return Finish(steps)
         script = text.quoted(self._prefix / "activate")
         return Finish(steps, [f"Put its programs on PATH with: {script if os.name == 'nt' else f'. {script}'}"])
 
-    def _check_python(self) -> Step:
-        name = "Python's own libraries"
-        command = [str(micromamba.python_in(self._prefix)), "-I", "-B", "-c", _CHECK]
-        run = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL)
-        if run.returncode:
-            return Step(name, "failed", " ".join(text.decode(run.stderr).strip().splitlines()[-1:]))
-        return Step(name, "ok")
+
+def _check_python(python: Path) -> Step:
+    name = "Python's own libraries"
+    run = subprocess.run([str(python), "-I", "-B", "-c", _CHECK], capture_output=True, stdin=subprocess.DEVNULL)
+    if run.returncode:
+        return Step(name, "failed", " ".join(text.decode(run.stderr).strip().splitlines()[-1:]))
+    return Step(name, "ok")
 
 
 def _is_ours(entry_key: str) -> bool:

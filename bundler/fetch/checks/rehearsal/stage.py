@@ -75,7 +75,8 @@ def perform(orders: Orders, venv: Path, work_folder: Path, sandbox: Sandbox, *, 
     orders_path.write_text(json.dumps(written_orders), "utf-8")
 
     python = python_in(venv)
-    search_path = [python.parent, *micromamba.command_folders(venv / programs.FOLDER), os.defpath]
+    prefix = micromamba.prefix_in(venv / programs.FOLDER)
+    search_path = [python.parent, *micromamba.command_folders(prefix), os.defpath]
     variables = {
         "PATH": os.pathsep.join(map(str, search_path)),
         "VIRTUAL_ENV": str(venv),
@@ -84,7 +85,7 @@ def perform(orders: Orders, venv: Path, work_folder: Path, sandbox: Sandbox, *, 
     }
     if hide_gpus:
         variables |= {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""}
-    ended = sandbox.run([*_activating(venv), python, "-I", _STAGE_SCRIPT, orders_path], work_folder, variables)
+    ended = sandbox.run([*_activating(prefix), python, "-I", _STAGE_SCRIPT, orders_path], work_folder, variables)
 
     lines = report_path.read_bytes().splitlines()
     latest = {report.name: report for report in (msgspec.json.decode(line, type=StepReport) for line in lines)}
@@ -98,9 +99,9 @@ def perform(orders: Orders, venv: Path, work_folder: Path, sandbox: Sandbox, *, 
     return reports
 
 
-def _activating(venv: Path) -> list[str | Path]:
+def _activating(prefix: Path) -> list[str | Path]:
     """The start of a command that runs with the variables and the libraries of the carried programs."""
-    script = venv / programs.FOLDER / "activate"
+    script = prefix / "activate"
     return ["sh", "-c", '. "$0" && exec "$@"', script] if script.is_file() else []
 
 
