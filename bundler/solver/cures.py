@@ -47,7 +47,18 @@ def by_building(facts: Facts, proof: Proof) -> str | None:
         return None
     names = [name for name, choice in outcome.items() if choice.candidate.is_source]
     code = "its code" if len(names) == 1 else "their code"
-    return f"add --build-sdists to build {text.listing(names)} here, which runs {code}; everything else agrees"
+    hint = f"add --build-sdists to build {text.listing(names)} here, which runs {code}; everything else agrees"
+    # The chain follows the newest release, and the cure may well be for an older one.
+    older = [str(outcome[name].candidate) for name in _roots_held_back(facts, proof, outcome)]
+    return f"{hint}, with {text.listing(older)}" if older else hint
+
+
+def _roots_held_back(facts: Facts, proof: Proof, solution: Solution) -> Iterator[str]:
+    for name in dict.fromkeys(want.name for want in proof.wants if want.origin and want in facts.roots):
+        listing = facts.listing(name)
+        best = facts.best(listing, listing.meeting_all(facts.standing(name)))
+        if best and best[1].version > solution[name].candidate.version:
+            yield name
 
 
 def _source_in_the_way(facts: Facts, proof: Proof) -> Iterator[Candidate]:

@@ -36,7 +36,7 @@ def refusal(facts: Facts, proof: Proof, cures: Sequence[Cure] = CURES) -> Bundle
     unavailable = [name for name, rejection in chain.dead_ends.items() if rejection]
     names = (unavailable or list(chain.dead_ends) or sorted(proof.names))[:_NAMED]
     what = f"no version of {text.listing(names, 'or')} suits {facts.finder.target.describe()}"
-    if not unavailable:
+    if chain.causes <= {Cause.RULES}:  # the target is not to blame
         what = f"no version of {text.listing(names, 'or')} meets every requirement on it"
     if Cause.HASH in chain.causes:
         return IntegrityError(what, *chain.lines, hint="the hashes may have been made for another platform or index")

@@ -78,7 +78,7 @@ def _no_backend(builds: Sequence[Build], target: Target) -> UsageError:
     ]
     return UsageError(
         "name a backend: which build of torch does the target need?",
-        *rows,
+        *(rows or ["the catalog lacks this torch, so name the build that it was used with, like cpu, cu102 or cu111"]),
         f"{'auto':<10} the best for --gpu and --driver, or for this machine",
         f"{'none':<10} no torch, just the packages named",
         hint="for example `bundle fetch cu126`; `bundle probe --script` makes a script that describes the target",

@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from bundler.errors import UsageError
+from bundler.request.model import Request
+from bundler.request.reading import read_r_requirements
 from bundler.target.model import Target
 from tests.fakes.archives import family_wheel, sdist, wheel
 from tests.helpers import LINUX, notes, shell, versions
@@ -151,3 +154,24 @@ def test_a_lock_that_a_package_disagrees_with_is_taken_with_a_warning(pypi, fetc
     for result in (plan("-r", path), fetch("-r", path).json):
         assert versions(result) == {"top": "1.0", "old": "2", "far": "1.0"}
         assert notes(result, warning=True) == "top 1.0 needs old<2, and the bundle has old 2"
+
+
+def write_renv_lock(**packages):
+    r = {"Version": "4.3.1", "Repositories": [{"Name": "CRAN", "URL": "https://cran.example.invalid"}]}
+    return write("renv.lock", json.dumps({"R": r, "Packages": packages}))
+
+
+def test_a_renv_lock_gives_its_packages_its_r_and_its_repository():
+    path = write_renv_lock(luz={"Version": "0.4.0", "Source": "Repository", "Repository": "RSPM"})
+    inputs = read_r_requirements(Request(requirement_files=path))
+    assert inputs.r_packages == ["luz==0.4.0"]
+    assert (inputs.target_defaults["r_version"].value, inputs.cran_url.value) == (
+        "4.3.1",
+        "https://cran.example.invalid",
+    )
+
+
+def test_an_r_package_from_elsewhere_is_never_taken_from_cran():
+    path = write_renv_lock(luz={"Version": "0.4.0", "Source": "GitHub"})
+    with pytest.raises(UsageError, match=r"luz 0\.4\.0: it comes from GitHub"):
+        read_r_requirements(Request(requirement_files=path))

@@ -168,7 +168,13 @@ class _TorchSearch:
 
         if self._settled.is_trial:
             return refusal(facts, proof, cures=())
-        return refusals.torch_refusal(facts, proof, self._backend, facts_for)
+        error = refusals.torch_refusal(facts, proof, self._backend, facts_for)
+        if self._settled.request.source == "pypi" and "torch" in proof.rejections:
+            outcome = cures.trial(facts_for(self._backend))
+            if isinstance(outcome, dict) and "torch" in outcome:
+                build = f"{outcome['torch'].candidate} for {self._backend}"
+                error.hint = f"leave out `--source pypi`: the PyTorch index has {build}"
+        return error
 
     def _refusal_without_index(self, facts: Facts, proof: Proof, error: NetworkError) -> BundleError:
         if self._backend not in torch.backends():
