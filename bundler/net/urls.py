@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import unquote, urljoin, urlsplit
+from urllib.parse import SplitResult, unquote, urljoin, urlsplit
 from urllib.request import url2pathname
 
 from bundler.errors import UsageError
@@ -51,26 +51,37 @@ def is_web_address(url: str) -> bool:
 def check_url(url: str) -> str:
     if is_web_address(url) or url.lower().startswith("file:"):
         return url
+    raise _not_a_url(url)
+
+
+def _not_a_url(url: str) -> UsageError:
     # With a / or # in a password, nothing tells where the password ends, so show none of what precedes the @.
     shown = redact(url.rpartition("@")[2])
-    raise UsageError(
+    return UsageError(
         f"{shown!r} is not a valid URL", hint="begin it with https://, and percent-encode any / # or ? in a password"
     )
+
+
+def _parts(url: str) -> SplitResult:
+    try:
+        return urlsplit(url)
+    except ValueError as error:
+        raise _not_a_url(url) from error
 
 
 def local_path(location: str, base: Path = Path()) -> Path:
     """The path that a file: URL or a plain path stands for."""
     if location.lower().startswith("file:"):
-        return base / url2pathname(urlsplit(location).path)
+        return base / url2pathname(_parts(location).path)
     return base / os.path.expanduser(location)
 
 
 def host(url: str) -> str:
-    return urlsplit(url).netloc.rpartition("@")[2]
+    return _parts(url).netloc.rpartition("@")[2]
 
 
 def filename(url: str) -> str:
-    return unquote(urlsplit(url).path.rstrip("/").rpartition("/")[2])
+    return unquote(_parts(url).path.rstrip("/").rpartition("/")[2])
 
 
 def _swap_prefix(url: str, pairs: Iterable[tuple[str, str]]) -> str | None:

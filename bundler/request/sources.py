@@ -72,8 +72,7 @@ def sources_for(request: Request, inputs: Inputs, usual_channel: str, session: S
 
 def is_for_torch(url: str) -> bool:
     """Whether an address is on the PyTorch index, or on a copy of it."""
-    backend, _ = backends.in_url(url)
-    return _is_official(url) or _is_torch_page(url) or bool(backend and "/whl/" in url)
+    return _is_official(url) or _is_torch_page(url) or ("/whl/" in url and bool(backends.in_url(url)[0]))
 
 
 def chooses_torch_source(request: Request) -> bool:

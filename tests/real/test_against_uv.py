@@ -30,6 +30,7 @@ ACROSS_TARGETS = [
 
 # These have more than one solution that cannot be bettered, and uv comes to another than ours.
 WITH_RIVAL_SOLUTIONS = ("llama-factory", "s3fs")
+LEFT_TO_THE_BENCHMARK = ("boto3-refuted", "vllm-refuted", "old-vllm", "langchain", "llama-index", "protobuf")  # slow
 
 
 @pytest.fixture(autouse=True)
@@ -38,15 +39,13 @@ def as_for_one_user(isolated, shared_cache, monkeypatch):
     monkeypatch.setenv("MACOSX_DEPLOYMENT_TARGET", "14.0")
 
 
-@pytest.mark.parametrize(
-    "real_set", ACROSS_TARGETS, ids=lambda real_set: f"{real_set.platform} {real_set.requirements}"
-)
+@pytest.mark.parametrize("real_set", ACROSS_TARGETS, ids=lambda case: f"{case.platform} {case.requirements}")
 def test_the_plan_equals_uvs(fetch, real_set):
     plan = fetch(*real_set.fetch_arguments()).json
     assert versions(plan) == uv_versions(shell(*real_set.uv_command(plan)).out)
 
 
-@pytest.mark.parametrize("name", HARD)
+@pytest.mark.parametrize("name", [name for name in HARD if name not in LEFT_TO_THE_BENCHMARK])
 def test_a_hard_set_gets_uvs_answer(fetch, name):
     real_set = HARD[name]
     if not real_set.solvable:

@@ -62,6 +62,20 @@ def test_a_lock_gives_its_releases_and_nothing_newer_or_more(pypi, plan, name):
     assert plan("-r", "renamed", *LINUX)["files"] == result["files"]
 
 
+@pytest.mark.parametrize("name", ["uv.lock", "pylock.toml"])
+def test_a_lock_with_a_torch_for_each_system_gives_each_its_own(pypi, torch_index, fetch, name):
+    pypi.add_cu117()
+    torch_index.add_build("cu118", "2.0.1", vision="0.15.2", hashed=False)
+    source = "{index = 'gpu', marker = \"sys_platform == 'linux'\"}"
+    sources = f"[tool.uv.sources]\ntorch = {source}\ntorchvision = {source}"
+    index = f'[[tool.uv.index]]\nname = "gpu"\nurl = "{torch_index.url}/cu118"\nexplicit = true'
+    lock(pypi, ["torch==2.0.1", "torchvision==0.15.2"], sources, index)
+    uv(pypi, "export", "--frozen", "-o", "pylock.toml")
+    assert versions(fetch("-r", name, *LINUX).json) == {"torch": "2.0.1+cu118", "torchvision": "0.15.2+cu118"}
+    on_mac = fetch("-r", name, "--platform", "macos-arm64", "--python", "3.11", "--dry-run").json
+    assert (on_mac["environments"][0]["backend"], versions(on_mac)["torch"]) == ("cpu", "2.0.1")
+
+
 def test_a_locks_torch_is_held_against_the_backend_but_not_as_a_constraint(pypi, torch_index, fetch, plan):
     pypi.add(family_wheel("torch", "2.0.1", "cu117", ["nvidia-cublas-cu11==1"]), wheel("numpy", "1.20"))
     pypi.add(wheel("nvidia-cublas-cu11", "1"))

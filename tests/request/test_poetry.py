@@ -136,5 +136,11 @@ def test_a_locked_package_comes_from_its_own_source(private, plan):
     assert result["files"][0]["url"].startswith(private.server.url)
 
 
+def test_what_was_locked_from_pypi_comes_from_whichever_index_has_those_bytes(pypi, private, plan):
+    pypi.add(wheel("acme-core", "2.0"))
+    lock = write_lock("2.1", {"acme-core 2.0": ('groups = ["main"]', "")})
+    assert versions(plan("-r", lock, "--extra-index-url", private.url)) == {"acme-core": "2.0"}
+
+
 def test_a_lock_of_an_unknown_version_is_refused(fetch):
     assert "`poetry export`" in fetch("-r", write_lock("3.0"), code=2).err

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from datetime import datetime, timezone
 
 import pytest
 
@@ -156,6 +157,15 @@ def test_a_limit_in_a_variable_is_applied_with_a_note(pypi, plan, monkeypatch, v
     result = plan("none", "lib")
     assert versions(result) == {"lib": version}
     assert f"from {variable}" in notes(result)
+
+
+def test_poetrys_least_age_of_a_release_is_applied_with_a_note(pypi, plan):
+    pypi.add(wheel("lib", "1"), upload_time="2024-01-01T00:00:00Z")
+    pypi.add(wheel("lib", "2"), upload_time=datetime.now(timezone.utc).isoformat())
+    write("poetry.toml", "[solver]\nmin-release-age = 7")
+    result = plan("none", "-r", project(["lib"], "[tool.poetry]\npackage-mode = false"))
+    assert versions(result) == {"lib": "1"}
+    assert "poetry.toml (solver.min-release-age)" in notes(result)
 
 
 def test_an_unsafe_index_strategy_is_followed_with_a_note(private, plan):

@@ -66,7 +66,7 @@ class UvLockReader(Reader):
         inputs.projects += [folder for folder in graph.own_projects.values() if folder.is_dir()]
         manifest = document.table("manifest")
         overridden = [*_names_in(manifest, "overrides"), *_names_in(manifest, "excludes")]
-        add_lock(Lock(graph.releases, graph.select, set(overridden)), file, reading)
+        add_lock(Lock(graph.releases, graph.select, set(filter(None, overridden))), file, reading)
 
 
 class _Graph:

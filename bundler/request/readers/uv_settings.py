@@ -56,7 +56,10 @@ def with_login(url: str, prefix: str, index_name: str) -> str:
     """*url* with the login that variables such as PREFIX_NAME_PASSWORD hold for the index."""
     stem = f"{prefix}_{re.sub(r'[^A-Z0-9]', '_', index_name.upper())}"
     user, password = os.environ.get(f"{stem}_USERNAME", ""), os.environ.get(f"{stem}_PASSWORD", "")
-    if not (user or password) or not urls.is_remote(url):
+    if not urls.is_remote(url):
+        return url
+    urls.check_url(url)
+    if not (user or password):
         return url
     scheme, _, rest = urls.redact(url).partition("://")
     return f"{scheme}://{quote(user, safe='')}:{quote(password, safe='')}@{rest}"
