@@ -7,7 +7,7 @@ import re
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Collection, Sequence
+from typing import Collection, Mapping, Sequence
 
 from bundler.format.manifest import Package
 from bundler.install import machine, toolkits
@@ -56,7 +56,7 @@ def plan_libraries(
 
 
 def stage_libraries(
-    packages: Sequence[Package],
+    unpacked: Mapping[Package, trees.Tree],
     supply: Supply,
     staging: Staging,
     entries: dict[str, Entry],
@@ -75,8 +75,8 @@ def stage_libraries(
     if not all_recorded:
         staging.remove_files(map(str, _unrecorded_libraries(home)))
 
-    unpacked = trees.unpack(packages, supply, staging, home.root)
-    for package in reversed(packages):  # where both have a file, R torch's own installer leaves lantern's
+    # Where both have a file, R torch's own installer leaves lantern's.
+    for package in sorted(unpacked, key=lambda package: package.role != "lantern"):
         tree = unpacked[package]
         # Before R torch 0.10 the lantern zip was flat.
         is_flat = package.role == "lantern" and not (tree.folder / "lib").is_dir()
@@ -146,7 +146,8 @@ class LibtorchInstaller(Installer):
 
     def stage(self, staging: Staging, entries: Entries) -> None:
         if self._arriving:
-            stage_libraries(self._arriving, self.supply, staging, entries[self._home.root], self._home)
+            unpacked = trees.unpack(self._arriving, self.supply, staging, self._home.root)
+            stage_libraries(unpacked, self.supply, staging, entries[self._home.root], self._home)
 
     def finish(self) -> Finish:
         command = f"cmake -DCMAKE_PREFIX_PATH={text.quoted(self._home.folder)}"

@@ -16,7 +16,7 @@ from bundler.errors import MisfitError, UsageError
 from bundler.format import programs
 from bundler.format.manifest import Package
 from bundler.install import machine, toolkits
-from bundler.install.components import libtorch, r_check
+from bundler.install.components import libtorch, r_check, trees
 from bundler.install.components.rscript import R, installed_version
 from bundler.install.installer import Entries, Finish, Installer, Plan, having
 from bundler.install.job import Change, InstallOptions
@@ -177,12 +177,14 @@ class RInstaller(Installer):
         return Change(package.name, "replace" if old_version else "install", package.version, previous=old_version)
 
     def stage(self, staging: Staging, entries: Entries) -> None:
+        # Unpacking verifies, so it comes first: damage is not to be found only after a long compile.
+        unpacked = trees.unpack(self._libraries, self.supply, staging, self._home.root) if self._libraries else {}
         if self._arriving:
             self._stage_packages(staging, entries[self._library])
-        if self._libraries:
+        if unpacked:
             beside = entries[self._home.root]
             spared = self._files_of_torch(beside)
-            libtorch.stage_libraries(self._libraries, self.supply, staging, beside, self._home, spared)
+            libtorch.stage_libraries(unpacked, self.supply, staging, beside, self._home, spared)
 
     def _files_of_torch(self, entries: dict[str, Entry]) -> list[Path]:
         """The package has lantern's headers too. The libraries in a pre-built one do give way to the archives'."""
