@@ -11,9 +11,11 @@ from bundler.fetch.pyz import is_offline
 class OfflineContract(Contract):
     # Files that are sent to another interpreter to run, and may import what is installed there.
     scripts = fields.SetField(subfield=fields.StringField())
+    # Libraries that it uses where they are installed, and does without otherwise.
+    optional = fields.SetField(subfield=fields.StringField())
 
     def check(self, graph, verbose):
-        available = sys.stdlib_module_names | {library.name for library in installer_libraries()}
+        available = sys.stdlib_module_names | self.optional | {library.name for library in installer_libraries()}
         faults = [
             f"{module} imports {imported}"
             for module in sorted(graph.modules - self.scripts)
