@@ -133,8 +133,7 @@ def _without_empty(value: Any) -> Any:
 
 
 def table_lines(jobs: Mapping[str, Job]) -> list[str]:
-    series = sorted((path.stem.removeprefix("torch-") for path in measured.FOLDER.glob("*.toml")), key=text.numbers)
-    columns = list(filter(None, map(measured.beside, series)))
+    columns = measured.every_series()
     lines = ["| package | field | " + " | ".join(f"torch {column.torch}" for column in columns) + " |"]
     lines.append("|---" * (2 + len(columns)) + "|")
     for name, job in sorted(jobs.items(), key=lambda item: (item[1].field, item[0])):

@@ -54,3 +54,9 @@ def beside(torch_version: str) -> Measurements | None:
     if not path.is_file():
         return None
     return records.load(Measurements, tomli.loads(path.read_text("utf-8")), strict=True)
+
+
+def every_series() -> list[Measurements]:
+    """The oldest first."""
+    series = sorted((path.stem.removeprefix("torch-") for path in FOLDER.glob("*.toml")), key=text.numbers)
+    return list(filter(None, map(beside, series)))

@@ -49,12 +49,17 @@ class MeasurementsCheck:
         is_certain = planned == failed or (planned < failed and measurement.outcome == measured.FAILS)
         # One that only comes as a dependency may never be imported.
         if is_certain and package.requested and not self.force:
-            raise NoSolutionError(
-                what,
-                why,
-                hint="choose another torch. --rehearse-script tries your own job, and --force carries it untried",
-            )
+            otherwise = "--rehearse-script tries your own job, and --force carries it untried"
+            raise NoSolutionError(what, why, hint=f"{_other_torch_for(package.name)}. {otherwise}")
         yield Note(package.name, f"{what}: {why}", warning=True)
+
+
+def _other_torch_for(name: str) -> str:
+    for measurements in reversed(measured.every_series()):
+        row = measurements.packages.get(name)
+        if row and row.outcome == measured.WORKS:
+            return f"choose another torch: it works with `{measurements.backend} torch=={measurements.torch}`"
+    return "choose another torch"
 
 
 def _built_on_torch(environment: Environment) -> list[Package]:

@@ -63,8 +63,12 @@ def test_a_users_pin_wins_over_a_measurement_with_a_warning(index, plan):
 
 def test_a_package_that_was_measured_never_to_work_is_refused_only_when_it_is_asked_for(index, fetch):
     index.add(wheel("app", requires=["hopeless"]))
+    measured.path_for("1.13.1").write_text(ROWS.replace("2.0.1", "1.13.1").replace('"fails"', '"works"'))
 
-    assert "with 1.0, it cannot be imported" in fetch("cu117", "hopeless", *LINUX, code=3).err
+    refusal = fetch("cu117", "hopeless", *LINUX, code=3).err
+
+    assert "with 1.0, it cannot be imported" in refusal
+    assert "it works with `cu117 torch==1.13.1`" in refusal
     for request in (["app"], ["hopeless", "--force"]):
         assert "no release of hopeless is known to work" in notes(fetch("cu117", *request, *LINUX).json, warning=True)
 
