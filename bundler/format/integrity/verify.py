@@ -77,14 +77,13 @@ def _problem_of(bundle: Bundle, file: PlannedFile, advance: Advance) -> Problem 
             actual_sha256, _ = disk.digest(source, advance=advance)
     except IntegrityError as error:
         return Problem(file.path, "altered", " ".join(error.why))
-    except OSError as error:
-        return Problem(file.path, "unreadable", str(error.strerror))
     if file.sha256 and actual_sha256 != file.sha256:
         return Problem(file.path, "altered", "its SHA-256 differs")
     return None
 
 
 def require_files(bundle: Bundle, files: Sequence[PlannedFile]) -> None:
+    """An error in reading is raised as it is: the medium may be unplugged, and its files quite whole."""
     problems = [
         problem for file in files if (problem := _problem_of(bundle, file, ignore_progress)) and problem.harmful
     ]
@@ -126,7 +125,10 @@ def _read_files(bundle: Bundle, files: Sequence[PlannedFile], workers: int, list
 
         def read(file: PlannedFile) -> Problem | None:
             with listener.working_on(file.path):
-                return _problem_of(bundle, file, stop.guarding(advance))
+                try:
+                    return _problem_of(bundle, file, stop.guarding(advance))
+                except OSError as error:
+                    return Problem(file.path, "unreadable", str(error.strerror))
 
         return [problem for problem in threads.run_all(read, files, workers, stop) if problem]
 
