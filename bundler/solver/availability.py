@@ -40,7 +40,9 @@ def why_unavailable(facts: Facts, wants: Sequence[Want], known: Mapping[int, Rej
     finals = (candidate for candidate in candidates if not facts.reluctance(candidate))
     offered = ", ".join(str(candidate.version) for candidate in islice(finals, _OFFERED))
     where = facts.finder.indexes.describe(name)
-    return Rejection(f"the newest of {name} for this target on {where}: {offered or 'none'}", Cause.CONFLICT)
+    if not offered:
+        return Rejection(f"{where} has no such release of {name}, and no other that suits this target", Cause.ABSENT)
+    return Rejection(f"the newest of {name} for this target on {where}: {offered}", Cause.CONFLICT)
 
 
 def fault_of_line(facts: Facts, want: Want) -> Rejection | None:

@@ -68,6 +68,13 @@ def test_a_private_channel_gets_a_warning_and_an_unknown_name_the_way_to_carry_i
     assert "`--with foldseek`" in error
 
 
+def test_a_release_that_only_conda_has_is_not_answered_with_choose_another(pypi, fetch):
+    pypi.add(wheel("molmaker", "0.2", tag="cp27-cp27m-win32"))
+    error = fetch("none", "-r", environment("molmaker>=0.3"), code=3).err
+    assert "has no such release of molmaker, and no other that suits this target" in error
+    assert "`--with molmaker`" in error
+
+
 @pytest.mark.parametrize(
     "content",
     [
