@@ -20,8 +20,8 @@ BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmark in (
         *(media.stick, media.slow_stick, media.second),
-        *(work.install, work.single, work.reinstall, work.status, work.start, work.programs, work.verify),
-        *(work.fetch, work.refetch, work.capped, work.memory, work.medium, work.scale),
+        *(work.install, work.pip, work.single, work.reinstall, work.status, work.start, work.programs),
+        *(work.verify, work.fetch, work.refetch, work.capped, work.memory, work.medium, work.scale),
         *(models.models, models.large_model),
     )
 }
@@ -51,9 +51,11 @@ def main():
 
 def compare(comparison, runs):
     times = {name: [] for name in comparison.sides}
+    order = list(comparison.sides)
     for _ in range(runs):
-        for name, side in comparison.sides.items():
-            times[name].append(side())
+        for name in order:
+            times[name].append(comparison.sides[name]())
+        order.reverse()  # a run pays for the clearing up of the one before it
     lines, ours = [comparison.work], None
     for name, each in times.items():
         walls, *_ = columns = list(zip(*each, strict=True))

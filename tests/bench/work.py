@@ -61,18 +61,22 @@ def peak(command):
     return f"{int(output.split()[-1]) * 1024 / 1e6:.0f} MB"
 
 
-def installers(folder):
-    wheels = f"-q --no-index {folder}/wheels/*.whl"
+def installers(folder, peer="uv"):
+    peers = {"uv": f"{UV} pip install -p out/v", "pip": f"{PIP} --python out/v install --no-compile"}
     return {
         "install.pyz --no-check": timed(INSTALL.replace("cu117", folder)),
-        "uv pip install": timed(f"{UV} pip install -p out/v {wheels}", VENV),
-        "pip install --no-compile": timed(f"{PIP} --python out/v install --no-compile {wheels}", VENV),
+        peer: timed(f"{peers[peer]} -q --no-index {folder}/wheels/*.whl", VENV),
     }
 
 
 def install():
     run(f"{CU117} -o cu117")
     yield Comparison("verify and install cu117, on one disk", installers("cu117"))
+
+
+def pip():
+    run(f"{CU117} -o cu117")
+    yield Comparison("verify and install cu117, on one disk", installers("cu117", "pip"))
 
 
 def single():
