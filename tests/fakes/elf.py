@@ -5,7 +5,7 @@ import struct
 _MACHINES = {"x86_64": 62, "aarch64": 183}
 
 
-def shared_object(needed=(), imports=(), exports=(), *, weak=(), cpu="x86_64"):
+def shared_object(needed=(), imports=(), exports=(), *, weak=(), cpu="x86_64", code=b""):
     strings = b"\0"
 
     def offset_of(name):
@@ -18,7 +18,7 @@ def shared_object(needed=(), imports=(), exports=(), *, weak=(), cpu="x86_64"):
     for names, binding, section in ((imports, 1, 0), (weak, 2, 0), (exports, 1, 1)):
         symbols += b"".join(struct.pack("<IBBH16x", offset_of(name), binding << 4, 0, section) for name in names)
 
-    body, table = b"", bytes(64)
+    body, table = code, bytes(64)
     for kind, content in ((3, strings), (11, symbols), (6, dynamic)):
         table += struct.pack("<4xI16xQQI20x", kind, 64 + len(body), len(content), 1)
         body += content

@@ -11,6 +11,8 @@ import struct
 from dataclasses import dataclass
 from typing import IO, NamedTuple
 
+from bundler.system.disk import CHUNK
+
 _MAGIC = b"\x7fELF\x02\x01"  # 64 bits and little-endian, as every target is
 _HEADER = struct.Struct("<18xH20xQ12xH2x")  # machine, where the section table is, its length
 _SECTION = struct.Struct("<4xI16xQQI20x")  # type, offset, size, linked section
@@ -60,10 +62,18 @@ def read_shared_object(path: str, stream: IO[bytes]) -> SharedObject | None:
         return None
 
 
+def _go_to(stream: IO[bytes], offset: int) -> None:
+    """A zip member's own `seek` inflates 16 MB at a time, which comes to 30 MB of memory for each thread."""
+    if offset < stream.tell():
+        stream.seek(0)
+    while stream.read(min(CHUNK, offset - stream.tell())):
+        pass
+
+
 def _read(path: str, header: bytes, stream: IO[bytes]) -> SharedObject:
     machine, table_offset, section_count = _HEADER.unpack(header)
     cpu = _CPUS[machine]
-    stream.seek(table_offset)
+    _go_to(stream, table_offset)
     sections = [_Section(*fields) for fields in _SECTION.iter_unpack(stream.read(section_count * _SECTION.size))]
     by_type = {section.type: section for section in sections}
     dynamic, symbols = by_type[_DYNAMIC_SECTION], by_type[_SYMBOL_SECTION]
@@ -71,7 +81,7 @@ def _read(path: str, header: bytes, stream: IO[bytes]) -> SharedObject:
 
     contents = {}
     for section in sorted((dynamic, symbols, strings), key=lambda section: section.offset):
-        stream.seek(section.offset)
+        _go_to(stream, section.offset)
         contents[section] = stream.read(section.size)
     names = contents[strings]
 

@@ -1,6 +1,8 @@
 """What fetch learns from the ELF files in wheels, with none of their code run."""
 
 import io
+import tracemalloc
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -135,3 +137,19 @@ def test_the_tables_of_a_library_that_a_real_linker_wrote_are_read():
 
     assert "libm.so.6" in library.needed
     assert (library.imports, library.exports) == (("_ZN3c105takenEv",), ("_ZN3c105givenEd",))
+
+
+def test_a_large_library_is_read_in_little_memory():
+    with zipfile.ZipFile("large.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("ops.so", shared_object(["libGL.so.1"], code=bytes(40 * 10**6)))
+
+    tracemalloc.start()
+    try:
+        with zipfile.ZipFile("large.zip") as archive, archive.open("ops.so") as stream:
+            library = read_shared_object("ops.so", stream)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+
+    assert library.needed == ("libGL.so.1",)
+    assert peak < 8 * 10**6
