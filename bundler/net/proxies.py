@@ -12,6 +12,7 @@ import urllib3
 
 from bundler.errors import UsageError
 from bundler.net import logins, pace, tls, urls
+from bundler.net.addresses import AddressBook
 from bundler.net.settings import Network
 
 _HOSTS_KEPT = 32
@@ -26,6 +27,11 @@ def _in_listed_network(hostname: str, no_proxy: str) -> bool:
             if ipaddress.ip_address(hostname) in ipaddress.ip_network(entry.strip(), strict=False):
                 return True
     return False
+
+
+def _is_socks(proxy: str | None) -> bool:
+    scheme = (proxy or "").partition("://")[0]
+    return scheme.lower() in ("socks4", "socks4a", "socks5", "socks5h")
 
 
 def _choose(url: str, fallback: str | None) -> str | None:
@@ -45,6 +51,7 @@ class Routes:
         self._has_system_store = False
         self._proxies: dict[urls.Origin, str | None] = {}
         self._pools: dict[str | None, urllib3.PoolManager] = {}
+        self._address_book = AddressBook()
         self._lock = threading.Lock()
 
     def proxy_for(self, url: str) -> str | None:
@@ -62,6 +69,8 @@ class Routes:
             if proxy not in self._pools:
                 self._pools[proxy] = self._open(proxy)
                 pace.enforce(self._pools[proxy])
+                if not _is_socks(proxy):  # which may be the only one that can look the host up
+                    self._address_book.serve(self._pools[proxy])
             return self._pools[proxy]
 
     def close(self) -> None:
@@ -73,8 +82,8 @@ class Routes:
         size, tls_context = _CONNECTIONS_KEPT, self._tls_context
         if proxy is None:
             return urllib3.PoolManager(_HOSTS_KEPT, maxsize=size, ssl_context=tls_context)
-        scheme, _, address = proxy.partition("://")
-        is_socks = scheme.lower() in ("socks4", "socks4a", "socks5", "socks5h")
+        address = proxy.partition("://")[2]
+        is_socks = _is_socks(proxy)
         if not urls.is_web_address(f"http://{address}" if is_socks else proxy):
             raise UsageError(f"the proxy {proxy.rpartition('@')[2]!r} is not a valid URL", hint=_PROXY_HINT)
         if is_socks:
