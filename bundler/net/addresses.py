@@ -11,7 +11,6 @@ import threading
 import time
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any
 
 import urllib3
 from urllib3.exceptions import ConnectTimeoutError, NewConnectionError
@@ -56,14 +55,9 @@ class AddressBook:
                 threading.Thread(target=lookup.run, args=(host,), daemon=True).start()
         return lookup.addresses.result()
 
-    def serve(self, pools: urllib3.PoolManager) -> None:
-        """Make every connection of *pools* take its address from here."""
-        classes = pools.pool_classes_by_scheme
-        pools.pool_classes_by_scheme = {scheme: self._served(pool) for scheme, pool in classes.items()}
-
-    def _served(self, pool: Any) -> Any:
-        connection = type(pool.ConnectionCls.__name__, (_Connection, pool.ConnectionCls), {"address_book": self})
-        return type(pool.__name__, (pool,), {"ConnectionCls": connection})
+    def connection_class(self) -> type:
+        """For connections that take their address from here."""
+        return type("Connection", (_Connection,), {"address_book": self})
 
 
 class _Connection(urllib3.connection.HTTPConnection):

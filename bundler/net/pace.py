@@ -55,11 +55,5 @@ class _PacedResponse(http.client.HTTPResponse):
         unpaced.close()
 
 
-def enforce(pools: urllib3.PoolManager) -> None:
-    """Make every connection of *pools* keep the pace, whichever kind of proxy it goes through."""
-    pools.pool_classes_by_scheme = {scheme: _paced(pool) for scheme, pool in pools.pool_classes_by_scheme.items()}
-
-
-def _paced(pool: Any) -> Any:
-    connection = type(pool.ConnectionCls.__name__, (pool.ConnectionCls,), {"response_class": _PacedResponse})
-    return type(pool.__name__, (pool,), {"ConnectionCls": connection})
+class PacedConnection(urllib3.connection.HTTPConnection):
+    response_class = _PacedResponse

@@ -7,6 +7,7 @@ import threading
 import urllib.request
 from contextlib import suppress
 from importlib.util import find_spec
+from typing import Any
 
 import urllib3
 
@@ -44,6 +45,16 @@ def _choose(url: str, fallback: str | None) -> str | None:
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
+def _mix_in(pools: urllib3.PoolManager, mixins: list[type]) -> None:
+    """Give the behaviour of *mixins* to every connection of *pools*, whichever kind of proxy it goes through."""
+
+    def extended(pool: Any) -> Any:
+        connection = type(pool.ConnectionCls.__name__, (*mixins, pool.ConnectionCls), {})
+        return type(pool.__name__, (pool,), {"ConnectionCls": connection})
+
+    pools.pool_classes_by_scheme = {scheme: extended(pool) for scheme, pool in pools.pool_classes_by_scheme.items()}
+
+
 class Routes:
     def __init__(self, network: Network) -> None:
         self._network = network
@@ -68,9 +79,10 @@ class Routes:
                 self._has_system_store = True
             if proxy not in self._pools:
                 self._pools[proxy] = self._open(proxy)
-                pace.enforce(self._pools[proxy])
+                mixins: list[type] = [pace.PacedConnection]
                 if not _is_socks(proxy):  # which may be the only one that can look the host up
-                    self._address_book.serve(self._pools[proxy])
+                    mixins.append(self._address_book.connection_class())
+                _mix_in(self._pools[proxy], mixins)
             return self._pools[proxy]
 
     def close(self) -> None:
