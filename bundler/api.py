@@ -9,7 +9,7 @@ from bundler.format.pack.writer import PackOptions, pack
 from bundler.format.writer import sign, unpack
 from bundler.install.check import check
 from bundler.install.driver import install
-from bundler.install.job import InstallOptions
+from bundler.install.options import InstallOptions
 from bundler.install.rollback import rollback
 from bundler.install.status import status
 from bundler.report.papers import report

@@ -20,10 +20,10 @@ from typing import Any
 
 import tomli
 import tomli_w
-from packaging.requirements import Requirement
+from packaging.requirements import Requirement as Pep508Requirement
 
 from bundler.catalog import measured, torch
-from bundler.catalog.measured import Change, Measurement, Measurements
+from bundler.catalog.measured import MeasuredAdjustment, Measurement, Measurements
 from bundler.components.planned import SettledRequest
 from bundler.components.wheels.adjustments import Adjustment
 from bundler.errors import BundleError, NoSolutionError, UsageError
@@ -32,11 +32,11 @@ from bundler.fetch.checking import Attempt, Checking
 from bundler.fetch.checks.failure import FailedCheckError
 from bundler.fetch.checks.rehearsal.request import prepared
 from bundler.fetch.opening import open_request
-from bundler.fetch.stock import Stock
+from bundler.fetch.stock import Downloads
 from bundler.format.manifest import Environment
 from bundler.request.model import Request
+from bundler.request.requirement import COMMAND_LINE, Requirement
 from bundler.request.services import Notes, Services
-from bundler.request.want import COMMAND_LINE, Want
 from bundler.system import disk, records, text
 from bundler.target import probe
 
@@ -64,7 +64,7 @@ def measure_all(request: Request, version: str, jobs: Mapping[str, Job]) -> Iter
         open_request(request, SILENT, dry_run=False, password=None) as (settled, services),
         services.client.cache.workspace() as scratch,
     ):
-        stock = Stock(services.client, scratch, None, None)
+        stock = Downloads(services.client, scratch, None, None)
         for name, job in jobs.items():
             _save(version, request, name, None)
             script = scratch / name / _SCRIPT
@@ -77,17 +77,17 @@ def measure_all(request: Request, version: str, jobs: Mapping[str, Job]) -> Iter
             yield name, measurement
 
 
-def _asking_for(settled: SettledRequest, requirements: Sequence[str], script: Path) -> SettledRequest:
-    wants = [Want.of(Requirement(line), COMMAND_LINE) for line in requirements]
-    inputs = replace(settled.inputs, wants=[*settled.inputs.wants, *wants])
+def _asking_for(settled: SettledRequest, lines: Sequence[str], script: Path) -> SettledRequest:
+    requirements = [Requirement.of(Pep508Requirement(line), COMMAND_LINE) for line in lines]
+    inputs = replace(settled.inputs, requirements=[*settled.inputs.requirements, *requirements])
     return replace(settled, request=prepared(replace(settled.request, rehearse_script=script)), inputs=inputs)
 
 
-def _measure(name: str, settled: SettledRequest, services: Services, stock: Stock, scratch: Path) -> Measurement:
+def _measure(name: str, settled: SettledRequest, services: Services, stock: Downloads, scratch: Path) -> Measurement:
     today = date.today().isoformat()
     checking = Checking(settled, services, (), stock, scratch)
     try:
-        _, cargo = checking.run(Attempt.of(settled, services))
+        _, files = checking.run(Attempt.of(settled, services))
     except FailedCheckError as error:
         failure = error.failure
         outcome = measured.UNSETTLED if error.is_cut_short else measured.FAILS
@@ -99,15 +99,15 @@ def _measure(name: str, settled: SettledRequest, services: Services, stock: Stoc
         return Measurement(measured.REFUSED, today, evidence="; ".join([error.what, *error.why[-2:]]))
     adjustments = [adjustment for scope in checking.adjustments.values() for adjustment in scope]
     changes = tuple(_change(adjustment, name) for adjustment in adjustments if adjustment.reason)
-    return Measurement(measured.WORKS, today, _version_of(name, cargo.manifest.environments[0]), changes=changes)
+    return Measurement(measured.WORKS, today, _version_of(name, files.manifest.environments[0]), changes=changes)
 
 
 def _version_of(name: str, environment: Environment) -> str:
     return next(wheel.version for wheel in environment.having("wheel") if wheel.name == name)
 
 
-def _change(adjustment: Adjustment, name: str) -> Change:
-    return Change(adjustment.requirement, _evidence(adjustment.reason, name), adjustment.add)
+def _change(adjustment: Adjustment, name: str) -> MeasuredAdjustment:
+    return MeasuredAdjustment(adjustment.requirement, _evidence(adjustment.reason, name), adjustment.add)
 
 
 def _evidence(reason: str, name: str) -> str:

@@ -159,7 +159,7 @@ def library_wheels():
 def installer_libraries(library_wheels, pypi, monkeypatch):
     pypi.add(*library_wheels.values())
     pinned = [
-        packages.Library(name, (packages.Pin(each.filename, len(each.data), each.sha256),))
+        packages.InstallerLibrary(name, (packages.Pin(each.filename, len(each.data), each.sha256),))
         for name, each in library_wheels.items()
     ]
     monkeypatch.setattr(packages, "installer_libraries", lambda: pinned)

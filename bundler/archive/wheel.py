@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 from bundler.archive.members import ZIP_ERRORS
 from bundler.errors import IntegrityError
 from bundler.system import limits, text
-from bundler.target import requirements
+from bundler.target import pep508
 from bundler.target.model import Target
 
 SCHEMES = ("purelib", "platlib", "scripts", "data", "headers")
@@ -37,12 +37,12 @@ class Metadata:
         """What the package needs on *target*. Raises InvalidRequirement for a line that applies and is malformed."""
         asked = {canonicalize_name(extra) for extra in extras}
         for line in self.requires:
-            named = requirements.extras_named(line)
+            named = pep508.extras_named(line)
             # Most lines belong to extras that nobody asked for, and parsing is what resolving spends its time on.
             if named and " or " not in line and asked.isdisjoint(map(canonicalize_name, named)):
                 continue
-            requirement = requirements.parse(line)
-            if requirements.marker_holds(requirement.marker, target, asked):
+            requirement = pep508.parse(line)
+            if pep508.marker_holds(requirement.marker, target, asked):
                 yield requirement
 
 

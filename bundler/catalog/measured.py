@@ -22,7 +22,7 @@ UNSETTLED = "unsettled"  # it fails as planned, and the search for other release
 
 
 @dataclass(frozen=True)
-class Change:
+class MeasuredAdjustment:
     requirement: str
     evidence: str
     add: bool = False
@@ -34,7 +34,7 @@ class Measurement:
     date: str
     version: str = ""  # that works; or else the newest, which does not
     evidence: str = ""  # of why it does not work
-    changes: tuple[Change, ...] = ()  # that it takes to work
+    changes: tuple[MeasuredAdjustment, ...] = ()  # that it takes to work
 
 
 @dataclass(frozen=True)

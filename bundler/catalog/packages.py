@@ -21,7 +21,7 @@ class Route(Enum):
 
 
 @dataclass(frozen=True)
-class Cap:
+class KnownCap:
     requirement: str
     reason: str
     torch: str = ""
@@ -49,7 +49,7 @@ class Packages:
     misnomers: dict[str, str]
     any_cuda_minor: dict[str, str]
     undeclared: tuple[Undeclared, ...]
-    cap: tuple[Cap, ...]
+    cap: tuple[KnownCap, ...]
 
     def undeclared_needs(self, name: str, version: str) -> list[str]:
         return [row.needs for row in self.undeclared if row.package == name and within(version, row.versions)]
@@ -78,7 +78,7 @@ class Packages:
     def is_placeholder(self, name: str, version: str) -> bool:
         return self.placeholders.get(name) == version
 
-    def caps(self, torch: str, numpy: str | None, target: Target) -> list[Cap]:
+    def caps(self, torch: str, numpy: str | None, target: Target) -> list[KnownCap]:
         ours = (cap for cap in self.cap if within(torch, cap.torch) and cap.os in ("", target.os))
         return [cap for cap in ours if not cap.numpy or (numpy and within(numpy, cap.numpy))]
 
@@ -91,7 +91,7 @@ class Pin:
 
 
 @dataclass(frozen=True)
-class Library:
+class InstallerLibrary:
     name: str
     files: tuple[Pin, ...]
     native: bool = False
@@ -99,12 +99,12 @@ class Library:
 
 @dataclass(frozen=True)
 class _Installer:
-    library: tuple[Library, ...]
+    library: tuple[InstallerLibrary, ...]
 
 
 def packages() -> Packages:
     return load(Packages, "packages.toml")
 
 
-def installer_libraries() -> tuple[Library, ...]:
+def installer_libraries() -> tuple[InstallerLibrary, ...]:
     return load(_Installer, "installer.toml").library

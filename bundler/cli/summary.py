@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import Iterator, Sequence
 
 from bundler.cli.console import Console, table
-from bundler.format.manifest import AnyManifest, Environment, Package, PlannedFile
-from bundler.format.rehearsal import RehearsalRecord
+from bundler.format.manifest import AnyManifest, Environment, Package, PlannedFile, RehearsalRecord
 from bundler.system import text
 
 _MOST_NAMED = 8

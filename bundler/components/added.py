@@ -11,7 +11,7 @@ from pathlib import Path
 
 from bundler.archive.names import is_litter, portable
 from bundler.components import plain_files
-from bundler.components.planned import Part, PlannedEnvironment
+from bundler.components.planned import PackagePart, PlannedEnvironment
 from bundler.components.provider import Instructions, Provider
 from bundler.errors import UsageError
 from bundler.events import HELD_BACK
@@ -37,7 +37,7 @@ class AddedProvider(Provider):
         base = self._settled.base_of(planned.backend, planned.target)
         return plain_files.with_parts(planned, self._folder_parts, base, [ROLE])
 
-    def folder_for(self, part: Part, target: Target) -> str:
+    def folder_for(self, part: PackagePart, target: Target) -> str:
         return plain_files.folder_of(part, f"{LOOSE_FOLDER}/{portable(part.package.name)}")
 
     def loose_files(self) -> list[Link]:
@@ -67,7 +67,7 @@ class AddedProvider(Provider):
         return links
 
     @cached_property
-    def _folder_parts(self) -> list[Part]:
+    def _folder_parts(self) -> list[PackagePart]:
         folders: dict[str, Path] = {}
         for link in self._links:
             if link.path and link.path.is_dir():
@@ -79,7 +79,7 @@ class AddedProvider(Provider):
                 folders[name] = folder
         return [part for name, folder in folders.items() for part in self._parts_of(name, folder)]
 
-    def _parts_of(self, name: str, folder: Path) -> list[Part]:
+    def _parts_of(self, name: str, folder: Path) -> list[PackagePart]:
         if name != folder.name:
             self._services.notes.tell(name, f"the folder {folder.name} travels as {name}, which every medium takes")
         if (folder / ".git").exists():

@@ -15,7 +15,7 @@ from bundler.request.services import Services
 from bundler.system import disk
 
 
-class Member(NamedTuple):
+class ArchiveInput(NamedTuple):
     name: str  # in the archive
     source: Path
     mode: int

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bundler.archive.names import escape_risk, portable
-from bundler.components.planned import Part, PlannedEnvironment
+from bundler.components.planned import PackagePart, PlannedEnvironment
 from bundler.errors import MisfitError, UsageError
 from bundler.format.manifest import InnerFile, Package
 from bundler.net import urls
@@ -38,18 +38,18 @@ def package_name(words: str) -> str:
     return re.sub(r"[^A-Za-z0-9._+-]+", "-", words).strip("._+-") or "unnamed"
 
 
-def parts_of(package: Package, links: Mapping[InnerFile, Link]) -> list[Part]:
-    return [Part(replace(package, contents=(inner,)), link) for inner, link in links.items()]
+def parts_of(package: Package, links: Mapping[InnerFile, Link]) -> list[PackagePart]:
+    return [PackagePart(replace(package, contents=(inner,)), link) for inner, link in links.items()]
 
 
-def folder_of(part: Part, top: str) -> str:
+def folder_of(part: PackagePart, top: str) -> str:
     """Below *top*, a file keeps its own folders as far as every medium takes their names."""
     *folders, _ = part.package.contents[0].name.split("/")
     return "/".join([top, *map(portable, folders)])
 
 
 def with_parts(
-    planned: PlannedEnvironment, asked: Sequence[Part], base: PlannedEnvironment | None, roles: Sequence[str]
+    planned: PlannedEnvironment, asked: Sequence[PackagePart], base: PlannedEnvironment | None, roles: Sequence[str]
 ) -> PlannedEnvironment:
     """Add the *asked* parts. What the base or the lock had in these roles stays, unless it was asked for again."""
     _require_possible_names(asked, planned.target)
@@ -60,7 +60,7 @@ def with_parts(
     return replace(planned, parts=(*others, *kept, *asked))
 
 
-def _require_possible_names(parts: Iterable[Part], target: Target) -> None:
+def _require_possible_names(parts: Iterable[PackagePart], target: Target) -> None:
     spellings: dict[tuple[str, str], str] = {}
     for part in parts:
         package, name = part.package.name, part.package.contents[0].name

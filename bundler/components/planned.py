@@ -11,12 +11,12 @@ from bundler.format.manifest import AnyManifest, Environment, Package, PlannedFi
 from bundler.net.link import Link
 from bundler.request.inputs import Inputs
 from bundler.request.model import Request
+from bundler.request.requirement import Requirement
 from bundler.request.sources import Sources
-from bundler.request.want import Want
 from bundler.target.model import Target
 
 
-class Part(NamedTuple):
+class PackagePart(NamedTuple):
     """A package, and where its file is to be had. One with several files is a part for each: see `Package.split`."""
 
     package: Package
@@ -28,8 +28,8 @@ class PlannedEnvironment:
     """An environment whose packages have yet to be given their paths in the bundle."""
 
     environment: Environment
-    parts: tuple[Part, ...] = ()
-    wants: tuple[Want, ...] = ()  # Python packages that the components planned so far need beside them
+    parts: tuple[PackagePart, ...] = ()
+    requirements: tuple[Requirement, ...] = ()  # Python packages that the components planned so far need beside them
 
     @property
     def backend(self) -> str:
@@ -39,10 +39,10 @@ class PlannedEnvironment:
     def target(self) -> Target:
         return self.environment.target
 
-    def having(self, *roles: str) -> list[Part]:
+    def having(self, *roles: str) -> list[PackagePart]:
         return [part for part in self.parts if part.package.role in roles]
 
-    def adding(self, parts: Iterable[Part], **environment_fields: Any) -> PlannedEnvironment:
+    def adding(self, parts: Iterable[PackagePart], **environment_fields: Any) -> PlannedEnvironment:
         environment = replace(self.environment, **environment_fields)
         return replace(self, environment=environment, parts=(*self.parts, *parts))
 
@@ -60,7 +60,7 @@ class EarlierBundle:
 
     def planned(self, environment: Environment) -> PlannedEnvironment:
         pieces = [piece for package in environment.packages for piece in package.split()]
-        parts = tuple(Part(piece, self.links[piece.file]) for piece in pieces)
+        parts = tuple(PackagePart(piece, self.links[piece.file]) for piece in pieces)
         return PlannedEnvironment(environment, parts)
 
     def counterpart(self, backend: str, target: Target) -> PlannedEnvironment | None:

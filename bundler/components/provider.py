@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import ClassVar
 
 from bundler.catalog.torch import Build
-from bundler.components.arrival import Arrival
-from bundler.components.planned import Part, PlannedEnvironment, SettledRequest
+from bundler.components.downloaded import DownloadedFile
+from bundler.components.planned import PackagePart, PlannedEnvironment, SettledRequest
 from bundler.errors import NoSolutionError, UsageError
 from bundler.format.manifest import Environment, File, Manifest, Package
 from bundler.net.link import Link
@@ -63,25 +63,25 @@ class Provider(ABC):
         """Add this component's packages and needs to an environment. Download no more than it takes to choose."""
 
     @abstractmethod
-    def folder_for(self, part: Part, target: Target) -> str:
+    def folder_for(self, part: PackagePart, target: Target) -> str:
         """Where in the bundle the part's file goes."""
 
     def loose_files(self) -> list[Link]:
         """Files that travel with the bundle and belong to no environment."""
         return []
 
-    def relink(self, part: Part, target: Target) -> Link:
+    def relink(self, part: PackagePart, target: Target) -> Link:
         """The link of a part from a lock, with anything that a manifest does not record."""
         return part.link
 
-    def measure(self, package: Package, arrival: Arrival, target: Target) -> File:
+    def measure(self, package: Package, download: DownloadedFile, target: Target) -> File:
         """The file's entry in the manifest, with what only its content can tell."""
-        return arrival.file
+        return download.file
 
-    def confirm(self, environment: Environment, arrivals: Mapping[Package, Arrival]) -> Environment:
+    def confirm(self, environment: Environment, downloads: Mapping[Package, DownloadedFile]) -> Environment:
         """Check the plan against the files themselves, and fill in what they add to it.
 
-        *arrivals* are this component's, and leave out what an update leaves to its base.
+        *downloads* are this component's, and leave out what an update leaves to its base.
         """
         return environment
 

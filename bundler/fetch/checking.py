@@ -12,16 +12,16 @@ from bundler.errors import NoSolutionError
 from bundler.events import SILENT, Listener, Note
 from bundler.fetch import mending
 from bundler.fetch.assemble import Plan
-from bundler.fetch.cargo import Cargo
 from bundler.fetch.checks import Check, static_checks
 from bundler.fetch.checks.failure import FailedCheckError, Failure
 from bundler.fetch.checks.rehearsal.check import Rehearsal
 from bundler.fetch.confirm import arrivals_of, confirm
+from bundler.fetch.files import BundleFiles
 from bundler.fetch.history import ReleaseHistory
 from bundler.fetch.planning import make_plan
 from bundler.fetch.providers import Providers
-from bundler.fetch.stock import Stock
-from bundler.format.rehearsal import RehearsalRecord
+from bundler.fetch.stock import Downloads
+from bundler.format.manifest import RehearsalRecord
 from bundler.net.link import Link
 from bundler.net.verified import VerifiedFile
 from bundler.request.services import Notes, Services
@@ -45,7 +45,12 @@ class Attempt:
 
 class Checking:
     def __init__(
-        self, settled: SettledRequest, services: Services, opening_notes: Sequence[Note], stock: Stock, scratch: Path
+        self,
+        settled: SettledRequest,
+        services: Services,
+        opening_notes: Sequence[Note],
+        stock: Downloads,
+        scratch: Path,
     ) -> None:
         """*opening_notes* were taken before any plan was made, so they hold for every plan."""
         self._settled = settled
@@ -60,12 +65,12 @@ class Checking:
             self._rehearsal = Rehearsal(settled, services, scratch, self._fetch_quietly)
             self._checks.append(self._rehearsal)
 
-    def run(self, attempt: Attempt) -> tuple[Attempt, Cargo]:
+    def run(self, attempt: Attempt) -> tuple[Attempt, BundleFiles]:
         """The attempt that passed, and its files. The manifest lacks only the names of the generated files."""
         while True:
-            cargo = self._load(attempt, self._stock.for_bundle, self._listener)
+            files = self._load(attempt, self._stock.for_bundle, self._listener)
             try:
-                notes = [note for check in self._checks for note in check(cargo.manifest, cargo)]
+                notes = [note for check in self._checks for note in check(files.manifest, files)]
             except FailedCheckError as error:
                 scope = scope_of(error.failure.environment)
                 if self._settled.request.locked or scope in self.adjustments:
@@ -73,25 +78,25 @@ class Checking:
                 self.adjustments[scope] = self._mend(error.failure)
                 attempt = self._quiet_attempt(replace(self._settled, adjustments=self.adjustments))
             else:
-                return attempt, self._finished(attempt, cargo, notes)
+                return attempt, self._finished(attempt, files, notes)
 
-    def _finished(self, attempt: Attempt, cargo: Cargo, notes_of_checks: Sequence[Note]) -> Cargo:
+    def _finished(self, attempt: Attempt, files: BundleFiles, notes_of_checks: Sequence[Note]) -> BundleFiles:
         for note in notes_of_checks:
             attempt.notes.add(note)
         for note in attempt.notes.taken:
             self._services.notes.add(note)  # so that the user hears those of a quiet attempt
         # Sorted, since threads take notes in any order and the same request must give the same bytes.
         notes = sorted(attempt.notes.taken, key=lambda note: (not note.warning, note.subject, note.text))
-        manifest = replace(cargo.manifest, notes=tuple(notes), rehearsals=tuple(self._records(cargo)))
-        return replace(cargo, manifest=manifest)
+        manifest = replace(files.manifest, notes=tuple(notes), rehearsals=tuple(self._records(files)))
+        return replace(files, manifest=manifest)
 
-    def _records(self, cargo: Cargo) -> Iterator[RehearsalRecord]:
+    def _records(self, files: BundleFiles) -> Iterator[RehearsalRecord]:
         lock = self._settled.lock
         if self._rehearsal:
-            for environment, record in zip(cargo.manifest.environments, self._rehearsal.records(cargo), strict=True):
+            for environment, record in zip(files.manifest.environments, self._rehearsal.records(files), strict=True):
                 adjustments = [change for change in self.adjustments.get(scope_of(environment), ()) if change.reason]
                 yield replace(record, changes=tuple(f"{change.requirement}: {change.reason}" for change in adjustments))
-        elif lock and lock.manifest.id == cargo.manifest.id:
+        elif lock and lock.manifest.id == files.manifest.id:
             yield from lock.manifest.rehearsals  # of these very files
 
     def _mend(self, failure: Failure) -> Sequence[Adjustment]:
@@ -109,13 +114,13 @@ class Checking:
 
     def _try(self, scope: Scope, adjustments: Sequence[Adjustment]) -> mending.Outcome:
         try:
-            cargo = self._fetch_quietly(replace(self._settled, adjustments={**self.adjustments, scope: adjustments}))
+            files = self._fetch_quietly(replace(self._settled, adjustments={**self.adjustments, scope: adjustments}))
             environments = [
-                environment for environment in cargo.manifest.environments if scope_of(environment) == scope
+                environment for environment in files.manifest.environments if scope_of(environment) == scope
             ]
-            manifest = replace(cargo.manifest, environments=tuple(environments))
+            manifest = replace(files.manifest, environments=tuple(environments))
             for check in self._checks:
-                list(check(manifest, cargo))
+                list(check(manifest, files))
         except FailedCheckError as error:
             self._listener.detail(f"{error.failure.what}: {error.failure.error}")
             return error.failure
@@ -132,15 +137,15 @@ class Checking:
     def _quiet_attempt(self, settled: SettledRequest) -> Attempt:
         return Attempt.of(settled, self._quiet_services())
 
-    def _fetch_quietly(self, settled: SettledRequest) -> Cargo:
+    def _fetch_quietly(self, settled: SettledRequest) -> BundleFiles:
         attempt = self._quiet_attempt(replace(settled, is_trial=True))
         return self._load(attempt, self._stock.for_trial, SILENT)
 
-    def _load(self, attempt: Attempt, bring: Bring, listener: Listener) -> Cargo:
+    def _load(self, attempt: Attempt, bring: Bring, listener: Listener) -> BundleFiles:
         plan = attempt.plan
         base = self._settled.base.manifest if self._settled.base and plan.draft.base else None
         gathered = bring({file.path: plan.links[file.path] for file in plan.draft.carried}, listener)
-        arrivals = arrivals_of(plan, gathered, base)
+        downloads = arrivals_of(plan, gathered, base)
         listener.step("Confirming the set from the files themselves")
-        manifest = confirm(plan, arrivals, base, attempt.providers)
-        return Cargo(manifest, arrivals, lambda file: self._stock.from_base(file, plan.links[file.path]))
+        manifest = confirm(plan, downloads, base, attempt.providers)
+        return BundleFiles(manifest, downloads, lambda file: self._stock.from_base(file, plan.links[file.path]))

@@ -8,18 +8,18 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from bundler.components.arrival import Arrival
+from bundler.components.downloaded import DownloadedFile
 from bundler.components.planned import SettledRequest
 from bundler.components.provider import Launcher, PlanAgainError
 from bundler.errors import UsageError
 from bundler.events import SILENT, Listener, Note
 from bundler.fetch import generated, naming, readme
-from bundler.fetch.cargo import Cargo
 from bundler.fetch.checking import Attempt, Checking
 from bundler.fetch.checks.rehearsal.request import prepared
+from bundler.fetch.files import BundleFiles
 from bundler.fetch.opening import open_request
 from bundler.fetch.providers import Providers
-from bundler.fetch.stock import Stock
+from bundler.fetch.stock import Downloads
 from bundler.format.manifest import AnyManifest, Draft, Manifest
 from bundler.format.pack.reader import Password
 from bundler.format.pack.writer import PackOptions, new_pack
@@ -119,33 +119,33 @@ def _write(
     for link in first.plan.installer_libraries:
         client.prefetcher.soon(partial(client.downloader.verified, link))
 
-    def check_and_seal(staging: Path | None) -> tuple[Providers, Cargo, list[Content]]:
-        stock = Stock(client, path, staging, settled.request.base)
+    def check_and_seal(staging: Path | None) -> tuple[Providers, BundleFiles, list[Content]]:
+        stock = Downloads(client, path, staging, settled.request.base)
         with client.cache.workspace() as scratch:
-            passed, cargo = Checking(settled, services, opening_notes, stock, scratch).run(first)
+            passed, files = Checking(settled, services, opening_notes, stock, scratch).run(first)
         installer = generated.installer_file(passed.plan.installer_libraries, client.downloader)
-        manifest, contents = generated.seal(cargo.manifest, installer, passed.providers, options.key)
-        return passed.providers, replace(cargo, manifest=manifest), contents
+        manifest, contents = generated.seal(files.manifest, installer, passed.providers, options.key)
+        return passed.providers, replace(files, manifest=manifest), contents
 
     pack_files: tuple[Path, ...] = ()
     if _is_pack(path):
         with new_pack(path, options, listener) as writer:
-            providers, cargo, contents = check_and_seal(None)
-            writer.write(contents + [_content_of(cargo.arrivals[file.path]) for file in cargo.manifest.carried])
+            providers, files, contents = check_and_seal(None)
+            writer.write(contents + [_content_of(files.downloads[file.path]) for file in files.manifest.carried])
         pack_files = tuple(writer.written)
     else:
         with new_folder(path, listener) as staging:
-            providers, cargo, contents = check_and_seal(staging)
-            for arrival in cargo.arrivals.values():
-                if not arrival.file.carried:
-                    arrival.verified.path.unlink()
+            providers, files, contents = check_and_seal(staging)
+            for download in files.downloads.values():
+                if not download.file.carried:
+                    download.verified.path.unlink()
             for content in contents:
                 content.save_in(staging)
-    manifest = cargo.manifest
+    manifest = files.manifest
     launcher = readme.launcher_for(manifest, [provider.instructions(manifest) for provider in providers])
     return Fetched(manifest, path, pack_files, _base_of(settled), launcher)
 
 
-def _content_of(arrival: Arrival) -> Content:
-    verified = arrival.verified
-    return Content(arrival.file.path, verified.size, verified.sha256, lambda: verified.path.open("rb", buffering=0))
+def _content_of(download: DownloadedFile) -> Content:
+    verified = download.verified
+    return Content(download.file.path, verified.size, verified.sha256, lambda: verified.path.open("rb", buffering=0))

@@ -43,6 +43,6 @@ class ReleaseHistory:
         spellings = {canonicalize_name(spelling.format(module)) for spelling in _SPELLINGS}
         for release in self.older_releases(failure, importer)[:_MOST_RELEASES_READ]:
             needs = requirements_of(importer, Version(release), failure.environment, self.settled, self.services)
-            if name := next((want.name for want in needs or () if want.name in spellings), None):
+            if name := next((requirement.name for requirement in needs or () if requirement.name in spellings), None):
                 return name
         return None

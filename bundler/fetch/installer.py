@@ -33,11 +33,11 @@ def libraries(
 
     def locate(pin: packages.Pin) -> Link:
         link = client.locate(Link(pin.filename, locked_urls.get(pin.sha256), pin.sha256, pin.size))
-        is_at_hand = bool(link.path or client.cache.find(pin.sha256))
-        if link.url or (is_at_hand and (lock or not sources.indexes)):
+        is_local = bool(link.path or client.cache.find(pin.sha256))
+        if link.url or (is_local and (lock or not sources.indexes)):
             return link
         # The address is worth having all the same: the manifest records it, and a dry run prints it.
-        can_do_without = is_at_hand or services.dry_run
+        can_do_without = is_local or services.dry_run
         try:
             listed = _listed(pin, finder)
         except NetworkError as error:
@@ -46,7 +46,7 @@ def libraries(
             why = f"install.pyz needs {pin.filename}"
             raise NetworkError(error.what, *error.why, why, hint=f"{error.hint}; or {_WITHOUT}") from error
         if listed:
-            return replace(link, url=listed.url, path=link.path if is_at_hand else listed.path)
+            return replace(link, url=listed.url, path=link.path if is_local else listed.path)
         if can_do_without:
             return link
         raise NoSolutionError(f"the package index lacks {pin.filename}, which install.pyz needs", hint=_WITHOUT)

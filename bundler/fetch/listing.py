@@ -15,7 +15,7 @@ from bundler.torch_rules import choose
 
 
 @dataclass(frozen=True)
-class Offer:
+class AvailableBackend:
     """A backend on a target."""
 
     backend: str
@@ -32,12 +32,12 @@ class Offer:
 
 
 @dataclass(frozen=True)
-class Offers:
+class AvailableBackends:
     release_label: str  # what the releases are of
-    by_target: dict[Target, list[Offer]]
+    by_target: dict[Target, list[AvailableBackend]]
 
 
-def offers(request: Request, tell_assumption: Callable[[str], None]) -> Offers:
+def offers(request: Request, tell_assumption: Callable[[str], None]) -> AvailableBackends:
     kind = request.kind or DEFAULT_KIND
     leader = registry.leader_of(kind)
     named = choose.named_backends(request.backend)
@@ -49,13 +49,13 @@ def offers(request: Request, tell_assumption: Callable[[str], None]) -> Offers:
             _offer([build for build in builds if build.backend == backend], target)
             for backend in sorted(backends, key=torch.backend_order)
         ]
-    return Offers(leader.release_label, by_target)
+    return AvailableBackends(leader.release_label, by_target)
 
 
-def _offer(builds: Sequence[torch.Build], target: Target) -> Offer:
+def _offer(builds: Sequence[torch.Build], target: Target) -> AvailableBackend:
     fitting = [build for build in builds if not build.misfits(target)]
     shown = (fitting or builds)[0]
-    return Offer(
+    return AvailableBackend(
         backend=shown.backend,
         platform=target.platform,
         releases=tuple(build.version for build in builds),

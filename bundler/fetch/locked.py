@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bundler.components.planned import EarlierBundle, Part, PlannedEnvironment
+from bundler.components.planned import EarlierBundle, PackagePart, PlannedEnvironment
 from bundler.errors import UsageError
 from bundler.fetch.providers import Providers
 from bundler.format.bundle import open_manifest
@@ -70,7 +70,7 @@ def environments_in(
         hint = "fetch for this target without --locked"
         fitting.require_fit(notes, environment.name, environment.needs, target, hint)
         parts = tuple(
-            Part(part.package, providers.of(part.package).relink(part, target))
+            PackagePart(part.package, providers.of(part.package).relink(part, target))
             for part in lock.planned(environment).parts
         )
         environments.append(PlannedEnvironment(replace(environment, target=target), parts))

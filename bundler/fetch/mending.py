@@ -133,7 +133,7 @@ class _Search:
         if not releases:
             self._tried.append(f"no older {name} has a wheel for the target that the request allows")
             return None
-        earlier_caps = [cap for cap in adjustments if not cap.add and cap.want.name == name]
+        earlier_caps = [cap for cap in adjustments if not cap.add and cap.parsed.name == name]
         others = tuple(adjustment for adjustment in adjustments if adjustment not in earlier_caps)
         # The first reason stays, as it is the one that says why the newest release is not taken.
         reason = earlier_caps[0].reason if earlier_caps else f"{failure.what} ({failure.error})"

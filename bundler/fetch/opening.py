@@ -17,9 +17,9 @@ from bundler.format.components import DEFAULT_KIND
 from bundler.format.manifest import AnyManifest
 from bundler.format.pack.reader import Password
 from bundler.net import urls
-from bundler.net.at_hand import AtHand
 from bundler.net.cache import Cache
 from bundler.net.client import Client
+from bundler.net.local_files import LocalFiles
 from bundler.net.session import Session
 from bundler.request.host import add_host_settings
 from bundler.request.model import Request
@@ -44,7 +44,7 @@ def open_request(
     with _redacting_errors(session):
         usual_channel = base_manifest.environments[0].channel if base_manifest else "release"
         sources = sources_for(request, inputs, usual_channel, session, notes)
-        for url in [*(want.url for want in inputs.wants), *request.add, *request.checkpoint]:
+        for url in [*(requirement.url for requirement in inputs.requirements), *request.add, *request.checkpoint]:
             if url and urls.is_remote(url):
                 session.admit_named(url)
 
@@ -54,8 +54,8 @@ def open_request(
 
         base = EarlierBundle.of(base_manifest, expand) if base_manifest else None
         lock = EarlierBundle.of(lock_manifest, expand) if lock_manifest else None
-        at_hand = AtHand(_local_folders(sources.find_links), lambda words: notes.warn("find-links", words))
-        client = Client(session, Cache(request.cache_dir), at_hand)
+        local_files = LocalFiles(_local_folders(sources.find_links), lambda words: notes.warn("find-links", words))
+        client = Client(session, Cache(request.cache_dir), local_files)
         try:
             for remark in inputs.remarks:
                 notes.tell("requirements", remark)

@@ -41,7 +41,7 @@ def make_plan(settled: SettledRequest, providers: Providers, services: Services)
 
     loose_files = providers.loose_files()
     if not (loose_files or any(planned.parts for planned in environments)):
-        raise _nothing_to_carry(has_requirements=bool(settled.inputs.wants))
+        raise _nothing_to_carry(has_requirements=bool(settled.inputs.requirements))
     libraries = []
     if not settled.request.no_installer:
         machines = [planned.target for planned in environments]
@@ -112,7 +112,7 @@ def _empty_environments(
     clues = choose.Clues(
         named=named,
         from_addresses=settled.sources.backend_hints,
-        wants=[*settled.inputs.wants, *settled.inputs.constraints],
+        requirements=[*settled.inputs.requirements, *settled.inputs.constraints],
         base=settled.base.manifest.environments if settled.base else (),
         describes_another_machine=bool(settled.request.target),
     )
@@ -140,7 +140,7 @@ def _empty_environments(
 def _default_backend(settled: SettledRequest, providers: Providers) -> str | None:
     if settled.base:
         return None
-    if not settled.inputs.wants and any(provider.stands_alone for provider in providers):
+    if not settled.inputs.requirements and any(provider.stands_alone for provider in providers):
         return "none"
     return providers.leader.default_backend
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from bundler.components.arrival import Arrival
+from bundler.components.downloaded import DownloadedFile
 from bundler.events import SILENT, Listener
 from bundler.fetch.gather import gather
 from bundler.format.manifest import File
@@ -15,7 +15,7 @@ from bundler.net.link import Link
 from bundler.net.verified import VerifiedFile
 
 
-class Stock:
+class Downloads:
     def __init__(self, client: Client, output: Path, staging: Path | None, base_location: Path | None) -> None:
         """*staging* is where a bundle that is a folder is put together."""
         self._client = client
@@ -40,11 +40,11 @@ class Stock:
         """Whatever is new stays in the cache."""
         return self._bring(links, None, listener)
 
-    def from_base(self, file: File, link: Link) -> Arrival:
+    def from_base(self, file: File, link: Link) -> DownloadedFile:
         link = self._client.locate(link)
         if self._base_location and (beside := self._base_location / file.path).is_file():
             link = replace(link, path=beside)
-        return Arrival(file, link, self._bring({file.path: link}, None, SILENT)[file.path])
+        return DownloadedFile(file, link, self._bring({file.path: link}, None, SILENT)[file.path])
 
     def _bring(self, links: Mapping[str, Link], staging: Path | None, listener: Listener) -> dict[str, VerifiedFile]:
         if lacking := {path: link for path, link in links.items() if (path, link.key) not in self._verified}:

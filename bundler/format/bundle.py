@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +11,8 @@ from typing import IO, Iterator, NamedTuple, Protocol, Sequence
 
 from bundler.archive.names import is_litter
 from bundler.errors import IntegrityError, UsageError
-from bundler.format.folder import Folder
 from bundler.format.integrity import resend, signature
-from bundler.format.integrity.problems import DamageError, Problem
+from bundler.format.integrity.problems import DamageError, FileProblem
 from bundler.format.integrity.sums import read_sums
 from bundler.format.manifest import INSTALLER, MANIFEST, README, SIGNATURE, SUMS, Manifest, PlannedFile
 from bundler.format.manifest_reader import read_manifest
@@ -23,6 +23,25 @@ from bundler.system import disk, limits, recovery, text
 from bundler.system.transaction import STATE
 
 
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def names(self) -> list[str]:
+        return sorted(
+            Path(parent, name).relative_to(self.root).as_posix()
+            for parent, _, files in os.walk(self.root)
+            for name in files
+        )
+
+    def size(self, name: str) -> int | None:
+        path = self.root / name
+        return path.stat().st_size if path.is_file() else None
+
+    def open(self, name: str) -> IO[bytes]:
+        return (self.root / name).open("rb", buffering=0)
+
+
 class Medium(Protocol):
     """Where a bundle's files lie: a folder or a pack."""
 
@@ -31,7 +50,7 @@ class Medium(Protocol):
     def open(self, name: str) -> IO[bytes]: ...
 
 
-class Place(NamedTuple):
+class FileLocation(NamedTuple):
     medium: Medium
     name: str
 
@@ -60,7 +79,7 @@ class Bundle:
         self.location = location
         self.medium = medium
         self._resent = resent
-        self._hashes: dict[Place, str] = {}
+        self._hashes: dict[FileLocation, str] = {}
         self.trust: Path | None = None
         self.signer: str | None = None
         self.signature = self._read_small(SIGNATURE)
@@ -75,14 +94,14 @@ class Bundle:
 
         manifest_bytes = self._read_small(MANIFEST) or self._renamed_manifest()
         if manifest_bytes is None:
-            raise self._without_manifest(Problem(MANIFEST, "missing"))
+            raise self._without_manifest(FileProblem(MANIFEST, "missing"))
         self.manifest_sha256 = _sha256(manifest_bytes)
         try:
             self.manifest = read_manifest(manifest_bytes)
         except IntegrityError as error:
             if self.sums.get(MANIFEST) == self.manifest_sha256:
                 raise  # it was written so, and another copy would be no better
-            raise self._without_manifest(Problem(MANIFEST, "altered", error.why[0])) from error
+            raise self._without_manifest(FileProblem(MANIFEST, "altered", error.why[0])) from error
 
     @property
     def pack(self) -> PackReader | None:
@@ -122,13 +141,13 @@ class Bundle:
                 return data
         return None
 
-    def _without_manifest(self, manifest_problem: Problem) -> DamageError:
+    def _without_manifest(self, manifest_problem: FileProblem) -> DamageError:
         """Go by the checksum list, so that whatever else was lost comes on the same trip."""
         present_hashes = self._hashes_of_all_files() if self.sums else set()
         problems = [manifest_problem]
         for path, sha256 in self.sums.items():
             if path != MANIFEST and sha256 not in present_hashes:
-                problems.append(Problem(path, "missing" if self.medium.size(path) is None else "altered"))
+                problems.append(FileProblem(path, "missing" if self.medium.size(path) is None else "altered"))
         lost = [problem.path for problem in problems]
         if not self.sums:
             lost.append(SUMS)
@@ -139,27 +158,29 @@ class Bundle:
         for medium in (*self._resent, self.medium):
             for name in medium.names():
                 with suppress(IntegrityError, OSError):
-                    hashes.add(self._sha256_at(Place(medium, name)))
+                    hashes.add(self._sha256_at(FileLocation(medium, name)))
         return hashes
 
-    def _sha256_at(self, place: Place) -> str:
+    def _sha256_at(self, place: FileLocation) -> str:
         if place not in self._hashes:
             with place.medium.open(place.name) as file:
                 self._hashes[place], _ = disk.digest(file)
         return self._hashes[place]
 
-    def locate(self, path: str, size: int | None, sha256: str | None) -> Place | None:
+    def locate(self, path: str, size: int | None, sha256: str | None) -> FileLocation | None:
         """Where a file is: sent again, in its place, or under another name. Its content is not yet checked."""
         for medium in self._resent:
             if sent_again := self._find_by_hash(medium, medium.names(), size, sha256):
                 return sent_again
         size_in_place = self.medium.size(path)
-        in_place = None if size_in_place is None else Place(self.medium, path)
+        in_place = None if size_in_place is None else FileLocation(self.medium, path)
         if in_place and size in (None, size_in_place):
             return in_place
         return self._find_by_hash(self.medium, self.strays, size, sha256) or in_place
 
-    def _find_by_hash(self, medium: Medium, names: Sequence[str], size: int | None, sha256: str | None) -> Place | None:
+    def _find_by_hash(
+        self, medium: Medium, names: Sequence[str], size: int | None, sha256: str | None
+    ) -> FileLocation | None:
         if not sha256:
             return None
         for name in names:
@@ -168,11 +189,11 @@ class Bundle:
                 continue
             # Only the generated files have no known size, and those are small.
             could_be_it = actual_size <= limits.MANIFEST_BYTES if size is None else actual_size == size
-            if could_be_it and self._sha256_at(Place(medium, name)) == sha256:
-                return Place(medium, name)
+            if could_be_it and self._sha256_at(FileLocation(medium, name)) == sha256:
+                return FileLocation(medium, name)
         return None
 
-    def require(self, file: PlannedFile) -> Place:
+    def require(self, file: PlannedFile) -> FileLocation:
         place = self.locate(file.path, file.size, file.sha256)
         if not place:
             raise IntegrityError(f"{file.path} is missing", hint="`verify` lists every damaged file")

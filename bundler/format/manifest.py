@@ -17,8 +17,25 @@ from typing import Any, Dict, Generic, Iterable, Optional, Tuple, TypeVar
 from bundler import __version__
 from bundler.events import Note
 from bundler.format.components import ROLES, Component, components_of
-from bundler.format.rehearsal import RehearsalRecord
 from bundler.target.model import Needs, Target
+
+
+@dataclass(frozen=True)
+class RehearsalRecord:
+    """One environment was installed on the connected host and run there with no network, and passed."""
+
+    environment: str  # its name
+    host: str  # the platform, Python and C library that it ran on
+    stand_in: bool  # whether the same releases were run as built for the host, in place of the bundle's own files
+    passed: Tuple[str, ...]  # the steps, such as "import monai"
+    not_proved: Tuple[str, ...] = ()  # sentences
+    changes: Tuple[str, ...] = ()  # what was changed in the plan to make it pass, each with its error
+    script: Optional[str] = None  # the path in the bundle of the user's own job
+
+    def describe(self) -> str:
+        subject = "the same releases, as a stand-in," if self.stand_in else "these files"
+        return f"rehearsed: {subject} ran with no network on {self.host}"
+
 
 MANIFEST = "manifest.json"
 SUMS = "SHA256SUMS"
@@ -134,7 +151,7 @@ AnyFile = TypeVar("AnyFile", bound=PlannedFile, covariant=True)
 
 
 @dataclass(frozen=True)
-class Listing(Generic[AnyFile]):
+class BaseManifest(Generic[AnyFile]):
     """What a draft and a finished manifest share."""
 
     format_version: int
@@ -229,7 +246,7 @@ class Listing(Generic[AnyFile]):
 
 
 @dataclass(frozen=True)
-class Draft(Listing[PlannedFile]):
+class Draft(BaseManifest[PlannedFile]):
     """What a dry run prints. It has an id only if every hash is published."""
 
     files: Tuple[PlannedFile, ...]
@@ -237,7 +254,7 @@ class Draft(Listing[PlannedFile]):
 
 
 @dataclass(frozen=True)
-class Manifest(Listing[File]):
+class Manifest(BaseManifest[File]):
     id: str
     files: Tuple[File, ...]
     installer: Tuple[File, ...] = ()
@@ -249,7 +266,7 @@ class Manifest(Listing[File]):
         return dataclasses.replace(self, files=files, name=name, base=None, base_name=None, changes=())
 
 
-AnyManifest = Listing[PlannedFile]
+AnyManifest = BaseManifest[PlannedFile]
 
 
 def bundle_label(name: str | None, bundle_id: str | None) -> str:

@@ -9,11 +9,10 @@ from typing import Iterator, NoReturn, Sequence
 from bundler.archive.names import is_litter
 from bundler.errors import BundleError, UsageError
 from bundler.events import SILENT, Listener
-from bundler.format.bundle import Bundle
+from bundler.format.bundle import Bundle, Folder
 from bundler.format.chain import whole_contents
 from bundler.format.content import Content
 from bundler.format.copying import contents_of
-from bundler.format.folder import Folder
 from bundler.format.integrity import resend, signature
 from bundler.format.integrity.verify import require_whole
 from bundler.format.manifest import MANIFEST, SIGNATURE

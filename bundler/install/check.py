@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bundler.errors import UsageError
 from bundler.install.components import INSTALLERS
-from bundler.install.job import InstallOptions
+from bundler.install.options import InstallOptions
 from bundler.python_env import interpreter, venvs
 from bundler.python_env.check import Step, check_python, run_job
 

@@ -11,7 +11,7 @@ from typing import Collection, Mapping, Sequence
 
 from bundler.events import Advance, Listener, Note
 from bundler.install import neighbours
-from bundler.install.receipt import Entry, Receipt, split_key, written_at
+from bundler.install.receipt import Receipt, ReceiptEntry, split_key, written_at
 from bundler.install.stamps import Stamp, crc_of, has_content, has_size, touched_at
 from bundler.system import text, threads
 
@@ -27,7 +27,7 @@ class Difference:
     package: str | None = None
 
 
-def altered_files(root: Path, entries: Mapping[str, Entry], listener: Listener, since: int) -> list[Difference]:
+def altered_files(root: Path, entries: Mapping[str, ReceiptEntry], listener: Listener, since: int) -> list[Difference]:
     """Read the files of these entries that were touched from the time *since* on."""
     stamps = defaultdict(list)  # two packages may own one path, and then either's content will do
     owners = {}

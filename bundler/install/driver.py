@@ -15,12 +15,12 @@ from bundler.format.manifest import SUMS, Environment
 from bundler.install import machine, selection
 from bundler.install.components import INSTALLERS
 from bundler.install.components.old_receipts import read_receipt
-from bundler.install.installer import Entries, Installer, Plan, Provided
-from bundler.install.job import Change, InstallOptions, Notices, Outcome
+from bundler.install.file_source import FileSource
+from bundler.install.installer import Entries, Installer, InstallPlan, Provided
 from bundler.install.neighbours import neighbours_after, owned_paths
+from bundler.install.options import Change, InstallOptions, InstallResult, Notices
 from bundler.install.receipt import RECEIPT, Install, Receipt, split_key
 from bundler.install.staging import Staging
-from bundler.install.supply import Supply
 from bundler.system import disk, text
 from bundler.system.kept import read_kept
 from bundler.system.transaction import Transaction
@@ -28,14 +28,14 @@ from bundler.system.transaction import Transaction
 _DESTINATION_FLAGS = {"venv": "--venv", "prefix": "--prefix", "r_library": "--r-library"}
 
 
-def install(bundle: Bundle, options: InstallOptions | None = None, listener: Listener = SILENT) -> Outcome:
+def install(bundle: Bundle, options: InstallOptions | None = None, listener: Listener = SILENT) -> InstallResult:
     """Install the environment that fits this machine, whole or not at all, then check it.
 
     A check that fails is reported in the outcome; the environment stays, so that the cause can be looked into.
     """
     options = options or InstallOptions()
     notices = Notices(listener, options.force)
-    supply = Supply(bundle, options.bases, listener)
+    supply = FileSource(bundle, options.bases, listener)
     _require_sound_manifests(bundle, options.bases, notices)
 
     environment, installers = _choose(bundle.manifest.environments, options, supply, notices)
@@ -45,7 +45,7 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
     for installer, folders in destinations.items():
         for folder in folders:
             _require_outside_bundle(folder, bundle, _flags_of([installer]))
-    outcome = Outcome(environment.name, _main_destination(environment, destinations) or roots[0])
+    outcome = InstallResult(environment.name, _main_destination(environment, destinations) or roots[0])
     absent_roots = {root for root in roots if not root.exists()}
 
     lock = nullcontext() if options.dry_run else Transaction(*roots, durable=options.flush, listener=listener)
@@ -109,7 +109,7 @@ def _require_sound_manifests(bundle: Bundle, bases: Sequence[Bundle], notices: N
 
 
 def _choose(
-    environments: Sequence[Environment], options: InstallOptions, supply: Supply, notices: Notices
+    environments: Sequence[Environment], options: InstallOptions, supply: FileSource, notices: Notices
 ) -> tuple[Environment, list[Installer]]:
     """The environment that fits, and its installers."""
     candidates = machine.with_backend(environments, options.backend)
@@ -164,18 +164,20 @@ def _main_destination(environment: Environment, destinations: dict[Installer, Se
     return None
 
 
-def _require_room(plans: Sequence[Plan], supply: Supply, notices: Notices, flags: Sequence[str]) -> None:
-    arrivals = [arrival for plan in plans for arrival in plan.arriving.items()]
+def _require_room(plans: Sequence[InstallPlan], supply: FileSource, notices: Notices, flags: Sequence[str]) -> None:
+    downloads = [download for plan in plans for download in plan.arriving.items()]
     changes = [change for plan in plans for change in plan.changes]
-    supply.require([package for _, packages in arrivals for package in packages], changes)
-    for folder, packages in arrivals:
+    supply.require([package for _, packages in downloads for package in packages], changes)
+    for folder, packages in downloads:
         longest_paths = {package.name: supply.file(package).longest_path or 0 for package in packages}
         machine.require_short_paths(longest_paths, folder, notices)
-    wants = [(folder, supply.space_for(packages)) for folder, packages in arrivals]
-    disk.require_space(*wants, hint=f"free some space, or give {text.listing(flags, 'or')} a folder on another disk")
+    requirements = [(folder, supply.space_for(packages)) for folder, packages in downloads]
+    disk.require_space(
+        *requirements, hint=f"free some space, or give {text.listing(flags, 'or')} a folder on another disk"
+    )
 
 
-def _surplus(entries: Entries, environment: Environment, plans: Sequence[Plan]) -> Entries:
+def _surplus(entries: Entries, environment: Environment, plans: Sequence[InstallPlan]) -> Entries:
     """What --exact removes."""
     spared = {entry_key for plan in plans for entry_key in plan.spared}
     return {root: selection.surplus(entries[root], environment.packages, spared) for root in entries}
@@ -199,7 +201,7 @@ def _stage_surplus(staging: Staging, entries: Entries, surplus: Entries) -> None
         staging.remove_files(sorted(owned_paths(left_over, root) - owned_paths(entries[root].values(), root)))
 
 
-def _record_of(bundle: Bundle, outcome: Outcome) -> Install:
+def _record_of(bundle: Bundle, outcome: InstallResult) -> Install:
     return Install(
         id=bundle.manifest.id,
         name=bundle.manifest.name or bundle.location.resolve().name,

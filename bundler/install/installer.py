@@ -13,17 +13,17 @@ from typing import ClassVar, Collection, Dict, Mapping, Sequence
 
 from bundler.format.components import COMPONENTS
 from bundler.format.manifest import Environment, Package
-from bundler.install.job import Change, InstallOptions, Notices
-from bundler.install.receipt import Entry
+from bundler.install.file_source import FileSource
+from bundler.install.options import Change, InstallOptions, Notices
+from bundler.install.receipt import ReceiptEntry
 from bundler.install.staging import Staging
-from bundler.install.supply import Supply
 from bundler.python_env.additions import Additions
 from bundler.python_env.check import Step
 from bundler.python_env.interpreter import Interpreter
 from bundler.target.model import Target
 
 # For each destination, its receipt's entries by `receipt.key`. An entry's files are what status looks after.
-Entries = Mapping[Path, Dict[str, Entry]]
+Entries = Mapping[Path, Dict[str, ReceiptEntry]]
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Provided:
 
 
 @dataclass(frozen=True)
-class Plan:
+class InstallPlan:
     changes: Sequence[Change] = ()
     arriving: Mapping[Path, Sequence[Package]] = field(default_factory=dict)  # what is read, by where it needs room
     makes_environment: bool = False
@@ -77,7 +77,12 @@ class Installer:
     flags: ClassVar[tuple[str, ...]] = ()  # which of venv, prefix and r_library say where it goes
 
     def __init__(
-        self, environment: Environment, options: InstallOptions, supply: Supply, notices: Notices, provided: Provided
+        self,
+        environment: Environment,
+        options: InstallOptions,
+        supply: FileSource,
+        notices: Notices,
+        provided: Provided,
     ) -> None:
         self.environment = environment
         self.options = options
@@ -100,7 +105,7 @@ class Installer:
         return None
 
     @classmethod
-    def foreign(cls, root: Path, entries: Mapping[str, Entry]) -> list[ForeignPackage]:
+    def foreign(cls, root: Path, entries: Mapping[str, ReceiptEntry]) -> list[ForeignPackage]:
         """For status: the packages of its sort that other tools put beside, or in the place of, these *entries*."""
         return []
 
@@ -112,12 +117,12 @@ class Installer:
         """The absolute folders that it changes, the main one first. Each is locked, and may have a receipt."""
         return ()
 
-    def plan(self, packages: Sequence[Package], entries: Entries) -> Plan:
+    def plan(self, packages: Sequence[Package], entries: Entries) -> InstallPlan:
         """Decide what changes, and refuse what cannot be done. Write nothing.
 
         *packages* are the environment's, of every component, less those that --only leaves out.
         """
-        return Plan()
+        return InstallPlan()
 
     def stage(self, staging: Staging, entries: Entries) -> None:
         """Hand what arrives and what leaves to *staging*, and bring *entries* up to date."""
@@ -126,13 +131,13 @@ class Installer:
         """Check the result, which is live by now, and say how to use it."""
         return Finish()
 
-    def came_from(self, package: Package, entry: Entry | None) -> bool:
+    def came_from(self, package: Package, entry: ReceiptEntry | None) -> bool:
         """Whether the receipt shows that what is installed came from this very file, and may stay."""
         if not entry or (self.options.reinstall and self.supply.has(package)):
             return False
         return entry.sha256 == self.supply.digest(package)
 
-    def change_for(self, package: Package, entry: Entry | None, root: Path) -> Change:
+    def change_for(self, package: Package, entry: ReceiptEntry | None, root: Path) -> Change:
         """What installing *package* amounts to, going by its *entry* in the receipt of *root*."""
         if not entry:
             return Change(package.name, "install", package.version)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bundler.errors import BundleError, UsageError
 from bundler.install.components import INSTALLERS
-from bundler.install.job import InstallOptions
+from bundler.install.options import InstallOptions
 from bundler.install.receipt import RECEIPT
 
 _HINT = "name the folder that install was given, with --venv, --prefix or --r-library"

@@ -10,7 +10,7 @@ from typing import Mapping, Sequence
 
 from bundler.errors import MisfitError, UsageError
 from bundler.format.manifest import Environment, File
-from bundler.install.job import Notices
+from bundler.install.options import Notices
 from bundler.system import text
 from bundler.system.transaction import SCRATCH_DEPTH
 from bundler.target import fit, gpus, probe
@@ -22,7 +22,7 @@ _BUILD_FOR_NO_CARD_HERE, _CPU_BUILD, _BUILD_FOR_SOME_CARDS, _BUILD_FOR_EVERY_CAR
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenEnvironment:
     environment: Environment
     gpu_in_doubt: bool
 
@@ -63,7 +63,7 @@ def _spelling(backend: str) -> str:
     return f"cu{letters_and_digits}" if letters_and_digits.isdigit() else letters_and_digits
 
 
-def choose(environments: Sequence[Environment], machines: Mapping[str, Target], notices: Notices) -> Choice:
+def choose(environments: Sequence[Environment], machines: Mapping[str, Target], notices: Notices) -> ChosenEnvironment:
     """*machines* has this machine for each environment's name, since one may bring its own Python or R.
 
     A GPU that does not suit is only a warning: this may be a login node.
@@ -84,7 +84,7 @@ def choose(environments: Sequence[Environment], machines: Mapping[str, Target], 
     for misfit in fit.misfits(chosen.needs, machine):
         if misfit.about_gpu:
             notices.warn(misfit.subject, f"{chosen.backend} may not run on this machine's GPU: {misfit.reason}")
-    return Choice(chosen, gpu_in_doubt=_gpu_is_unsuited(chosen, machine))
+    return ChosenEnvironment(chosen, gpu_in_doubt=_gpu_is_unsuited(chosen, machine))
 
 
 def _blocking(environment: Environment, machine: Target) -> list[fit.Misfit]:

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Collection, Iterable, Iterator, Mapping
 
 from bundler.archive.names import is_litter
-from bundler.install.receipt import Entry, Receipt
+from bundler.install.receipt import Receipt, ReceiptEntry
 from bundler.install.stamps import BYTECODE_FOLDER
 from bundler.system import disk
 from bundler.system.transaction import STATE
 
 
-def owned_paths(entries: Iterable[Entry], root: Path) -> set[str]:
+def owned_paths(entries: Iterable[ReceiptEntry], root: Path) -> set[str]:
     return {path for entry in entries for path in entry.paths(root)}
 
 
@@ -51,7 +51,7 @@ def files_of(stranger: str) -> Iterator[str]:
         yield stranger
 
 
-def neighbours_after(old: Receipt, entries: Mapping[str, Entry], root: Path) -> tuple[str, ...]:
+def neighbours_after(old: Receipt, entries: Mapping[str, ReceiptEntry], root: Path) -> tuple[str, ...]:
     """What status is not to call added, once *entries* are installed. Ask while the old files are still live.
 
     Only a folder that is entered for the first time brings neighbours, so that no install hides a later addition.

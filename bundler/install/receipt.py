@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Dict, Mapping, Optional, Tuple
 
 from bundler.format.manifest import bundle_label
-from bundler.install.job import Change
+from bundler.install.options import Change
 from bundler.install.stamps import BYTECODE_FOLDER, Stamp, seems_intact
 from bundler.system import records
 from bundler.system.transaction import STATE
@@ -18,7 +18,7 @@ RECEIPT = f"{STATE}/receipt.json"
 
 
 @dataclass(frozen=True)
-class Entry:
+class ReceiptEntry:
     """One installed package of any component."""
 
     version: str
@@ -71,7 +71,7 @@ class Install:
 @dataclass(frozen=True)
 class Receipt:
     bundle: Optional[str] = None  # the id of the last one
-    packages: Dict[str, Entry] = field(default_factory=dict)  # by `key`
+    packages: Dict[str, ReceiptEntry] = field(default_factory=dict)  # by `key`
     installs: Tuple[Install, ...] = ()
     neighbours: Tuple[str, ...] = ()  # what lay beside our files before they came, from the root
 

@@ -11,7 +11,7 @@ from bundler.errors import IntegrityError, UsageError
 from bundler.events import SILENT, Listener
 from bundler.install import locating
 from bundler.install.components.old_receipts import read_receipt
-from bundler.install.job import Change, InstallOptions, Notices, first_few
+from bundler.install.options import Change, InstallOptions, Notices, first_few
 from bundler.install.receipt import Install, Receipt, written_at
 from bundler.install.stamps import bytecode_of
 from bundler.install.status import compare

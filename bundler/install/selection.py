@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from bundler.errors import UsageError
 from bundler.format.manifest import Package
-from bundler.install.receipt import Entry, key
+from bundler.install.receipt import ReceiptEntry, key
 
 
 def select(packages: Sequence[Package], only: Sequence[str]) -> list[Package]:
@@ -42,7 +42,9 @@ def select(packages: Sequence[Package], only: Sequence[str]) -> list[Package]:
     ]
 
 
-def surplus(entries: Mapping[str, Entry], packages: Sequence[Package], spared: Collection[str]) -> dict[str, Entry]:
+def surplus(
+    entries: Mapping[str, ReceiptEntry], packages: Sequence[Package], spared: Collection[str]
+) -> dict[str, ReceiptEntry]:
     """What earlier bundles installed, and one with these *packages* does not hold."""
     staying = {*spared, *(key(package.role, package.name) for package in packages)}
     return {entry_key: entry for entry_key, entry in entries.items() if not (entry_key in staying or entry.essential)}

@@ -14,7 +14,7 @@ from bundler.install.components import INSTALLERS
 from bundler.install.components.old_receipts import require_receipt
 from bundler.install.differences import Difference, added_files, altered_files
 from bundler.install.installer import ForeignPackage
-from bundler.install.job import InstallOptions
+from bundler.install.options import InstallOptions
 from bundler.install.receipt import Install, Receipt, split_key
 from bundler.install.stamps import touched_at
 from bundler.python_env.venvs import is_same_folder

@@ -12,7 +12,7 @@ import subprocess
 from pathlib import Path
 from typing import Sequence
 
-from bundler.install.job import Notices
+from bundler.install.options import Notices
 from bundler.system import text
 from bundler.target.model import Needs
 

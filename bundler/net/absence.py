@@ -13,13 +13,13 @@ from collections.abc import Callable, Iterable
 from packaging.utils import canonicalize_name
 
 from bundler.net.failures import AbsentError
-from bundler.net.index import Entry
+from bundler.net.index import IndexFile
 
 _MADE_UP_NAME = "torch-bundler-no-such-project"
 
 
 class Absence:
-    def __init__(self, read_page: Callable[[str], list[Entry]], read_projects: Callable[[str], list[str]]) -> None:
+    def __init__(self, read_page: Callable[[str], list[IndexFile]], read_projects: Callable[[str], list[str]]) -> None:
         self._read_page, self._read_projects = read_page, read_projects
 
     def explains_refusal(self, index: str, name: str, requested_names: Iterable[str]) -> bool:

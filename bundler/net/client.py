@@ -8,24 +8,24 @@ from dataclasses import replace
 
 from bundler.net import index, urls
 from bundler.net.absence import Absence
-from bundler.net.at_hand import AtHand
 from bundler.net.cache import Cache
 from bundler.net.download import Downloader
 from bundler.net.failures import AbsentError
 from bundler.net.link import Link
+from bundler.net.local_files import LocalFiles
 from bundler.net.metadata import WheelReader
 from bundler.net.prefetch import Prefetcher
 from bundler.net.session import Session
 
 
 class Client:
-    def __init__(self, session: Session, cache: Cache, at_hand: AtHand) -> None:
+    def __init__(self, session: Session, cache: Cache, local_files: LocalFiles) -> None:
         self.session = session
         self.cache = cache
         self.downloader = Downloader(session, cache)
         self.wheels = WheelReader(session, cache, self.downloader)
         self.prefetcher = Prefetcher(session.stop)
-        self._at_hand = at_hand
+        self._local_files = local_files
         self._absence = Absence(self.page, self._projects)
         self._held = ExitStack()
         self._held.enter_context(cache.in_use(lambda: session.listener.step("Waiting for `bundle cache clean`")))
@@ -34,10 +34,10 @@ class Client:
         self.session.close()
         self._held.close()
 
-    def page(self, url: str) -> list[index.Entry]:
+    def page(self, url: str) -> list[index.IndexFile]:
         return self.prefetcher.once(("page", url), lambda: index.read_page(self.session, url))
 
-    def project_page(self, index_url: str, name: str, requested_names: Iterable[str]) -> list[index.Entry] | None:
+    def project_page(self, index_url: str, name: str, requested_names: Iterable[str]) -> list[index.IndexFile] | None:
         """The files that an index has of a project, or None if it surely lacks the name and the next may be asked.
 
         An empty list means that the name is this index's, though it has no files. *requested_names* are the user's own.
@@ -59,7 +59,7 @@ class Client:
         """*link* without credentials in its URL, and pointing at a local copy if there is one."""
         if link.url:
             link = replace(link, url=self.session.admit(link.url))
-        return self._at_hand.match(link)
+        return self._local_files.match(link)
 
     def measured(self, link: Link) -> Link:
         """The link with its size. Raises AbsentError if the file is not there."""

@@ -22,12 +22,12 @@ _LEAST_PATIENCE = 10  # seconds; git prints its progress once a second, and only
 
 
 @dataclass(frozen=True)
-class Repository:
+class GitRepository:
     url: str
     ref: str | None = None
 
     @classmethod
-    def parse(cls, words: str) -> Repository:
+    def parse(cls, words: str) -> GitRepository:
         """``URL`` or ``URL@REF``."""
         words = words.strip().removeprefix("git+")
         match = _SERVER.match(words)
@@ -63,7 +63,7 @@ class _GitFailedError(Exception):
 
 
 class Checkout:
-    def __init__(self, session: Session, repository: Repository, folder: Path) -> None:
+    def __init__(self, session: Session, repository: GitRepository, folder: Path) -> None:
         self._session, self._repository, self.folder = session, repository, folder
         self._url = session.admit(repository.url) if urls.is_remote(repository.url) else repository.url
         self._environment = git_settings.inherited_environment()

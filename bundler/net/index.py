@@ -35,7 +35,7 @@ class _Location:
     mirrors: urls.Mirrors
 
 
-class Entry(msgspec.Struct, eq=False, gc=False, rename="kebab"):
+class IndexFile(msgspec.Struct, eq=False, gc=False, rename="kebab"):
     """One file on a page, with the fields of the JSON form of the simple API.
 
     A large resolve reads some 300,000 of these and looks closely at a few hundred. So they are decoded straight into
@@ -112,7 +112,7 @@ def _best_hash(stated: dict[str, str]) -> tuple[str | None, tuple[str, str] | No
 
 
 class _JsonPage(msgspec.Struct):
-    files: list[Entry]
+    files: list[IndexFile]
 
 
 _decode_json = msgspec.json.Decoder(_JsonPage).decode
@@ -123,7 +123,7 @@ class _HtmlPage(HTMLParser):
 
     def __init__(self, body: bytes) -> None:
         super().__init__()
-        self.entries: list[Entry] = []
+        self.entries: list[IndexFile] = []
         self._base: str | None = None
         self.feed(text.decode(body))
         self.close()
@@ -141,11 +141,11 @@ class _HtmlPage(HTMLParser):
             self.entries.append(_anchor(urljoin(self._base, href) if self._base else href, attributes))
 
 
-def _anchor(href: str, attributes: dict[str, str | None]) -> Entry:
+def _anchor(href: str, attributes: dict[str, str | None]) -> IndexFile:
     # On torch_stable.html an anchor's text is a path, so the name is taken from the address.
     path = href.partition("#")[0].partition("?")[0]
     metadata = attributes.get("data-core-metadata") or attributes.get("data-dist-info-metadata")
-    return Entry(
+    return IndexFile(
         filename=unquote(path.rstrip("/").rpartition("/")[2]),
         url=href,
         stated_python=attributes.get("data-requires-python"),
@@ -155,13 +155,13 @@ def _anchor(href: str, attributes: dict[str, str | None]) -> Entry:
     )
 
 
-def _located(entries: list[Entry], location: _Location) -> list[Entry]:
+def _located(entries: list[IndexFile], location: _Location) -> list[IndexFile]:
     for entry in entries:
         entry.location = location
     return entries
 
 
-def _read_local(url: str, mirrors: urls.Mirrors) -> list[Entry]:
+def _read_local(url: str, mirrors: urls.Mirrors) -> list[IndexFile]:
     path = urls.local_path(url)
     if (path / "index.html").is_file():
         path /= "index.html"
@@ -171,12 +171,12 @@ def _read_local(url: str, mirrors: urls.Mirrors) -> list[Entry]:
     return _located(entries, _Location(url, path.absolute().as_uri(), mirrors))
 
 
-def _files_in(folder: Path) -> list[Entry]:
+def _files_in(folder: Path) -> list[IndexFile]:
     paths = [path for path in sorted(folder.iterdir()) if path.is_file()]
-    return [Entry(filename=unquote(path.name), url=path.absolute().as_uri()) for path in paths]
+    return [IndexFile(filename=unquote(path.name), url=path.absolute().as_uri()) for path in paths]
 
 
-def read_page(session: Session, url: str) -> list[Entry]:
+def read_page(session: Session, url: str) -> list[IndexFile]:
     """The files that a page or folder lists. Raises AbsentError if there is no such page."""
     if url.startswith("file:"):
         return _read_local(url, session.mirrors)

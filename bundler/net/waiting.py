@@ -41,7 +41,7 @@ class Announcer:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class WatchedProcess:
     exit_code: int | None  # None if the program was ended for its silence
     output: bytes
     errors: bytes
@@ -55,7 +55,7 @@ def run_watched(
     longest_silence: float,
     remind: Callable[[str], None],
     merge_errors: bool = False,
-) -> Outcome:
+) -> WatchedProcess:
     """Run a program, and end it if it prints nothing for too long. *remind* is told how long it has been running."""
     # Files, not pipes: a pipe stays open for as long as any grandchild lives.
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
@@ -74,7 +74,7 @@ def run_watched(
             process.wait()
         output.seek(0)
         errors.seek(0)
-        return Outcome(exit_code, output.read(), errors.read())
+        return WatchedProcess(exit_code, output.read(), errors.read())
 
 
 def _watch(

@@ -20,14 +20,14 @@ DEFAULT_VENV = "bundle-env"
 
 
 @dataclass(frozen=True)
-class Origin:
+class BaseInterpreter:
     """What pyvenv.cfg says that a venv was made from."""
 
     home: Path | None
     series: str | None
 
     @classmethod
-    def of(cls, folder: Path) -> Origin:
+    def of(cls, folder: Path) -> BaseInterpreter:
         lines = (line.partition("=") for line in text.read_text(folder / "pyvenv.cfg").splitlines())
         settings = {name.strip(): value.strip() for name, _, value in lines}
         home, version = settings.get("home"), settings.get("version") or settings.get("version_info")
@@ -41,7 +41,7 @@ class Origin:
 
 
 class BrokenEnvironmentError(BundleError):
-    def __init__(self, folder: Path, reason: str, origin: Origin | None) -> None:
+    def __init__(self, folder: Path, reason: str, origin: BaseInterpreter | None) -> None:
         reasons = [f"{python_in(folder)}: {reason}"]
         hint = "mend it with the tool that made it, or give --venv a new folder"
         if origin and origin.home:
@@ -80,12 +80,12 @@ def find(venv: Path | None, executable: str | None) -> Interpreter | None:
     return interpreter.ask(python_in(folder))
 
 
-def look_at(folder: Path) -> Interpreter | Origin | None:
+def look_at(folder: Path) -> Interpreter | BaseInterpreter | None:
     """The environment in *folder*; the origin of a half-made venv; or ``None`` if there is nothing yet.
 
     Raises BrokenEnvironmentError for one that cannot start, and UsageError for a folder of other things.
     """
-    origin = Origin.of(folder) if (folder / "pyvenv.cfg").exists() else None
+    origin = BaseInterpreter.of(folder) if (folder / "pyvenv.cfg").exists() else None
     if not (origin or is_conda(folder)):
         _require_no_files(folder)
         return None

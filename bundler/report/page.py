@@ -6,15 +6,14 @@ from dataclasses import dataclass
 from typing import Iterator, Sequence
 
 from bundler.events import WARNINGS_HEADING, by_heading
-from bundler.format.manifest import File, Manifest
-from bundler.format.rehearsal import RehearsalRecord
+from bundler.format.manifest import File, Manifest, RehearsalRecord
 from bundler.report import names
 from bundler.report.audit import advisory_name, audit_lists
 from bundler.report.findings import Finding, findings
 from bundler.report.inventory import Item, host_of
 from bundler.report.markup import Html, bullets, facts, join, section, table, tag
+from bundler.report.shipment import OuterFile, Shipment
 from bundler.report.style import STYLE
-from bundler.report.transfer import OuterFile, Transfer
 from bundler.system import text
 
 _MOST_BARS = 12
@@ -41,7 +40,7 @@ class Form:
     approval: str = ""
 
 
-def page(manifest: Manifest, items: Sequence[Item], transfer: Transfer, form: Form) -> str:
+def page(manifest: Manifest, items: Sequence[Item], transfer: Shipment, form: Form) -> str:
     title = f"Transfer review: {transfer.name}"
     carried = [item for item in items if item.is_carried]
     body = tag(
@@ -133,7 +132,7 @@ def _vulnerabilities(manifest: Manifest, items: Sequence[Item]) -> Html:
     return section("Known vulnerabilities", *parts)
 
 
-def _what_travels(transfer: Transfer) -> Html:
+def _what_travels(transfer: Shipment) -> Html:
     if not transfer.volumes:
         form = "a folder"
     elif len(transfer.volumes) == 1:

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from bundler.errors import IntegrityError
 from bundler.events import SILENT, Listener, Note
-from bundler.format.bundle import Bundle, read_small
-from bundler.format.folder import Folder
+from bundler.format.bundle import Bundle, Folder, read_small
 from bundler.format.integrity import signature
 from bundler.format.integrity.sums import read_sums, write_sums
 from bundler.format.integrity.verify import require_whole
@@ -21,7 +20,7 @@ from bundler.report.inventory import take_inventory
 from bundler.report.licence_texts import licence_texts
 from bundler.report.page import Form, page
 from bundler.report.sbom import sbom
-from bundler.report.transfer import folder_for_papers, identifying_hashes, signer_in_words, transfer_of
+from bundler.report.shipment import folder_for_papers, identifying_hashes, signer_in_words, transfer_of
 from bundler.system import disk, text
 from bundler.system.transaction import Transaction
 

@@ -13,7 +13,7 @@ from bundler.request import settings
 from bundler.request.inputs import Address, Inputs, Use
 from bundler.request.model import Request
 from bundler.request.readers import uv_settings
-from bundler.request.readers.reader import Role
+from bundler.request.readers.reader import RequirementRole
 from bundler.request.readers.table import Table, load_toml
 from bundler.request.reading import start_reading
 from bundler.request.sources import is_for_torch
@@ -37,10 +37,10 @@ _POLICY_VARIABLES = {
 _PIP_POLICIES = {"uploaded-prior-to": "exclude-newer", "no-binary": "no-binary-package"}  # with uv's name for each
 _PROJECTS_LISTS = ("constraint-dependencies", "override-dependencies", "exclude-dependencies")
 _FILE_VARIABLES = {
-    "UV_CONSTRAINT": Role.CONSTRAINT,
-    "UV_OVERRIDE": Role.OVERRIDE,
-    "UV_BUILD_CONSTRAINT": Role.BUILD_CONSTRAINT,
-    "PIP_BUILD_CONSTRAINT": Role.BUILD_CONSTRAINT,
+    "UV_CONSTRAINT": RequirementRole.CONSTRAINT,
+    "UV_OVERRIDE": RequirementRole.OVERRIDE,
+    "UV_BUILD_CONSTRAINT": RequirementRole.BUILD_CONSTRAINT,
+    "PIP_BUILD_CONSTRAINT": RequirementRole.BUILD_CONSTRAINT,
 }
 
 

@@ -14,7 +14,7 @@ from packaging.specifiers import SpecifierSet
 
 from bundler.errors import UsageError
 from bundler.request.bad_lines import BadLine
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 from bundler.target.model import Target
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z0-9_]+)\}")
@@ -73,10 +73,10 @@ class BackendClue:
 @dataclass
 class Inputs:
     # what
-    wants: list[Want] = field(default_factory=list)
-    constraints: list[Want] = field(default_factory=list)
-    overrides: list[Want] = field(default_factory=list)  # each replaces every requirement on its package
-    build_constraints: list[Want] = field(default_factory=list)
+    requirements: list[Requirement] = field(default_factory=list)
+    constraints: list[Requirement] = field(default_factory=list)
+    overrides: list[Requirement] = field(default_factory=list)  # each replaces every requirement on its package
+    build_constraints: list[Requirement] = field(default_factory=list)
     r_packages: list[str] = field(default_factory=list)  # like luz==0.4.0
     projects: list[Path] = field(default_factory=list)  # the folders of the user's own code, which does not travel
     locked: bool = False  # the wants are a whole environment, to which nothing may be added
@@ -89,7 +89,9 @@ class Inputs:
     backend_clues: list[BackendClue] = field(default_factory=list)
     # from
     addresses: list[Address] = field(default_factory=list)  # of several main indexes, the first counts
-    flat_indexes: set[str] = field(default_factory=set)  # those in a `Want.index` that list all files on one page
+    flat_indexes: set[str] = field(
+        default_factory=set
+    )  # those in a `Requirement.index` that list all files on one page
     no_index: bool = False
     best_match: bool = False
     cran_url: Stated | None = None

@@ -9,11 +9,11 @@ from packaging.utils import canonicalize_name
 
 from bundler.request.inputs import Inputs
 from bundler.request.model import Request
-from bundler.request.programs import program_wishes
-from bundler.request.readers.reader import Language, Reading, Role
+from bundler.request.programs import program_specs
+from bundler.request.readers.reader import Language, Reading, RequirementRole
 from bundler.request.readers.registry import READERS
 from bundler.request.readers.requirements_txt import read_line
-from bundler.request.want import COMMAND_LINE
+from bundler.request.requirement import COMMAND_LINE
 
 
 def start_reading(request: Request, language: Language = Language.PYTHON, inputs: Inputs | None = None) -> Reading:
@@ -25,7 +25,7 @@ def start_reading(request: Request, language: Language = Language.PYTHON, inputs
         may_build=request.build_sdists,
         extras=_names(request.extra),
         groups=_names(request.group),
-        programs=_names(wish.name for wish in program_wishes(request)),
+        programs=_names(spec.name for spec in program_specs(request)),
     )
 
 
@@ -36,16 +36,16 @@ def read_requirements(
     reading = start_reading(request)
     reading.read_overrides(request.override_files)
     for line in request.requirements:
-        read_line(line, COMMAND_LINE, Path(), Role.REQUIREMENT, reading)
+        read_line(line, COMMAND_LINE, Path(), RequirementRole.REQUIREMENT, reading)
     for path in request.requirement_files:
-        reading.read(path, Role.REQUIREMENT)
+        reading.read(path, RequirementRole.REQUIREMENT)
     for path in request.constraint_files:
-        reading.read(path, Role.CONSTRAINT)
+        reading.read(path, RequirementRole.CONSTRAINT)
     for path in request.build_constraint:
-        reading.read(path, Role.BUILD_CONSTRAINT)
+        reading.read(path, RequirementRole.BUILD_CONSTRAINT)
     # What --locked names is read later. It takes no pins, and may have extras and groups of its own.
     if not request.locked:
-        _add_pins(pins, Role.REQUIREMENT if require_pinned else Role.CONSTRAINT, reading)
+        _add_pins(pins, RequirementRole.REQUIREMENT if require_pinned else RequirementRole.CONSTRAINT, reading)
         reading.require_choices_were_offered()
     return reading.finish()
 
@@ -54,7 +54,7 @@ def read_r_requirements(request: Request) -> Inputs:
     """What the request's files say. Its words are R packages, which the planner reads itself."""
     reading = start_reading(request, Language.R)
     for path in request.requirement_files:
-        reading.read(path, Role.REQUIREMENT)
+        reading.read(path, RequirementRole.REQUIREMENT)
     return reading.finish()
 
 
@@ -63,9 +63,13 @@ def _names(words: Iterable[str]) -> frozenset[str]:
     return frozenset(canonicalize_name(name) for name in names if name)
 
 
-def _add_pins(pins: Iterable[tuple[str, str, str]], role: Role, reading: Reading) -> None:
+def _add_pins(pins: Iterable[tuple[str, str, str]], role: RequirementRole, reading: Reading) -> None:
     inputs = reading.inputs
-    pinned = {want.name for want in (*inputs.wants, *inputs.constraints) if want.specifier or want.url}
+    pinned = {
+        requirement.name
+        for requirement in (*inputs.requirements, *inputs.constraints)
+        if requirement.specifier or requirement.url
+    }
     for name, line, variable in pins:
         if name not in pinned:
             read_line(line, variable, Path(), role, reading)

@@ -17,8 +17,8 @@ from bundler.net.session import Network, Session
 from bundler.request import settings
 from bundler.request.inputs import Address, Inputs, Stated, Use
 from bundler.request.model import Request
+from bundler.request.requirement import COMMAND_LINE, Requirement
 from bundler.request.services import Notes
-from bundler.request.want import COMMAND_LINE, Want
 
 _TORCH_PAGES = ("/torch_stable.html", "/torch_nightly.html", "/torch_test.html")
 
@@ -27,7 +27,9 @@ _TORCH_PAGES = ("/torch_stable.html", "/torch_nightly.html", "/torch_test.html")
 class Sources:
     indexes: list[str] = field(default_factory=list)  # in the order that they are asked
     find_links: list[str] = field(default_factory=list)
-    flat_indexes: set[str] = field(default_factory=set)  # those in a `Want.index` that list all files on one page
+    flat_indexes: set[str] = field(
+        default_factory=set
+    )  # those in a `Requirement.index` that list all files on one page
     torch_index: str | None = None  # one that the user named
     torch_pages: list[str] = field(default_factory=list)  # such as torch_stable.html
     backend_hints: list[tuple[str, str]] = field(default_factory=list)  # each with the place that implies it
@@ -54,15 +56,17 @@ def sources_for(request: Request, inputs: Inputs, usual_channel: str, session: S
     """The *session* is given the logins that the addresses hold, and those in *inputs* lose theirs."""
     sorter = _AddressSorter(request, inputs, session, notes)
     sorter.take_torch_index()
-    for wants in (inputs.wants, inputs.constraints, inputs.overrides):
-        wants[:] = map(sorter.with_index_admitted, wants)
+    for requirements in (inputs.requirements, inputs.constraints, inputs.overrides):
+        requirements[:] = map(sorter.with_index_admitted, requirements)
     general = sorter.without_torch_indexes([*_addresses_in_flags(request), *inputs.addresses])
 
     sources = sorter.sources
     sources.channel = request.channel or sorter.implied_channel or usual_channel
     sources.cutoff = _cutoff(request, inputs, notes)
     # No index can pass off another file as one whose hash is locked, so any of them may have it.
-    is_all_hashed = inputs.locked and all(want.hashes or want.url or want.index for want in inputs.wants)
+    is_all_hashed = inputs.locked and all(
+        requirement.hashes or requirement.url or requirement.index for requirement in inputs.requirements
+    )
     sources.best_match = inputs.best_match or is_all_hashed
     sources.find_links = _locations(general, Use.FIND_LINKS, notes)
     if not (request.no_index or inputs.no_index):
@@ -175,22 +179,22 @@ class _AddressSorter:
         if backend:
             self.sources.backend_hints.append((backend, origin))
 
-    def with_index_admitted(self, want: Want) -> Want:
-        if not want.index:
-            return want
-        request, index = self._request, want.index
-        is_torch_index = is_for_torch(index) or (packages().in_family(want.name) and backends.in_url(index)[0])
+    def with_index_admitted(self, requirement: Requirement) -> Requirement:
+        if not requirement.index:
+            return requirement
+        request, index = self._request, requirement.index
+        is_torch_index = is_for_torch(index) or (packages().in_family(requirement.name) and backends.in_url(index)[0])
         if request.no_index or (is_torch_index and chooses_torch_source(request)):
-            address = Address(index, Use.EXTRA_INDEX, want.origin.partition(" (")[0])
+            address = Address(index, Use.EXTRA_INDEX, requirement.origin.partition(" (")[0])
             self._notes.tell("index", f"did not use {_described(address)}: the flags come first")
-            return replace(want, index=None)
+            return replace(requirement, index=None)
 
-        admitted = self._admitted(index, want.origin).rstrip("/")
+        admitted = self._admitted(index, requirement.origin).rstrip("/")
         if urls.redact(index) in map(urls.redact, self._inputs.flat_indexes):
             self.sources.flat_indexes.add(admitted)
-        if is_torch_index and want.name == "torch":
+        if is_torch_index and requirement.name == "torch":
             self.implied_channel = self.implied_channel or backends.in_url(index)[1]
-        return replace(want, index=admitted)
+        return replace(requirement, index=admitted)
 
     def without_torch_indexes(self, addresses: Iterable[Address]) -> list[Address]:
         """The general addresses, as URLs with no login in them."""
@@ -212,7 +216,9 @@ class _AddressSorter:
     def _has_chosen_torch_otherwise(self, url: str) -> bool:
         request, sources = self._request, self.sources
         by_flags = chooses_torch_source(request) or request.locked or request.base or request.gpu or request.driver
-        by_files = self._inputs.backend_clues or any("+" in (want.pin or "") for want in self._inputs.wants)
+        by_files = self._inputs.backend_clues or any(
+            "+" in (requirement.pin or "") for requirement in self._inputs.requirements
+        )
         by_addresses = sources.torch_index or sources.backend_hints
         return bool(by_flags or by_files or by_addresses) or self._names_other_than(backends.in_url(url)[0])
 

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from bundler.solver.candidates import Candidate, Rejection
 from bundler.solver.effort import Effort
 from bundler.solver.facts import Facts
-from bundler.solver.foresight import Foresight
-from bundler.solver.leeway import Leeway, StartAgain
+from bundler.solver.last_resorts import LastResorts, StartAgain
+from bundler.solver.prefetch import MetadataPrefetcher
 from bundler.solver.problem import Choice, Solution
 from bundler.solver.proof import Node, Proof
 from bundler.solver.search import Search
@@ -16,27 +16,31 @@ from bundler.solver.search import Search
 
 def attempt(facts: Facts, limit: int | None = None) -> Solution | Proof:
     """With a *limit*, raises TooCostlyError on passing over that many releases. Without, it never gives up."""
-    foresight = Foresight(facts)
-    foresight.expect_wants(facts.roots)
-    leeway = Leeway(facts)
+    prefetcher = MetadataPrefetcher(facts)
+    prefetcher.expect_requirements(facts.roots)
+    last_resorts = LastResorts(facts)
     effort = Effort(facts.finder.listener, limit)
     try:
-        roots = [want for want in facts.roots if want not in facts.problem.optional or facts.is_available(want.name)]
+        roots = [
+            requirement
+            for requirement in facts.roots
+            if requirement not in facts.problem.optional or facts.is_available(requirement.name)
+        ]
         # Each further round follows a change to the leeway, which only ever grows, so the rounds come to an end.
         while True:
             try:
-                outcome = Search(facts, leeway, foresight, effort).run(roots)
+                outcome = Search(facts, last_resorts, prefetcher, effort).run(roots)
             except StartAgain:
                 continue
             if isinstance(outcome, Proof):
-                if not leeway.widen(outcome):
+                if not last_resorts.widen(outcome):
                     return outcome
             else:
                 solution = _solution(facts, outcome)
-                if not leeway.withdraw_unused(solution):
+                if not last_resorts.withdraw_unused(solution):
                     return solution
     finally:
-        foresight.stop()
+        prefetcher.stop()
 
 
 def _solution(facts: Facts, chosen: Mapping[Node, Candidate]) -> Solution:
@@ -49,8 +53,8 @@ def _solution(facts: Facts, chosen: Mapping[Node, Candidate]) -> Solution:
         candidate = chosen[Node(name)]
         needs = {}
         for extra in its_extras:
-            wants = facts.needs(candidate, extra)
-            assert not isinstance(wants, Rejection), "a rejected release is never chosen"
-            needs.update({str(want): want for want in wants if want.name != name})
+            requirements = facts.needs(candidate, extra)
+            assert not isinstance(requirements, Rejection), "a rejected release is never chosen"
+            needs.update({str(requirement): requirement for requirement in requirements if requirement.name != name})
         solution[name] = Choice(candidate, frozenset(filter(None, its_extras)), tuple(needs.values()))
     return solution

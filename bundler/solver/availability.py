@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from itertools import islice
 
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 from bundler.solver.candidates import Cause, Rejection
 from bundler.solver.facts import Facts
 
@@ -17,17 +17,19 @@ BESIDE_THE_POINT = (Cause.PYTHON, Cause.YANKED, Cause.DATE, Cause.PRE_RELEASE)
 _OFFERED = 6
 
 
-def why_unavailable(facts: Facts, wants: Sequence[Want], known: Mapping[int, Rejection] | None = None) -> Rejection:
+def why_unavailable(
+    facts: Facts, requirements: Sequence[Requirement], known: Mapping[int, Rejection] | None = None
+) -> Rejection:
     """The reason here is a whole sentence. *known* are rejections, by position, beyond those that a page tells."""
-    name = wants[0].name
+    name = requirements[0].name
     listing = facts.listing(name)
-    if any(want.url for want in (*wants, *facts.standing(name))) and not known:
+    if any(requirement.url for requirement in (*requirements, *facts.standing(name))) and not known:
         return Rejection(f"the {name} that a URL gives does not meet the other requirements", Cause.CONFLICT)
     if listing.everything.is_empty:
         return Rejection(f"{name} is not on {facts.finder.indexes.describe(name)}", Cause.ABSENT)
 
     rejections = []
-    for position in listing.best_first(listing.meeting_all(wants)):
+    for position in listing.best_first(listing.meeting_all(requirements)):
         rejection = (known or {}).get(position) or listing.lookup(position)
         if isinstance(rejection, Rejection):
             rejections.append(Rejection(f"{name} {listing.version(position)}: {rejection.reason}", rejection.cause))
@@ -45,9 +47,9 @@ def why_unavailable(facts: Facts, wants: Sequence[Want], known: Mapping[int, Rej
     return Rejection(f"the newest of {name} for this target on {where}: {offered}", Cause.CONFLICT)
 
 
-def fault_of_line(facts: Facts, want: Want) -> Rejection | None:
+def fault_of_line(facts: Facts, requirement: Requirement) -> Rejection | None:
     """What is wrong with one of the user's own requirements, whatever the others say."""
-    listing = facts.listing(want.name)
-    if listing.is_partial or not listing.with_index or listing.has_candidate(listing.meeting(want)):
+    listing = facts.listing(requirement.name)
+    if listing.is_partial or not listing.with_index or listing.has_candidate(listing.meeting(requirement)):
         return None
-    return why_unavailable(facts, [want])
+    return why_unavailable(facts, [requirement])

@@ -8,7 +8,7 @@ from dataclasses import replace
 from packaging.specifiers import SpecifierSet
 
 from bundler.errors import BundleError
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 from bundler.solver.attempt import attempt
 from bundler.solver.candidates import Candidate, Cause, Rejection
 from bundler.solver.effort import TooCostlyError
@@ -54,7 +54,9 @@ def by_building(facts: Facts, proof: Proof) -> str | None:
 
 
 def _roots_held_back(facts: Facts, proof: Proof, solution: Solution) -> Iterator[str]:
-    for name in dict.fromkeys(want.name for want in proof.wants if want.origin and want in facts.roots):
+    for name in dict.fromkeys(
+        requirement.name for requirement in proof.requirements if requirement.origin and requirement in facts.roots
+    ):
         listing = facts.listing(name)
         best = facts.best(listing, listing.meeting_all(facts.standing(name)))
         if best and best[1].version > solution[name].candidate.version:
@@ -67,7 +69,10 @@ def _source_in_the_way(facts: Facts, proof: Proof) -> Iterator[Candidate]:
         if not any(rejection.cause is Cause.SOURCE_ONLY for rejection in rejections.values()):
             continue
         listing = facts.listing(name)
-        for releases in {listing.meeting_all([want, *facts.standing(name)]) for want in wants_on(name, facts, proof)}:
+        for releases in {
+            listing.meeting_all([requirement, *facts.standing(name)])
+            for requirement in requirements_on(name, facts, proof)
+        }:
             if listing.has_candidate(releases):
                 continue
             for position in listing.best_first(releases):
@@ -78,22 +83,22 @@ def _source_in_the_way(facts: Facts, proof: Proof) -> Iterator[Candidate]:
                     break
 
 
-def wants_on(name: str, facts: Facts, proof: Proof) -> Iterator[Want]:
+def requirements_on(name: str, facts: Facts, proof: Proof) -> Iterator[Requirement]:
     """Every requirement on a package that has a part in a proof."""
-    yield from (want for want in proof.wants if want.name == name)
+    yield from (requirement for requirement in proof.requirements if requirement.name == name)
     for node, needed in proof.needs.items():
         if name in needed and node.name != name:
             for _, parent in facts.listing(node.name).candidates(needed[name]):
                 needs = facts.needs(parent, node.extra)
                 if not isinstance(needs, Rejection):
-                    yield from (want for want in needs if want.name == name)
+                    yield from (requirement for requirement in needs if requirement.name == name)
 
 
 def by_changing_a_pin(facts: Facts, proof: Proof) -> str | None:
-    pins = [want for want in proof.wants if want.origin and want.specifier]
+    pins = [requirement for requirement in proof.requirements if requirement.origin and requirement.specifier]
     needed = {name for needs in proof.needs.values() for name in needs}
     # A pin on what other packages need comes first: to lift it moves one package on, not its dependants back.
-    pins.sort(key=lambda want: (want.name not in needed, want.name, want.origin))
+    pins.sort(key=lambda requirement: (requirement.name not in needed, requirement.name, requirement.origin))
     for pin in pins[:_TRIALS]:
         lifted = replace(pin, specifier=SpecifierSet(), hashes=frozenset())
         outcome = trial(Facts(facts.finder, _replacing(facts.problem, pin, [lifted])))
@@ -105,18 +110,21 @@ def by_changing_a_pin(facts: Facts, proof: Proof) -> str | None:
 
 
 def by_leaving_one_out(facts: Facts, proof: Proof) -> str | None:
-    asked = [want for want in facts.problem.roots if want.origin and want in proof.wants]
-    if len({want.name for want in asked}) < 2:
+    asked = [
+        requirement for requirement in facts.problem.roots if requirement.origin and requirement in proof.requirements
+    ]
+    if len({requirement.name for requirement in asked}) < 2:
         return None
-    for want in asked[::-1][:_TRIALS]:
-        if isinstance(trial(Facts(facts.finder, _replacing(facts.problem, want, []))), dict):
-            return f"take {want} out of {want.origin} and give it a bundle of its own; everything else then agrees"
+    for requirement in asked[::-1][:_TRIALS]:
+        if isinstance(trial(Facts(facts.finder, _replacing(facts.problem, requirement, []))), dict):
+            removal = f"take {requirement} out of {requirement.origin}"
+            return f"{removal} and give it a bundle of its own; everything else then agrees"
     return None
 
 
-def _replacing(problem: Problem, old: Want, new: Sequence[Want]) -> Problem:
-    def changed(wants: Sequence[Want]) -> list[Want]:
-        return [kept for want in wants for kept in (new if want is old else [want])]
+def _replacing(problem: Problem, old: Requirement, new: Sequence[Requirement]) -> Problem:
+    def changed(requirements: Sequence[Requirement]) -> list[Requirement]:
+        return [kept for requirement in requirements for kept in (new if requirement is old else [requirement])]
 
     return replace(
         problem,

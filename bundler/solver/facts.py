@@ -13,15 +13,15 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from bundler.archive.wheel import Metadata
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 from bundler.solver.candidates import Candidate, Cause, Rejection
 from bundler.solver.finder import Finder, python_allowed
-from bundler.solver.listing import Listing
 from bundler.solver.problem import Problem, overridden
+from bundler.solver.release_list import ReleaseList
 from bundler.solver.release_sets import ReleaseSet
 from bundler.solver.rules import Cap
 
-Needs = tuple[Want, ...]
+Needs = tuple[Requirement, ...]
 
 
 class Facts:
@@ -31,37 +31,41 @@ class Facts:
         self.problem = problem
         self.roots = list(overridden(problem.roots, problem.overrides, finder.target))
         self._supposed_built = supposed_built
-        self._standing: dict[str, list[Want]] = {}
-        overrides = [want for want in problem.overrides if want.applies(finder.target) and want not in self.roots]
-        for want in (*self.roots, *problem.constraints, *overrides):
-            self._standing.setdefault(want.name, []).append(want)
-        self._listings: dict[str, Listing] = {}
+        self._standing: dict[str, list[Requirement]] = {}
+        overrides = [
+            requirement
+            for requirement in problem.overrides
+            if requirement.applies(finder.target) and requirement not in self.roots
+        ]
+        for requirement in (*self.roots, *problem.constraints, *overrides):
+            self._standing.setdefault(requirement.name, []).append(requirement)
+        self._listings: dict[str, ReleaseList] = {}
         self._needs: dict[tuple[Candidate, str], Needs | Rejection] = {}
         # The search adds to these three as it learns more of a package.
         self._index_needed: set[str] = set()
         self._at_urls: dict[str, list[Candidate]] = {}
         self._pinned: dict[str, set[Version]] = {}
 
-    def standing(self, name: str) -> Sequence[Want]:
+    def standing(self, name: str) -> Sequence[Requirement]:
         """What the user says about a package."""
         return self._standing.get(name, ())
 
     # Releases
 
-    def listing(self, name: str) -> Listing:
+    def listing(self, name: str) -> ReleaseList:
         return self._listings.get(name) or self._listings.setdefault(name, self._list(name))
 
-    def _list(self, name: str) -> Listing:
+    def _list(self, name: str) -> ReleaseList:
         standing = self.standing(name)
-        if at_urls := [self.finder.direct(want) for want in standing if want.url]:
-            return Listing(name, self.finder, standing, at_urls[:1], with_index=False)
+        if at_urls := [self.finder.direct(requirement) for requirement in standing if requirement.url]:
+            return ReleaseList(name, self.finder, standing, at_urls[:1], with_index=False)
         kept = self.problem.kept.get(name)
-        given = [kept] if kept and all(want.allows(kept.version) for want in standing) else []
+        given = [kept] if kept and all(requirement.allows(kept.version) for requirement in standing) else []
         with_index = not given or name in self._index_needed
         given += self._at_urls.get(name, ())
         given += [candidate for candidate in self._supposed_built if candidate.name == name]
         pinned = frozenset(self._pinned.get(name, ()))
-        return Listing(name, self.finder, standing, given, with_index=with_index, pinned=pinned)
+        return ReleaseList(name, self.finder, standing, given, with_index=with_index, pinned=pinned)
 
     def add_index(self, name: str) -> None:
         """The base bundle's release will not do."""
@@ -85,7 +89,7 @@ class Facts:
 
     def takes_prereleases(self, name: str) -> bool:
         """Whether its pre-releases rank with the final ones."""
-        asked = any(want.specifier.prereleases for want in self.standing(name))
+        asked = any(requirement.specifier.prereleases for requirement in self.standing(name))
         return asked or self.problem.prereleases or self.finder.rules.takes_prereleases(name)
 
     def reluctance(self, candidate: Candidate) -> Rejection | None:
@@ -99,7 +103,7 @@ class Facts:
             return Rejection("it is a pre-release", Cause.PRE_RELEASE)
         return None
 
-    def best(self, listing: Listing, releases: ReleaseSet) -> tuple[int, Candidate] | None:
+    def best(self, listing: ReleaseList, releases: ReleaseSet) -> tuple[int, Candidate] | None:
         """The first of *releases* that the search would try, with its position."""
         last_resort = None
         for position, candidate in listing.candidates(releases):
@@ -111,20 +115,20 @@ class Facts:
     # Limits
 
     def all_caps(self, name: str) -> list[Cap]:
-        return [*(cap for cap in self.problem.caps if cap.want.name == name), *self.finder.rules.caps(name)]
+        return [*(cap for cap in self.problem.caps if cap.requirement.name == name), *self.finder.rules.caps(name)]
 
     def caps(self, name: str) -> list[Cap]:
         """Those that the user's own pins do not overrule."""
         return [cap for cap in self.all_caps(name) if cap.binding or not self._pinned_past(cap)]
 
     def _pinned_past(self, cap: Cap) -> bool:
-        standing = self.standing(cap.want.name)
-        if not any(want.specifier or want.url for want in standing):
+        standing = self.standing(cap.requirement.name)
+        if not any(requirement.specifier or requirement.url for requirement in standing):
             return False
-        listing = self.listing(cap.want.name)
-        return listing.meeting_all([*standing, cap.want]).is_empty
+        listing = self.listing(cap.requirement.name)
+        return listing.meeting_all([*standing, cap.requirement]).is_empty
 
-    def floors(self, candidate: Candidate) -> Sequence[Want]:
+    def floors(self, candidate: Candidate) -> Sequence[Requirement]:
         if candidate.kept:
             return ()
         return self.finder.rules.floors(candidate, self._metadata(candidate, ""))
@@ -153,30 +157,34 @@ class Facts:
         if metadata.name != candidate.name:
             return Rejection(f"its metadata calls it {metadata.name!r}", Cause.METADATA)
         try:
-            stated = [Want.of(line) for line in metadata.requirements(target, [extra] if extra else [])]
+            stated = [Requirement.of(line) for line in metadata.requirements(target, [extra] if extra else [])]
         except InvalidRequirement as error:
             return Rejection(f"its metadata is malformed: {str(error).splitlines()[0]}", Cause.METADATA)
 
-        own_extras = [replace(want, url=None) for want in stated if want.name == candidate.name]
-        if unmet := next((want for want in own_extras if not want.allows(candidate.version)), None):
+        own_extras = [replace(requirement, url=None) for requirement in stated if requirement.name == candidate.name]
+        if unmet := next(
+            (requirement for requirement in own_extras if not requirement.allows(candidate.version)), None
+        ):
             return Rejection(f"it needs {unmet}, another release of itself", Cause.METADATA)
-        others = [want for want in stated if want.name != candidate.name]
+        others = [requirement for requirement in stated if requirement.name != candidate.name]
         others += rules.unstated_needs(candidate, others, self.finder.releases)
-        others += [Want(name) for name in rules.undeclared_imports(candidate) if self.is_available(name)]
-        others = [self._yielding_to_lock(want) for want in overridden(others, self.problem.overrides, target)]
+        others += [Requirement(name) for name in rules.undeclared_imports(candidate) if self.is_available(name)]
+        others = [
+            self._yielding_to_lock(requirement) for requirement in overridden(others, self.problem.overrides, target)
+        ]
 
-        on_its_host = [want for want in others if not want.origin and _is_local(want)]
+        on_its_host = [requirement for requirement in others if not requirement.origin and _is_local(requirement)]
         if on_its_host and candidate.link.url:
             return Rejection("it needs a file on the machine where it was built", Cause.METADATA)
         return (*others, *own_extras)
 
-    def _yielding_to_lock(self, want: Want) -> Want:
-        if want.name not in self.problem.locked:
-            return want
-        pins = filter(None, (locked.pin for locked in self.standing(want.name)))
-        is_met = all(want.specifier.contains(pin, prereleases=True) for pin in pins)
-        return replace(want, url=None, specifier=want.specifier if is_met else SpecifierSet())
+    def _yielding_to_lock(self, requirement: Requirement) -> Requirement:
+        if requirement.name not in self.problem.locked:
+            return requirement
+        pins = filter(None, (locked.pin for locked in self.standing(requirement.name)))
+        is_met = all(requirement.specifier.contains(pin, prereleases=True) for pin in pins)
+        return replace(requirement, url=None, specifier=requirement.specifier if is_met else SpecifierSet())
 
 
-def _is_local(want: Want) -> bool:
-    return (want.url or "").lower().startswith(("file:", "git+file:"))
+def _is_local(requirement: Requirement) -> bool:
+    return (requirement.url or "").lower().startswith(("file:", "git+file:"))

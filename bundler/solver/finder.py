@@ -14,19 +14,19 @@ from packaging.version import Version
 from bundler.archive.wheel import Metadata, parse_metadata
 from bundler.errors import NoSolutionError
 from bundler.net.failures import UnreachableError
-from bundler.net.index import Entry
+from bundler.net.index import IndexFile
 from bundler.net.link import Link, link_from_url
 from bundler.net.metadata import NeedsDownloadError
+from bundler.request.requirement import Requirement
 from bundler.request.services import Services
 from bundler.request.sources import Sources, instant
-from bundler.request.want import Want
 from bundler.solver.candidates import Candidate, Cause, Rejection
 from bundler.solver.indexes import Indexes, Releases
 from bundler.solver.rules import Rules
 from bundler.solver.wheel_choice import suitable_wheels, why_none_suits
 from bundler.target import tags
-from bundler.target.loose import repair_specifier
 from bundler.target.model import Target
+from bundler.target.pep508 import repair_specifier
 
 Build = Callable[[Link, str, Target], Link]  # source, the project's folder inside it, and the target
 
@@ -39,10 +39,10 @@ def python_allowed(requires_python: str | None, python: str) -> bool:
         return True  # as pip does: old releases have many such slips
 
 
-def is_source_url(want: Want) -> bool:
-    if not want.url:
+def is_source_url(requirement: Requirement) -> bool:
+    if not requirement.url:
         return False
-    return want.url.startswith("git+") or not link_from_url(want.url).filename.endswith(".whl")
+    return requirement.url.startswith("git+") or not link_from_url(requirement.url).filename.endswith(".whl")
 
 
 class Finder:
@@ -53,14 +53,14 @@ class Finder:
         target: Target,
         rules: Rules | None = None,
         build: Build | None = None,
-        wants: Sequence[Want] = (),
+        requirements: Sequence[Requirement] = (),
     ) -> None:
-        """Without *build*, only wheels are taken. *wants* are the user's own, which may name an index each."""
+        """Without *build*, only wheels are taken. *requirements* are the user's own, which may name an index each."""
         self.target = target
         self.rules = rules or Rules()
         self.may_build = build is not None
         self.cutoff = sources.cutoff
-        self.indexes = Indexes(services, sources, self.rules, wants)
+        self.indexes = Indexes(services, sources, self.rules, requirements)
         self.prefetcher = services.client.prefetcher
         self.listener = services.notes.listener
         self._services = services
@@ -117,30 +117,30 @@ class Finder:
             return Rejection(f"{link.filename} has the hash {link.sha256}, which no --hash allows", Cause.HASH)
         return None
 
-    def _no_wheel(self, name: str, wheels: Sequence[Entry]) -> Rejection:
+    def _no_wheel(self, name: str, wheels: Sequence[IndexFile]) -> Rejection:
         if wheels:
             return Rejection(why_none_suits([wheel.filename for wheel in wheels], self.target), Cause.PLATFORM)
         if reason := self.rules.objection_to_building(name):
             return Rejection(f"it has only source, {reason}", Cause.PLATFORM)
         return Rejection("it has no wheel, only source", Cause.SOURCE_ONLY)
 
-    def sdists(self, name: str, version: Version) -> list[Entry]:
+    def sdists(self, name: str, version: Version) -> list[IndexFile]:
         return [entry for entry in self.releases(name)[version] if not entry.filename.endswith(".whl")]
 
     def has_compiled_wheels(self, candidate: Candidate) -> bool:
         filenames = (entry.filename for entry in self.releases(candidate.name)[candidate.version])
         return any(filename.endswith(".whl") and not filename.endswith("-any.whl") for filename in filenames)
 
-    def direct(self, want: Want) -> Candidate:
+    def direct(self, requirement: Requirement) -> Candidate:
         """The one candidate of a requirement that gives a URL."""
-        return self._once((self, "direct", want.url), lambda: self._direct(want, want.url or ""))
+        return self._once((self, "direct", requirement.url), lambda: self._direct(requirement, requirement.url or ""))
 
-    def _direct(self, want: Want, url: str) -> Candidate:
-        link = replace(link_from_url(url), one_of=want.hashes)
-        if is_source_url(want):
+    def _direct(self, requirement: Requirement, url: str) -> Candidate:
+        link = replace(link_from_url(url), one_of=requirement.hashes)
+        if is_source_url(requirement):
             if not self._build:
                 hint = "add --build-sdists to build it here, which runs its code"
-                raise NoSolutionError(f"{want} is source code", hint=hint)
+                raise NoSolutionError(f"{requirement} is source code", hint=hint)
             source = link if url.startswith("git+") else self._client.locate(link)
             subdirectory = url.partition("#")[2].partition("subdirectory=")[2].partition("&")[0]
             link = self._build(source, subdirectory, self.target)
@@ -148,9 +148,9 @@ class Finder:
         try:
             name, version, _, _ = parse_wheel_filename(link.filename)
         except InvalidWheelFilename as error:
-            raise NoSolutionError(f"{want} does not name a wheel", str(error)) from error
-        if want.name not in ("", name):
-            raise NoSolutionError(f"{want} is really {name}", hint="correct the name")
+            raise NoSolutionError(f"{requirement} does not name a wheel", str(error)) from error
+        if requirement.name not in ("", name):
+            raise NoSolutionError(f"{requirement} is really {name}", hint="correct the name")
         if tags.rank(link.filename, self.target) is None:
             hint = "give the URL of the wheel for that target"
             raise NoSolutionError(f"{link.filename} does not suit {self.target.describe()}", hint=hint)

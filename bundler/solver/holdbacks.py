@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from bundler.events import HELD_BACK, Note
 from bundler.net.session import CONNECTIONS
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 from bundler.solver.availability import BUILD_HINT, why_unavailable
 from bundler.solver.candidates import Candidate, Cause, Rejection
 from bundler.solver.facts import Facts
@@ -20,22 +20,24 @@ _NOT_ON_OFFER = (Cause.PYTHON, Cause.YANKED, Cause.DATE, Cause.RULES)
 
 
 def holdbacks(facts: Facts, solution: Solution) -> list[Note]:
-    wants_on: dict[str, list[Want]] = {name: list(facts.standing(name)) for name in solution}
+    requirements_on: dict[str, list[Requirement]] = {name: list(facts.standing(name)) for name in solution}
     for choice in solution.values():
-        for want in choice.needs:
-            wants_on[want.name].append(want)
+        for requirement in choice.needs:
+            requirements_on[requirement.name].append(requirement)
     explainer = _Explainer(facts, solution)
-    notes = threads.run_all(lambda name: explainer.note(name, wants_on[name]), list(solution), CONNECTIONS, patience=0)
+    notes = threads.run_all(
+        lambda name: explainer.note(name, requirements_on[name]), list(solution), CONNECTIONS, patience=0
+    )
     return [replace(note, topic=HELD_BACK) for note in notes if note]
 
 
-def unmet_floors(facts: Facts, candidate: Candidate, solution: Solution) -> Iterator[Want]:
+def unmet_floors(facts: Facts, candidate: Candidate, solution: Solution) -> Iterator[Requirement]:
     for floor in facts.floors(candidate):
         if floor.name in solution and not covers(floor, solution[floor.name].candidate.version):
             yield floor
 
 
-def lowest(floor: Want) -> str:
+def lowest(floor: Requirement) -> str:
     return str(floor.specifier).removeprefix(">=")
 
 
@@ -45,13 +47,13 @@ class _Explainer:
         self._solution = solution
         self._versions = versions_of(solution)
 
-    def note(self, name: str, wants: Sequence[Want]) -> Note | None:
+    def note(self, name: str, requirements: Sequence[Requirement]) -> Note | None:
         chosen = self._solution[name].candidate
         if chosen.url or chosen.kept:
             return None
         listing = self._facts.listing(name)
         for_newer_python = None
-        for position in listing.meeting_all(wants) & listing.indexed:
+        for position in listing.meeting_all(requirements) & listing.indexed:
             version = listing.version(position)
             if version <= chosen.version:
                 break
@@ -63,7 +65,7 @@ class _Explainer:
                 if newer.cause is Cause.PYTHON and not for_newer_python:
                     for_newer_python = Note(name, f"{took}: {newer.reason}")
                 continue
-            if cap := next((cap for cap in self._caps(name) if not cap.want.allows(version)), None):
+            if cap := next((cap for cap in self._caps(name) if not cap.requirement.allows(version)), None):
                 return Note(name, f"{took}: {cap.reason}")
             rejection = newer if isinstance(newer, Rejection) else self._obstacle(newer, self._solution[name].extras)
             if not rejection:
@@ -72,7 +74,7 @@ class _Explainer:
                 return Note(name, f"{took}: {rejection.reason}; {BUILD_HINT}", warning=True)
             return Note(name, f"{took}: {rejection.reason}")
         # On an older Python this is so of most packages, so it is said only of those that were asked for.
-        is_root = any(want.name == name for want in self._facts.roots)
+        is_root = any(requirement.name == name for requirement in self._facts.roots)
         return for_newer_python if is_root and not self._facts.finder.cutoff else None
 
     def _caps(self, name: str) -> list[Cap]:
@@ -85,51 +87,51 @@ class _Explainer:
             return reluctance
         if candidate.is_source and not self._facts.has_read(candidate):
             return None  # a note is not worth running its code for
-        needs: list[Want] = []
+        needs: list[Requirement] = []
         for extra in sorted(extras) or [""]:
             more = self._facts.needs(candidate, extra)
             if isinstance(more, Rejection):
                 return more
-            needs += [want for want in more if want.name != candidate.name and not want.url]
+            needs += [requirement for requirement in more if requirement.name != candidate.name and not requirement.url]
         if floor := next(unmet_floors(self._facts, candidate, self._solution), None):
             has = self._solution[floor.name].candidate
             return Rejection(
                 f"{floor.origin} needs {floor.name} {lowest(floor)}, and the bundle has {has}", Cause.FLOOR
             )
 
-        unmet = [want for want in needs if not self._is_met(want)]
+        unmet = [requirement for requirement in needs if not self._is_met(requirement)]
         # What clashes with the bundle as it is comes before what the bundle does not hold.
-        unmet.sort(key=lambda want: want.name not in self._solution)
+        unmet.sort(key=lambda requirement: requirement.name not in self._solution)
         clash = None
-        for want in unmet:
-            obstacle = self._obstacle_to_need(want, depth)
+        for requirement in unmet:
+            obstacle = self._obstacle_to_need(requirement, depth)
             if obstacle and obstacle.cause is not Cause.CONFLICT:
                 return obstacle
             clash = clash or obstacle
         return clash
 
-    def _is_met(self, want: Want) -> bool:
-        choice = self._solution.get(want.name)
-        return bool(choice and want.allows(choice.candidate.version) and want.extras <= choice.extras)
+    def _is_met(self, requirement: Requirement) -> bool:
+        choice = self._solution.get(requirement.name)
+        return bool(choice and requirement.allows(choice.candidate.version) and requirement.extras <= choice.extras)
 
-    def _obstacle_to_need(self, want: Want, depth: int) -> Rejection | None:
+    def _obstacle_to_need(self, requirement: Requirement, depth: int) -> Rejection | None:
         facts = self._facts
-        choice = self._solution.get(want.name)
+        choice = self._solution.get(requirement.name)
         clash = None
-        if choice and not want.allows(choice.candidate.version):
-            clash = f"it needs {want}, and the bundle has {choice.candidate}"
+        if choice and not requirement.allows(choice.candidate.version):
+            clash = f"it needs {requirement}, and the bundle has {choice.candidate}"
 
-        listing = facts.listing(want.name)
-        limits = [*facts.standing(want.name), *(cap.want for cap in self._caps(want.name))]
-        best = facts.best(listing, listing.meeting_all([want, *limits]))
+        listing = facts.listing(requirement.name)
+        limits = [*facts.standing(requirement.name), *(cap.requirement for cap in self._caps(requirement.name))]
+        best = facts.best(listing, listing.meeting_all([requirement, *limits]))
         if not best:
-            rejection = why_unavailable(facts, [want, *limits])
+            rejection = why_unavailable(facts, [requirement, *limits])
             if clash and rejection.cause in (Cause.CONFLICT, Cause.RULES):
                 return Rejection(clash, Cause.RULES)  # no other choice would change that
-            return Rejection(f"it needs {want} ({rejection.reason})", rejection.cause)
+            return Rejection(f"it needs {requirement} ({rejection.reason})", rejection.cause)
 
         _, candidate = best
-        deeper = self._obstacle(candidate, want.extras, depth + 1) if depth < _DEEPEST else None
+        deeper = self._obstacle(candidate, requirement.extras, depth + 1) if depth < _DEEPEST else None
         if deeper and not (clash and deeper.cause is Cause.CONFLICT):
             return Rejection(f"it needs {candidate}, and {_of_that(deeper.reason)}", deeper.cause)
         return Rejection(clash, Cause.CONFLICT) if clash else None

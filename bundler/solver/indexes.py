@@ -9,25 +9,25 @@ from functools import cache
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from bundler.net.index import Entry
+from bundler.net.index import IndexFile
+from bundler.request.requirement import Requirement
 from bundler.request.services import Services
 from bundler.request.sources import Sources
-from bundler.request.want import Want
 from bundler.solver.rules import Rules
 
-Releases = dict[Version, list[Entry]]  # newest first
+Releases = dict[Version, list[IndexFile]]  # newest first
 
 _SDIST = re.compile(r"(.+?)-([0-9][^-]*(?:-[0-9]+)?)\.(?:tar\.gz|zip|tgz|tar\.bz2)")
 
 
 class Indexes:
-    def __init__(self, services: Services, sources: Sources, rules: Rules, wants: Sequence[Want]) -> None:
-        """*wants* are the user's own. Some may tie a package to the one index that it may come from."""
+    def __init__(self, services: Services, sources: Sources, rules: Rules, requirements: Sequence[Requirement]) -> None:
+        """*requirements* are the user's own. Some may tie a package to the one index that it may come from."""
         self._client = services.client
         self._sources = sources
         self._rules = rules
-        self._bound = {want.name: want.index for want in wants if want.index}
-        self._requested = [want.name for want in wants if want.name]
+        self._bound = {requirement.name: requirement.index for requirement in requirements if requirement.index}
+        self._requested = [requirement.name for requirement in requirements if requirement.name]
 
     def releases(self, name: str) -> Releases:
         if name in self._bound:
@@ -45,14 +45,14 @@ class Indexes:
         }
         return {version: files for version, files in admitted.items() if files}
 
-    def _listed(self, name: str) -> list[Entry]:
+    def _listed(self, name: str) -> list[IndexFile]:
         if self._rules.origin(name):
             routed = self._rules.entries(name, self.general_entries)
             return self.general_entries(name) if routed is None else routed
         index, entries = self._general(name)
         return entries if index or entries else self._rules.last_resort(name)
 
-    def general_entries(self, name: str) -> list[Entry]:
+    def general_entries(self, name: str) -> list[IndexFile]:
         return self._general(name)[1]
 
     def describe(self, name: str) -> str:
@@ -67,7 +67,7 @@ class Indexes:
             return f"{redact(index)}, which claims the name with a page that lists no files"
         return "the package index"
 
-    def _general(self, name: str) -> tuple[str | None, list[Entry]]:
+    def _general(self, name: str) -> tuple[str | None, list[IndexFile]]:
         """The first index that has the name, and its files. A public package cannot stand in for a private one."""
         if self._sources.best_match:
             return None, [entry for index in self._sources.indexes for entry in self._page(index, name) or ()]
@@ -78,7 +78,7 @@ class Indexes:
                 return index, entries
         return None, []
 
-    def _page(self, index: str, name: str) -> list[Entry] | None:
+    def _page(self, index: str, name: str) -> list[IndexFile] | None:
         if index in self._sources.flat_indexes:
             return self._client.page(index)
         return self._client.project_page(index, name, self._requested)
@@ -92,9 +92,9 @@ def _parse_version(words: str) -> Version | None:
         return None
 
 
-def _by_version(name: str, entries: Iterable[Entry]) -> Releases:
+def _by_version(name: str, entries: Iterable[IndexFile]) -> Releases:
     # A page lists up to a hundred files for a release, so they are grouped by spelling before anything is parsed.
-    by_spelling: dict[tuple[str, str], list[Entry]] = {}
+    by_spelling: dict[tuple[str, str], list[IndexFile]] = {}
     for entry in entries:
         if entry.filename.endswith(".whl"):
             parts = entry.filename.split("-")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from packaging.version import Version
 
 from bundler.events import Note
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 from bundler.solver.facts import Facts
 from bundler.solver.problem import Choice, Solution
 from bundler.solver.rules import Cap
@@ -16,8 +16,8 @@ from bundler.solver.rules import Cap
 def overruled_caps(caps: Sequence[Cap], versions: Mapping[str, Version]) -> Iterator[Note]:
     """A warning for each package that the user pinned past a cap."""
     for cap in caps:
-        name = cap.want.name
-        if name in versions and cap.holds_for(versions) and not cap.want.allows(versions[name]):
+        name = cap.requirement.name
+        if name in versions and cap.holds_for(versions) and not cap.requirement.allows(versions[name]):
             yield Note(name, f"kept {name} {versions[name]} as you asked, but {cap.reason}", warning=True)
 
 
@@ -38,20 +38,20 @@ def remarks_on(choice: Choice, facts: Facts) -> Iterator[Note]:
         yield Note(name, f"{candidate} has no extra named {extra}", warning=True)
 
 
-def _stated_needs(facts: Facts, solution: Solution) -> Iterator[tuple[str, Want]]:
+def _stated_needs(facts: Facts, solution: Solution) -> Iterator[tuple[str, Requirement]]:
     """Each requirement as a package's own metadata has it, with that package."""
     for choice in solution.values():
         metadata = facts.finder.metadata(choice.candidate, choice.extras)
         for line in metadata.requirements(facts.finder.target, choice.extras):
-            yield str(choice.candidate), Want.of(line)
+            yield str(choice.candidate), Requirement.of(line)
 
 
 def unmet_by_lock(facts: Facts, solution: Solution) -> Iterator[Note]:
     """A lock may hold a release that another package rules out: on purpose, or because it is out of date."""
     locked = (solution.keys() & facts.problem.locked) - {override.name for override in facts.problem.overrides}
-    for asker, want in _stated_needs(facts, solution) if locked else ():
-        if want.name in locked and not want.allows(solution[want.name].candidate.version):
-            words = f"{asker} needs {want}, and the bundle has {solution[want.name].candidate}"
+    for asker, requirement in _stated_needs(facts, solution) if locked else ():
+        if requirement.name in locked and not requirement.allows(solution[requirement.name].candidate.version):
+            words = f"{asker} needs {requirement}, and the bundle has {solution[requirement.name].candidate}"
             yield Note("locked", words, warning=True)
 
 
@@ -60,19 +60,19 @@ def overrides_applied(facts: Facts, solution: Solution) -> Iterator[Note]:
     overrides = facts.problem.overrides
     if not overrides:
         return
-    stated = [(want.origin, want) for want in facts.problem.roots if want.origin]
+    stated = [(requirement.origin, requirement) for requirement in facts.problem.roots if requirement.origin]
     stated += _stated_needs(facts, solution)
 
-    for asker, want in stated:
-        override = next((override for override in overrides if override.name == want.name), None)
+    for asker, requirement in stated:
+        override = next((override for override in overrides if override.name == requirement.name), None)
         if not override:
             continue
-        start = f"{asker} asks for {want}, and {override.origin} overrides that"
-        chosen = solution.get(want.name)
+        start = f"{asker} asks for {requirement}, and {override.origin} overrides that"
+        chosen = solution.get(requirement.name)
         if not chosen:
-            yield Note(want.name, f"{start}: the bundle has no {want.name}", warning=True)
-        elif lost := want.extras - chosen.extras:
-            yield Note(want.name, f"{start}: the bundle lacks its extra {min(lost)}", warning=True)
+            yield Note(requirement.name, f"{start}: the bundle has no {requirement.name}", warning=True)
+        elif lost := requirement.extras - chosen.extras:
+            yield Note(requirement.name, f"{start}: the bundle lacks its extra {min(lost)}", warning=True)
         else:
-            is_met = want.allows(chosen.candidate.version)
-            yield Note(want.name, f"{start}: the bundle has {chosen.candidate}", warning=not is_met)
+            is_met = requirement.allows(chosen.candidate.version)
+            yield Note(requirement.name, f"{start}: the bundle has {chosen.candidate}", warning=not is_met)

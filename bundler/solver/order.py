@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 
 PATIENCE = 5  # as uv has it, so that the two mostly come to the same releases
 _PINNED, _TROUBLED, _ORDINARY = range(3)
 
 
-class Order:
+class DecisionOrder:
     """First come, first served; but a package that keeps losing moves ahead of what it loses to."""
 
     def __init__(self) -> None:
@@ -22,12 +22,12 @@ class Order:
         self._yielded: set[str] = set()
         self._losses_to: Counter[tuple[str, str]] = Counter()
 
-    def notice(self, wants: Iterable[Want]) -> None:
-        for want in wants:
-            self._places.setdefault(want.name, (len(self._places),))
+    def notice(self, requirements: Iterable[Requirement]) -> None:
+        for requirement in requirements:
+            self._places.setdefault(requirement.name, (len(self._places),))
 
-    def notice_pins(self, wants: Iterable[Want]) -> None:
-        self._pinned.update(want.name for want in wants if want.url or want.pin)
+    def notice_pins(self, requirements: Iterable[Requirement]) -> None:
+        self._pinned.update(requirement.name for requirement in requirements if requirement.url or requirement.pin)
 
     def rank(self, name: str, *, has_one_release: bool) -> tuple[int, tuple[int, ...]]:
         """The lowest is settled next."""

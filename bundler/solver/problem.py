@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from packaging.version import Version
 
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 from bundler.solver.candidates import Candidate
 from bundler.solver.rules import Cap
 from bundler.target.model import Target
@@ -17,11 +17,11 @@ from bundler.target.model import Target
 class Problem:
     """Markers on the roots and constraints are taken to hold."""
 
-    roots: Sequence[Want]  # an earlier one has the first choice of release
-    constraints: Sequence[Want] = ()
-    overrides: Sequence[Want] = ()
+    roots: Sequence[Requirement]  # an earlier one has the first choice of release
+    constraints: Sequence[Requirement] = ()
+    overrides: Sequence[Requirement] = ()
     caps: Sequence[Cap] = ()  # besides those of the rules
-    optional: Collection[Want] = ()  # the roots that are left out if no release of theirs suits the target
+    optional: Collection[Requirement] = ()  # the roots that are left out if no release of theirs suits the target
     kept: Mapping[str, Candidate] = field(default_factory=dict)  # tried first, without asking an index
     locked: Collection[str] = ()  # the roots that are taken as they are, whatever other packages ask of them
     prereleases: bool = False
@@ -31,7 +31,7 @@ class Problem:
 class Choice:
     candidate: Candidate
     extras: frozenset[str]
-    needs: tuple[Want, ...]  # on other packages, with these extras
+    needs: tuple[Requirement, ...]  # on other packages, with these extras
 
 
 Solution = dict[str, Choice]
@@ -41,11 +41,15 @@ def versions_of(solution: Solution) -> dict[str, Version]:
     return {name: choice.candidate.version for name, choice in solution.items()}
 
 
-def overridden(wants: Iterable[Want], overrides: Sequence[Want], target: Target) -> Iterator[Want]:
-    """*wants*, but for those on an overridden package: they give way, extras and all, to its overrides that apply."""
+def overridden(
+    requirements: Iterable[Requirement], overrides: Sequence[Requirement], target: Target
+) -> Iterator[Requirement]:
+    """*requirements*, with those on an overridden package replaced, extras and all, by its overrides that apply."""
     names = {override.name for override in overrides}
-    for want in wants:
-        if want.name in names:
-            yield from (override for override in overrides if override.name == want.name and override.applies(target))
+    for requirement in requirements:
+        if requirement.name in names:
+            yield from (
+                override for override in overrides if override.name == requirement.name and override.applies(target)
+            )
         else:
-            yield want
+            yield requirement

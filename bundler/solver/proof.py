@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 
 from nab_resolver.types import Incompatibility, IncompatibilityCause
 
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 from bundler.solver.candidates import Candidate, Rejection
 from bundler.solver.release_sets import ReleaseSet
 from bundler.solver.rules import Cap
@@ -32,12 +32,12 @@ class Rejected:
 @dataclass(frozen=True)
 class Floor:
     candidate: Candidate
-    want: Want
+    requirement: Requirement
 
 
 @dataclass
 class Proof:
-    wants: list[Want] = field(default_factory=list)  # roots and constraints
+    requirements: list[Requirement] = field(default_factory=list)  # roots and constraints
     caps: list[Cap] = field(default_factory=list)
     floors: list[Floor] = field(default_factory=list)
     rejections: dict[str, dict[int, Rejection]] = field(default_factory=dict)
@@ -54,8 +54,8 @@ class Proof:
                 needs = proof.needs.setdefault(parent.package, {})
                 earlier = needs.get(needed.package.name, ReleaseSet.empty())
                 needs[needed.package.name] = earlier | cast(ReleaseSet, parent.constraint)
-            elif isinstance(fact, Want) and fact not in proof.wants:
-                proof.wants.append(fact)
+            elif isinstance(fact, Requirement) and fact not in proof.requirements:
+                proof.requirements.append(fact)
             elif isinstance(fact, Cap):
                 proof.caps.append(fact)
             elif isinstance(fact, Floor):
@@ -68,4 +68,4 @@ class Proof:
     def names(self) -> set[str]:
         """Every package that has a part in it."""
         needed = {name for needs in self.needs.values() for name in needs}
-        return needed | {want.name for want in self.wants}
+        return needed | {requirement.name for requirement in self.requirements}

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from bundler.archive.wheel import Metadata
-from bundler.net.index import Entry
+from bundler.net.index import IndexFile
 from bundler.net.link import Link
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 from bundler.solver.candidates import Candidate
 
 VersionsOf = Callable[[str], Iterable[Version]]  # the releases of a package, newest first
@@ -20,18 +20,21 @@ VersionsOf = Callable[[str], Iterable[Version]]  # the releases of a package, ne
 class Cap:
     """A limit on a package that is in the bundle anyway."""
 
-    want: Want
+    requirement: Requirement
     reason: str
-    beside: Sequence[Want] = ()  # the cap holds only while the bundle has such a release of each of these
+    beside: Sequence[Requirement] = ()  # the cap holds only while the bundle has such a release of each of these
     binding: bool = False  # if not, the user's own pin on the package wins
 
     def holds_for(self, versions: Mapping[str, Version]) -> bool:
-        return all(want.name in versions and covers(want, versions[want.name]) for want in self.beside)
+        return all(
+            requirement.name in versions and covers(requirement, versions[requirement.name])
+            for requirement in self.beside
+        )
 
 
-def covers(want: Want, version: Version) -> bool:
+def covers(requirement: Requirement, version: Version) -> bool:
     """Whether a cap's `beside`, or a floor, takes in a version. A nightly counts as the release that it leads to."""
-    return want.allows(Version(version.base_version))
+    return requirement.allows(Version(version.base_version))
 
 
 class Rules:
@@ -41,15 +44,15 @@ class Rules:
         """In words, where a package comes from if it is routed. The next two are asked only about such packages."""
         return None
 
-    def entries(self, name: str, general: Callable[[str], list[Entry]]) -> list[Entry] | None:
+    def entries(self, name: str, general: Callable[[str], list[IndexFile]]) -> list[IndexFile] | None:
         """Its files, or ``None`` to ask the general indexes after all. *general* gives the files that those have."""
         return None
 
-    def admits(self, name: str, version: Version, entry: Entry) -> bool:
+    def admits(self, name: str, version: Version, entry: IndexFile) -> bool:
         """Whether a file counts at all."""
         return True
 
-    def last_resort(self, name: str) -> list[Entry]:
+    def last_resort(self, name: str) -> list[IndexFile]:
         """The files of a package that is not routed, and that no general index knows."""
         return []
 
@@ -70,14 +73,16 @@ class Rules:
     def caps(self, name: str) -> Sequence[Cap]:
         return ()
 
-    def floors(self, candidate: Candidate, metadata: Metadata) -> Sequence[Want]:
+    def floors(self, candidate: Candidate, metadata: Metadata) -> Sequence[Requirement]:
         """The versions of other packages that a release works best beside. It does not bring them in.
 
         The `origin` of each says where the release states it.
         """
         return ()
 
-    def unstated_needs(self, candidate: Candidate, stated: Sequence[Want], versions_of: VersionsOf) -> Sequence[Want]:
+    def unstated_needs(
+        self, candidate: Candidate, stated: Sequence[Requirement], versions_of: VersionsOf
+    ) -> Sequence[Requirement]:
         """Requirements that bind as if the metadata had them."""
         return ()
 

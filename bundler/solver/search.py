@@ -16,15 +16,15 @@ from nab_resolver.errors import ResolutionError, ResolutionTerminatedError
 from nab_resolver.resolver import BaseProvider, Resolver, ResolverObserver
 from nab_resolver.types import IncompatibilityCause, RangeProtocol, RootRequirement, Term
 
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 from bundler.solver.candidates import BuildError, Candidate, Cause, Rejection
 from bundler.solver.effort import Effort
 from bundler.solver.facts import Facts, Needs
-from bundler.solver.foresight import Foresight
-from bundler.solver.leeway import Leeway, StartAgain
-from bundler.solver.listing import UNLISTED, Listing
-from bundler.solver.order import Order
+from bundler.solver.last_resorts import LastResorts, StartAgain
+from bundler.solver.order import DecisionOrder
+from bundler.solver.prefetch import MetadataPrefetcher
 from bundler.solver.proof import Clause, Floor, Node, Proof, Rejected
+from bundler.solver.release_list import UNLISTED, ReleaseList
 from bundler.solver.release_sets import ReleaseSet
 
 _LONGEST_STRIDE = 96  # how many releases of one package are read ahead of need
@@ -60,17 +60,17 @@ def _never(fact: object, *choices: tuple[Node, ReleaseSet]) -> Clause:
     return Clause(terms, IncompatibilityCause.NO_VERSIONS, origin=fact)
 
 
-def _nodes(want: Want) -> list[Node]:
-    return [Node(want.name), *(Node(want.name, extra) for extra in sorted(want.extras))]
+def _nodes(requirement: Requirement) -> list[Node]:
+    return [Node(requirement.name), *(Node(requirement.name, extra) for extra in sorted(requirement.extras))]
 
 
 class Search(BaseProvider[Node, int], ResolverObserver[Node, int]):
-    def __init__(self, facts: Facts, leeway: Leeway, foresight: Foresight, effort: Effort) -> None:
+    def __init__(self, facts: Facts, last_resorts: LastResorts, prefetcher: MetadataPrefetcher, effort: Effort) -> None:
         self._facts = facts
-        self._leeway = leeway
-        self._foresight = foresight
+        self._last_resorts = last_resorts
+        self._prefetcher = prefetcher
         self._effort = effort
-        self._order = Order()
+        self._order = DecisionOrder()
         self._resolver: Resolver[Node, int] = Resolver(self, self, max_iterations=sys.maxsize, range_type=ReleaseSet)
         self._clauses: list[Clause] = []
         self._met: set[str] = set()
@@ -81,15 +81,18 @@ class Search(BaseProvider[Node, int], ResolverObserver[Node, int]):
         self._decided_at: dict[int, str] = {}
         self._askers: dict[str, str] = {}
 
-    def run(self, roots: Sequence[Want]) -> dict[Node, Candidate] | Proof:
+    def run(self, roots: Sequence[Requirement]) -> dict[Node, Candidate] | Proof:
         """Raises StartAgain if it learns something that its clauses so far contradict."""
         self._order.notice(roots)
         self._order.notice_pins(roots)
-        self._askers = {want.name: f"{want.origin or 'the request'} asks for {want}" for want in reversed(roots)}
+        self._askers = {
+            requirement.name: f"{requirement.origin or 'the request'} asks for {requirement}"
+            for requirement in reversed(roots)
+        }
         requirements = [
-            RootRequirement[Node, int](node, self._facts.listing(want.name).meeting(want), want)
-            for want in roots
-            for node in _nodes(want)
+            RootRequirement[Node, int](node, self._facts.listing(requirement.name).meeting(requirement), requirement)
+            for requirement in roots
+            for node in _nodes(requirement)
         ]
         try:
             positions = self._resolver.resolve(requirements)
@@ -133,23 +136,26 @@ class Search(BaseProvider[Node, int], ResolverObserver[Node, int]):
         self._clauses += walk.clauses()
         return position
 
-    def _limits(self, listing: Listing) -> Iterator[Clause]:
+    def _limits(self, listing: ReleaseList) -> Iterator[Clause]:
         node = Node(listing.name)
-        for want in self._facts.standing(listing.name):
-            beyond = listing.everything - listing.meeting(want)
-            if want in self._facts.problem.constraints and not beyond.is_empty:
-                yield _never(want, (node, beyond))
+        for requirement in self._facts.standing(listing.name):
+            beyond = listing.everything - listing.meeting(requirement)
+            if requirement in self._facts.problem.constraints and not beyond.is_empty:
+                yield _never(requirement, (node, beyond))
         for cap in self._facts.caps(listing.name):
-            beyond = listing.everything - listing.meeting(cap.want)
+            beyond = listing.everything - listing.meeting(cap.requirement)
             if beyond.is_empty:
                 continue
-            beside = [(Node(want.name), self._facts.listing(want.name).covered_by(want)) for want in cap.beside]
+            beside = [
+                (Node(requirement.name), self._facts.listing(requirement.name).covered_by(requirement))
+                for requirement in cap.beside
+            ]
             if not any(releases.is_empty for _, releases in beside):
                 yield _never(cap, (node, beyond), *beside)
 
-    def _walk_down(self, walk: _Walk, listing: Listing, allowed: ReleaseSet) -> int | None:
+    def _walk_down(self, walk: _Walk, listing: ReleaseList, allowed: ReleaseSet) -> int | None:
         """The best release that agrees with the choices so far."""
-        for position, candidate in self._leeway.in_order(listing, allowed, walk.rejected):
+        for position, candidate in self._last_resorts.in_order(listing, allowed, walk.rejected):
             if tried := self._effort.count(candidate):
                 later = listing.meeting_all(self._facts.standing(listing.name)) if tried >= _LONG_WALK else allowed
                 self._read_ahead(listing, later, position, tried)
@@ -175,10 +181,10 @@ class Search(BaseProvider[Node, int], ResolverObserver[Node, int]):
             walk.rejected[UNLISTED] = _NO_SUCH_RELEASE
         return None
 
-    def _read_ahead(self, listing: Listing, releases: ReleaseSet, position: int, tried: int) -> None:
+    def _read_ahead(self, listing: ReleaseList, releases: ReleaseSet, position: int, tried: int) -> None:
         if tried < _LONG_WALK or tried % _LONG_WALK == 0:
             older = releases - ReleaseSet((2 << position) - 1)
-            self._foresight.expect_walk(listing, older, min(2 * tried, _LONGEST_STRIDE))
+            self._prefetcher.expect_walk(listing, older, min(2 * tried, _LONGEST_STRIDE))
 
     def _needs(self, node: Node, candidate: Candidate) -> Needs | Rejection:
         try:
@@ -187,40 +193,40 @@ class Search(BaseProvider[Node, int], ResolverObserver[Node, int]):
             raise BuildError(error.what, *error.why, self._askers[node.name], hint=error.hint) from error
 
     def _accept(self, needs: Needs) -> Rejection | None:
-        self._foresight.expect_wants(needs)
-        return self._leeway.invite(needs)
+        self._prefetcher.expect_requirements(needs)
+        return self._last_resorts.invite(needs)
 
-    def _block(self, walk: _Walk, position: int, needs: Needs) -> Want | None:
+    def _block(self, walk: _Walk, position: int, needs: Needs) -> Requirement | None:
         """Rule a release out if one of its needs can no longer be met, and return that need."""
         blockers = []
-        for want in needs:
-            remaining = self._remaining(want.name)
-            if remaining is not None and want.name != walk.node.name and not want.url:
-                accepted = self._facts.listing(want.name).meeting(want)
+        for requirement in needs:
+            remaining = self._remaining(requirement.name)
+            if remaining is not None and requirement.name != walk.node.name and not requirement.url:
+                accepted = self._facts.listing(requirement.name).meeting(requirement)
                 if accepted.is_disjoint(remaining):
-                    blockers.append((self._ruled_out_at(want).decision_level, want, accepted))
+                    blockers.append((self._ruled_out_at(requirement).decision_level, requirement, accepted))
         if not blockers:
             return None
         # The reason that arose first stays true for longest.
-        _, want, accepted = min(blockers, key=lambda blocker: blocker[0])
+        _, requirement, accepted = min(blockers, key=lambda blocker: blocker[0])
         # The clause outlives the choices that it is about, and may then bring the package in by itself.
-        self._notice(self._candidate(walk.node, position), [want])
-        walk.block(ReleaseSet.singleton(position), want.name, accepted)
-        return want
+        self._notice(self._candidate(walk.node, position), [requirement])
+        walk.block(ReleaseSet.singleton(position), requirement.name, accepted)
+        return requirement
 
-    def _ruled_out_at(self, want: Want) -> Any:
+    def _ruled_out_at(self, requirement: Requirement) -> Any:
         """The step of the search since which a requirement cannot be met."""
-        accepted = self._facts.listing(want.name).meeting(want)
-        return self._resolver.solution.satisfier(Term(Node(want.name), accepted, positive=False))
+        accepted = self._facts.listing(requirement.name).meeting(requirement)
+        return self._resolver.solution.satisfier(Term(Node(requirement.name), accepted, positive=False))
 
-    def _culprit(self, blocker: Want) -> str | None:
+    def _culprit(self, blocker: Requirement) -> str | None:
         """The package whose choice stands in a requirement's way. There is none if the request itself does."""
         step = self._ruled_out_at(blocker)
         if step.is_decision:
             return blocker.name
         return self._decided_at.get(step.decision_level) if len(step.cause.terms) > 1 else None
 
-    def _sweep(self, walk: _Walk, listing: Listing, allowed: ReleaseSet) -> None:
+    def _sweep(self, walk: _Walk, listing: ReleaseList, allowed: ReleaseSet) -> None:
         """Rule out older releases for the same reasons, before they are asked for.
 
         Where each release of a parent wants the matching release of this package, as boto3 does of botocore, the parent
@@ -232,7 +238,7 @@ class Search(BaseProvider[Node, int], ResolverObserver[Node, int]):
         swept = self._swept.get(walk.node, ReleaseSet.empty()) | allowed
         older = listing.indexed - ReleaseSet((1 << allowed.bits.bit_length()) - 1) - swept
         stride = min(tried, _LONGEST_STRIDE)
-        self._foresight.expect_walk(listing, older, 2 * stride)
+        self._prefetcher.expect_walk(listing, older, 2 * stride)
         for position, candidate in islice(listing.candidates(older), stride):
             if candidate.is_source:
                 break
@@ -246,16 +252,16 @@ class Search(BaseProvider[Node, int], ResolverObserver[Node, int]):
         self._swept[walk.node] = swept
 
     def _new_floors(self, node: Node, position: int, candidate: Candidate) -> list[Clause]:
-        if candidate in self._floors_stated or self._leeway.allows(node.name, Cause.FLOOR):
+        if candidate in self._floors_stated or self._last_resorts.allows(node.name, Cause.FLOOR):
             return []
         self._floors_stated.add(candidate)
         clauses = []
-        for want in self._facts.floors(candidate):
-            listing = self._facts.listing(want.name)
-            below = listing.everything - listing.covered_by(want)
+        for requirement in self._facts.floors(candidate):
+            listing = self._facts.listing(requirement.name)
+            below = listing.everything - listing.covered_by(requirement)
             release = (Node(node.name), ReleaseSet.singleton(position))
             if not below.is_empty:
-                clauses.append(_never(Floor(candidate, want), release, (Node(want.name), below)))
+                clauses.append(_never(Floor(candidate, requirement), release, (Node(requirement.name), below)))
         return clauses
 
     def _record_loss(self, loser: str, culprit: str | None, subject: str | None) -> None:
@@ -273,18 +279,22 @@ class Search(BaseProvider[Node, int], ResolverObserver[Node, int]):
             self._dependencies[package, version] = self._as_dependencies(package, version, needs)
         return self._dependencies[package, version]
 
-    def _notice(self, asker: Candidate, needs: Sequence[Want]) -> None:
+    def _notice(self, asker: Candidate, needs: Sequence[Requirement]) -> None:
         self._order.notice(needs)
-        for want in needs:
-            if want.name not in self._askers:
-                self._askers[want.name] = f"{asker} needs {want}"
+        for requirement in needs:
+            if requirement.name not in self._askers:
+                self._askers[requirement.name] = f"{asker} needs {requirement}"
 
-    def _as_dependencies(self, node: Node, position: int, needs: Iterable[Want]) -> dict[Node, ReleaseSet]:
+    def _as_dependencies(self, node: Node, position: int, needs: Iterable[Requirement]) -> dict[Node, ReleaseSet]:
         same_release = ReleaseSet.singleton(position)
         dependencies = {Node(node.name): same_release}
-        for want in needs:
-            accepted = same_release if want.name == node.name else self._facts.listing(want.name).meeting(want)
-            for needed in _nodes(want):
+        for requirement in needs:
+            accepted = (
+                same_release
+                if requirement.name == node.name
+                else self._facts.listing(requirement.name).meeting(requirement)
+            )
+            for needed in _nodes(requirement):
                 shared = dependencies.get(needed, accepted) & accepted
                 dependencies[needed] = ReleaseSet.singleton(UNLISTED) if shared.is_empty else shared
         dependencies.pop(node, None)
@@ -300,7 +310,7 @@ class Search(BaseProvider[Node, int], ResolverObserver[Node, int]):
         allowed = cast(ReleaseSet, version_range)
         if self._expected.get(package) != allowed:
             self._expected[package] = allowed
-            self._foresight.expect_choice(self._facts.listing(package.name), package.extra, allowed)
+            self._prefetcher.expect_choice(self._facts.listing(package.name), package.extra, allowed)
         rank = self._order.rank(package.name, has_one_release=allowed.bits.bit_count() == 1)
         # An extra goes before its package, as it has all the same needs and more.
         return (*rank, not package.extra, package.extra)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from bundler.net.index import Entry
+from bundler.net.index import IndexFile
 from bundler.system import text
 from bundler.target import tags
 from bundler.target.model import Target
@@ -15,7 +15,7 @@ from bundler.target.model import Target
 _SHOWN = 8
 
 
-def suitable_wheels(wheels: Sequence[Entry], target: Target) -> list[Entry]:
+def suitable_wheels(wheels: Sequence[IndexFile], target: Target) -> list[IndexFile]:
     """Best first."""
     ranks = {wheel: rank for wheel in wheels if (rank := tags.rank(wheel.filename, target)) is not None}
     by_rank = sorted(ranks, key=ranks.__getitem__)

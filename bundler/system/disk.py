@@ -187,10 +187,10 @@ def nearest_folder(path: Path) -> Path:
     return next(folder for folder in (path, *path.parents) if folder.is_dir())
 
 
-def require_space(*wants: tuple[Path, int], hint: str) -> None:
+def require_space(*requirements: tuple[Path, int], hint: str) -> None:
     """Refuse to begin unless each disk has room for all that is wanted of it."""
     by_disk: dict[int, list[tuple[Path, int]]] = {}
-    for path, count in wants:
+    for path, count in requirements:
         by_disk.setdefault(nearest_folder(path).stat().st_dev, []).append((path, count))
     for shares in by_disk.values():
         needed = sum(count for _, count in shares)

@@ -49,6 +49,15 @@ def some(names: Sequence[str], most: int = 3) -> str:
     return listing([*names[:most], f"{len(names) - most} more"])
 
 
+def some_lines(lines: Sequence[str], most: int, noun: str = "") -> list[str]:
+    """The first *most* lines, and then one that counts the rest: ``and 7 more``, or ``and 7 more steps``."""
+    left_out = len(lines) - most
+    if left_out <= 0:
+        return list(lines)
+    count = plural(left_out, f"more {noun}") if noun else f"{left_out} more"
+    return [*lines[:most], f"and {count}"]
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 

@@ -12,8 +12,8 @@ from bundler.errors import MisfitError, UsageError
 from bundler.events import HELD_BACK, Note
 from bundler.format.manifest import Environment
 from bundler.request import settings, targets
+from bundler.request.requirement import Requirement
 from bundler.request.services import Notes
-from bundler.request.want import Want
 from bundler.system import text
 from bundler.target.model import Target
 from bundler.torch_rules import fitting
@@ -42,7 +42,7 @@ class Clues:
 
     named: Sequence[str]
     from_addresses: Sequence[tuple[str, str]]  # each with the place that implies it
-    wants: Sequence[Want]
+    requirements: Sequence[Requirement]
     base: Sequence[Environment]
     describes_another_machine: bool
 
@@ -62,11 +62,13 @@ def _implied(clues: Clues, target: Target) -> list[tuple[str, str]]:
     if target.os == "macos" and not clues.named:
         return []  # pytorch.org's CUDA index serves the Mac wheels too, so a shared file names it harmlessly
     implied = list(clues.from_addresses)
-    for want in clues.wants:
-        label = backends.of_label((want.pin or "").partition("+")[2].lower())
-        tells_backend = packages().in_family(want.name) and not packages().suits_any_backend(want.name, label)
-        if label and tells_backend and want.applies(target):
-            implied.append((label, f"{want.origin} ({want.name}=={want.pin})"))
+    for requirement in clues.requirements:
+        label = backends.of_label((requirement.pin or "").partition("+")[2].lower())
+        tells_backend = packages().in_family(requirement.name) and not packages().suits_any_backend(
+            requirement.name, label
+        )
+        if label and tells_backend and requirement.applies(target):
+            implied.append((label, f"{requirement.origin} ({requirement.name}=={requirement.pin})"))
     return implied
 
 

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import InvalidRequirement
+from packaging.requirements import Requirement as Pep508Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from bundler.archive.wheel import Metadata
 from bundler.catalog import torch
 from bundler.catalog.packages import packages
+from bundler.request.requirement import Requirement
 from bundler.request.services import Notes
-from bundler.request.want import Want
 from bundler.solver.notes import overruled_caps
 from bundler.solver.rules import Cap
 from bundler.target.model import Target
@@ -23,17 +24,17 @@ def caps_by_package(backend: str, target: Target) -> dict[str, list[Cap]]:
     caps = [*_companion_caps(backend, target), *_catalog_caps(target)]
     by_package: dict[str, list[Cap]] = {}
     for cap in caps:
-        if backend != "none" or all(want.name != "torch" for want in cap.beside):
-            by_package.setdefault(cap.want.name, []).append(cap)
+        if backend != "none" or all(requirement.name != "torch" for requirement in cap.beside):
+            by_package.setdefault(cap.requirement.name, []).append(cap)
     return by_package
 
 
 def _companion_caps(backend: str, target: Target) -> list[Cap]:
     return [
         Cap(
-            Want(name, SpecifierSet(f"<={companion}")),
+            Requirement(name, SpecifierSet(f"<={companion}")),
             f"{companion} is the {name} that was published for torch {build.version}",
-            beside=[Want("torch", SpecifierSet(f"=={build.version}"))],
+            beside=[Requirement("torch", SpecifierSet(f"=={build.version}"))],
         )
         for build in torch.builds(target.platform)
         if build.backend == backend
@@ -45,31 +46,33 @@ def _catalog_caps(target: Target) -> list[Cap]:
     caps = []
     for row in packages().cap:
         if row.os in ("", target.os):
-            beside = [Want("numpy", SpecifierSet(row.numpy))] if row.numpy else []
+            beside = [Requirement("numpy", SpecifierSet(row.numpy))] if row.numpy else []
             if row.torch or not row.numpy:
-                beside.append(Want("torch", SpecifierSet(row.torch)))
-            caps.append(Cap(Want.of(Requirement(row.requirement)), row.reason, beside=beside, binding=row.binding))
+                beside.append(Requirement("torch", SpecifierSet(row.torch)))
+            caps.append(
+                Cap(Requirement.of(Pep508Requirement(row.requirement)), row.reason, beside=beside, binding=row.binding)
+            )
     return caps
 
 
-def torch_floor(metadata: Metadata, target: Target) -> Want | None:
+def torch_floor(metadata: Metadata, target: Target) -> Requirement | None:
     """Packages such as transformers state their torch floor only in an extra, and switch torch off below it."""
     if "torch" not in metadata.extras:
         return None
     try:
-        wants = [Want.of(line) for line in metadata.requirements(target, ["torch"])]
+        requirements = [Requirement.of(line) for line in metadata.requirements(target, ["torch"])]
     except InvalidRequirement:
         return None
     floors = [
         Version(specifier.version.removesuffix(".*"))
-        for want in wants
-        if want.name == "torch"
-        for specifier in want.specifier
+        for requirement in requirements
+        if requirement.name == "torch"
+        for specifier in requirement.specifier
         if specifier.operator in (">=", ">", "~=", "==")
     ]
     if not floors:
         return None
-    return Want("torch", SpecifierSet(f">={max(floors).base_version}"), origin="its torch extra")
+    return Requirement("torch", SpecifierSet(f">={max(floors).base_version}"), origin="its torch extra")
 
 
 def warn_of_overrides(notes: Notes, versions: Mapping[str, Version], backend: str, target: Target) -> None:

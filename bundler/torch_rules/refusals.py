@@ -75,13 +75,21 @@ def _worth_trying(backend: str, facts: Facts, proof: Proof) -> list[str]:
     """The nearest first, since it asks least of the target's driver."""
     target = facts.finder.target
     ours = {build.version for build in _fitting_builds(backend, target)}
-    users_wants = facts.standing("torch")
-    needs = [want for want in cures.wants_on("torch", facts, proof) if want not in users_wants]
+    users_requirements = facts.standing("torch")
+    needs = [
+        requirement
+        for requirement in cures.requirements_on("torch", facts, proof)
+        if requirement not in users_requirements
+    ]
 
     def could_help(build: torch.Build) -> bool:
         version = Version(build.version)
-        is_needed = not needs or any(want.allows(version) for want in needs)
-        return build.version not in ours and is_needed and all(want.allows(version) for want in users_wants)
+        is_needed = not needs or any(requirement.allows(version) for requirement in needs)
+        return (
+            build.version not in ours
+            and is_needed
+            and all(requirement.allows(version) for requirement in users_requirements)
+        )
 
     vendor = fitting.vendor_of(target) or torch.backend_needs(backend, target.platform).gpu_vendor
     others = [build.backend for build in fitting.best_builds(torch.builds(target.platform), target, vendor)]

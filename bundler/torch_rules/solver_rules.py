@@ -10,9 +10,9 @@ from packaging.version import Version
 from bundler.archive.wheel import Metadata
 from bundler.catalog import torch
 from bundler.catalog.packages import packages
-from bundler.net.index import Entry
+from bundler.net.index import IndexFile
 from bundler.net.link import Link
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 from bundler.solver.candidates import Candidate
 from bundler.solver.rules import Cap, Rules, VersionsOf
 from bundler.target.model import Target
@@ -26,31 +26,31 @@ class TorchRules(Rules):
         source: TorchSource | None,
         target: Target,
         channel: str = "release",
-        wants: Sequence[Want] = (),
+        requirements: Sequence[Requirement] = (),
         *,
         carry_undeclared: bool = True,
     ) -> None:
-        """There is no *source* for the backend none. *wants* are the user's own, which tell the torch to expect."""
+        """There is no *source* for the backend none. The user's own *requirements* tell the torch to expect."""
         backend = source.backend if source else "none"
         self._source = source
         self._target = target
         self._channel = channel
         self._carry_undeclared = carry_undeclared
         self._caps = pairing.caps_by_package(backend, target)
-        self._builds = [build for build in torch_source.wanted_builds(wants, target) if build.backend == backend]
+        self._builds = [build for build in torch_source.wanted_builds(requirements, target) if build.backend == backend]
 
     def origin(self, name: str) -> str | None:
         if self._source and packages().in_family(name):
             return self._source.origin(name)
         return None
 
-    def entries(self, name: str, general: GeneralEntries) -> list[Entry] | None:
+    def entries(self, name: str, general: GeneralEntries) -> list[IndexFile] | None:
         return self._source.entries(name, general) if self._source else None
 
-    def last_resort(self, name: str) -> list[Entry]:
+    def last_resort(self, name: str) -> list[IndexFile]:
         return self._source.last_resort(name) if self._source else []
 
-    def admits(self, name: str, version: Version, entry: Entry) -> bool:
+    def admits(self, name: str, version: Version, entry: IndexFile) -> bool:
         return not self._source or self._source.is_ours(name, version, entry)
 
     def objection(self, name: str, version: Version, link: Link, *, pinned: bool) -> str | None:
@@ -77,19 +77,21 @@ class TorchRules(Rules):
     def caps(self, name: str) -> Sequence[Cap]:
         return self._caps.get(name, ())
 
-    def floors(self, candidate: Candidate, metadata: Metadata) -> Sequence[Want]:
+    def floors(self, candidate: Candidate, metadata: Metadata) -> Sequence[Requirement]:
         floor = pairing.torch_floor(metadata, self._target) if self._source else None
         return [floor] if floor and candidate.name != "torch" else []
 
-    def unstated_needs(self, candidate: Candidate, stated: Sequence[Want], versions_of: VersionsOf) -> Sequence[Want]:
+    def unstated_needs(
+        self, candidate: Candidate, stated: Sequence[Requirement], versions_of: VersionsOf
+    ) -> Sequence[Requirement]:
         """A nightly companion that pins no torch belongs with the torch of its own date."""
         night = candidate.version.dev
         if not night or candidate.name not in torch.COMPANIONS:
             return []
-        if any(want.name == "torch" and want.pin for want in stated):
+        if any(requirement.name == "torch" and requirement.pin for requirement in stated):
             return []
         same_night = (version.public for version in versions_of("torch") if version.dev == night)
-        return [Want("torch", SpecifierSet(f"=={next(same_night, f'0.dev{night}')}"))]
+        return [Requirement("torch", SpecifierSet(f"=={next(same_night, f'0.dev{night}')}"))]
 
     def undeclared_imports(self, candidate: Candidate) -> Sequence[str]:
         if not self._carry_undeclared:

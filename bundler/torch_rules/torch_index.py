@@ -13,7 +13,7 @@ from bundler.catalog import backends
 from bundler.catalog.packages import packages
 from bundler.net.client import Client
 from bundler.net.failures import AbsentError
-from bundler.net.index import Entry
+from bundler.net.index import IndexFile
 from bundler.request.sources import Sources
 
 # The files that lie directly in these folders are listed on every backend's page.
@@ -29,7 +29,7 @@ class TorchIndex:
     def describe(self) -> str:
         return self._client.session.redact(self._roots()[0])
 
-    def entries(self, name: str) -> list[Entry]:
+    def entries(self, name: str) -> list[IndexFile]:
         on_flat_pages = [entry for url in self._sources.torch_pages for entry in self._client.page(url)]
         for root in self._roots():
             # It answers 403 for what it lacks, and normalises nothing: the trailing slash matters.
@@ -53,12 +53,12 @@ class TorchIndex:
         return [below, root] if sources.torch_index and not root.endswith("/whl") else [below]
 
 
-def folder_of(entry: Entry) -> str:
+def folder_of(entry: IndexFile) -> str:
     """The name of the folder that the file lies in, which says more than the page that lists it."""
     return unquote(urlsplit(entry.link.url or "").path).rpartition("/")[0].rpartition("/")[2]
 
 
-def version_of(entry: Entry) -> Version | None:
+def version_of(entry: IndexFile) -> Version | None:
     """Of a wheel."""
     parts = entry.filename.split("-")
     with suppress(InvalidVersion, IndexError):
@@ -66,7 +66,7 @@ def version_of(entry: Entry) -> Version | None:
     return None
 
 
-def with_true_dates(entries: Sequence[Entry], on_general_index: Sequence[Entry]) -> list[Entry]:
+def with_true_dates(entries: Sequence[IndexFile], on_general_index: Sequence[IndexFile]) -> list[IndexFile]:
     """The index's own dates are modification times, which move when a file is touched, so none of them is kept.
 
     A release gets the date of its first file on the general index, and a nightly the date in its version.

@@ -14,10 +14,10 @@ from bundler.errors import NoSolutionError
 from bundler.events import HELD_BACK, Note
 from bundler.format.manifest import Environment
 from bundler.net.client import Client
-from bundler.net.index import Entry
+from bundler.net.index import IndexFile
 from bundler.net.link import Link
+from bundler.request.requirement import Requirement
 from bundler.request.sources import Sources
-from bundler.request.want import Want
 from bundler.system import text
 from bundler.target import tags
 from bundler.target.model import Target
@@ -29,7 +29,7 @@ COMMAND = "bundle fetch {}"
 # torch chooses these, so a newer release elsewhere only belongs to a newer torch.
 _FOLLOW_TORCH = (*LABELLED, "triton")
 
-GeneralEntries = Callable[[str], list[Entry]]  # the files that the general indexes have of a package
+GeneralEntries = Callable[[str], list[IndexFile]]  # the files that the general indexes have of a package
 
 
 def stated_build(version_py: bytes) -> str | None:
@@ -86,7 +86,7 @@ class TorchSource:
             return "the package index, which is all that may be asked; only the PyTorch index has it"
         return f"{self._index.describe()} for {self.backend}"
 
-    def entries(self, name: str, general: GeneralEntries = lambda name: []) -> list[Entry] | None:
+    def entries(self, name: str, general: GeneralEntries = lambda name: []) -> list[IndexFile] | None:
         """The files of a member of the family, or ``None`` to ask the general index."""
         if packages().route(name) is not Route.INDEX_ONLY:
             return None
@@ -95,17 +95,17 @@ class TorchSource:
             return None if name in packages().placeholders else []
         return self._index_entries(name, general)
 
-    def last_resort(self, name: str) -> list[Entry]:
+    def last_resort(self, name: str) -> list[IndexFile]:
         """The files of a package that no general index knows, and the catalog does not either."""
         return []
 
-    def _index_entries(self, name: str, general: GeneralEntries) -> list[Entry]:
+    def _index_entries(self, name: str, general: GeneralEntries) -> list[IndexFile]:
         entries = self._index.entries(name)
         if not self._sources.cutoff:
             return entries
         return with_true_dates(entries, [] if packages().route(name) is Route.INDEX_ONLY else general(name))
 
-    def is_ours(self, name: str, version: Version, entry: Entry) -> bool:
+    def is_ours(self, name: str, version: Version, entry: IndexFile) -> bool:
         """Labels that merely begin with the backend sort above it, so a label must match exactly."""
         if name in LABELLED:
             return version.local in (None, self.backend)
@@ -185,7 +185,7 @@ class IndexSource(TorchSource):
             return f"{self.describe()} or the package index"
         return super().origin(name)
 
-    def entries(self, name: str, general: GeneralEntries = lambda name: []) -> list[Entry]:
+    def entries(self, name: str, general: GeneralEntries = lambda name: []) -> list[IndexFile]:
         entries = self._index_entries(name, general)
         route = packages().route(name)
         if route is Route.EITHER:
@@ -194,14 +194,14 @@ class IndexSource(TorchSource):
             return entries + [entry for entry in general(name) if self._suits_any_build(entry)]
         return entries
 
-    def _suits_any_build(self, entry: Entry) -> bool:
+    def _suits_any_build(self, entry: IndexFile) -> bool:
         """PyPI's Linux wheels are compiled for PyPI's own CUDA build of torch. Its others use no GPU."""
         return entry.filename.endswith("-any.whl" if self.target.os == "linux" else ".whl")
 
-    def last_resort(self, name: str) -> list[Entry]:
+    def last_resort(self, name: str) -> list[IndexFile]:
         return self._index_entries(name, general=lambda name: [])
 
-    def is_ours(self, name: str, version: Version, entry: Entry) -> bool:
+    def is_ours(self, name: str, version: Version, entry: IndexFile) -> bool:
         is_compiled_for_one_build = packages().route(name) is Route.WITH_TORCH and name != "triton"
         if version.local or not is_compiled_for_one_build:
             return super().is_ours(name, version, entry)
@@ -219,7 +219,7 @@ class IndexSource(TorchSource):
             return set()
         return {version.public for version in self._releases_in(self._index.entries(name))}
 
-    def _releases_in(self, entries: Sequence[Entry]) -> set[Version]:
+    def _releases_in(self, entries: Sequence[IndexFile]) -> set[Version]:
         """Those that have a wheel for the target."""
         wheels = [entry for entry in entries if entry.filename.endswith(".whl") and entry.yanked is None]
         versions = {version_of(wheel) for wheel in wheels if tags.rank(wheel.filename, self.target) is not None}
@@ -250,14 +250,14 @@ class IndexSource(TorchSource):
             yield Note(name, f"{words}: the package index has {newest_there}, for other builds", topic=HELD_BACK)
 
 
-def _refuse_from_catalog(sources: Sources, backend: str, target: Target, wants: Sequence[Want]) -> None:
-    """Refuse, before any request, what the catalog knows cannot work. *wants* are those on torch."""
+def _refuse_from_catalog(sources: Sources, backend: str, target: Target, requirements: Sequence[Requirement]) -> None:
+    """Refuse, before any request, what the catalog knows cannot work. *requirements* are those on torch."""
     everything = torch.builds(target.platform)
-    wanted = wanted_builds(wants, target)
+    wanted = wanted_builds(requirements, target)
     ours = [build for build in wanted if build.backend == backend]
     may_have_newer = torch.may_have_newer(backend, target.platform)
     if ours and all(build.misfits(target) for build in ours):
-        if may_have_newer and _awaits_newer_release(ours[0], target, wants):
+        if may_have_newer and _awaits_newer_release(ours[0], target, requirements):
             return
         suggestions = wanted if any(not build.misfits(target) for build in wanted) else everything
         raise fitting.refusal(backend, ours, target, suggestions, COMMAND)
@@ -270,29 +270,33 @@ def _refuse_from_catalog(sources: Sources, backend: str, target: Target, wants: 
     if wanted:
         others = dict.fromkeys(build.backend for build in wanted if build.version == wanted[0].version)
         raise NoSolutionError(
-            f"{backend} has no torch that meets {text.listing(map(str, wants))}",
+            f"{backend} has no torch that meets {text.listing(map(str, requirements))}",
             f"{backend} was built for torch {releases[-1]} to {releases[0]}",
             f"torch {wanted[0].version} was built for {text.listing(others)}",
             hint="change the backend or the pin; `bundle list` shows what exists",
         )
 
 
-def _awaits_newer_release(newest: torch.Build, target: Target, wants: Sequence[Want]) -> bool:
+def _awaits_newer_release(newest: torch.Build, target: Target, requirements: Sequence[Requirement]) -> bool:
     """Whether the target's only fault is a Python so new that a release after the catalog's may support it."""
-    if any(want.pin and want.pin.partition("+")[0] in torch.versions() for want in wants):
+    if any(requirement.pin and requirement.pin.partition("+")[0] in torch.versions() for requirement in requirements):
         return False
     only_python = [misfit.subject for misfit in newest.misfits(target)] == ["python"]
     return only_python and text.numbers(target.python or "") > max(map(text.numbers, newest.pythons))
 
 
-def _admits(want: Want, build: torch.Build) -> bool:
-    return want.allows(Version(f"{build.version}+{build.backend}")) or want.allows(Version(build.version))
+def _admits(requirement: Requirement, build: torch.Build) -> bool:
+    return requirement.allows(Version(f"{build.version}+{build.backend}")) or requirement.allows(Version(build.version))
 
 
-def wanted_builds(wants: Sequence[Want], target: Target) -> list[torch.Build]:
+def wanted_builds(requirements: Sequence[Requirement], target: Target) -> list[torch.Build]:
     """The known builds that the user's own requirements on torch allow."""
-    on_torch = [want for want in wants if want.name == "torch" and want.applies(target)]
-    return [build for build in torch.builds(target.platform) if all(_admits(want, build) for want in on_torch)]
+    on_torch = [
+        requirement for requirement in requirements if requirement.name == "torch" and requirement.applies(target)
+    ]
+    return [
+        build for build in torch.builds(target.platform) if all(_admits(requirement, build) for requirement in on_torch)
+    ]
 
 
 def sources_to_try(
@@ -300,7 +304,7 @@ def sources_to_try(
     sources: Sources,
     backend: str,
     target: Target,
-    wants: Sequence[Want],
+    requirements: Sequence[Requirement],
     *,
     forced: str,
     base: Environment | None,
@@ -310,16 +314,20 @@ def sources_to_try(
 
     *forced* is the value of `--source`. With *force*, a release that does not suit the target is the last resort.
     """
-    own_index = next((want.index for want in wants if want.name == "torch" and want.index), None)
+    own_index = next(
+        (requirement.index for requirement in requirements if requirement.name == "torch" and requirement.index), None
+    )
     if own_index and backends.in_url(own_index)[0]:
         # The index that a project or a lock names for torch serves the rest of its family too.
         sources = replace(sources, torch_index=own_index)
     if sources.channel != "release" and forced == "pypi":
         raise NoSolutionError(f"PyPI has no {sources.channel} builds of torch", hint="leave out `--source pypi`")
     if sources.channel == "release" and not force:
-        _refuse_from_catalog(sources, backend, target, [want for want in wants if want.name == "torch"])
+        _refuse_from_catalog(
+            sources, backend, target, [requirement for requirement in requirements if requirement.name == "torch"]
+        )
 
-    ours = [build for build in wanted_builds(wants, target) if build.backend == backend]
+    ours = [build for build in wanted_builds(requirements, target) if build.backend == backend]
     fitting_builds = [build for build in ours if not build.misfits(target)]
     rounds = [(fitting_builds, False)]
     if force:
@@ -336,7 +344,7 @@ def sources_to_try(
             overlooks_misfits=overlooks_misfits,
         )
         for builds, overlooks_misfits in rounds
-        for way in _ways(sources, forced, wants, [build.is_on_pypi_for(target) for build in builds], base)
+        for way in _ways(sources, forced, requirements, [build.is_on_pypi_for(target) for build in builds], base)
     ]
 
 
@@ -344,14 +352,20 @@ _CLASSES = {"pypi": TorchSource, "pypi alone": TorchSource, "stand-in": TorchSou
 
 
 def _ways(
-    sources: Sources, forced: str, wants: Sequence[Want], on_pypi: Sequence[bool], base: Environment | None
+    sources: Sources,
+    forced: str,
+    requirements: Sequence[Requirement],
+    on_pypi: Sequence[bool],
+    base: Environment | None,
 ) -> list[str]:
     """The keys of _CLASSES to try, in order. *on_pypi* has an entry for each known build that would do."""
     if sources.channel != "release":
         return ["pytorch"]
     if forced == "pypi" or not (sources.indexes or sources.torch_index or sources.torch_pages):
         return ["pypi alone"]
-    pins_a_label = any("+" in (want.pin or "") and packages().in_family(want.name) for want in wants)
+    pins_a_label = any(
+        "+" in (requirement.pin or "") and packages().in_family(requirement.name) for requirement in requirements
+    )
     if forced == "pytorch" or sources.torch_index or pins_a_label:
         return ["pytorch"]
     if not on_pypi:
@@ -363,11 +377,13 @@ def _ways(
         usual = ["stand-in", "pytorch"]
     else:
         usual = ["pytorch"]
-    if base and base.source in _CLASSES and _keeps_torch(base, wants):
+    if base and base.source in _CLASSES and _keeps_torch(base, requirements):
         return list(dict.fromkeys([base.source, *usual]))
     return usual
 
 
-def _keeps_torch(base: Environment, wants: Sequence[Want]) -> bool:
+def _keeps_torch(base: Environment, requirements: Sequence[Requirement]) -> bool:
     versions = [Version(package.version) for package in base.packages if package.name == "torch"]
-    return bool(versions) and all(want.allows(versions[0]) for want in wants if want.name == "torch")
+    return bool(versions) and all(
+        requirement.allows(versions[0]) for requirement in requirements if requirement.name == "torch"
+    )

@@ -19,10 +19,10 @@ from bundler.catalog import data
 from bundler.catalog.packages import packages
 from bundler.errors import BundleError
 from bundler.events import SILENT
-from bundler.net.at_hand import AtHand
 from bundler.net.cache import Cache
 from bundler.net.client import Client
 from bundler.net.index import PYPI
+from bundler.net.local_files import LocalFiles
 from bundler.net.session import Session
 from bundler.net.settings import Network
 from maintain.catalog import compare, table
@@ -50,7 +50,7 @@ def _changes(old: str, new: str) -> Iterator[str]:
 
 def _run(arguments: argparse.Namespace) -> int:
     old = TABLE.read_text("utf-8")
-    with closing(Client(Session(Network(), SILENT), Cache(None), AtHand([], warn=print))) as client:
+    with closing(Client(Session(Network(), SILENT), Cache(None), LocalFiles([], warn=print))) as client:
         index = OnIndex(SavedPages(arguments.lists) if arguments.lists else LivePages(client, arguments.index))
         catalog = compare.corrected(table.read_table(old), index, OnPypi(client, arguments.pypi))
         remarks = [f"by hand: {words}" for words in compare.left_to_do(catalog, index)]

@@ -13,7 +13,7 @@ from bundler.catalog import backends, torch
 from bundler.catalog.packages import packages
 from bundler.errors import NoSolutionError, UsageError
 from bundler.net.client import Client
-from bundler.net.index import Entry
+from bundler.net.index import IndexFile
 from bundler.torch_rules.torch_source import stated_build
 from maintain.catalog.pages import Pages
 from maintain.catalog.wheels import Wheel, read_wheel, version_in
@@ -70,7 +70,7 @@ class OnPypi:
         for wheel in filter(None, map(read_wheel, self._entries)):
             self.releases[wheel.release].append(wheel)
 
-    def _page(self, name: str) -> list[Entry]:
+    def _page(self, name: str) -> list[IndexFile]:
         return [entry for entry in self._client.page(f"{self._url}/{name}/") if entry.yanked is None]
 
     def wheels(self, release: str, platform: str) -> list[Wheel]:

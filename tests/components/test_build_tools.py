@@ -47,7 +47,7 @@ def lay_out(files):
     ids=["no-backend", "flit", "hatch-hooks", "setup-requires"],
 )
 def test_a_projects_tools_are_read_from_its_files(files, tools):
-    assert set(map(str, build_tools.wants([lay_out(files)], []))) == {"pip", *tools}
+    assert set(map(str, build_tools.requirements([lay_out(files)], []))) == {"pip", *tools}
 
 
 def test_the_tools_join_the_bundle_within_the_build_constraints(pypi, plan):

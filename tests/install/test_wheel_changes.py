@@ -21,12 +21,12 @@ def new(name, *requires, requested=True, **facts):
 
 
 def decision(packages, present, lacking=(), **options):
-    at_hand = {package.name for package in packages}.difference(lacking)
-    return decide(packages, present, MACHINE, at_hand=at_hand, **options)
+    readable = {package.name for package in packages}.difference(lacking)
+    return decide(packages, present, MACHINE, readable=readable, **options)
 
 
 @pytest.mark.parametrize(
-    ("old", "at_hand", "force", "action"),
+    ("old", "is_readable", "force", "action"),
     [
         (None, True, False, "install"),
         (None, False, True, "install"),
@@ -42,9 +42,11 @@ def decision(packages, present, lacking=(), **options):
         (has(identical=True, moved=True), False, False, "keep"),
     ],
 )
-def test_what_becomes_of_a_package_that_the_bundle_holds(old, at_hand, force, action):
+def test_what_becomes_of_a_package_that_the_bundle_holds(old, is_readable, force, action):
     present = {"app": old} if old else {}
-    assert decision([new("app")], present, lacking=[] if at_hand else ["app"], force=force).actions == {"app": action}
+    assert decision([new("app")], present, lacking=[] if is_readable else ["app"], force=force).actions == {
+        "app": action
+    }
 
 
 REMOVALS = {

@@ -8,7 +8,7 @@ import pytest
 from bundler.errors import NetworkError, NoSolutionError
 from bundler.events import Listener
 from bundler.net import git, waiting
-from bundler.net.git import Checkout, Repository
+from bundler.net.git import Checkout, GitRepository
 from bundler.net.session import Network, Session
 from tests.fakes.git import commit, publish
 from tests.fakes.git import git as run_git
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 
 def check_out(url, ref=None, **network):
     Path("out").mkdir()
-    return Checkout(Session(Network(**network)), Repository(url, ref), Path("out").absolute()).fetch()
+    return Checkout(Session(Network(**network)), GitRepository(url, ref), Path("out").absolute()).fetch()
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 
 from bundler.errors import UsageError
 from bundler.net import tls
-from bundler.net.git import Checkout, Repository
+from bundler.net.git import Checkout, GitRepository
 from bundler.net.session import Network, Session
 from tests.fakes.archives import wheel
 from tests.fakes.git import commit, publish
@@ -160,4 +160,4 @@ def test_git_gets_the_ca_and_the_client_certificate(guarded, tmp_path):
     Path("ca.der").write_bytes(ssl.PEM_cert_to_DER_cert(Path("ca.pem").read_text()))
     Path("out").mkdir()
     session = Session(Network(cert=Path("ca.der"), client_cert=Path("me.pem")))
-    assert Checkout(session, Repository(url), tmp_path / "out").fetch() == {".": head}
+    assert Checkout(session, GitRepository(url), tmp_path / "out").fetch() == {".": head}

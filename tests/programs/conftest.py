@@ -9,7 +9,7 @@ def carry(fetch, pypi, channel):
     pypi.add(wheel("app"))
 
     def run(*programs, flags=(), **options):
-        wishes = [word for program in programs for word in ("--with", program)]
-        return fetch("none", "app", *wishes, "--conda-channel", channel.url, *flags, **options)
+        specs = [word for program in programs for word in ("--with", program)]
+        return fetch("none", "app", *specs, "--conda-channel", channel.url, *flags, **options)
 
     return run

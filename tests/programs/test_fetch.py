@@ -48,17 +48,17 @@ def test_it_is_solved_for_the_targets_platform(carry, channel):
 
 
 @pytest.mark.parametrize(
-    ("wish", "expected"),
+    ("spec", "expected"),
     [("tool", "2.0"), ("tool=1", "1.5"), ("tool==1.0", "1.0"), ("Tool 1.0", "1.0"), ("tool>=1,<2,python", "1.5")],
 )
-def test_the_ways_to_give_a_version(carry, channel, wish, expected):
+def test_the_ways_to_give_a_version(carry, channel, spec, expected):
     for version in ("1.0", "1.5", "2.0"):
         channel.add("tool", version)
-    assert versions(carry(wish).json)["tool"] == expected
+    assert versions(carry(spec).json)["tool"] == expected
 
 
 @pytest.mark.parametrize(
-    ("wish", "code", "words"),
+    ("spec", "code", "words"),
     [
         ("libgl1-mesa-glx", 3, "did you mean libgl?"),
         ("libgl=9", 3, "its newest versions of libgl are 1.7"),
@@ -67,11 +67,11 @@ def test_the_ways_to_give_a_version(carry, channel, wish, expected):
         ("", 2, "--with cannot take"),
     ],
 )
-def test_a_wish_that_cannot_be_met(carry, channel, wish, code, words):
+def test_a_spec_that_cannot_be_met(carry, channel, spec, code, words):
     channel.add("libgl", "1.7")
     channel.add("for-new-systems", "1", depends=["__glibc >=2.99"])
 
-    assert words in carry(wish, code=code).err
+    assert words in carry(spec, code=code).err
     assert not Path("b").exists()
 
 

@@ -59,7 +59,7 @@ class RealSet:
         chosen = versions(plan) if plan else {"torch": builds[0].version} if builds else {}
         chosen = {name: Version(version) for name, version in chosen.items()}
         for caps in pairing.caps_by_package(self.backend, Target(self.platform, self.python)).values():
-            limits += [str(cap.want) for cap in caps if cap.holds_for(chosen)]
+            limits += [str(cap.requirement) for cap in caps if cap.holds_for(chosen)]
         for note in plan["notes"] if plan else ():
             if "torch extra" in note["text"]:
                 limits.append(f"{note['subject']}<={chosen[note['subject']]}")

@@ -26,4 +26,4 @@ def wanted(path, target=LINUX_311, **flags):
     """The requirements that a file comes to on a target."""
     inputs = read_requirements(Request(requirement_files=path, **flags))
     assert not inputs.problems
-    return sorted(str(want) for want in inputs.wants if want.applies(target))
+    return sorted(str(requirement) for requirement in inputs.requirements if requirement.applies(target))

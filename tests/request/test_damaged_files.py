@@ -96,19 +96,23 @@ def with_value(data, path, value):
     return changed
 
 
-def backends_and_wants(name, data):
+def backends_and_requirements(name, data):
     write(name, json.dumps(data) if name == "Pipfile.lock" else tomli_w.dumps(data))
     choices = {"group": "dev"} if name == "Pipfile.lock" else {"extra": "x"}
     inputs = read_requirements(Request(requirement_files=name, build_sdists=True, **choices))
     backends = [clue.backend_on(LINUX_311) for clue in inputs.backend_clues]
-    return backends, [str(want) for want in (*inputs.wants, *inputs.constraints) if want.applies(LINUX_311)]
+    return backends, [
+        str(requirement)
+        for requirement in (*inputs.requirements, *inputs.constraints)
+        if requirement.applies(LINUX_311)
+    ]
 
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_wrong_value_anywhere_is_read_or_explained(name):
     data = tomli.loads(SAMPLES[name])
-    assert backends_and_wants(name, data)[1]
+    assert backends_and_requirements(name, data)[1]
     for path in places(data):
         for value in WRONG_VALUES:
             with suppress(BundleError):
-                backends_and_wants(name, with_value(data, path, value))
+                backends_and_requirements(name, with_value(data, path, value))

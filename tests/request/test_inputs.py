@@ -28,7 +28,7 @@ def test_case_19_every_encoding_parses_alike(encoding, newline):
             content.replace("\xa0", " " if encoding == "cp1252" else "\xa0").replace("\n", newline).encode(encoding)
         )
     inputs = read_requirements(Request(requirement_files="r.txt"))
-    assert (list(map(str, inputs.wants)), list(map(str, inputs.constraints))) == (
+    assert (list(map(str, inputs.requirements)), list(map(str, inputs.constraints))) == (
         ["b", "a[x]<2,>=1"],
         ["c==3"],
     )
@@ -67,7 +67,7 @@ def test_any_file_gives_requirements_or_located_problems(content):
     Path("r.txt").write_bytes(content)
     inputs = read_requirements(Request(requirement_files="r.txt", build_sdists=True))
     assert all(problem.text.startswith("r.txt:") for problem in inputs.problems)
-    assert all(want.name or want.url for want in inputs.wants)
+    assert all(requirement.name or requirement.url for requirement in inputs.requirements)
 
 
 def test_options_variables_constraints_and_located_wheels(pypi, plan, serve, monkeypatch):

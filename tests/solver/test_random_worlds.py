@@ -4,7 +4,7 @@ import os
 import random
 from collections import Counter
 
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 from bundler.solver.attempt import attempt
 from bundler.solver.holdbacks import holdbacks
 from bundler.solver.proof import Proof
@@ -42,7 +42,12 @@ def random_request(seed):
     roots = [line(chance.choice(names)), *lines(names, 3)]
     constraints = [line(name) for name in chance.sample(names, chance.randint(0, 2))]
     caps = [
-        Cap(Want.of(parsed(line(capped))), "it is known", beside=[Want.of(parsed(line(other)))], binding=True)
+        Cap(
+            Requirement.of(parsed(line(capped))),
+            "it is known",
+            beside=[Requirement.of(parsed(line(other)))],
+            binding=True,
+        )
         for capped, other in (chance.sample(names, 2) for _ in range(chance.randint(0, 2)))
     ]
     return packages, roots, constraints, caps
@@ -87,7 +92,11 @@ def test_every_release_that_is_held_back_has_a_note():
         solution = attempt(facts)
         if isinstance(solution, Proof):
             continue
-        lines = [*roots, *constraints, *(str(want) for choice in solution.values() for want in choice.needs)]
+        lines = [
+            *roots,
+            *constraints,
+            *(str(requirement) for choice in solution.values() for requirement in choice.needs),
+        ]
         noted = {note.subject for note in holdbacks(facts, solution)}
         for name, choice in solution.items():
             limits = [line for line in lines if parsed(line).name == name]

@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field
 from functools import cache
 
-from packaging.requirements import Requirement
+from packaging.requirements import Requirement as Pep508Requirement
 
 from bundler.events import SILENT
 from bundler.net.link import Link
 from bundler.net.prefetch import Prefetcher
+from bundler.request.requirement import Requirement
 from bundler.request.services import Notes, Services
 from bundler.request.sources import Sources
-from bundler.request.want import Want
 from bundler.solver.facts import Facts
 from bundler.solver.finder import Finder
 from bundler.solver.problem import Problem
@@ -18,7 +18,7 @@ from bundler.system.threads import Stop
 from bundler.target.model import Target
 
 TARGET = Target("linux-x86_64", "3.11", glibc="2.28")
-parsed = cache(Requirement)
+parsed = cache(Pep508Requirement)
 
 
 @dataclass
@@ -63,8 +63,8 @@ class World:
         services = Services(self, Notes(listener, str), dry_run=True)
         finder = Finder(services, Sources(indexes=["https://index.invalid"]), TARGET)
         problem = Problem(
-            roots=[Want.of(parsed(line), "in.txt") for line in roots],
-            constraints=[Want.of(parsed(line), "limits.txt") for line in constraints],
+            roots=[Requirement.of(parsed(line), "in.txt") for line in roots],
+            constraints=[Requirement.of(parsed(line), "limits.txt") for line in constraints],
             caps=caps,
         )
         return Facts(finder, problem)
@@ -142,8 +142,11 @@ def every_solution(packages, roots, constraints=(), caps=(), *, any_pin=False):
 
 def _keeps_caps(chosen, caps):
     for cap in caps:
-        holds = all(want.name in chosen and meets(_final(chosen[want.name]), str(want)) for want in cap.beside)
-        if holds and cap.want.name in chosen and not meets(chosen[cap.want.name], str(cap.want)):
+        holds = all(
+            requirement.name in chosen and meets(_final(chosen[requirement.name]), str(requirement))
+            for requirement in cap.beside
+        )
+        if holds and cap.requirement.name in chosen and not meets(chosen[cap.requirement.name], str(cap.requirement)):
             return False
     return True
 

@@ -3,7 +3,7 @@
 import pytest
 from packaging.requirements import InvalidRequirement, Requirement
 
-from bundler.target import requirements
+from bundler.target import pep508
 from tests.fakes.archives import wheel
 from tests.helpers import installed
 
@@ -24,12 +24,12 @@ from tests.helpers import installed
     ],
 )
 def test_a_slip_is_read_as_it_was_meant(written, meant):
-    assert requirements.parse(written) == Requirement(meant)
+    assert pep508.parse(written) == Requirement(meant)
 
 
 def test_a_line_beyond_repair_is_reported_as_it_was_written():
     with pytest.raises(InvalidRequirement, match="'new'"):
-        requirements.parse("lib >= 'new'")
+        pep508.parse("lib >= 'new'")
 
 
 def test_a_package_with_a_slip_is_fetched_and_installed(pypi, fetch, bundle):

@@ -9,7 +9,7 @@ import click
 from bundler.cli.connected.flags import target
 from bundler.cli.console import Console, command, table
 from bundler.events import Note
-from bundler.fetch.listing import Offer, offers
+from bundler.fetch.listing import AvailableBackend, offers
 from bundler.request.model import Request
 
 
@@ -17,7 +17,7 @@ def _span(items: tuple[str, ...]) -> str:
     return f"{items[0]} to {items[-1]}" if len(items) > 1 else "".join(items)
 
 
-def _row(offer: Offer) -> tuple[str, ...]:
+def _row(offer: AvailableBackend) -> tuple[str, ...]:
     pythons = tuple(python for python in offer.pythons if not python.endswith("t"))
     remark = "on PyPI" if offer.on_pypi else ""
     if offer.misfit:

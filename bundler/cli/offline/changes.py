@@ -6,7 +6,7 @@ import textwrap
 from collections import Counter
 from typing import Iterator, Sequence
 
-from bundler.install.job import Change
+from bundler.install.options import Change
 from bundler.system import text
 
 _DONE = {"install": "installed", "replace": "replaced", "repair": "repaired", "remove": "removed", "keep": "unchanged"}

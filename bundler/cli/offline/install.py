@@ -14,7 +14,7 @@ from bundler.cli.options import PATH
 from bundler.errors import BundleError
 from bundler.install.check import check
 from bundler.install.driver import install
-from bundler.install.job import InstallOptions, Outcome
+from bundler.install.options import InstallOptions, InstallResult
 from bundler.python_env.check import Step
 from bundler.system import text
 
@@ -35,7 +35,7 @@ def _verdict(console: Console, steps: Sequence[Step], what: str) -> int:
     return error.exit_code
 
 
-def _lines(outcome: Outcome, dry_run: bool) -> Iterator[str]:
+def _lines(outcome: InstallResult, dry_run: bool) -> Iterator[str]:
     yield from change_lines(outcome.changes, dry_run)
     yield f"{outcome.destination} ({outcome.environment}){' would have' if dry_run else ':'} {tally(outcome.changes)}"
     if outcome.rollback_size:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from bundler.archive import unpacker
 from bundler.components import elf
-from bundler.components.arrival import Arrival
+from bundler.components.downloaded import DownloadedFile
 from bundler.components.libtorch import loading
 from bundler.errors import IntegrityError, MisfitError
 from bundler.events import TARGET
@@ -41,30 +41,30 @@ _IF_TOO_OLD = (
 
 def confirm(
     environment: Environment,
-    arrivals: Mapping[Package, Arrival],
+    downloads: Mapping[Package, DownloadedFile],
     base: Environment | None,
     services: Services,
     *,
     is_own_build: bool,
 ) -> Environment:
-    """*arrivals* leave out what an update leaves to its base."""
+    """*downloads* leave out what an update leaves to its base."""
     target, notes = environment.target, services.notes
     needs = environment.needs
-    if base and len(arrivals) < len(environment.having(*ROLES, "r-package")):
+    if base and len(downloads) < len(environment.having(*ROLES, "r-package")):
         needs = replace(
             needs,
             glibc=elf.newest([needs.glibc, base.needs.glibc]),
             glibcxx=base.needs.glibcxx,
             libraries=base.needs.libraries,
         )
-    archives = [package for package in arrivals if package.role in ROLES]
+    archives = [package for package in downloads if package.role in ROLES]
     for package in archives:
-        _require_library(package, arrivals[package], target.os)
+        _require_library(package, downloads[package], target.os)
     if target.os != "linux":
         return replace(environment, needs=needs)
 
-    contents = {package: _contents(package, arrival, services.client.cache) for package, arrival in arrivals.items()}
-    needs = _system_needs(environment, arrivals, contents, needs, notes)
+    contents = {package: _contents(package, download, services.client.cache) for package, download in downloads.items()}
+    needs = _system_needs(environment, downloads, contents, needs, notes)
     folder = {name: library for package in archives for name, library in contents[package].items()}
     abi = _abi_of(folder, environment.abi)
     if len(archives) == len(environment.having(*ROLES)):
@@ -73,35 +73,37 @@ def confirm(
     return replace(environment, needs=needs, abi=abi)
 
 
-def linux_needs(environment: Environment, files: Mapping[Package, Arrival], needs: Needs, services: Services) -> Needs:
+def linux_needs(
+    environment: Environment, files: Mapping[Package, DownloadedFile], needs: Needs, services: Services
+) -> Needs:
     """*needs*, raised to what the libraries in these files ask. Refuses a target that cannot load them."""
-    contents = {package: _contents(package, arrival, services.client.cache) for package, arrival in files.items()}
+    contents = {package: _contents(package, download, services.client.cache) for package, download in files.items()}
     if all(package in files for package in environment.having("wheel")):
         _warn_of_unmet(contents.values(), services.notes)
     return _system_needs(environment, files, contents, needs, services.notes)
 
 
-def _require_library(package: Package, arrival: Arrival, system: str) -> None:
+def _require_library(package: Package, download: DownloadedFile, system: str) -> None:
     name = _LIBRARY_NAMES[system].format("torch" if package.role == "libtorch" else "lantern")
-    what = f"{arrival.file.name} is not a {package.role} for {system}"
+    what = f"{download.file.name} is not a {package.role} for {system}"
     hint = "check --platform, and what --libtorch and --lantern name"
-    with zipfile.ZipFile(arrival.verified.path) as archive:
+    with zipfile.ZipFile(download.verified.path) as archive:
         member = next((info for info in archive.infolist() if info.filename.rpartition("/")[2] == name), None)
         if not member:
             raise MisfitError(what, f"it has no {name}", hint=hint)
-        if arrival.file.hash_origin == "local-file" and not stat.S_ISLNK(member.external_attr >> 16):
+        if download.file.hash_origin == "local-file" and not stat.S_ISLNK(member.external_attr >> 16):
             with archive.open(member) as library:
                 if not library.read(4).startswith(_MAGIC[system]):
                     raise MisfitError(what, f"its {name} is not a library", hint=hint)
 
 
-def _contents(package: Package, arrival: Arrival, cache: Cache) -> Contents:
-    file, path = arrival.file, arrival.verified.path
+def _contents(package: Package, download: DownloadedFile, cache: Cache) -> Contents:
+    file, path = download.file, download.verified.path
     with cache.workspace() as folder:
         if package.role == "r-package":
             _copy_libraries(path, file.name, folder)
         else:
-            unpacked_size = sum(member.size for member in arrival.zip_members(with_links=True))
+            unpacked_size = sum(member.size for member in download.zip_members(with_links=True))
             disk.require_space((cache.folder, unpacked_size), hint="give --cache-dir a larger disk")
             with path.open("rb") as source:
                 unpacker.unpack(source, file.name, file.size, file.sha256, folder, links=package.role in ROLES)
@@ -126,7 +128,7 @@ def _copy_libraries(path: Path, filename: str, folder: Path) -> None:
 
 def _system_needs(
     environment: Environment,
-    arrivals: Mapping[Package, Arrival],
+    downloads: Mapping[Package, DownloadedFile],
     contents: Mapping[Package, Contents],
     needs: Needs,
     notes: Notes,
@@ -134,7 +136,7 @@ def _system_needs(
     target = environment.target
     dlopen = environment.kind != "libtorch"  # a C++ program links to it, where Python and R open it later
     for package, named in contents.items():
-        what, libraries = arrivals[package].file.name, list(filter(None, named.values()))
+        what, libraries = downloads[package].file.name, list(filter(None, named.values()))
         elf.require_cpu(what, libraries, target)
         if failure := elf.load_failure(what, libraries, target, _IF_TOO_OLD, dlopen=dlopen):
             notes.refuse_unless_forced(failure)

@@ -16,7 +16,7 @@ from bundler.archive.members import top_folder
 from bundler.archive.names import links_that_leave
 from bundler.catalog import backends
 from bundler.components import elf
-from bundler.components.own_builds import Member, make_archive
+from bundler.components.own_builds import ArchiveInput, make_archive
 from bundler.errors import IntegrityError, MisfitError, UsageError
 from bundler.net.link import Link
 from bundler.request.services import Notes, Services
@@ -103,7 +103,7 @@ def _lantern_version(paths: Sequence[Path]) -> re.Match[str] | None:
     return next(filter(None, map(_LANTERN_NAME.match, names)), None)
 
 
-def _members_of_build(root: Path, *, keep_links: bool) -> list[Member]:
+def _members_of_build(root: Path, *, keep_links: bool) -> list[ArchiveInput]:
     if (root / "lib").is_dir():
         parts = [root / part for part in _PARTS if (root / part).exists()]
         return [member for part in parts for member in _members(part, part.name, keep_links=keep_links, is_top=True)]
@@ -113,27 +113,27 @@ def _members_of_build(root: Path, *, keep_links: bool) -> list[Member]:
     return [member for file in libraries for member in _members(file, f"lib/{file.name}", keep_links=False)]
 
 
-def _members(path: Path, name: str, *, keep_links: bool, is_top: bool = False) -> Iterator[Member]:
+def _members(path: Path, name: str, *, keep_links: bool, is_top: bool = False) -> Iterator[ArchiveInput]:
     is_link = path.is_symlink() and not is_top
     if is_link and keep_links and not any(links_that_leave({name: os.readlink(path)})):
-        yield Member(name, path, stat.S_IFLNK | 0o777)
+        yield ArchiveInput(name, path, stat.S_IFLNK | 0o777)
     elif path.is_dir() and not is_link:  # a link to a folder elsewhere could lead round in a circle
         for child in sorted(path.iterdir()):
             yield from _members(child, f"{name}/{child.name}", keep_links=keep_links)
     elif path.is_file():
-        yield Member(name, path, stat.S_IFREG | (0o755 if path.stat().st_mode & 0o111 else 0o644))
+        yield ArchiveInput(name, path, stat.S_IFREG | (0o755 if path.stat().st_mode & 0o111 else 0o644))
 
 
-def _libraries_among(members: Sequence[Member]) -> dict[Member, elf.Library]:
+def _libraries_among(members: Sequence[ArchiveInput]) -> dict[ArchiveInput, elf.Library]:
     files = [member for member in members if stat.S_ISREG(member.mode) and elf.SHARED_NAME.search(member.name)]
     return {member: library for member in files if (library := elf.read_library(member.source))}
 
 
 def _with_portable_run_paths(
-    members: Sequence[Member], libraries: dict[Member, elf.Library], workspace: Path, notes: Notes
-) -> list[Member]:
+    members: Sequence[ArchiveInput], libraries: dict[ArchiveInput, elf.Library], workspace: Path, notes: Notes
+) -> list[ArchiveInput]:
     """CMake makes a library look for its neighbours in the build tree, which the target does not have."""
-    copies: dict[Member, Member] = {}
+    copies: dict[ArchiveInput, ArchiveInput] = {}
     for member, library in libraries.items():
         run_path = library.run_path
         portable = _portable(run_path)

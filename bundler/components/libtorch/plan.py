@@ -10,7 +10,7 @@ from packaging.version import Version
 from bundler.catalog import archives, torch
 from bundler.components import elf
 from bundler.components.libtorch.own_build import OwnBuild, read_own_build
-from bundler.components.planned import EarlierBundle, Part, PlannedEnvironment, SettledRequest
+from bundler.components.planned import EarlierBundle, PackagePart, PlannedEnvironment, SettledRequest
 from bundler.errors import BundleError, MisfitError, NoSolutionError, UsageError
 from bundler.events import HELD_BACK, TARGET
 from bundler.format.manifest import Package
@@ -60,7 +60,9 @@ def builds(platform: str, abi: str | None) -> list[torch.Build]:
 
 
 def builds_for(settled: SettledRequest, target: Target) -> list[torch.Build]:
-    wanted = {(build.version, build.backend) for build in torch_source.wanted_builds(settled.inputs.wants, target)}
+    wanted = {
+        (build.version, build.backend) for build in torch_source.wanted_builds(settled.inputs.requirements, target)
+    }
     published = builds(target.platform, abi_for(settled, target))
     return [build for build in published if (build.version, build.backend) in wanted]
 
@@ -112,7 +114,9 @@ def version_of(own: OwnBuild, expected: str, notes: Notes) -> str:
 
 def plan(planned: PlannedEnvironment, settled: SettledRequest, services: Services) -> PlannedEnvironment:
     backend, target, notes = planned.backend, planned.target, services.notes
-    if others := [str(want) for want in settled.inputs.wants if want.name not in ("torch", "libtorch")]:
+    if others := [
+        str(requirement) for requirement in settled.inputs.requirements if requirement.name not in ("torch", "libtorch")
+    ]:
         hint = "pin only torch, like torch==2.6.0; --add carries any file"
         raise UsageError(f"a libtorch bundle cannot hold {others[0]}", hint=hint)
 
@@ -137,12 +141,14 @@ def plan(planned: PlannedEnvironment, settled: SettledRequest, services: Service
         tools.append(f"ROCm {backend.removeprefix('rocm')}")
     notes.tell("compiler", f"to build against it, the target needs {text.listing(tools)}", TARGET)
     package = Package("libtorch", version, role="libtorch", requested=True, license=LICENCE)
-    return planned.adding([Part(package, link)], needs=needs, channel=settled.sources.channel, abi=abi)
+    return planned.adding([PackagePart(package, link)], needs=needs, channel=settled.sources.channel, abi=abi)
 
 
 def _pin(settled: SettledRequest) -> str | None:
     """As the catalog spells it: 2.8.0 for 2.8."""
-    pinned = next((Version(want.pin).public for want in settled.inputs.wants if want.pin), None)
+    pinned = next(
+        (Version(requirement.pin).public for requirement in settled.inputs.requirements if requirement.pin), None
+    )
     return next((known for known in torch.versions() if pinned and Version(known) == Version(pinned)), pinned)
 
 
@@ -179,7 +185,7 @@ def _versions_to_try(planned: PlannedEnvironment, abi: str | None, settled: Sett
     backend, target = planned.backend, planned.target
     pin, newest = _pin(settled), max(torch.versions(), key=Version)
     base = settled.base_of(backend, target)
-    if base and not settled.inputs.wants and settled.sources.channel == "release":
+    if base and not settled.inputs.requirements and settled.sources.channel == "release":
         return [package.version for package, _ in base.having("libtorch")]
     if settled.sources.channel == "nightly" or (pin and pin not in torch.versions()):
         return [pin or newest]

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from bundler.catalog import torch
-from bundler.components.arrival import Arrival, measure_zip
+from bundler.components.downloaded import DownloadedFile, measure_zip
 from bundler.components.libtorch import confirm, plan
-from bundler.components.planned import Part, PlannedEnvironment
+from bundler.components.planned import PackagePart, PlannedEnvironment
 from bundler.components.provider import Instructions, LeadingProvider, release_title
 from bundler.format.manifest import Environment, File, Manifest, Package
 from bundler.request import settings
@@ -46,17 +46,17 @@ class LibtorchProvider(LeadingProvider):
     def plan(self, planned: PlannedEnvironment) -> PlannedEnvironment:
         return plan.plan(planned, self._settled, self._services)
 
-    def folder_for(self, part: Part, target: Target) -> str:
+    def folder_for(self, part: PackagePart, target: Target) -> str:
         return "archives"
 
-    def measure(self, package: Package, arrival: Arrival, target: Target) -> File:
-        return measure_zip(arrival, target, with_links=True)
+    def measure(self, package: Package, download: DownloadedFile, target: Target) -> File:
+        return measure_zip(download, target, with_links=True)
 
-    def confirm(self, environment: Environment, arrivals: Mapping[Package, Arrival]) -> Environment:
+    def confirm(self, environment: Environment, downloads: Mapping[Package, DownloadedFile]) -> Environment:
         base = self._settled.base_of(environment.backend, environment.target)
         is_own_build = bool(self._settled.request.libtorch)
         earlier = base.environment if base else None
-        return confirm.confirm(environment, arrivals, earlier, self._services, is_own_build=is_own_build)
+        return confirm.confirm(environment, downloads, earlier, self._services, is_own_build=is_own_build)
 
     def instructions(self, manifest: Manifest) -> Instructions:
         return Instructions(destination="--prefix ~/libtorch")

@@ -9,8 +9,8 @@ from dataclasses import replace
 from urllib.parse import urlsplit
 
 from bundler.components import plain_files
-from bundler.components.arrival import Arrival
-from bundler.components.planned import Part
+from bundler.components.downloaded import DownloadedFile
+from bundler.components.planned import PackagePart
 from bundler.errors import UsageError
 from bundler.events import Note
 from bundler.format.manifest import InnerFile, Package
@@ -26,8 +26,8 @@ _STATED_HASH = re.compile(r"-(?![0-9]+\.)([0-9a-f]{8,64})\.")
 _BROWSER_NUMBER = re.compile(r" ?\([0-9]+\)(?=\.)")
 
 
-def plan(locations: Sequence[str], services: Services) -> list[Part]:
-    parts: dict[str, Part] = {}
+def plan(locations: Sequence[str], services: Services) -> list[PackagePart]:
+    parts: dict[str, PackagePart] = {}
     for location in dict.fromkeys(locations):
         link = _link_to(location, services)
         filename = _name_in_torch_hub(link, services)
@@ -41,7 +41,7 @@ def plan(locations: Sequence[str], services: Services) -> list[Part]:
         # A checkpoint has no version, so the start of its hash stands in once that is known.
         version = (link.sha256 or "0")[:VERSION_DIGITS]
         package = Package(name, version, role=ROLE, requested=True, contents=(InnerFile(filename),))
-        parts[name.lower()] = Part(package, replace(link, filename=filename))
+        parts[name.lower()] = PackagePart(package, replace(link, filename=filename))
         if not filename.endswith(".safetensors"):
             services.notes.warn(name, f"{filename} is a checkpoint, and as a pickle it can run code when it is loaded")
     return list(parts.values())
@@ -70,9 +70,9 @@ def _name_in_torch_hub(link: Link, services: Services) -> str:
     return filename
 
 
-def confirm(package: Package, arrival: Arrival) -> Iterator[Note]:
+def confirm(package: Package, download: DownloadedFile) -> Iterator[Note]:
     """Refuse what cannot be weights. torch.hub checks nothing of a file that it finds in place."""
-    filename, verified = package.contents[0].name, arrival.verified
+    filename, verified = package.contents[0].name, download.verified
     plain_files.refuse_pointers({filename: verified.path})
     with verified.path.open("rb") as file:
         start = file.read(disk.CHUNK)

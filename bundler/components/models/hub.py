@@ -12,7 +12,7 @@ import httpx2
 from huggingface_hub import HfApi, ModelInfo, RepoFile, constants, hf_hub_url, set_client_factory
 from huggingface_hub.utils import _http, get_token_to_send  # type: ignore[attr-defined]
 
-from bundler.components.models.repository import Reference, Repository
+from bundler.components.models.repository import HubRepository, Reference
 from bundler.errors import BundleError, NetworkError, NoSolutionError, UsageError
 from bundler.format.manifest import SHA256, ModelFacts
 from bundler.net import hashes, urls
@@ -42,7 +42,7 @@ class Hub:
         if constants.HF_HUB_OFFLINE:
             services.notes.tell("models", "the hub is asked although HF_HUB_OFFLINE is set, since a model was named")
 
-    def repository(self, reference: Reference) -> Repository:
+    def repository(self, reference: Reference) -> HubRepository:
         """Pin the revision to a commit, and list that commit's files."""
         # The session adds the token, since it knows which host each request ends up at.
         api = HfApi(self.endpoint, token=False)
@@ -61,7 +61,7 @@ class Hub:
                 if link.sha256 is not None and not SHA256.fullmatch(link.sha256):
                     raise ValueError(f"{path} has no SHA-256")
             origin = self._session.redact(f"{self.endpoint}/{reference.name}")
-            return Repository(
+            return HubRepository(
                 name=reference.name,
                 current_name=info.id,
                 commit=commit,

@@ -16,7 +16,7 @@ class Format:
 
 
 @dataclass(frozen=True)
-class Floor:
+class MinimumVersion:
     package: str
     version: str
     reason: str
@@ -36,7 +36,7 @@ class Knowledge:
     loaders: dict[str, tuple[str, ...]]
     quantisers: dict[str, str]
     number_types: dict[str, str]
-    floors: tuple[Floor, ...]
+    floors: tuple[MinimumVersion, ...]
     pickles: PickleRule
 
 

@@ -12,7 +12,7 @@ from packaging.version import Version
 
 from bundler.components.models.knowledge import knowledge
 from bundler.components.models.model import Model
-from bundler.components.planned import Part
+from bundler.components.planned import PackagePart
 from bundler.net.download import Downloader
 from bundler.system import limits, text
 
@@ -26,7 +26,7 @@ class _Need:
     name: str
 
 
-def obstacles(model: Model, wheels: Mapping[str, Part], downloader: Downloader) -> Iterator[str]:
+def obstacles(model: Model, wheels: Mapping[str, PackagePart], downloader: Downloader) -> Iterator[str]:
     """Why the *wheels*, by name, would not load the model."""
     versions = {name: Version(Version(part.package.version).base_version) for name, part in wheels.items()}
     yield from _absent_packages(model, versions)
@@ -127,7 +127,7 @@ def _needs(model: Model) -> Iterator[_Need]:
                 yield _Need("sentence-transformers", "sentence_transformers/*.py", name)
 
 
-def _knows(wheel: Part, need: _Need, downloader: Downloader) -> bool:
+def _knows(wheel: PackagePart, need: _Need, downloader: Downloader) -> bool:
     """These wheels are small, and the bundle needs them anyway. One that cannot be read gets the benefit of doubt."""
     if not (wheel.link.url or wheel.link.path or downloader.cached(wheel.link)):
         return True  # an update's base took it from a folder on some host

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bundler.components.models.choice import Copy, copy_of, is_index
-from bundler.components.models.repository import Repository
+from bundler.components.models.repository import HubRepository
 from bundler.net.client import Client
 from bundler.net.link import Link
 from bundler.net.session import CONNECTIONS
@@ -21,7 +21,7 @@ _CONFIGS = ("config.json", "adapter_config.json", "tokenizer_config.json", "modu
 
 @dataclass(frozen=True)
 class Model:
-    repository: Repository
+    repository: HubRepository
     files: Mapping[str, Link]  # those that travel, by their path in it
     configs: Mapping[str, Any]  # by path; whatever their JSON holds
 
@@ -46,7 +46,7 @@ class Model:
         return value
 
 
-def with_small_files(repository: Repository, chosen: list[str], client: Client) -> Model:
+def with_small_files(repository: HubRepository, chosen: list[str], client: Client) -> Model:
     """Download the chosen files that the hub keeps in git, for which it publishes no SHA-256.
 
     That gives the plan every hash, so an update knows what its base has and a dry run's output is a whole lock.

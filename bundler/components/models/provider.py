@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from bundler.archive.names import portable
 from bundler.components import plain_files
-from bundler.components.arrival import Arrival
+from bundler.components.downloaded import DownloadedFile
 from bundler.components.models import checkpoints, choice, loaders
 from bundler.components.models.model import Model, with_small_files
 from bundler.components.models.remarks import remarks_on
-from bundler.components.models.repository import Reference, Repository, parse_reference
-from bundler.components.planned import Part, PlannedEnvironment, SettledRequest
+from bundler.components.models.repository import HubRepository, Reference, parse_reference
+from bundler.components.planned import PackagePart, PlannedEnvironment, SettledRequest
 from bundler.components.provider import Instructions, Provider
 from bundler.errors import UsageError
 from bundler.format.components import preset
@@ -53,12 +53,12 @@ class ModelsProvider(Provider):
         self._remark(planned)
         return planned
 
-    def folder_for(self, part: Part, target: Target) -> str:
+    def folder_for(self, part: PackagePart, target: Target) -> str:
         if part.package.role == checkpoints.ROLE:
             return "checkpoints"
         return plain_files.folder_of(part, f"models/{portable(part.package.name.replace('/', '--'))}")
 
-    def relink(self, part: Part, target: Target) -> Link:
+    def relink(self, part: PackagePart, target: Target) -> Link:
         """A lock holds no token, so the user's own is looked up."""
         package, link = part
         client = self._services.client
@@ -69,13 +69,13 @@ class ModelsProvider(Provider):
                     client.measured(link)
         return link
 
-    def confirm(self, environment: Environment, arrivals: Mapping[Package, Arrival]) -> Environment:
+    def confirm(self, environment: Environment, downloads: Mapping[Package, DownloadedFile]) -> Environment:
         versions = {}
-        for package, arrival in arrivals.items():
+        for package, download in downloads.items():
             if package.role == checkpoints.ROLE:
-                for note in checkpoints.confirm(package, arrival):
+                for note in checkpoints.confirm(package, download):
                     self._services.notes.add(note)
-                versions[package] = arrival.verified.sha256[: checkpoints.VERSION_DIGITS]
+                versions[package] = download.verified.sha256[: checkpoints.VERSION_DIGITS]
         packages = [
             replace(package, version=versions.get(package, package.version)) for package in environment.packages
         ]
@@ -100,7 +100,7 @@ class ModelsProvider(Provider):
                 notes.warn(model.name, obstacle)
 
     @cached_property
-    def _checkpoints(self) -> list[Part]:
+    def _checkpoints(self) -> list[PackagePart]:
         return checkpoints.plan(self._settled.request.checkpoint, self._services)
 
     @cached_property
@@ -142,15 +142,15 @@ class ModelsProvider(Provider):
                 )
         return list(references.values())
 
-    def _repository(self, reference: Reference) -> Repository:
-        def ask() -> Repository:
+    def _repository(self, reference: Reference) -> HubRepository:
+        def ask() -> HubRepository:
             self._services.notes.listener.step(f"Listing {reference.name}")
             return self._hub.repository(reference)
 
         return self._services.client.prefetcher.once(reference, ask)
 
 
-def _parts_of(model: Model) -> list[Part]:
+def _parts_of(model: Model) -> list[PackagePart]:
     repository = model.repository
     package = Package(
         repository.name,
@@ -163,7 +163,7 @@ def _parts_of(model: Model) -> list[Part]:
     return plain_files.parts_of(package, {InnerFile(path): link for path, link in model.files.items()})
 
 
-def _unmatched(patterns: Sequence[str], repositories: Sequence[Repository]) -> list[str]:
+def _unmatched(patterns: Sequence[str], repositories: Sequence[HubRepository]) -> list[str]:
     return [
         pattern
         for pattern in patterns
@@ -171,7 +171,7 @@ def _unmatched(patterns: Sequence[str], repositories: Sequence[Repository]) -> l
     ]
 
 
-def _require_matches(patterns: Sequence[str], repositories: Sequence[Repository]) -> None:
+def _require_matches(patterns: Sequence[str], repositories: Sequence[HubRepository]) -> None:
     if unmatched := _unmatched(patterns, repositories):
         raise UsageError(
             f"--model-include {unmatched[0]!r} matches no file of any --model",

@@ -28,7 +28,7 @@ class Reference:
 
 
 @dataclass(frozen=True)
-class Repository:
+class HubRepository:
     """A model at one commit."""
 
     name: str  # as the user wrote it, since that is the name that their code loads

@@ -28,7 +28,7 @@ _INDEX_NAMES = ("repodata.json.zst", "repodata.json")  # not every mirror has th
 _HINT = "give --conda-channel the address of the folder that holds linux-64 and noarch; it often ends in /conda-forge"
 
 
-class Index:
+class ChannelIndex:
     """The packages of a channel that are for one target."""
 
     def __init__(self, lists: Sequence[SparseRepoData], target: Target) -> None:
@@ -92,10 +92,10 @@ class Channel:
             raise UsageError(f"--conda-channel {urls.redact(address or '')} is not a URL or a folder", hint=_HINT)
 
     @contextmanager
-    def index_for(self, target: Target) -> Iterator[Index]:
+    def index_for(self, target: Target) -> Iterator[ChannelIndex]:
         with self._services.client.cache.workspace() as workspace, ExitStack() as opened:
             subdirs = (SUBDIRS[target.platform], "noarch")
-            yield Index([opened.enter_context(self._read_list(subdir, workspace)) for subdir in subdirs], target)
+            yield ChannelIndex([opened.enter_context(self._read_list(subdir, workspace)) for subdir in subdirs], target)
 
     def link_to(self, record: RepoDataRecord) -> Link:
         is_local = not urls.is_remote(record.url)

@@ -7,10 +7,10 @@ import posixpath
 from dataclasses import replace
 from pathlib import Path
 
-from bundler.components.arrival import Arrival
-from bundler.components.planned import Part
+from bundler.components.downloaded import DownloadedFile
+from bundler.components.planned import PackagePart
 from bundler.components.programs.archives import CondaArchive
-from bundler.components.programs.wishes import python_wish
+from bundler.components.programs.specs import python_spec
 from bundler.format.programs import PROGRAM, STARTER
 from bundler.net.session import CONNECTIONS
 from bundler.python_env import micromamba
@@ -25,9 +25,9 @@ def python_for_host(version: str, folder: Path, conda_channel: str | None, servi
     This runs micromamba and the packages' post-link scripts.
     """
     from bundler.components.programs.channel import Channel
-    from bundler.components.programs.plan import Order, choose_programs
+    from bundler.components.programs.plan import CondaRequest, choose_programs
 
-    order = Order([python_wish(version, exactly=False)])
+    order = CondaRequest([python_spec(version, exactly=False)])
     host = replace(targets.host(), python=version)
     parts = choose_programs(order, host, Channel(conda_channel, services), services.client)
 
@@ -36,7 +36,7 @@ def python_for_host(version: str, folder: Path, conda_channel: str | None, servi
     folders = {STARTER: workspace, PROGRAM: workspace / micromamba.CACHE}
     folders[PROGRAM].mkdir(parents=True)
 
-    def copy(part: Part) -> str:
+    def copy(part: PackagePart) -> str:
         with (folders[part.package.role] / os.path.basename(part.link.filename)).open("wb") as file:
             return services.client.downloader.verified(part.link, copy=file).sha256
 
@@ -49,7 +49,7 @@ def python_for_host(version: str, folder: Path, conda_channel: str | None, servi
     return micromamba.python_in(prefix)
 
 
-def libraries_in(arrival: Arrival) -> set[str]:
+def libraries_in(download: DownloadedFile) -> set[str]:
     """The names of a conda package's shared libraries for Linux, such as libGL.so.1."""
-    places = (posixpath.split(file.path) for file in CondaArchive(arrival.verified.path, arrival.file.name).files())
+    places = (posixpath.split(file.path) for file in CondaArchive(download.verified.path, download.file.name).files())
     return {name for folder, name in places if folder == "lib" and ".so" in name}

@@ -9,15 +9,15 @@ from datetime import datetime
 from rattler import MatchSpec, RepoDataRecord
 from rattler.exceptions import InvalidMatchSpecError, SolverError
 
-from bundler.components.planned import Part
-from bundler.components.programs.channel import Channel, Index
+from bundler.components.planned import PackagePart
+from bundler.components.programs.channel import Channel, ChannelIndex
 from bundler.components.programs.platforms import SUBDIRS
 from bundler.components.programs.records import packages_of
 from bundler.components.programs.starter import plan_starter
 from bundler.errors import NoSolutionError, UsageError
 from bundler.format.programs import LINKER, PROGRAM, STARTER
 from bundler.net.client import Client
-from bundler.request.programs import ProgramWish
+from bundler.request.programs import ProgramSpec
 from bundler.system import text
 from bundler.target.model import Target
 
@@ -26,30 +26,32 @@ _MOST_VERSIONS = 8
 
 
 @dataclass(frozen=True)
-class Order:
+class CondaRequest:
     """What is to be chosen."""
 
-    wishes: Sequence[ProgramWish]  # a package may have several, and must then meet them all
-    earlier: Sequence[Part] = ()  # of a base or a lock; they are kept as far as the wishes allow
+    specs: Sequence[ProgramSpec]  # a package may have several, and must then meet them all
+    earlier: Sequence[PackagePart] = ()  # of a base or a lock; they are kept as far as the wishes allow
     earlier_are_fixed: bool = False
     cutoff: datetime | None = None
 
 
-def choose_programs(order: Order, target: Target, channel: Channel, client: Client) -> list[Part]:
+def choose_programs(order: CondaRequest, target: Target, channel: Channel, client: Client) -> list[PackagePart]:
     """The programs in the order in which they are linked, and then what links them."""
     with channel.index_for(target) as index:
         solution = _solve(order, index)
-        packages = packages_of(solution, requested={wish.name for wish in order.wishes})
-        programs = [Part(package, channel.link_to(record)) for package, record in zip(packages, solution, strict=True)]
+        packages = packages_of(solution, requested={spec.name for spec in order.specs})
+        programs = [
+            PackagePart(package, channel.link_to(record)) for package, record in zip(packages, solution, strict=True)
+        ]
         earlier_starter = [part for part in order.earlier if part.package.role in (LINKER, STARTER)]
         return programs + (earlier_starter or plan_starter(index, channel, client))
 
 
-def _solve(order: Order, index: Index) -> list[RepoDataRecord]:
-    for wish in order.wishes:
-        _require_offered(wish, index)
+def _solve(order: CondaRequest, index: ChannelIndex) -> list[RepoDataRecord]:
+    for spec in order.specs:
+        _require_offered(spec, index)
     earlier = _earlier_records(order, index)
-    specs = [str(wish) for wish in order.wishes]
+    specs = [str(spec) for spec in order.specs]
     try:
         if order.earlier_are_fixed:
             return index.solve(specs, fixed=earlier, cutoff=order.cutoff)
@@ -58,32 +60,32 @@ def _solve(order: Order, index: Index) -> list[RepoDataRecord]:
         raise _no_solution(order, index.target, str(error)) from error
 
 
-def _require_offered(wish: ProgramWish, index: Index) -> None:
+def _require_offered(spec: ProgramSpec, index: ChannelIndex) -> None:
     try:
-        MatchSpec(str(wish))
+        MatchSpec(str(spec))
     except InvalidMatchSpecError as error:
-        hint = f"write it like {wish.name}=1.2 or '{wish.name}>=1.2,<2'"
-        raise UsageError(f"--with cannot take {str(wish)!r}", str(error), hint=hint) from error
-    if index.matching(str(wish)):
+        hint = f"write it like {spec.name}=1.2 or '{spec.name}>=1.2,<2'"
+        raise UsageError(f"--with cannot take {str(spec)!r}", str(error), hint=hint) from error
+    if index.matching(str(spec)):
         return
 
     subdir = SUBDIRS[index.target.platform]
-    versions = list(dict.fromkeys(str(record.version) for record in index.matching(wish.name)))
+    versions = list(dict.fromkeys(str(record.version) for record in index.matching(spec.name)))
     if versions:
         raise NoSolutionError(
-            f"the channel has no {wish} for {subdir}",
-            f"its newest versions of {wish.name} are {text.listing(versions[:_MOST_VERSIONS])}",
-            hint=f"give one of those, as in `--with {wish.name}={versions[0]}`",
+            f"the channel has no {spec} for {subdir}",
+            f"its newest versions of {spec.name} are {text.listing(versions[:_MOST_VERSIONS])}",
+            hint=f"give one of those, as in `--with {spec.name}={versions[0]}`",
         )
-    similar = index.similar_names(wish.name)
+    similar = index.similar_names(spec.name)
     hint = "--with takes conda-forge's names, and not every package is built for every platform"
     raise NoSolutionError(
-        f"the channel has no package named {wish.name} for {subdir}",
+        f"the channel has no package named {spec.name} for {subdir}",
         hint=f"did you mean {text.listing(similar, 'or')}?" if similar else hint,
     )
 
 
-def _earlier_records(order: Order, index: Index) -> list[RepoDataRecord]:
+def _earlier_records(order: CondaRequest, index: ChannelIndex) -> list[RepoDataRecord]:
     records = []
     for package, link in order.earlier:
         if package.role != PROGRAM:
@@ -105,7 +107,7 @@ def _is_file_of(record: RepoDataRecord, sha256: str | None, filename: str) -> bo
     return record.sha256.hex() == sha256 if record.sha256 else record.file_name == filename
 
 
-def _no_solution(order: Order, target: Target, explanation: str) -> NoSolutionError:
+def _no_solution(order: CondaRequest, target: Target, explanation: str) -> NoSolutionError:
     reasons = [line.rstrip() for line in explanation.removeprefix("Cannot solve the request because of: ").splitlines()]
     hint = "leave out a version, or one of the packages"
     if order.earlier_are_fixed:
@@ -115,7 +117,7 @@ def _no_solution(order: Order, target: Target, explanation: str) -> NoSolutionEr
     elif "__cuda" in explanation:
         hint = "packages that need conda's CUDA are not carried, as the wheels bring their own; choose a CPU build"
     return NoSolutionError(
-        f"no set of conda packages gives {text.listing(map(str, order.wishes))} on {target.describe()}",
+        f"no set of conda packages gives {text.listing(map(str, order.specs))} on {target.describe()}",
         *list(filter(None, reasons))[:_MOST_REASONS],
         hint=hint,
     )

@@ -9,12 +9,12 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from bundler.components.arrival import Arrival
-from bundler.components.planned import Part, PlannedEnvironment
+from bundler.components.downloaded import DownloadedFile
+from bundler.components.planned import PackagePart, PlannedEnvironment
 from bundler.components.programs import launchers
 from bundler.components.programs.archives import CondaArchive
 from bundler.components.programs.platforms import GLIBC, MACOS, SUBDIRS, floor_of
-from bundler.components.programs.wishes import wishes_for
+from bundler.components.programs.specs import specs_for
 from bundler.components.provider import Instructions, Launcher, Provider
 from bundler.errors import UsageError
 from bundler.format.manifest import Environment, File, Manifest, Package
@@ -31,7 +31,7 @@ from bundler.format.programs import (
 )
 from bundler.net.link import Link
 from bundler.request.model import Request
-from bundler.request.programs import program_wishes
+from bundler.request.programs import program_specs
 from bundler.system import text
 from bundler.target.model import Target
 
@@ -54,12 +54,12 @@ class ProgramsProvider(Provider):
 
     def plan(self, planned: PlannedEnvironment) -> PlannedEnvironment:
         from bundler.components.programs.channel import Channel
-        from bundler.components.programs.plan import Order, choose_programs
+        from bundler.components.programs.plan import CondaRequest, choose_programs
 
         request, target = self._settled.request, planned.target
         locked = planned.having(*_ROLES)
         earlier = locked or self._parts_of_base(planned)
-        order = Order(wishes_for(target, request, earlier), earlier, bool(locked), self._settled.sources.cutoff)
+        order = CondaRequest(specs_for(target, request, earlier), earlier, bool(locked), self._settled.sources.cutoff)
         self._services.notes.listener.step(f"Resolving conda packages for {SUBDIRS[target.platform]}")
         parts = choose_programs(order, target, Channel(request.conda_channel, self._services), self._services.client)
 
@@ -68,7 +68,7 @@ class ProgramsProvider(Provider):
         others = tuple(part for part in planned.parts if part not in locked)
         return replace(planned, parts=others).adding(parts, target=_with_carried_r(planned.environment, packages))
 
-    def _parts_of_base(self, planned: PlannedEnvironment) -> list[Part]:
+    def _parts_of_base(self, planned: PlannedEnvironment) -> list[PackagePart]:
         """Those for the same backend if the base has it, or else any for the same platform."""
         base = self._settled.base
         if not base:
@@ -83,7 +83,7 @@ class ProgramsProvider(Provider):
 
     def _remark_on(self, packages: Sequence[Package], target: Target) -> None:
         notes, request = self._services.notes, self._settled.request
-        named = {wish.name for wish in program_wishes(request)}
+        named = {spec.name for spec in program_specs(request)}
         if named and PYTHON not in named and not (request.base or request.locked):
             notes.tell("programs", "Python travels too: with it, the target needs nothing of its own to install this")
         for package in packages:
@@ -94,28 +94,28 @@ class ProgramsProvider(Provider):
         if request.no_installer:
             notes.warn("programs", "--no-installer leaves install.sh out too: the target will need Python and bundle")
 
-    def folder_for(self, part: Part, target: Target) -> str:
+    def folder_for(self, part: PackagePart, target: Target) -> str:
         return f"{FOLDER}/{SUBDIRS[target.platform]}"
 
-    def relink(self, part: Part, target: Target) -> Link:
+    def relink(self, part: PackagePart, target: Target) -> Link:
         from bundler.components.programs.relinking import relink
 
         return relink(part, target, self._settled.request.conda_channel, self._services)
 
-    def measure(self, package: Package, arrival: Arrival, target: Target) -> File:
+    def measure(self, package: Package, download: DownloadedFile, target: Target) -> File:
         if package.role != PROGRAM:
-            return replace(arrival.file, executables=1)
-        files = CondaArchive(arrival.verified.path, arrival.file.name).files()
+            return replace(download.file, executables=1)
+        files = CondaArchive(download.verified.path, download.file.name).files()
         linked_size = sum((file.size // _DISK_BLOCK + 1) * _DISK_BLOCK for file in files)
         longest_path = max((len(file.path) for file in files), default=0)
         return replace(
-            arrival.file,
-            unpacked_size=linked_size + arrival.file.size,  # the archive is kept, for the next update to link again
-            longest_path=_UNPACKING_DEPTH + len(arrival.file.name) + longest_path,
+            download.file,
+            unpacked_size=linked_size + download.file.size,  # the archive is kept, for the next update to link again
+            longest_path=_UNPACKING_DEPTH + len(download.file.name) + longest_path,
             executables=sum(1 for file in files if _EXECUTABLE.search(file.path)),
         )
 
-    def confirm(self, environment: Environment, arrivals: Mapping[Package, Arrival]) -> Environment:
+    def confirm(self, environment: Environment, downloads: Mapping[Package, DownloadedFile]) -> Environment:
         needs = environment.needs
         requirements = [line for package in environment.having(*_ROLES) for line in package.requires]
         needs = replace(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from bundler.components.planned import Part
+from bundler.components.planned import PackagePart
 from bundler.components.programs.channel import Channel
 from bundler.components.programs.platforms import SUBDIRS
 from bundler.components.programs.starter import member_named, take_out
@@ -15,7 +15,7 @@ from bundler.request.services import Services
 from bundler.target.model import Target
 
 
-def relink(part: Part, target: Target, mirror: str | None, services: Services) -> Link:
+def relink(part: PackagePart, target: Target, mirror: str | None, services: Services) -> Link:
     """With *mirror*, the same files are taken from that channel."""
     link, client = part.link, services.client
 

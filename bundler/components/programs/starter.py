@@ -8,9 +8,9 @@ from dataclasses import replace
 
 from rattler import RepoDataRecord
 
-from bundler.components.planned import Part
+from bundler.components.planned import PackagePart
 from bundler.components.programs.archives import CondaArchive
-from bundler.components.programs.channel import Channel, Index
+from bundler.components.programs.channel import Channel, ChannelIndex
 from bundler.components.programs.platforms import GLIBC, MACOS, SUBDIRS, floor_of
 from bundler.components.programs.records import package_of
 from bundler.errors import NoSolutionError
@@ -35,18 +35,18 @@ _LOOSE_FILES = {
 }
 
 
-def plan_starter(index: Index, channel: Channel, client: Client) -> list[Part]:
+def plan_starter(index: ChannelIndex, channel: Channel, client: Client) -> list[PackagePart]:
     """This downloads micromamba, since the hash of a file inside it is not published."""
     parts = []
     for spec, members in _LOOSE_FILES[index.target.os].items():
         record = _newest_that_runs(spec, index)
         package, link = package_of(record), channel.link_to(record)
         if spec == _MICROMAMBA:
-            parts.append(Part(replace(package, role=LINKER), link))
+            parts.append(PackagePart(replace(package, role=LINKER), link))
         for member in members:
             name = posixpath.basename(member)
             loose = Package(name, package.version, role=STARTER, license=package.license)
-            parts.append(Part(loose, take_out(member, link, client)))
+            parts.append(PackagePart(loose, take_out(member, link, client)))
     return parts
 
 
@@ -56,7 +56,7 @@ def member_named(filename: str, target: Target) -> str | None:
     return next((member for member in members if posixpath.basename(member) == filename), None)
 
 
-def _newest_that_runs(spec: str, index: Index) -> RepoDataRecord:
+def _newest_that_runs(spec: str, index: ChannelIndex) -> RepoDataRecord:
     target = index.target
     system, version = (MACOS, target.macos) if target.os == "macos" else (GLIBC, target.glibc)
     records = index.matching(spec)

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from bundler.components.r import cran
-from bundler.components.r.cran import Offer
+from bundler.components.r.cran import RCandidate
 from bundler.components.r.description import read_description
 from bundler.errors import IntegrityError
 from bundler.net import urls
@@ -24,7 +24,7 @@ _INDEX_FILE = re.compile(r"PACKAGES( ?\([0-9]+\))?(\.gz|\.txt)?")
 _BINARY_ENDINGS = {"windows": ".zip", "macos": ".tgz", "linux": ".tar.gz"}
 
 
-def offer_of_file(path: Path, target: Target) -> Offer:
+def offer_of_file(path: Path, target: Target) -> RCandidate:
     """Under the name that R expects, whatever the file is called."""
     description = read_description(path, path.name)
     ending = _BINARY_ENDINGS[target.os] if description.built_for else ".tar.gz"
@@ -35,7 +35,7 @@ def offer_of_file(path: Path, target: Target) -> Offer:
             hint="make a source package with `R CMD build`",
         )
     link = Link(f"{description.name}_{description.version}{ending}", path=path, hash_origin="local-file")
-    return Offer(description, link)
+    return RCandidate(description, link)
 
 
 class ByHand:
@@ -60,7 +60,7 @@ class ByHand:
         paths = [path for path in self._paths if _INDEX_FILE.fullmatch(path.name) and "bin" not in path.parts[-5:]]
         return "\n\n".join(cran.index_text(path.read_bytes(), str(path)) for path in paths)
 
-    def offers(self, name: str) -> list[Offer]:
+    def offers(self, name: str) -> list[RCandidate]:
         """Newest first, and of one version the binary first."""
         offers = []
         for path in self._paths:
@@ -76,5 +76,5 @@ class ByHand:
         return sorted(offers, key=_merit, reverse=True)
 
 
-def _merit(offer: Offer) -> tuple[tuple[int, ...], bool]:
+def _merit(offer: RCandidate) -> tuple[tuple[int, ...], bool]:
     return text.numbers(offer.description.version), bool(offer.description.built_for)

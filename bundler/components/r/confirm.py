@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from bundler.catalog import archives
 from bundler.components import elf
-from bundler.components.arrival import Arrival
+from bundler.components.downloaded import DownloadedFile
 from bundler.components.r import packages as r_packages
 from bundler.components.r.description import Description, read_description
 from bundler.errors import NoSolutionError
@@ -23,14 +23,14 @@ _OF_THE_COMPILER = ("c++", "gnu make", "libtorch")
 
 
 def confirm(
-    environment: Environment, arrivals: Mapping[Package, Arrival], base: Environment | None, notes: Notes
+    environment: Environment, downloads: Mapping[Package, DownloadedFile], base: Environment | None, notes: Notes
 ) -> Environment:
-    """*arrivals* leave out those that an update leaves to its base, whose needs carry over."""
+    """*downloads* leave out those that an update leaves to its base, whose needs carry over."""
     versions = {package.name: package.version for package in environment.having("r-package")}
     descriptions = []
-    for package, arrival in arrivals.items():
+    for package, download in downloads.items():
         if package.role == "r-package":
-            description = read_description(arrival.verified.path, arrival.file.name)
+            description = read_description(download.verified.path, download.file.name)
             r_packages.require_series(description, environment.target)
             _require_as_planned(package, description, versions)
             descriptions.append(description)

@@ -22,7 +22,7 @@ from bundler.target.model import Target
 _GZIP = b"\x1f\x8b"
 
 
-class Offer(NamedTuple):
+class RCandidate(NamedTuple):
     """A release of a package, and where its file is to be had."""
 
     description: Description
@@ -37,7 +37,7 @@ def user_agent(url: str, target: Target) -> str | None:
     return f"R ({version} {target.cpu}-pc-linux-gnu {target.cpu} linux-gnu)"
 
 
-class Folder:
+class CranFolder:
     """One folder of a repository, with its PACKAGES."""
 
     def __init__(self, url: str, ending: str, index: str, target: Target) -> None:
@@ -50,7 +50,7 @@ class Folder:
                 self._records.setdefault(match[1], []).append(record.strip())
 
     @classmethod
-    def download(cls, client: Client, url: str, ending: str, target: Target) -> Folder:
+    def download(cls, client: Client, url: str, ending: str, target: Target) -> CranFolder:
         agent = user_agent(url, target)
         headers = {"User-Agent": agent} if agent else {}
         try:
@@ -65,11 +65,11 @@ class Folder:
     def names(self) -> list[str]:
         return list(self._records)
 
-    def offers(self, name: str) -> list[Offer]:
+    def offers(self, name: str) -> list[RCandidate]:
         """Newest first."""
         descriptions = [Description.parse(record) for record in self._records.get(name, [])]
         descriptions.sort(key=lambda description: text.numbers(description.version), reverse=True)
-        return [Offer(description, self._link(description)) for description in descriptions]
+        return [RCandidate(description, self._link(description)) for description in descriptions]
 
     def _link(self, description: Description) -> Link:
         fields = description.fields
@@ -95,14 +95,14 @@ def index_text(content: bytes, where: str) -> str:
         raise NetworkError(f"the index {where} is damaged", hint="get it again, or from another mirror") from error
 
 
-def source_folder(client: Client, root: str, target: Target) -> Folder:
-    return Folder.download(client, f"{root}/src/contrib", ".tar.gz", target)
+def source_folder(client: Client, root: str, target: Target) -> CranFolder:
+    return CranFolder.download(client, f"{root}/src/contrib", ".tar.gz", target)
 
 
-def binary_folder(client: Client, root: str, target: Target) -> Folder | None:
+def binary_folder(client: Client, root: str, target: Target) -> CranFolder | None:
     for path, ending in _binary_paths(target):
         with suppress(AbsentError):
-            return Folder.download(client, f"{root}/{path}", ending, target)
+            return CranFolder.download(client, f"{root}/{path}", ending, target)
     return None
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from bundler.catalog import archives
-from bundler.components.planned import Part, PlannedEnvironment
+from bundler.components.planned import PackagePart, PlannedEnvironment
 from bundler.components.r import cran
-from bundler.components.r.cran import Offer
+from bundler.components.r.cran import RCandidate
 from bundler.components.r.description import Dependency, Description
-from bundler.components.r.repository import Repository
+from bundler.components.r.repository import RRepository
 from bundler.errors import MisfitError, NoSolutionError
 from bundler.events import HELD_BACK
 from bundler.format.manifest import Package
@@ -20,7 +20,7 @@ from bundler.system import text
 from bundler.target.model import Target
 
 
-def prebuilt(client: Client, build: archives.RBuild, target: Target) -> Offer:
+def prebuilt(client: Client, build: archives.RBuild, target: Target) -> RCandidate:
     """Upstream's all-in-one torch package."""
     find_folder = cran.source_folder if target.os == "linux" else cran.binary_folder
     for root in build.prebuilt_repositories():
@@ -56,32 +56,32 @@ class Closure:
 
     def __init__(
         self,
-        wishes: Sequence[Dependency],
-        given: Sequence[Offer],
-        repository: Repository,
+        requirements: Sequence[Dependency],
+        given: Sequence[RCandidate],
+        repository: RRepository,
         base: PlannedEnvironment | None,
         target: Target,
         services: Services,
     ) -> None:
         """*given* are files that stand for their packages, whatever the repository has."""
-        self._wishes = wishes
+        self._specs = requirements
         self._given = {offer.description.name: offer for offer in given}
         self._repository = repository
         self._base = base
         self._target = target
         self._services = services
-        self._chosen: dict[str, Offer] = {}
+        self._chosen: dict[str, RCandidate] = {}
         self._parents: dict[str, set[str]] = {}
         self._install_order: list[str] = []
         self.lacking: list[str] = []  # nothing is known of these, since the repository is out of reach
-        for wish in wishes:
-            self._add(wish, parent=None)
+        for requirement in requirements:
+            self._add(requirement, parent=None)
 
     @property
     def descriptions(self) -> list[Description]:
         return [self._chosen[name].description for name in self._install_order]
 
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[PackagePart]:
         """In an order in which they can be installed."""
         parts = []
         for name in self._install_order:
@@ -91,11 +91,11 @@ class Closure:
                 description.version,
                 required_by=tuple(sorted(self._parents[name])),
                 role="r-package",
-                requested=any(wish.name == name for wish in self._wishes),
+                requested=any(requirement.name == name for requirement in self._specs),
                 requires=tuple(map(str, description.dependencies)),
                 license=description.fields.get("License") or None,
             )
-            parts.append(Part(package, self._services.client.locate(link)))
+            parts.append(PackagePart(package, self._services.client.locate(link)))
         return parts
 
     def _add(self, dependency: Dependency, parent: str | None) -> None:
@@ -119,12 +119,12 @@ class Closure:
                 hint=f"pin a release of {parent or name} that suits it, or choose a backend with a newer torch",
             )
 
-    def _choose(self, dependency: Dependency, asker: str) -> Offer | None:
+    def _choose(self, dependency: Dependency, asker: str) -> RCandidate | None:
         name = dependency.name
-        own_wishes = [wish for wish in self._wishes if wish.name == name]
-        pin = next((wish.pin for wish in (*own_wishes, dependency) if wish.pin), None)
+        own_specs = [requirement for requirement in self._specs if requirement.name == name]
+        pin = next((requirement.pin for requirement in (*own_specs, dependency) if requirement.pin), None)
         # The user's pin stands. If the asker cannot live with it, that is said once the pin is taken.
-        limits = [Dependency(name, "==", pin)] if pin else [*own_wishes, dependency]
+        limits = [Dependency(name, "==", pin)] if pin else [*own_specs, dependency]
 
         too_new = None
         for offer in (*self._in_base(name), *self._repository.offers(name)):
@@ -146,19 +146,19 @@ class Closure:
             raise self._refusal(limits[-1], asker, too_new)
         return None
 
-    def _in_base(self, name: str) -> list[Offer]:
+    def _in_base(self, name: str) -> list[RCandidate]:
         offers = []
         for package, link in self._base.having("r-package") if self._base else ():
             if package.name == name:
                 fields = {"Package": name, "Version": package.version, "Imports": ", ".join(package.requires)}
-                offers.append(Offer(Description({**fields, "License": package.license or ""}), link))
+                offers.append(RCandidate(Description({**fields, "License": package.license or ""}), link))
         return offers
 
     def _misspelling_of(self, name: str) -> str | None:
         alike = [other for other in self._repository.names if other.lower() == name.lower()]
         return alike[0] if alike and name not in alike else None
 
-    def _refusal(self, dependency: Dependency, asker: str, too_new: Offer | None) -> MisfitError | NoSolutionError:
+    def _refusal(self, dependency: Dependency, asker: str, too_new: RCandidate | None) -> MisfitError | NoSolutionError:
         name, repository = dependency.name, self._repository
         if too_new:
             description = too_new.description

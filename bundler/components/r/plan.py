@@ -8,14 +8,14 @@ from bundler.catalog import torch
 from bundler.catalog.archives import RBuild
 from bundler.components.libtorch import plan as libtorch
 from bundler.components.libtorch.own_build import OwnBuild, read_own_build
-from bundler.components.planned import Part, PlannedEnvironment, SettledRequest
+from bundler.components.planned import PackagePart, PlannedEnvironment, SettledRequest
 from bundler.components.r import confirm, release
 from bundler.components.r import packages as r_packages
 from bundler.components.r.by_hand import ByHand
 from bundler.components.r.description import Dependency
 from bundler.components.r.release import Question
-from bundler.components.r.repository import Repository
-from bundler.components.r.wishes import Wishes, read_wishes
+from bundler.components.r.repository import RRepository
+from bundler.components.r.requirements import RRequirements, read_requirements
 from bundler.errors import MisfitError, UsageError
 from bundler.events import TARGET
 from bundler.format import programs
@@ -26,24 +26,24 @@ from bundler.system import text
 from bundler.target.model import Target
 
 
-def _wishes(settled: SettledRequest, target: Target) -> Wishes:
-    return read_wishes([*settled.request.requirements, *settled.inputs.r_packages], target)
+def _specs(settled: SettledRequest, target: Target) -> RRequirements:
+    return read_requirements([*settled.request.requirements, *settled.inputs.r_packages], target)
 
 
 def builds_for(settled: SettledRequest, target: Target) -> list[torch.Build]:
-    wishes = _wishes(settled, target)
+    requirements = _specs(settled, target)
     builds = release.published(target.platform, libtorch.abi_for(settled, target))
-    return [release.as_torch_build(build) for build in builds if wishes.allow_release(build.release)]
+    return [release.as_torch_build(build) for build in builds if requirements.allow_release(build.release)]
 
 
 def plan(planned: PlannedEnvironment, settled: SettledRequest, services: Services) -> PlannedEnvironment:
     backend, target = planned.backend, planned.target
     request, notes = settled.request, services.notes
     brings_r = any(part.package.name == programs.R for part in planned.having(programs.PROGRAM))
-    wishes = _wishes(settled, target)
-    _require_consistent(request, wishes, target, brings_r=brings_r)
+    requirements = _specs(settled, target)
+    _require_consistent(request, requirements, target, brings_r=brings_r)
 
-    question = _question(planned, wishes, settled, services)
+    question = _question(planned, requirements, settled, services)
     build = release.choose(question, notes)
     known_libtorch = None if request.libtorch else build.libtorch
     needs = libtorch.archive_needs(notes, f"R torch {build.release} ({backend})", known_libtorch, planned)
@@ -70,9 +70,9 @@ def plan(planned: PlannedEnvironment, settled: SettledRequest, services: Service
     return planned.adding(parts, needs=needs, abi=build.abi)
 
 
-def _require_consistent(request: Request, wishes: Wishes, target: Target, *, brings_r: bool) -> None:
-    others = [wish.name for wish in wishes.packages if wish.name != "torch"]
-    others += [offer.link.filename for offer in wishes.files if offer.description.name == "torch"]
+def _require_consistent(request: Request, requirements: RRequirements, target: Target, *, brings_r: bool) -> None:
+    others = [requirement.name for requirement in requirements.packages if requirement.name != "torch"]
+    others += [offer.link.filename for offer in requirements.files if offer.description.name == "torch"]
     if request.r_packages == "none" and others:
         raise UsageError(f"`--r-packages none` cannot carry {text.listing(others)}", hint="use `--r-packages cran`")
     if request.r_packages != "prebuilt":
@@ -89,7 +89,9 @@ def _require_consistent(request: Request, wishes: Wishes, target: Target, *, bri
         )
 
 
-def _question(planned: PlannedEnvironment, wishes: Wishes, settled: SettledRequest, services: Services) -> Question:
+def _question(
+    planned: PlannedEnvironment, requirements: RRequirements, settled: SettledRequest, services: Services
+) -> Question:
     request = settled.request
     own: dict[str, OwnBuild] = {}
     for role, path in (("libtorch", request.libtorch), ("lantern", request.lantern)):
@@ -103,7 +105,7 @@ def _question(planned: PlannedEnvironment, wishes: Wishes, settled: SettledReque
         backend=planned.backend,
         target=planned.target,
         abi=libtorch.abi_for(settled, planned.target, own.values()),
-        wishes=wishes,
+        requirements=requirements,
         prebuilt=request.r_packages == "prebuilt",
         own_libtorch=own.get("libtorch"),
         own_lantern=own.get("lantern"),
@@ -111,7 +113,7 @@ def _question(planned: PlannedEnvironment, wishes: Wishes, settled: SettledReque
     )
 
 
-def _archives(build: RBuild, question: Question, settled: SettledRequest, services: Services) -> list[Part]:
+def _archives(build: RBuild, question: Question, settled: SettledRequest, services: Services) -> list[PackagePart]:
     own_libtorch, own_lantern = question.own_libtorch, question.own_lantern
     libtorch_url = build.libtorch_url()
     if not (own_libtorch or libtorch_url):
@@ -141,7 +143,7 @@ def _archives(build: RBuild, question: Question, settled: SettledRequest, servic
         requested=is_alone,
         license="MIT",
     )
-    return [Part(libtorch_package, libtorch_link), Part(lantern_package, lantern_link)]
+    return [PackagePart(libtorch_package, libtorch_link), PackagePart(lantern_package, lantern_link)]
 
 
 def _cran_url(settled: SettledRequest, notes: Notes) -> str | None:
@@ -157,16 +159,20 @@ def _cran_url(settled: SettledRequest, notes: Notes) -> str | None:
 
 def _closure(build: RBuild, question: Question, settled: SettledRequest, services: Services) -> r_packages.Closure:
     request, target = settled.request, question.target
-    given = list(question.wishes.files)
+    given = list(question.requirements.files)
     if question.prebuilt and not any(offer.description.name == "torch" for offer in given):
         given.append(r_packages.prebuilt(services.client, build, target))
 
     base = settled.base_of(build.backend, target)
-    wishes = [Dependency("torch", "==", build.release), *question.wishes.packages]
-    wishes += [Dependency(package.name) for package, _ in base.having("r-package") if package.requested] if base else []
+    requirements = [Dependency("torch", "==", build.release), *question.requirements.packages]
+    requirements += (
+        [Dependency(package.name) for package, _ in base.having("r-package") if package.requested] if base else []
+    )
     by_hand = ByHand(settled.sources.find_links, target, services.notes)
-    repository = Repository(_cran_url(settled, services.notes), by_hand, target, services, may_ask=not request.no_index)
-    closure = r_packages.Closure(wishes, given, repository, base, target, services)
+    repository = RRepository(
+        _cran_url(settled, services.notes), by_hand, target, services, may_ask=not request.no_index
+    )
+    closure = r_packages.Closure(requirements, given, repository, base, target, services)
 
     if closure.lacking:
         error = repository.lack(sorted(closure.lacking))

@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from bundler.catalog import torch
-from bundler.components.arrival import Arrival, measure_zip
+from bundler.components.downloaded import DownloadedFile, measure_zip
 from bundler.components.libtorch.confirm import confirm as confirm_libraries
 from bundler.components.libtorch.plan import abi_on
-from bundler.components.planned import Part, PlannedEnvironment
+from bundler.components.planned import PackagePart, PlannedEnvironment
 from bundler.components.provider import Instructions, LeadingProvider, release_title
 from bundler.components.r import confirm, cran, indexes, plan, release
 from bundler.format import programs
@@ -50,7 +50,7 @@ class RProvider(LeadingProvider):
     def plan(self, planned: PlannedEnvironment) -> PlannedEnvironment:
         return plan.plan(planned, self._settled, self._services)
 
-    def folder_for(self, part: Part, target: Target) -> str:
+    def folder_for(self, part: PackagePart, target: Target) -> str:
         """R packages lie as CRAN lays them out, so that R can use the folder as a repository."""
         if part.package.role != "r-package":
             return "archives"
@@ -59,18 +59,18 @@ class RProvider(LeadingProvider):
         binaries = re.search(r"/(bin/(?:windows|macosx)/.*contrib/[0-9.]+)/", part.link.url or "")
         return f"cran/{binaries[1]}" if binaries else f"cran/bin/{target.os}"
 
-    def relink(self, part: Part, target: Target) -> Link:
+    def relink(self, part: PackagePart, target: Target) -> Link:
         return replace(part.link, user_agent=cran.user_agent(part.link.url or "", target))
 
-    def measure(self, package: Package, arrival: Arrival, target: Target) -> File:
-        return arrival.file if package.role == "r-package" else measure_zip(arrival, target, with_links=True)
+    def measure(self, package: Package, download: DownloadedFile, target: Target) -> File:
+        return download.file if package.role == "r-package" else measure_zip(download, target, with_links=True)
 
-    def confirm(self, environment: Environment, arrivals: Mapping[Package, Arrival]) -> Environment:
+    def confirm(self, environment: Environment, downloads: Mapping[Package, DownloadedFile]) -> Environment:
         base = self._settled.base_of(environment.backend, environment.target)
         earlier = base.environment if base else None
         is_own_build = bool(self._settled.request.libtorch or self._settled.request.lantern)
-        environment = confirm.confirm(environment, arrivals, earlier, self._services.notes)
-        return confirm_libraries(environment, arrivals, earlier, self._services, is_own_build=is_own_build)
+        environment = confirm.confirm(environment, downloads, earlier, self._services.notes)
+        return confirm_libraries(environment, downloads, earlier, self._services, is_own_build=is_own_build)
 
     def generated_files(self, manifest: Manifest) -> dict[str, bytes]:
         script = pkgutil.get_data("bundler.install.components", "install.R") or b""

@@ -10,7 +10,7 @@ from packaging.version import Version
 from bundler.catalog import archives, torch
 from bundler.catalog.archives import RBuild
 from bundler.components.libtorch.own_build import OwnBuild
-from bundler.components.r.wishes import Wishes
+from bundler.components.r.requirements import RRequirements
 from bundler.errors import MisfitError, NoSolutionError, UsageError
 from bundler.request.services import Notes
 from bundler.system import text
@@ -25,7 +25,7 @@ class Question:
     backend: str
     target: Target
     abi: str | None
-    wishes: Wishes
+    requirements: RRequirements
     prebuilt: bool
     own_libtorch: OwnBuild | None
     own_lantern: OwnBuild | None
@@ -59,7 +59,7 @@ def choose(question: Question, notes: Notes) -> RBuild:
 def _of_upstream(question: Question, notes: Notes) -> RBuild:
     backend, target = question.backend, question.target
     existing = [build for build in published(target.platform, question.abi) if build.prebuilt or not question.prebuilt]
-    allowed = [build for build in existing if question.wishes.allow_release(build.release)]
+    allowed = [build for build in existing if question.requirements.allow_release(build.release)]
     ours = [build for build in allowed if build.backend == backend]
     if not ours:
         raise _never_built(question, existing)
@@ -74,7 +74,7 @@ def _of_upstream(question: Question, notes: Notes) -> RBuild:
     if kept := next((build for build in candidates_in_order if build.release == question.release_in_base), None):
         return kept
     chosen = candidates_in_order[0]
-    if not question.wishes.on_torch:
+    if not question.requirements.on_torch:
         reason = f"the newest that has {backend} for this target; it uses libtorch {chosen.libtorch}"
         notes.tell("torch", f"took R torch {chosen.release}, {reason}")
     return chosen
@@ -95,16 +95,16 @@ def _linked_to(libtorch: OwnBuild, builds: list[RBuild], notes: Notes) -> list[R
 
 
 def _of_own_lantern(question: Question, lantern: OwnBuild, notes: Notes) -> RBuild:
-    libtorch, wishes = question.own_libtorch, question.wishes
-    if lantern.version and not wishes.allow_release(lantern.version):
+    libtorch, requirements = question.own_libtorch, question.requirements
+    if lantern.version and not requirements.allow_release(lantern.version):
         notes.refuse_unless_forced(
             MisfitError(
                 f"{lantern.path} belongs to another release of R torch",
-                f"its name says {lantern.version}; the request is for {text.listing(map(str, wishes.on_torch))}",
+                f"its name says {lantern.version}; the request is for {text.listing(map(str, requirements.on_torch))}",
                 hint=f"ask for torch=={lantern.version}, or give the lantern of the other release",
             )
         )
-    release = wishes.torch_pin or lantern.version or _inferred_release(question, lantern, notes)
+    release = requirements.torch_pin or lantern.version or _inferred_release(question, lantern, notes)
     known = archives.r_releases()
     release = next((spelling for spelling in known if text.numbers(spelling) == text.numbers(release)), release)
     if not (libtorch or release in known):
@@ -121,7 +121,7 @@ def _inferred_release(question: Question, lantern: OwnBuild, notes: Notes) -> st
     releases = [
         release
         for release, its_libtorch in archives.r_releases().items()
-        if question.wishes.allow_release(release) and torch.is_same_release(its_libtorch, libtorch_version)
+        if question.requirements.allow_release(release) and torch.is_same_release(its_libtorch, libtorch_version)
     ]
     if not releases:
         what = f"{lantern.path} does not say which release of R torch it belongs to"
@@ -144,7 +144,7 @@ def _never_built(question: Question, existing: Sequence[RBuild]) -> NoSolutionEr
         releases_by_backends.setdefault(", ".join(backends), []).insert(0, release)
 
     words = ["pre-built R torch" if question.prebuilt else "R torch"]
-    words += [wish.version for wish in question.wishes.on_torch if wish.version]
+    words += [requirement.version for requirement in question.requirements.on_torch if requirement.version]
     words.append(f"was never built for {question.backend} on {question.target.platform}")
     if question.abi == "pre-cxx11":
         words.append("with the old ABI")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from bundler.catalog import archives
 from bundler.components.r import cran
 from bundler.components.r.by_hand import ByHand
-from bundler.components.r.cran import Folder, Offer
+from bundler.components.r.cran import CranFolder, RCandidate
 from bundler.components.r.description import Description, read_description
 from bundler.errors import NetworkError
 from bundler.net import urls
@@ -18,14 +18,14 @@ from bundler.system import text
 from bundler.target.model import Target
 
 
-class Repository:
+class RRepository:
     def __init__(self, url: str | None, by_hand: ByHand, target: Target, services: Services, *, may_ask: bool) -> None:
         """Without *may_ask*, only the files at hand count."""
         self._client = services.client
         self._notes = services.notes
         self._by_hand = by_hand
         self._root = self._client.session.admit(url or archives.default_cran()).rstrip("/").removesuffix("/src/contrib")
-        self._binaries: Folder | None = None
+        self._binaries: CranFolder | None = None
         self.failure: NetworkError | None = None  # why the repository could not be read
         self.is_out_of_reach = not may_ask
         if may_ask:
@@ -38,7 +38,7 @@ class Repository:
                 self.failure = error
                 self.is_out_of_reach = True
         if self.is_out_of_reach:
-            self._source = Folder(f"{self._root}/src/contrib", ".tar.gz", by_hand.saved_index(), target)
+            self._source = CranFolder(f"{self._root}/src/contrib", ".tar.gz", by_hand.saved_index(), target)
 
     @property
     def host(self) -> str:
@@ -55,28 +55,28 @@ class Repository:
     def page_url(self, name: str) -> str:
         return f"{self._root}/web/packages/{name}/index.html"
 
-    def offers(self, name: str) -> Iterator[Offer]:
+    def offers(self, name: str) -> Iterator[RCandidate]:
         """Best first."""
         listed = [offer for folder in (self._binaries, self._source) if folder for offer in folder.offers(name)]
         # A file that the index lists is found by its hash, which also tells whether it arrived whole.
         listed_files = {offer.link.filename for offer in listed if offer.link.other_hash}
-        at_hand = (offer for offer in self._by_hand.offers(name) if offer.link.filename not in listed_files)
+        local_files = (offer for offer in self._by_hand.offers(name) if offer.link.filename not in listed_files)
         if self.is_out_of_reach:
             yield from (offer for offer in listed if self._client.locate(offer.link).path)
-            yield from at_hand
+            yield from local_files
             yield from listed
         else:
             yield from listed
-            yield from at_hand
+            yield from local_files
 
-    def archived(self, name: str, version: str) -> Offer | None:
+    def archived(self, name: str, version: str) -> RCandidate | None:
         """An old release is in no index, so its own DESCRIPTION must say what it needs."""
         link = self._client.locate(self._source.archived(name, version))
         if self.is_out_of_reach and not link.path:
             # Only an index can tell that the release is an old one, and so lies at this address.
-            return Offer(self._without_file(name, version), link) if self.names else None
+            return RCandidate(self._without_file(name, version), link) if self.names else None
         try:
-            return Offer(read_description(self._client.downloader.verified(link).path, link.filename), link)
+            return RCandidate(read_description(self._client.downloader.verified(link).path, link.filename), link)
         except AbsentError:
             return None
 

@@ -8,13 +8,13 @@ from functools import cached_property
 
 from bundler.catalog import torch
 from bundler.catalog.packages import packages
-from bundler.components.arrival import Arrival, measure_zip
-from bundler.components.planned import Part, PlannedEnvironment
+from bundler.components.downloaded import DownloadedFile, measure_zip
+from bundler.components.planned import PackagePart, PlannedEnvironment
 from bundler.components.provider import Instructions, LeadingProvider, release_title
-from bundler.components.source.trees import Tree, check_out
+from bundler.components.source.trees import SourceCheckout, check_out
 from bundler.errors import UsageError
 from bundler.format.manifest import Environment, File, Manifest, Package
-from bundler.net.git import Repository
+from bundler.net.git import GitRepository
 from bundler.request import settings
 from bundler.request.inputs import Inputs
 from bundler.request.model import Request
@@ -39,7 +39,7 @@ class SourceProvider(LeadingProvider):
 
     def wanted_builds(self, target: Target) -> Sequence[torch.Build]:
         inputs = self._settled.inputs
-        return torch_source.wanted_builds([*inputs.wants, *inputs.constraints], target)
+        return torch_source.wanted_builds([*inputs.requirements, *inputs.constraints], target)
 
     def title(self, environment: Environment) -> list[str]:
         trees = environment.having("tree")
@@ -51,31 +51,31 @@ class SourceProvider(LeadingProvider):
         for part in base.having("tree") if base else ():
             parts.setdefault(part.package.name, part)
         self._services.notes.tell("source", "nothing is built: compilers and system packages are not in the bundle")
-        build_tools = [want for tree in self._trees for want in tree.build_tools]
-        return replace(planned.adding(parts.values()), wants=(*planned.wants, *build_tools))
+        build_tools = [requirement for tree in self._trees for requirement in tree.build_tools]
+        return replace(planned.adding(parts.values()), requirements=(*planned.requirements, *build_tools))
 
     @cached_property
-    def _trees(self) -> list[Tree]:
+    def _trees(self) -> list[SourceCheckout]:
         """Checked out once, however many environments there are."""
         return [check_out(repository, self._services) for repository in self._repositories()]
 
-    def _repositories(self) -> list[Repository]:
+    def _repositories(self) -> list[GitRepository]:
         named = self._settled.request.git
         if named or self._settled.base:
-            repositories = [Repository.parse(words) for words in named]
+            repositories = [GitRepository.parse(words) for words in named]
             if len({repository.name.lower() for repository in repositories}) < len(repositories):
                 raise UsageError("two of the repositories have the same name", hint="fetch them into separate bundles")
             return repositories
         ref = settings.variable("TORCH_GITREF")
         where = f"{ref}, from TORCH_GITREF" if ref else "its default branch"
         self._services.notes.tell("source", f"carrying PyTorch's repository at {where}")
-        return [Repository(packages().torch_repository, ref)]
+        return [GitRepository(packages().torch_repository, ref)]
 
-    def folder_for(self, part: Part, target: Target) -> str:
+    def folder_for(self, part: PackagePart, target: Target) -> str:
         return "sources"
 
-    def measure(self, package: Package, arrival: Arrival, target: Target) -> File:
-        return measure_zip(arrival, target, with_links=True)
+    def measure(self, package: Package, download: DownloadedFile, target: Target) -> File:
+        return measure_zip(download, target, with_links=True)
 
     def instructions(self, manifest: Manifest) -> Instructions:
         return Instructions(destination="--prefix ~/src")

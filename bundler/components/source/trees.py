@@ -12,25 +12,25 @@ from packaging.errors import ExceptionGroup
 
 from bundler.archive.names import links_that_leave
 from bundler.components import own_builds
-from bundler.components.planned import Part
+from bundler.components.planned import PackagePart
 from bundler.format.manifest import Package
-from bundler.net.git import Checkout, Repository
+from bundler.net.git import Checkout, GitRepository
 from bundler.request.model import Request
-from bundler.request.readers.reader import Role
+from bundler.request.readers.reader import RequirementRole
 from bundler.request.readers.requirements_txt import read_line
 from bundler.request.readers.table import Table, load_toml
 from bundler.request.reading import start_reading
+from bundler.request.requirement import Requirement
 from bundler.request.services import Notes, Services
-from bundler.request.want import Want
 
 
 @dataclass(frozen=True)
-class Tree:
-    part: Part
-    build_tools: list[Want]
+class SourceCheckout:
+    part: PackagePart
+    build_tools: list[Requirement]
 
 
-def check_out(repository: Repository, services: Services) -> Tree:
+def check_out(repository: GitRepository, services: Services) -> SourceCheckout:
     name, notes = repository.name, services.notes
     notes.listener.step(f"Checking out {name} and its submodules")
     with services.client.cache.workspace() as folder:
@@ -41,7 +41,7 @@ def check_out(repository: Repository, services: Services) -> Tree:
         build_tools = _build_tools(folder, name, notes)
     package = Package(name, version, role="tree", requested=True, commits=commits)
     link = replace(link, hash_origin="built", built_from=repository.origin(commits["."]))
-    return Tree(Part(package, link), build_tools)
+    return SourceCheckout(PackagePart(package, link), build_tools)
 
 
 def _members(checkout: Checkout, tree_name: str, notes: Notes) -> Iterator[tuple[str, Path, int]]:
@@ -53,19 +53,21 @@ def _members(checkout: Checkout, tree_name: str, notes: Notes) -> Iterator[tuple
     return ((name, checkout.folder / name, mode) for name, mode in modes.items())
 
 
-def _build_tools(folder: Path, tree_name: str, notes: Notes) -> list[Want]:
+def _build_tools(folder: Path, tree_name: str, notes: Notes) -> list[Requirement]:
     reading = start_reading(Request())
     if (folder / "pyproject.toml").is_file():
         project = load_toml(folder / "pyproject.toml")
         for line in [*project.table("build-system").texts("requires"), *_dev_group(project, tree_name, notes)]:
-            read_line(line, f"{tree_name}/pyproject.toml", folder, Role.REQUIREMENT, reading)
+            read_line(line, f"{tree_name}/pyproject.toml", folder, RequirementRole.REQUIREMENT, reading)
     if (folder / "requirements.txt").is_file():
-        reading.read(folder / "requirements.txt", Role.REQUIREMENT)
+        reading.read(folder / "requirements.txt", RequirementRole.REQUIREMENT)
     for problem in reading.inputs.problems:
         notes.warn(tree_name, f"left out a build requirement: {problem.text.replace(str(folder), tree_name)}")
     # The checkout is gone by the time that they are resolved, and its own files travel with it anyway.
-    remote = [want for want in reading.inputs.wants if not (want.url or "").startswith("file:")]
-    return [replace(want, origin=want.origin.replace(str(folder), tree_name)) for want in remote]
+    remote = [
+        requirement for requirement in reading.inputs.requirements if not (requirement.url or "").startswith("file:")
+    ]
+    return [replace(requirement, origin=requirement.origin.replace(str(folder), tree_name)) for requirement in remote]
 
 
 def _dev_group(project: Table, tree_name: str, notes: Notes) -> tuple[str, ...]:

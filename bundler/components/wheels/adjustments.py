@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from packaging.requirements import Requirement
+from packaging.requirements import Requirement as Pep508Requirement
 
 from bundler.format.manifest import Environment
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 from bundler.solver.rules import Cap
 
 Scope = tuple[str, str, str]  # backend, platform and Python series
@@ -28,12 +28,12 @@ class Adjustment:
     binding: bool = False  # if not, the user's own pin wins over the limit, with a warning
 
     @property
-    def want(self) -> Want:
-        return Want.of(Requirement(self.requirement))
+    def parsed(self) -> Requirement:
+        return Requirement.of(Pep508Requirement(self.requirement))
 
     @property
     def cap(self) -> Cap:
-        return Cap(self.want, self.reason, binding=self.binding)
+        return Cap(self.parsed, self.reason, binding=self.binding)
 
 
 def holding_torch(version: str) -> Adjustment:

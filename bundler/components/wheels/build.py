@@ -15,9 +15,9 @@ from bundler.errors import BundleError
 from bundler.events import Note
 from bundler.net.link import Link
 from bundler.request import targets
+from bundler.request.requirement import Requirement
 from bundler.request.services import Services
 from bundler.request.sources import Sources
-from bundler.request.want import Want
 from bundler.solver.candidates import BuildError
 from bundler.solver.finder import Finder
 from bundler.system import disk, text
@@ -45,7 +45,9 @@ class _Built:
 
 
 class Builder:
-    def __init__(self, services: Services, sources: Sources, constraints: Sequence[Want] = (), depth: int = 0) -> None:
+    def __init__(
+        self, services: Services, sources: Sources, constraints: Sequence[Requirement] = (), depth: int = 0
+    ) -> None:
         """*constraints* limit the build tools, and not what goes into the bundle."""
         self._services = services
         self._client = services.client
@@ -103,7 +105,9 @@ class Builder:
 
     def _cache_key(self, tree: SourceTree) -> str:
         """Other tools may give another wheel, so all that chooses them is part of it."""
-        constraints = sorted(f"{want} {want.marker} {sorted(want.hashes)}" for want in self._constraints)
+        constraints = sorted(
+            f"{requirement} {requirement.marker} {sorted(requirement.hashes)}" for requirement in self._constraints
+        )
         return f"wheel of {tree.identity} on {targets.host()} with {constraints} before {self._sources.cutoff}"
 
     def _recall(self, tree: SourceTree) -> _Built | None:

@@ -9,7 +9,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from packaging.markers import Marker
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import InvalidRequirement
+from packaging.requirements import Requirement as Pep508Requirement
 
 from bundler.components.wheels.build_source import SourceTree, unpack_zip
 from bundler.errors import BundleError, NoSolutionError
@@ -19,13 +20,13 @@ from bundler.net.client import Client
 from bundler.net.link import Link
 from bundler.python_env import interpreter
 from bundler.python_env.wheel_layout import Layout
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 from bundler.solver.candidates import BuildError
 from bundler.solver.finder import Finder
 from bundler.solver.problem import Problem
 from bundler.solver.solve import solve
 from bundler.system import disk, text
-from bundler.target import requirements
+from bundler.target import pep508
 
 OTHER_WAYS = "build a wheel on a machine like the target and give it with --find-links, or pin a release that has one"
 WITH_PKG_RESOURCES = "setuptools<81"
@@ -35,7 +36,7 @@ _NO_PKG_RESOURCES = "No module named 'pkg_resources'"
 _FIXED_DATE = "1577836800"  # so that the same source gives the same wheel
 _LINES_SHOWN = 15
 # An override that applies nowhere takes torch out of the tools, also where another tool asks for it.
-_NO_TORCH = Want("torch", marker=Marker("python_version < '0'"))
+_NO_TORCH = Requirement("torch", marker=Marker("python_version < '0'"))
 
 
 class BackendFailedError(BuildError):
@@ -51,30 +52,32 @@ class BuildEnvironment:
     """Tools come through our own solver and session, and so through the user's index, proxy and CA."""
 
     def __init__(
-        self, client: Client, finder: Finder, constraints: Sequence[Want], tree: SourceTree, workspace: Path
+        self, client: Client, finder: Finder, constraints: Sequence[Requirement], tree: SourceTree, workspace: Path
     ) -> None:
         self.workspace = workspace
         self.notes: list[Note] = []
         self._client = client
         self._finder = finder
-        self._constraints = [want for want in constraints if want.applies(finder.target)]
+        self._constraints = [requirement for requirement in constraints if requirement.applies(finder.target)]
         self._tree = tree
         self._venv = workspace / "venv"
         self._base = interpreter.ask(sys.executable)
         self._python = interpreter.stage_venv(self._base, self._venv, self._venv)
         self._installed: set[Link] = set()
-        self._added_wants: list[Want] = []
+        self._added_requirements: list[Requirement] = []
 
     def build(self, import_path: Path | None = None) -> Path:
         """Return the wheel. The project's code can import from *import_path* as well as from its tools."""
         try:
             return self._build_once(import_path)
         except BackendFailedError as error:
-            if _NO_PKG_RESOURCES not in error.output or self._added_wants:
+            if _NO_PKG_RESOURCES not in error.output or self._added_requirements:
                 raise
         name = self._tree.name
         self._finder.listener.step(f"Building {name} again, with {WITH_PKG_RESOURCES}")
-        self._added_wants.append(Want.of(Requirement(WITH_PKG_RESOURCES), f"the build of {name}, for pkg_resources,"))
+        self._added_requirements.append(
+            Requirement.of(Pep508Requirement(WITH_PKG_RESOURCES), f"the build of {name}, for pkg_resources,")
+        )
         words = f"built {name} with {WITH_PKG_RESOURCES}: it imports pkg_resources, which later releases removed"
         self.notes.append(Note(name, words))
         return self._build_once(import_path)
@@ -144,8 +147,12 @@ class BuildEnvironment:
 
     def _choose_tools(self, lines: Iterable[str]) -> set[Link]:
         origin = f"the build of {self._tree.name}"
-        wants = [Want.of(requirements.parse(line), origin) for line in sorted(lines)]
-        roots = [want for want in [*wants, *self._added_wants] if want.applies(self._finder.target)]
+        requirements = [Requirement.of(pep508.parse(line), origin) for line in sorted(lines)]
+        roots = [
+            requirement
+            for requirement in [*requirements, *self._added_requirements]
+            if requirement.applies(self._finder.target)
+        ]
         try:
             solution = solve(self._finder, Problem(roots, constraints=self._constraints, overrides=[_NO_TORCH]))
         except BuildError:

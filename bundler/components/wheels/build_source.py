@@ -12,7 +12,7 @@ from bundler.archive.members import Member
 from bundler.errors import BundleError, IntegrityError, UsageError
 from bundler.net import urls
 from bundler.net.client import Client
-from bundler.net.git import Checkout, Repository
+from bundler.net.git import Checkout, GitRepository
 from bundler.net.link import Link
 from bundler.net.verified import VerifiedFile
 
@@ -47,7 +47,7 @@ def lay_out(client: Client, source: Link, subdirectory: str, folder: Path) -> So
     folder.mkdir()
     content_id = None
     if source.url and not urls.is_remote(source.url):
-        repository = Repository.parse(source.url)
+        repository = GitRepository.parse(source.url)
         content_id = Checkout(client.session, repository, folder).fetch()["."]
         root, origin = folder, repository.origin(content_id)
     elif source.path and source.path.is_dir():

@@ -9,12 +9,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import tomli
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import InvalidRequirement
+from packaging.requirements import Requirement as Pep508Requirement
 
 from bundler.components.wheels.build_environment import WITH_PKG_RESOURCES
 from bundler.errors import UsageError
 from bundler.events import Note
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 from bundler.system import text
 
 _Table = dict[str, object]
@@ -31,9 +32,9 @@ _ASKED_FOR_LATER = {
 }
 
 
-def wants(projects: Sequence[Path], build_constraints: Sequence[Want]) -> list[Want]:
+def requirements(projects: Sequence[Path], build_constraints: Sequence[Requirement]) -> list[Requirement]:
     """pip itself, and the build tools of each project's folder; with no project, those of a plain setup.py."""
-    tools = [Want("pip", origin="--build-tools")]
+    tools = [Requirement("pip", origin="--build-tools")]
     # Among the user's own code there may be an sdist, which is built here and not on the target.
     folders = [project for project in dict.fromkeys(projects) if project.is_dir()]
     for folder in folders:
@@ -44,15 +45,15 @@ def wants(projects: Sequence[Path], build_constraints: Sequence[Want]) -> list[W
     return tools + [constraint for constraint in build_constraints if constraint.name in names]
 
 
-def note_on(tools: Sequence[Want]) -> Note:
+def note_on(tools: Sequence[Requirement]) -> Note:
     names = text.listing(sorted({tool.name for tool in tools}))
     command = "pip install --no-index --no-build-isolation -e ."
     return Note("build-tools", f"carried {names}: on the target, `{command}` installs your project with them")
 
 
-def _parsed(lines: Sequence[str], origin: str) -> list[Want]:
+def _parsed(lines: Sequence[str], origin: str) -> list[Requirement]:
     try:
-        return [Want.of(Requirement(line), origin) for line in lines]
+        return [Requirement.of(Pep508Requirement(line), origin) for line in lines]
     except InvalidRequirement as error:
         raise UsageError(f"{origin}: a build requirement is not valid", str(error), hint="correct it") from error
 

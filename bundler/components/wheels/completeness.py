@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import InvalidRequirement
+from packaging.requirements import Requirement as Pep508Requirement
 from packaging.utils import canonicalize_name
 
 from bundler.archive.wheel import Metadata
 from bundler.errors import NoSolutionError
 from bundler.format.manifest import Package
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 from bundler.solver.finder import python_allowed
 from bundler.solver.problem import overridden
 from bundler.system import text
-from bundler.target import requirements
+from bundler.target import pep508
 from bundler.target.model import Target
 
 _PATCH_LEVELS = range(30)
@@ -31,7 +32,10 @@ class Unmet:
 
 
 def requirements_on(
-    target: Target, packages: Mapping[str, Package], metadata: Mapping[str, Metadata], overrides: Sequence[Want] = ()
+    target: Target,
+    packages: Mapping[str, Package],
+    metadata: Mapping[str, Metadata],
+    overrides: Sequence[Requirement] = (),
 ) -> dict[str, list[str]]:
     """What each package needs on the target, following extras from one package to the next."""
     extras = {name: set(package.extras) for name, package in packages.items()}
@@ -49,7 +53,7 @@ def requirements_on(
             other = canonicalize_name(requirement.name)
             asked = set(map(canonicalize_name, requirement.extras))
             if other != name:
-                lines.add(requirements.without_marker(requirement))
+                lines.add(pep508.without_marker(requirement))
             if other in extras and not asked <= extras[other]:
                 extras[other] |= asked
                 waiting.append(other)
@@ -57,22 +61,24 @@ def requirements_on(
     return needs
 
 
-def _overridden(stated: Iterable[Requirement], overrides: Sequence[Want], target: Target) -> Iterator[Requirement]:
-    for requirement in stated:
-        want = Want.of(requirement)
-        for replacement in overridden([want], overrides, target):
-            yield requirement if replacement is want else requirements.parse(str(replace(replacement, url=None)))
+def _overridden(
+    stated: Iterable[Pep508Requirement], overrides: Sequence[Requirement], target: Target
+) -> Iterator[Pep508Requirement]:
+    for parsed in stated:
+        requirement = Requirement.of(parsed)
+        for replacement in overridden([requirement], overrides, target):
+            yield parsed if replacement is requirement else pep508.parse(str(replace(replacement, url=None)))
 
 
 def unmet_requirements(packages: Mapping[str, Package], needs: Mapping[str, Sequence[str]]) -> Iterator[Unmet]:
     for name, lines in sorted(needs.items()):
-        for requirement in map(requirements.parse, lines):
+        for requirement in map(pep508.parse, lines):
             other_name = canonicalize_name(requirement.name)
             other = packages.get(other_name)
             asks = f"{name} {packages[name].version} needs {requirement}"
             if not other:
                 yield Unmet(other_name, is_missing=True, text=f"{asks}, and the bundle lacks it")
-            elif not requirements.allows(requirement, other.version):
+            elif not pep508.allows(requirement, other.version):
                 yield Unmet(
                     other_name, is_missing=False, text=f"{asks}, and the bundle has {other_name} {other.version}"
                 )
@@ -82,13 +88,16 @@ def dependents(needs: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
     """For each package, those that need it."""
     needed_by: dict[str, list[str]] = {name: [] for name in needs}
     for name, lines in sorted(needs.items()):
-        for other in {canonicalize_name(requirements.parse(line).name) for line in lines} & needs.keys():
+        for other in {canonicalize_name(pep508.parse(line).name) for line in lines} & needs.keys():
             needed_by[other].append(name)
     return needed_by
 
 
 def python_range(
-    target: Target, packages: Mapping[str, Package], metadata: Mapping[str, Metadata], overrides: Sequence[Want] = ()
+    target: Target,
+    packages: Mapping[str, Package],
+    metadata: Mapping[str, Metadata],
+    overrides: Sequence[Requirement] = (),
 ) -> str | None:
     """The patch levels of the target's Python that the set is right for, if that is not all of them."""
     series = text.minor(target.python_full)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from bundler.archive.wheel import Metadata, parse_metadata
 from bundler.catalog import backends, torch
 from bundler.catalog import packages as catalog
-from bundler.components.arrival import Arrival
+from bundler.components.downloaded import DownloadedFile
 from bundler.components.libtorch.confirm import linux_needs
 from bundler.components.provider import PlanAgainError
 from bundler.components.wheels import completeness
@@ -17,8 +17,8 @@ from bundler.components.wheels.contents import Wheel
 from bundler.errors import NoSolutionError
 from bundler.format.manifest import Environment, Package
 from bundler.net.metadata import WheelReader
+from bundler.request.requirement import Requirement
 from bundler.request.services import Services
-from bundler.request.want import Want
 from bundler.solver.finder import python_allowed
 from bundler.system import text
 from bundler.target.model import Target
@@ -27,18 +27,18 @@ from bundler.torch_rules.torch_source import stated_build
 
 def confirm_wheels(
     environment: Environment,
-    arrivals: Mapping[Package, Arrival],
+    downloads: Mapping[Package, DownloadedFile],
     services: Services,
     *,
     is_locked: bool,
-    overrides: Sequence[Want] = (),
+    overrides: Sequence[Requirement] = (),
 ) -> Environment:
     target, notes = environment.target, services.notes
     packages = {package.name: package for package in environment.having("wheel")}
-    wheels = {package.name: Wheel(arrival) for package, arrival in arrivals.items()}
+    wheels = {package.name: Wheel(download) for package, download in downloads.items()}
     needs = environment.needs
     # A bare linux tag states no glibc floor. Upstream's are in the catalog; those made on this host are read.
-    if homemade := {package: arrival for package, arrival in arrivals.items() if _is_homemade(arrival)}:
+    if homemade := {package: download for package, download in downloads.items() if _is_homemade(download)}:
         needs = linux_needs(environment, homemade, needs, services)
 
     metadata = {
@@ -78,8 +78,8 @@ def confirm_wheels(
     )
 
 
-def _is_homemade(arrival: Arrival) -> bool:
-    file = arrival.file
+def _is_homemade(download: DownloadedFile) -> bool:
+    file = download.file
     return file.hash_origin in ("built", "local-file") and bool(re.search(r"-linux_\w+\.whl$", file.name))
 
 
@@ -90,7 +90,7 @@ def _metadata(package: Package, wheel: Wheel | None, reader: WheelReader) -> Met
             package.name, package.version, package.requires, package.requires_python, license=package.license
         )
     content = wheel.read_info("METADATA")
-    reader.correct(wheel.arrival.link, content)
+    reader.correct(wheel.download.link, content)
     return parse_metadata(content)
 
 

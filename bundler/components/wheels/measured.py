@@ -33,7 +33,7 @@ def measured_adjustments(
 
 
 def _is_met(adjustment: Adjustment, versions: Mapping[str, Version]) -> bool:
-    want = adjustment.want
-    if want.name not in versions:
+    requirement = adjustment.parsed
+    if requirement.name not in versions:
         return not adjustment.add
-    return want.allows(versions[want.name])
+    return requirement.allows(versions[requirement.name])

@@ -9,7 +9,7 @@ from packaging.version import Version
 
 from bundler.catalog import torch
 from bundler.catalog.packages import packages
-from bundler.components.planned import Part, PlannedEnvironment, SettledRequest
+from bundler.components.planned import PackagePart, PlannedEnvironment, SettledRequest
 from bundler.components.wheels import remarks
 from bundler.components.wheels.adjustments import holding_torch
 from bundler.components.wheels.lines import require_usable_lines
@@ -54,7 +54,7 @@ def plan_wheels(
         request, solved = _with_measured_changes(request, solved, settled, services)
     facts, solution, source = solved.facts, solved.solution, solved.source
 
-    if settled.inputs.locked and not (planned.wants or request.adjustments or settled.request.build_tools):
+    if settled.inputs.locked and not (planned.requirements or request.adjustments or settled.request.build_tools):
         _require_only_locked(facts, solution, backend)
 
     needs = Needs()
@@ -92,7 +92,7 @@ def _with_measured_changes(
         except NoSolutionError:
             for change in changes:
                 words = f"could not take {change.requirement} with the rest of the request, although {change.reason}"
-                services.notes.warn(change.want.name, words)
+                services.notes.warn(change.parsed.name, words)
             return request, solved
         request = adjusted
 
@@ -104,7 +104,9 @@ def _solve_without_torch(request: WheelRequest, settled: SettledRequest) -> _Sol
     if isinstance(outcome, Proof):
         raise refusal(facts, outcome, cures=() if settled.is_trial else CURES)
     if "torch" in outcome:
-        askers = (name for name, choice in outcome.items() if any(want.name == "torch" for want in choice.needs))
+        askers = (
+            name for name, choice in outcome.items() if any(requirement.name == "torch" for requirement in choice.needs)
+        )
         raise UsageError(
             f"{next(askers, 'the request')} needs torch, and the backend is none",
             hint="name the backend that the target needs, like `bundle fetch cpu ...` or `bundle fetch cu126 ...`",
@@ -129,7 +131,7 @@ class _TorchSearch:
             settled.sources,
             self._backend,
             self._target,
-            request.users_wants,
+            request.users_requirements,
             forced=settled.request.source,
             force=settled.request.force,
             base=request.base.environment if request.base else None,
@@ -186,16 +188,20 @@ class _TorchSearch:
 
 def _pins_a_label(facts: Facts, proof: Proof) -> bool:
     family = filter(packages().in_family, sorted(proof.names))
-    return any("+" in (want.pin or "") for name in family for want in cures.wants_on(name, facts, proof))
+    return any(
+        "+" in (requirement.pin or "") for name in family for requirement in cures.requirements_on(name, facts, proof)
+    )
 
 
 def _require_only_locked(facts: Facts, solution: Solution, backend: str) -> None:
     """Poetry and pipenv leave out what a package needs only on other machines than the one that locked it."""
-    locked = {want.name for want in facts.roots}
+    locked = {requirement.name for requirement in facts.roots}
     lacking = sorted(solution.keys() - locked)
     if not lacking:
         return
-    askers = [name for name in sorted(locked) if any(want.name in lacking for want in solution[name].needs)]
+    askers = [
+        name for name in sorted(locked) if any(requirement.name in lacking for requirement in solution[name].needs)
+    ]
     raise NoSolutionError(
         f"the lock lacks {text.plural(len(lacking), 'package')} that {text.listing(askers)} needs on "
         f"{facts.finder.target.describe()}",
@@ -204,11 +210,11 @@ def _require_only_locked(facts: Facts, solution: Solution, backend: str) -> None
 
 
 def _check_hashes(facts: Facts, solution: Solution, notes: Notes, *, required: bool) -> None:
-    unhashed = [name for name in solution if not any(want.hashes for want in facts.standing(name))]
+    unhashed = [name for name in solution if not any(requirement.hashes for requirement in facts.standing(name))]
     if unhashed and required:
         why = f"{text.listing(unhashed)} would be bundled with no --hash"
         raise NoSolutionError("--require-hashes is not met", why, hint="export the file again for this target")
-    if unhashed and any(want.hashes for want in facts.roots):
+    if unhashed and any(requirement.hashes for requirement in facts.roots):
         notes.warn("hashes", f"the requirements give no --hash for {text.listing(unhashed)}")
 
 
@@ -229,7 +235,7 @@ def torch_needs(notes: Notes, version: Version, backend: str, target: Target) ->
     return needs
 
 
-def wheel_needs(needs: Needs, parts: Sequence[Part], target: Target) -> Needs:
+def wheel_needs(needs: Needs, parts: Sequence[PackagePart], target: Target) -> Needs:
     """*needs*, with the oldest system that loads all of these wheels."""
     stated = needs.macos if target.os == "macos" else needs.glibc
     floors = [stated, tags.system_floor(link.filename for _, link in parts)]
@@ -237,12 +243,12 @@ def wheel_needs(needs: Needs, parts: Sequence[Part], target: Target) -> Needs:
     return replace(needs, macos=floor) if target.os == "macos" else replace(needs, glibc=floor)
 
 
-def _parts(facts: Facts, solution: Solution) -> list[Part]:
+def _parts(facts: Facts, solution: Solution) -> list[PackagePart]:
     parents: dict[str, set[str]] = {name: set() for name in solution}
     for name, choice in solution.items():
-        for want in choice.needs:
-            parents[want.name].add(name)
-    roots = {want.name for want in facts.roots}
+        for requirement in choice.needs:
+            parents[requirement.name].add(name)
+    roots = {requirement.name for requirement in facts.roots}
 
     parts = []
     for name, choice in solution.items():
@@ -254,9 +260,9 @@ def _parts(facts: Facts, solution: Solution) -> list[Part]:
             required_by=tuple(sorted(parents[name])),
             requested=name in roots,
             extras=tuple(sorted(choice.extras)),
-            requires=tuple(sorted({str(replace(want, url=None)) for want in choice.needs})),
+            requires=tuple(sorted({str(replace(requirement, url=None)) for requirement in choice.needs})),
             requires_python=metadata.requires_python,
             license=metadata.license,
         )
-        parts.append(Part(package, facts.finder.wheel(choice.candidate)))
+        parts.append(PackagePart(package, facts.finder.wheel(choice.candidate)))
     return parts

@@ -15,8 +15,8 @@ from bundler.components.planned import PlannedEnvironment, SettledRequest
 from bundler.components.wheels import build_tools
 from bundler.components.wheels.adjustments import Adjustment, scope_of
 from bundler.components.wheels.build import Builder
+from bundler.request.requirement import Requirement
 from bundler.request.services import Services
-from bundler.request.want import Want
 from bundler.solver.candidates import Candidate
 from bundler.solver.facts import Facts
 from bundler.solver.finder import Finder
@@ -47,20 +47,22 @@ class WheelRequest:
         # A lock, or a file with every hash, says all that there is to be in the bundle.
         self.is_closed = inputs.locked or inputs.require_hashes
 
-        asked = [*inputs.wants, *planned.wants]
+        asked = [*inputs.requirements, *planned.requirements]
         self._with_torch = with_torch and planned.backend != "none" and not inputs.locked
         self.with_companions = self._with_torch and not (asked or self.base or inputs.problems)
-        tools = build_tools.wants(inputs.projects, inputs.build_constraints) if settled.request.build_tools else []
-        self.build_tools = [want for want in tools if want.applies(target)]
-        self._wants = [want for want in [*asked, *tools] if want.applies(target)]
-        named = {want.name for want in self._wants}
+        tools = (
+            build_tools.requirements(inputs.projects, inputs.build_constraints) if settled.request.build_tools else []
+        )
+        self.build_tools = [requirement for requirement in tools if requirement.applies(target)]
+        self._requirements = [requirement for requirement in [*asked, *tools] if requirement.applies(target)]
+        named = {requirement.name for requirement in self._requirements}
         # A new lock takes the old one's place, so what it has dropped goes.
         for package, _ in self.base.having("wheel") if self.base and not inputs.locked else ():
             if package.requested and package.name not in named:
-                self._wants.append(Want(package.name, extras=frozenset(package.extras)))
-        self._constraints = [want for want in inputs.constraints if want.applies(target)]
+                self._requirements.append(Requirement(package.name, extras=frozenset(package.extras)))
+        self._constraints = [requirement for requirement in inputs.constraints if requirement.applies(target)]
         # pip checks hashes for all of a file's lines as soon as one has any.
-        has_hashes = any(want.hashes for want in self._wants)
+        has_hashes = any(requirement.hashes for requirement in self._requirements)
         self.adds_pip = self._with_torch and not (self.is_closed or has_hashes or "pip" in named)
 
     def adjusted(self, more: Sequence[Adjustment]) -> WheelRequest:
@@ -69,50 +71,59 @@ class WheelRequest:
         return request
 
     @property
-    def users_wants(self) -> list[Want]:
+    def users_requirements(self) -> list[Requirement]:
         """The requirements and constraints, as the overrides leave them."""
         overrides = self._settled.inputs.overrides
-        overridden = {want.name for want in overrides}
+        overridden = {requirement.name for requirement in overrides}
         return [
-            *(want for want in self._wants if want.name not in overridden),
+            *(requirement for requirement in self._requirements if requirement.name not in overridden),
             *self._constraints,
-            *(want for want in overrides if want.applies(self._target)),
+            *(requirement for requirement in overrides if requirement.applies(self._target)),
         ]
 
     def facts(self, source: TorchSource | None) -> Facts:
         settled = self._settled
         finder = self._finder(source)
-        wants = [want if want.name else replace(want, name=finder.direct(want).name) for want in self._wants]
-        wants += [adjustment.want for adjustment in self.adjustments if adjustment.add]
+        requirements = [
+            requirement if requirement.name else replace(requirement, name=finder.direct(requirement).name)
+            for requirement in self._requirements
+        ]
+        requirements += [adjustment.parsed for adjustment in self.adjustments if adjustment.add]
         constraints = self._constraints
         if settled.request.source == "pypi":
-            wants = [_unlabelled(want, self.backend) for want in wants]
-            constraints = [_unlabelled(want, self.backend) for want in constraints]
+            requirements = [_unlabelled(requirement, self.backend) for requirement in requirements]
+            constraints = [_unlabelled(requirement, self.backend) for requirement in constraints]
 
-        optional = [Want(name) for name in torch.COMPANIONS] if self.with_companions else []
+        optional = [Requirement(name) for name in torch.COMPANIONS] if self.with_companions else []
         if self._with_torch:
-            wants += [Want("torch"), Want("numpy")]
+            requirements += [Requirement("torch"), Requirement("numpy")]
         if self.adds_pip:
-            optional.append(Want("pip"))
+            optional.append(Requirement("pip"))
         problem = Problem(
-            roots=_in_order([*wants, *optional], settled.sources.channel),
+            roots=_in_order([*requirements, *optional], settled.sources.channel),
             constraints=constraints,
             overrides=settled.inputs.overrides,
             caps=[adjustment.cap for adjustment in self.adjustments if not adjustment.add],
             optional=optional,
             kept=self._kept(source),
-            locked={want.name for want in settled.inputs.wants if settled.inputs.locked and want.applies(self._target)},
+            locked={
+                requirement.name
+                for requirement in settled.inputs.requirements
+                if settled.inputs.locked and requirement.applies(self._target)
+            },
             prereleases=settled.request.pre or settled.inputs.pre,
         )
         return Facts(finder, problem)
 
     def _finder(self, source: TorchSource | None) -> Finder:
-        sources, wants = self._settled.sources, self.users_wants
-        rules = TorchRules(source, self._target, sources.channel, wants, carry_undeclared=not self.is_closed)
+        sources, requirements = self._settled.sources, self.users_requirements
+        rules = TorchRules(source, self._target, sources.channel, requirements, carry_undeclared=not self.is_closed)
         build = None
         if self._settled.request.build_sdists:
             build = Builder(self._services, sources, self._settled.inputs.build_constraints)
-        return Finder(self._services, sources, self._target, rules, build=build, wants=[*self._wants, *wants])
+        return Finder(
+            self._services, sources, self._target, rules, build=build, requirements=[*self._requirements, *requirements]
+        )
 
     def _kept(self, source: TorchSource | None) -> dict[str, Candidate]:
         """The base bundle's wheels that can stay."""
@@ -131,16 +142,16 @@ class WheelRequest:
         return kept
 
 
-def _unlabelled(want: Want, backend: str) -> Want:
+def _unlabelled(requirement: Requirement, backend: str) -> Requirement:
     """PyPI's wheel of a build carries no label."""
-    version, _, label = (want.pin or "").partition("+")
-    if label == backend and packages().in_family(want.name):
-        return replace(want, specifier=SpecifierSet(f"=={version}"))
-    return want
+    version, _, label = (requirement.pin or "").partition("+")
+    if label == backend and packages().in_family(requirement.name):
+        return replace(requirement, specifier=SpecifierSet(f"=={version}"))
+    return requirement
 
 
-def _in_order(roots: Sequence[Want], channel: str) -> list[Want]:
+def _in_order(roots: Sequence[Requirement], channel: str) -> list[Requirement]:
     """The user's packages choose the torch, and it chooses its companions. A nightly follows its companions' date."""
     family = ["torch", *torch.COMPANIONS] if channel == "release" else [*torch.COMPANIONS, "torch"]
     places = {name: place for place, name in enumerate([*family, "numpy"], 1)}
-    return sorted(roots, key=lambda want: places.get(want.name, 0))
+    return sorted(roots, key=lambda requirement: places.get(requirement.name, 0))

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from bundler.archive import wheel
 from bundler.catalog import torch
-from bundler.components.arrival import Arrival, measure_zip
-from bundler.components.planned import Part, PlannedEnvironment
+from bundler.components.downloaded import DownloadedFile, measure_zip
+from bundler.components.planned import PackagePart, PlannedEnvironment
 from bundler.components.provider import Instructions, Launcher, LeadingProvider, release_title
 from bundler.components.wheels import locks
 from bundler.components.wheels.confirm import confirm_wheels
@@ -38,7 +38,7 @@ class WheelsProvider(LeadingProvider):
 
     def wanted_builds(self, target: Target) -> Sequence[torch.Build]:
         inputs = self._settled.inputs
-        return torch_source.wanted_builds([*inputs.wants, *inputs.constraints], target)
+        return torch_source.wanted_builds([*inputs.requirements, *inputs.constraints], target)
 
     def title(self, environment: Environment) -> list[str]:
         wheels = environment.having("wheel")
@@ -53,18 +53,18 @@ class WheelsProvider(LeadingProvider):
     def plan_from_lock(self, lock: Path, target: Target, backends: Sequence[str]) -> PlannedEnvironment:
         return plan_from_pylock(lock, target, backends, self._settled, self._services)
 
-    def folder_for(self, part: Part, target: Target) -> str:
+    def folder_for(self, part: PackagePart, target: Target) -> str:
         return "wheels"
 
-    def measure(self, package: Package, arrival: Arrival, target: Target) -> File:
-        file = measure_zip(arrival, target, with_links=False)
-        wheel.check_layout(file.name, (member.name for member in arrival.zip_members()))
+    def measure(self, package: Package, download: DownloadedFile, target: Target) -> File:
+        file = measure_zip(download, target, with_links=False)
+        wheel.check_layout(file.name, (member.name for member in download.zip_members()))
         return file
 
-    def confirm(self, environment: Environment, arrivals: Mapping[Package, Arrival]) -> Environment:
+    def confirm(self, environment: Environment, downloads: Mapping[Package, DownloadedFile]) -> Environment:
         inputs = self._settled.inputs
         is_locked, overrides = bool(self._settled.request.locked) or inputs.locked, inputs.overrides
-        return confirm_wheels(environment, arrivals, self._services, is_locked=is_locked, overrides=overrides)
+        return confirm_wheels(environment, downloads, self._services, is_locked=is_locked, overrides=overrides)
 
     def generated_files(self, manifest: Manifest) -> dict[str, bytes]:
         files = {}

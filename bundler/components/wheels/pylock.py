@@ -12,7 +12,7 @@ from packaging.version import Version
 
 from bundler.catalog import backends
 from bundler.catalog.packages import packages
-from bundler.components.planned import Part, PlannedEnvironment, SettledRequest
+from bundler.components.planned import PackagePart, PlannedEnvironment, SettledRequest
 from bundler.components.wheels import plan as wheels
 from bundler.components.wheels.build import Builder
 from bundler.errors import NoSolutionError, UsageError
@@ -21,7 +21,7 @@ from bundler.net import urls
 from bundler.net.link import Link
 from bundler.request.readers.lock import backend_of_release, file_url
 from bundler.request.readers.pylock import Artifact, PylockFile
-from bundler.request.readers.requirement import git_url
+from bundler.request.readers.requirement_line import git_url
 from bundler.request.readers.table import load_toml
 from bundler.request.reading import start_reading
 from bundler.request.services import Services
@@ -43,7 +43,7 @@ def plan_from_pylock(
     for remark in reading.inputs.remarks:
         services.notes.tell("requirements", remark)
 
-    parts: dict[str, Part] = {}
+    parts: dict[str, PackagePart] = {}
     for entry, artifact in lock.select(target):
         link = _link_to(artifact, path.parent, services)
         if not link.filename.endswith(".whl"):
@@ -51,7 +51,7 @@ def plan_from_pylock(
         version = parse_wheel_filename(link.filename)[1]
         if not (link.url or link.path or services.client.cache.find(link.sha256)):
             link = replace(link, url=_url_on_index(link, target, settled.sources, services))
-        parts[entry.name] = Part(Package(entry.name, str(version), "", requested=True), link)
+        parts[entry.name] = PackagePart(Package(entry.name, str(version), "", requested=True), link)
 
     versions = {name: Version(part.package.version) for name, part in parts.items()}
     backend = _backend(versions["torch"], parts["torch"].link, target, services) if "torch" in parts else "none"

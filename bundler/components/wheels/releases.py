@@ -7,8 +7,8 @@ from packaging.version import Version
 from bundler.components.planned import PlannedEnvironment, SettledRequest
 from bundler.components.wheels.problem import WheelRequest
 from bundler.format.manifest import Environment
+from bundler.request.requirement import Requirement
 from bundler.request.services import Services
-from bundler.request.want import Want
 from bundler.solver.candidates import Candidate, Rejection
 from bundler.solver.facts import Facts
 from bundler.torch_rules.torch_source import IndexSource, TorchSource
@@ -21,7 +21,7 @@ def releases_of(name: str, environment: Environment, settled: SettledRequest, se
 
 def requirements_of(
     name: str, version: Version, environment: Environment, settled: SettledRequest, services: Services
-) -> list[Want] | None:
+) -> list[Requirement] | None:
     """What a release needs on the target, with no extra. ``None`` if it is not one that could be installed there."""
     facts = _facts(environment, settled, services)
     candidate = next((candidate for candidate in _wheels(name, facts) if candidate.version == version), None)

@@ -33,7 +33,7 @@ def _on_torch(request: WheelRequest, facts: Facts, solution: Solution, source: T
             origin += f", whose wheel for {target.platform} is the {backend} build"
         yield Note("torch", f"torch {chosen.version} comes from {origin}")
 
-        wanted = torch_source.wanted_builds(request.users_wants, target)
+        wanted = torch_source.wanted_builds(request.users_requirements, target)
         newest = next((Version(build.version) for build in wanted if build.backend == backend), None)
         if newest and newest > Version(chosen.version.public) and not facts.finder.cutoff:
             reason = source.misfit(newest) or _why_not_torch(newest, facts, solution)
@@ -55,11 +55,11 @@ def _on_torch(request: WheelRequest, facts: Facts, solution: Solution, source: T
 
 def _why_not_torch(newest: Version, facts: Facts, solution: Solution) -> str:
     for name, choice in solution.items():
-        for want in choice.needs:
-            if want.name == "torch" and not want.allows(newest) and name not in torch.COMPANIONS:
-                return f"{choice.candidate} needs {want}"
+        for requirement in choice.needs:
+            if requirement.name == "torch" and not requirement.allows(newest) and name not in torch.COMPANIONS:
+                return f"{choice.candidate} needs {requirement}"
     for cap in facts.caps("torch"):
-        if not cap.want.allows(newest):
+        if not cap.requirement.allows(newest):
             return cap.reason
     return "the source has no such wheel, or none that agrees with the other requirements"
 
@@ -82,7 +82,7 @@ def _on_choices(request: WheelRequest, facts: Facts, solution: Solution) -> Iter
                 yield Note(imported, text, warning=True)
     for adjustment in request.adjustments:
         if adjustment.add:
-            name = adjustment.want.name
+            name = adjustment.parsed.name
             yield Note(name, f"carried {name}: {adjustment.reason}")
     if request.adds_pip and "pip" in solution and not solution["pip"].candidate.kept:
         yield Note("pip", "carried pip, so that `pip` on the target means this environment")

@@ -7,18 +7,18 @@ from typing import Protocol
 
 from bundler.components.planned import SettledRequest
 from bundler.events import Note
-from bundler.fetch.cargo import Cargo
 from bundler.fetch.checks.coexistence import check_wheels_coexist
 from bundler.fetch.checks.hashes import check_published_hashes
 from bundler.fetch.checks.measurements import MeasurementsCheck
 from bundler.fetch.checks.system_libraries import SystemLibrariesCheck
 from bundler.fetch.checks.torch_symbols import TorchSymbolsCheck
+from bundler.fetch.files import BundleFiles
 from bundler.format.manifest import Manifest
 from bundler.request.services import Services
 
 
 class Check(Protocol):
-    def __call__(self, manifest: Manifest, cargo: Cargo) -> Iterable[Note]:
+    def __call__(self, manifest: Manifest, files: BundleFiles) -> Iterable[Note]:
         """Give notes on the environments of *manifest*, or raise to refuse the bundle.
 
         A ``FailedCheckError`` has fetch look for other releases, with which the check is called again.

@@ -8,16 +8,16 @@ from collections.abc import Iterator, Mapping
 from bundler.components.wheels.contents import Wheel, wheels_of
 from bundler.errors import NoSolutionError
 from bundler.events import Note
-from bundler.fetch.cargo import Cargo
 from bundler.fetch.checks.modules import is_accidental, module_at, site_path
+from bundler.fetch.files import BundleFiles
 from bundler.format.manifest import Manifest
 from bundler.python_env.wheel_rules import require_installable
 from bundler.system import text
 
 
-def check_wheels_coexist(manifest: Manifest, cargo: Cargo) -> Iterator[Note]:
+def check_wheels_coexist(manifest: Manifest, files: BundleFiles) -> Iterator[Note]:
     for environment in manifest.environments:
-        wheels = wheels_of(environment, cargo.arrivals)
+        wheels = wheels_of(environment, files.downloads)
         for wheel in wheels.values():
             names = [member.name for member in wheel.members]
             wheel_file = text.decode(wheel.read_info("WHEEL"))

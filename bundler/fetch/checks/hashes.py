@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from bundler.events import Note
-from bundler.fetch.cargo import Cargo
+from bundler.fetch.files import BundleFiles
 from bundler.format.manifest import Manifest
 from bundler.system import text
 
 _MOST_NAMED = 3
 
 
-def check_published_hashes(manifest: Manifest, cargo: Cargo) -> Iterator[Note]:
+def check_published_hashes(manifest: Manifest, files: BundleFiles) -> Iterator[Note]:
     names = [file.name for file in manifest.files if file.hash_origin == "first-download"]
     if names:
         which = text.listing(names) if len(names) <= _MOST_NAMED else text.plural(len(names), "file")

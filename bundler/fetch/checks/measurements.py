@@ -12,7 +12,7 @@ from bundler.catalog import measured, torch
 from bundler.catalog.measured import Measurement
 from bundler.errors import NoSolutionError
 from bundler.events import SUGGESTION, Note
-from bundler.fetch.cargo import Cargo
+from bundler.fetch.files import BundleFiles
 from bundler.format.manifest import Environment, Manifest, Package
 from bundler.system import text
 
@@ -27,7 +27,7 @@ class MeasurementsCheck:
 
     force: bool
 
-    def __call__(self, manifest: Manifest, cargo: Cargo) -> Iterator[Note]:
+    def __call__(self, manifest: Manifest, files: BundleFiles) -> Iterator[Note]:
         for environment in manifest.environments:
             wheels = {wheel.name: wheel for wheel in environment.having("wheel")}
             if "torch" not in wheels:
@@ -38,7 +38,7 @@ class MeasurementsCheck:
             for name in sorted(rows.keys() & wheels.keys()):
                 yield from self._on_measured(wheels[name], rows[name], torch_version)
             unmeasured = [wheel for wheel in _built_on_torch(environment) if wheel.requested and wheel.name not in rows]
-            yield from _on_unmeasured(unmeasured, torch_version, cargo)
+            yield from _on_unmeasured(unmeasured, torch_version, files)
 
     def _on_measured(self, package: Package, measurement: Measurement, torch_version: str) -> Iterator[Note]:
         if measurement.outcome not in (measured.FAILS, measured.UNSETTLED):
@@ -75,10 +75,10 @@ def _built_on_torch(environment: Environment) -> list[Package]:
     return [wheels[name] for name in sorted(dependents - {"torch", *torch.COMPANIONS})]
 
 
-def _on_unmeasured(packages: list[Package], torch_version: str, cargo: Cargo) -> Iterator[Note]:
+def _on_unmeasured(packages: list[Package], torch_version: str, files: BundleFiles) -> Iterator[Note]:
     released = torch.release_date(Version(torch_version))
     younger = [
-        package for package in packages if released and _uploaded_after(package, released + _MUCH_YOUNGER, cargo)
+        package for package in packages if released and _uploaded_after(package, released + _MUCH_YOUNGER, files)
     ]
     if younger:
         names = [f"{package.name} {package.version}" for package in younger]
@@ -91,6 +91,6 @@ def _on_unmeasured(packages: list[Package], torch_version: str, cargo: Cargo) ->
         yield Note("rehearsal", words, topic=SUGGESTION)
 
 
-def _uploaded_after(package: Package, day: date, cargo: Cargo) -> bool:
-    arrival = cargo.arrivals.get(package.file)
-    return bool(arrival and arrival.link.uploaded and arrival.link.uploaded[:10] > day.isoformat())
+def _uploaded_after(package: Package, day: date, files: BundleFiles) -> bool:
+    download = files.downloads.get(package.file)
+    return bool(download and download.link.uploaded and download.link.uploaded[:10] > day.isoformat())

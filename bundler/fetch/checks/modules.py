@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 from packaging.utils import canonicalize_name
 
-from bundler.fetch.cargo import Cargo
+from bundler.fetch.files import BundleFiles
 from bundler.format.manifest import Environment
 
 _MODULE_FILE = re.compile(r"(?P<module>(\w+/)*?\w+?)(/__init__)?(\.[\w-]+)?\.(py|so|pyd)", re.ASCII)
@@ -55,10 +55,10 @@ class Ownership:
         self._by_module = {module: name for name, modules in self.modules.items() for module in modules}
 
     @classmethod
-    def of(cls, environment: Environment, cargo: Cargo) -> Ownership:
+    def of(cls, environment: Environment, files: BundleFiles) -> Ownership:
         wheels = environment.having("wheel")
         return cls(
-            {wheel.name: [site_path(member.name) for member in cargo.of(wheel).zip_members()] for wheel in wheels}
+            {wheel.name: [site_path(member.name) for member in files.of(wheel).zip_members()] for wheel in wheels}
         )
 
     def of_file(self, path: str) -> str | None:

@@ -12,8 +12,8 @@ import msgspec
 
 from bundler.archive.members import refusing
 from bundler.catalog import torch
-from bundler.fetch.cargo import Cargo
-from bundler.fetch.checks.shared_objects import SharedObject, read_shared_object
+from bundler.components.shared_objects import SharedObject, read_shared_object
+from bundler.fetch.files import BundleFiles
 from bundler.format.manifest import Environment, Package
 from bundler.net.cache import Cache
 from bundler.system import threads
@@ -23,9 +23,9 @@ _LIBRARY = re.compile(r"\.so(\.[0-9][^/]*)?$")
 
 
 class NativeCode:
-    def __init__(self, environment: Environment, cargo: Cargo, cache: Cache) -> None:
+    def __init__(self, environment: Environment, files: BundleFiles, cache: Cache) -> None:
         self.environment = environment
-        self._cargo = cargo
+        self._files = files
         self._cache = cache
 
     def add_ons(self) -> list[Package]:
@@ -38,7 +38,7 @@ class NativeCode:
         return [
             package
             for package in self.environment.having("wheel")
-            if package.file in self._cargo.arrivals
+            if package.file in self._files.downloads
             and not self._is_released_with_torch(package)
             and self.library_paths(package)
         ]
@@ -50,10 +50,10 @@ class NativeCode:
 
     def library_paths(self, package: Package) -> list[str]:
         def list_paths() -> list[str]:
-            members = self._cargo.of(package).zip_members()
+            members = self._files.of(package).zip_members()
             return [member.name for member in members if _LIBRARY.search(member.name)]
 
-        if package.file in self._cargo.arrivals:
+        if package.file in self._files.downloads:
             return list_paths()
         return self._remembered("libraries", package, list[str], list_paths)
 
@@ -62,13 +62,13 @@ class NativeCode:
         wanted = self.library_paths(package) if paths is None else paths
 
         def read_all() -> list[SharedObject]:
-            arrival = self._cargo.of(package)
+            download = self._files.of(package)
 
             def read(path: str) -> SharedObject | None:
                 with archive.open(members[path]) as stream:
                     return read_shared_object(path, stream)
 
-            with refusing(arrival.file.name), zipfile.ZipFile(arrival.verified.path) as archive:
+            with refusing(download.file.name), zipfile.ZipFile(download.verified.path) as archive:
                 members = {member.filename.removeprefix("./"): member for member in archive.infolist()}
                 return list(filter(None, threads.run_all(read, wanted, threads.cores())))
 
@@ -76,7 +76,7 @@ class NativeCode:
         return [library for library in libraries if library.cpu == self.environment.target.cpu]
 
     def _remembered(self, question: str, package: Package, shape: type[T], learn: Callable[[], T]) -> T:
-        key = f"{question} in {self._cargo.sha256_of(package)}"
+        key = f"{question} in {self._files.sha256_of(package)}"
         if stored := self._cache.recall(key):
             return msgspec.json.decode(stored, type=shape)
         answer = learn()

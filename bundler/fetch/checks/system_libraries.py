@@ -8,10 +8,10 @@ from functools import cached_property
 
 from bundler.catalog.libraries import libraries as catalog
 from bundler.components.programs.on_this_host import libraries_in
+from bundler.components.shared_objects import SharedObject
 from bundler.events import TARGET, Note
-from bundler.fetch.cargo import Cargo
 from bundler.fetch.checks.native_code import NativeCode, alternatives, with_linked
-from bundler.fetch.checks.shared_objects import SharedObject
+from bundler.fetch.files import BundleFiles
 from bundler.format.manifest import Manifest, Package
 from bundler.format.programs import PROGRAM
 from bundler.net.cache import Cache
@@ -24,10 +24,10 @@ _MOST_NAMED = 6
 class SystemLibrariesCheck:
     cache: Cache
 
-    def __call__(self, manifest: Manifest, cargo: Cargo) -> Iterator[Note]:
+    def __call__(self, manifest: Manifest, files: BundleFiles) -> Iterator[Note]:
         for environment in manifest.environments:
-            code = NativeCode(environment, cargo, self.cache)
-            supply = _Supply(code, cargo)
+            code = NativeCode(environment, files, self.cache)
+            supply = _Supply(code, files)
             for package in code.add_ons():
                 yield from _notes_on(package, code.libraries(package), supply)
 
@@ -35,9 +35,9 @@ class SystemLibrariesCheck:
 class _Supply:
     """The libraries that will be there on the target."""
 
-    def __init__(self, code: NativeCode, cargo: Cargo) -> None:
+    def __init__(self, code: NativeCode, files: BundleFiles) -> None:
         self._code = code
-        self._cargo = cargo
+        self._files = files
 
     def lacks(self, library: SharedObject, siblings: Sequence[SharedObject]) -> set[str]:
         needed = {name for part in with_linked(library, siblings) for name in part.needed}
@@ -51,7 +51,7 @@ class _Supply:
         paths = [path for package in environment.having("wheel") for path in self._code.library_paths(package)]
         names = {path.rpartition("/")[2] for path in paths}
         for program in environment.having(PROGRAM):
-            names |= libraries_in(self._cargo.of(program))
+            names |= libraries_in(self._files.of(program))
         return names
 
 

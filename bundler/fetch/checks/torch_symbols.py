@@ -6,11 +6,11 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
+from bundler.components.shared_objects import SharedObject
 from bundler.events import Note
-from bundler.fetch.cargo import Cargo
 from bundler.fetch.checks.failure import FailedCheckError, Failure
 from bundler.fetch.checks.native_code import NativeCode, alternatives, with_linked
-from bundler.fetch.checks.shared_objects import SharedObject
+from bundler.fetch.files import BundleFiles
 from bundler.format.manifest import Environment, Manifest, Package
 from bundler.net.cache import Cache
 
@@ -35,12 +35,12 @@ class TorchSymbolsCheck:
     cache: Cache
     force: bool
 
-    def __call__(self, manifest: Manifest, cargo: Cargo) -> Iterator[Note]:
+    def __call__(self, manifest: Manifest, files: BundleFiles) -> Iterator[Note]:
         for environment in manifest.environments:
             torch = next((package for package in environment.having("wheel") if package.name == "torch"), None)
             if not torch:
                 continue
-            code = NativeCode(environment, cargo, self.cache)
+            code = NativeCode(environment, files, self.cache)
             for add_on in code.add_ons():
                 failure = _failure_of(add_on, torch, code)
                 if failure and not self.force:

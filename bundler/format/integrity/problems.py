@@ -11,7 +11,7 @@ _HARMLESS = ("renamed", "litter", "left-over")
 
 
 @dataclass(frozen=True)
-class Problem:
+class FileProblem:
     path: str
     kind: str  # missing, short, altered, unreadable, swapped, stale; or, doing no harm, renamed, litter, left-over
     detail: str = ""
@@ -27,12 +27,12 @@ class Problem:
 class DamageError(IntegrityError):
     """Some files are not as they were written."""
 
-    def __init__(self, what: str, problems: Iterable[Problem], hint: str) -> None:
+    def __init__(self, what: str, problems: Iterable[FileProblem], hint: str) -> None:
         self.problems = tuple(problems)
         super().__init__(what, *map(str, self.problems), hint=hint)
 
 
-def size_problem(path: str, actual: int, expected: int | None) -> Problem | None:
+def size_problem(path: str, actual: int, expected: int | None) -> FileProblem | None:
     if expected is None or actual == expected:
         return None
-    return Problem(path, "short" if actual < expected else "altered", f"{actual} of {expected} bytes")
+    return FileProblem(path, "short" if actual < expected else "altered", f"{actual} of {expected} bytes")

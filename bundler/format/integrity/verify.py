@@ -9,7 +9,7 @@ from bundler.errors import IntegrityError
 from bundler.events import SILENT, Advance, Listener, ignore_progress
 from bundler.format.bundle import Bundle
 from bundler.format.integrity import resend, signature
-from bundler.format.integrity.problems import DamageError, Problem, size_problem
+from bundler.format.integrity.problems import DamageError, FileProblem, size_problem
 from bundler.format.manifest import MANIFEST, SUMS, PlannedFile
 from bundler.format.pack.companions import RUNNABLE
 from bundler.format.pack.files import PackFiles
@@ -19,8 +19,8 @@ from bundler.system import disk, text, threads
 
 
 @dataclass(frozen=True)
-class Verdict:
-    problems: tuple[Problem, ...]
+class VerifyResult:
+    problems: tuple[FileProblem, ...]
     files: int
     size: int
     signer: str | None = None
@@ -53,32 +53,32 @@ def expected_files(bundle: Bundle) -> list[PlannedFile]:
     return small + manifest.carried
 
 
-def presence_problem(bundle: Bundle, file: PlannedFile) -> Problem | None:
+def presence_problem(bundle: Bundle, file: PlannedFile) -> FileProblem | None:
     """What can be told about a file without reading it."""
     place = bundle.locate(file.path, file.size, file.sha256)
     if not place:
-        return Problem(file.path, "missing")
+        return FileProblem(file.path, "missing")
     medium, name = place
     if medium is bundle.medium and name != file.path:
-        return Problem(file.path, "renamed", f"found as {name}")
+        return FileProblem(file.path, "renamed", f"found as {name}")
     return size_problem(file.path, medium.size(name) or 0, file.size)
 
 
-def damage(bundle: Bundle, problems: list[Problem]) -> DamageError:
+def damage(bundle: Bundle, problems: list[FileProblem]) -> DamageError:
     code = resend.encode(bundle.manifest, (problem.path for problem in problems if problem.harmful))
     return DamageError("the bundle is not whole", problems, resend.hint(code))
 
 
-def _problem_of(bundle: Bundle, file: PlannedFile, advance: Advance) -> Problem | None:
+def _problem_of(bundle: Bundle, file: PlannedFile, advance: Advance) -> FileProblem | None:
     try:
         if problem := presence_problem(bundle, file):
             return problem
         with bundle.open(file) as source:
             actual_sha256, _ = disk.digest(source, advance=advance)
     except IntegrityError as error:
-        return Problem(file.path, "altered", " ".join(error.why))
+        return FileProblem(file.path, "altered", " ".join(error.why))
     if file.sha256 and actual_sha256 != file.sha256:
-        return Problem(file.path, "altered", "its SHA-256 differs")
+        return FileProblem(file.path, "altered", "its SHA-256 differs")
     return None
 
 
@@ -91,49 +91,49 @@ def require_files(bundle: Bundle, files: Sequence[PlannedFile]) -> None:
         raise damage(bundle, problems)
 
 
-def _installer_problems(bundle: Bundle, files: PackFiles) -> list[Problem]:
+def _installer_problems(bundle: Bundle, files: PackFiles) -> list[FileProblem]:
     """The outer list may be unsigned, or forged. The signed one inside knows the installer too."""
     problems = []
     for name in RUNNABLE:  # a launcher has the hashes of all else that it runs
         path = files.find(f"{stem_of(files.name)}.{name}") or files.find(name)
         if bundle.trust and path and name in bundle.sums and disk.sha256_of(path) != bundle.sums[name]:
-            problems.append(Problem(path.name, "altered", "it is not the installer that was signed"))
+            problems.append(FileProblem(path.name, "altered", "it is not the installer that was signed"))
     return problems
 
 
-def _list_problems(bundle: Bundle, files: list[PlannedFile]) -> list[Problem]:
+def _list_problems(bundle: Bundle, files: list[PlannedFile]) -> list[FileProblem]:
     if not bundle.sums_bytes:
-        return [Problem(SUMS, "missing")]
+        return [FileProblem(SUMS, "missing")]
     if bundle.sums_fault:
-        return [Problem(SUMS, "altered", bundle.sums_fault.why[0])]
+        return [FileProblem(SUMS, "altered", bundle.sums_fault.why[0])]
     if bundle.sums.get(MANIFEST, bundle.manifest_sha256) != bundle.manifest_sha256:
         return []  # the manifest is what changed, and is reported as such
     differing = [file.path for file in files if not file.sha256 or bundle.sums.get(file.path) != file.sha256]
-    return [Problem(SUMS, "altered", f"it disagrees with the manifest about {differing[0]}")] if differing else []
+    return [FileProblem(SUMS, "altered", f"it disagrees with the manifest about {differing[0]}")] if differing else []
 
 
-def _signature_problems(name: str, data: bytes | None, signed: bytes | None) -> list[Problem]:
+def _signature_problems(name: str, data: bytes | None, signed: bytes | None) -> list[FileProblem]:
     """Whoever made it, a signature that does not match would be refused later, by `--trust`."""
     if signed is not None and signature.is_mismatch(data or b"", signed):
-        return [Problem(name, "altered", f"it does not match {name}.sig")]
+        return [FileProblem(name, "altered", f"it does not match {name}.sig")]
     return []
 
 
-def _read_files(bundle: Bundle, files: Sequence[PlannedFile], workers: int, listener: Listener) -> list[Problem]:
+def _read_files(bundle: Bundle, files: Sequence[PlannedFile], workers: int, listener: Listener) -> list[FileProblem]:
     stop = threads.Stop()
     with listener.progress("Verifying", bundle.manifest.carried_size) as advance:
 
-        def read(file: PlannedFile) -> Problem | None:
+        def read(file: PlannedFile) -> FileProblem | None:
             with listener.working_on(file.path):
                 try:
                     return _problem_of(bundle, file, stop.guarding(advance))
                 except OSError as error:
-                    return Problem(file.path, "unreadable", str(error.strerror))
+                    return FileProblem(file.path, "unreadable", str(error.strerror))
 
         return [problem for problem in threads.run_all(read, files, workers, stop) if problem]
 
 
-def _file_problems(bundle: Bundle, files: Sequence[PlannedFile], listener: Listener) -> list[Problem]:
+def _file_problems(bundle: Bundle, files: Sequence[PlannedFile], listener: Listener) -> list[FileProblem]:
     pack = bundle.pack
     if not (pack and pack.files.listed):
         largest_first = sorted(files, key=lambda file: -(file.size or 0))
@@ -150,19 +150,19 @@ def _file_problems(bundle: Bundle, files: Sequence[PlannedFile], listener: Liste
     return problems
 
 
-def _verify_inside(bundle: Bundle, listener: Listener) -> Verdict:
+def _verify_inside(bundle: Bundle, listener: Listener) -> VerifyResult:
     manifest = bundle.manifest
     files = expected_files(bundle)
     problems = _file_problems(bundle, files, listener)
     problems += _list_problems(bundle, files) or _signature_problems(SUMS, bundle.sums_bytes, bundle.signature)
     problems.sort(key=lambda problem: problem.path)
     if manifest.id != manifest.identity() and all(problem.path != MANIFEST for problem in problems):
-        problems.append(Problem(MANIFEST, "altered", "it does not match its own id"))
+        problems.append(FileProblem(MANIFEST, "altered", "it does not match its own id"))
 
     lost = [problem.path for problem in problems if problem.harmful]
     renamings = {problem.detail for problem in problems if problem.kind == "renamed"}
-    problems += [Problem(name, "litter") for name in bundle.strays if f"found as {name}" not in renamings]
-    return Verdict(
+    problems += [FileProblem(name, "litter") for name in bundle.strays if f"found as {name}" not in renamings]
+    return VerifyResult(
         problems=tuple(problems),
         files=len(files),
         size=manifest.carried_size,
@@ -171,7 +171,7 @@ def _verify_inside(bundle: Bundle, listener: Listener) -> Verdict:
     )
 
 
-def _with_the_outside(inside: Verdict, bundle: Bundle, outside: PackFiles) -> Verdict:
+def _with_the_outside(inside: VerifyResult, bundle: Bundle, outside: PackFiles) -> VerifyResult:
     """Add what is wrong with a pack's own files. Where that explains all the rest, it is all that is reported."""
     volume_problems = outside.check() if outside.listed else []
     if outside.are_only_misnamed(volume_problems):
@@ -186,7 +186,7 @@ def _with_the_outside(inside: Verdict, bundle: Bundle, outside: PackFiles) -> Ve
     return replace(inside, problems=(*problems, *installer_problems))
 
 
-def verify(bundle: Bundle, listener: Listener = SILENT) -> Verdict:
+def verify(bundle: Bundle, listener: Listener = SILENT) -> VerifyResult:
     """Read everything once. Who signed it is checked when the bundle is opened with ``trust``."""
     verdict = _verify_inside(bundle, listener)
     return _with_the_outside(verdict, bundle, bundle.pack.files) if bundle.pack else verdict

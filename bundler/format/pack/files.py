@@ -8,7 +8,7 @@ from typing import Sequence
 from bundler.archive.members import ZIP_ERRORS
 from bundler.archive.names import is_litter
 from bundler.errors import IntegrityError, UsageError
-from bundler.format.integrity.problems import DamageError, Problem, size_problem
+from bundler.format.integrity.problems import DamageError, FileProblem, size_problem
 from bundler.format.integrity.sums import read_sums
 from bundler.format.pack.naming import LIST_SUFFIX, SIGNED_LIST_SUFFIX, is_pack_name, split_name, volume_names
 from bundler.format.pack.volumes import Volumes
@@ -25,7 +25,7 @@ class PackFiles:
     def __init__(self, path: Path, also: Sequence[Path] = ()) -> None:
         self._folders = [path.parent, *also]
         self._hashes: dict[Path, str] = {}
-        self.remarks: list[Problem] = []  # what was noticed on the way, for `verify` to report
+        self.remarks: list[FileProblem] = []  # what was noticed on the way, for `verify` to report
         self.name, names_a_volume = _pack_named_by(path)
         self.list_name = self.name + LIST_SUFFIX
         self.list_bytes = b""
@@ -38,7 +38,7 @@ class PackFiles:
             self.listed = {}
         elif self.names:
             left_over = [name for name in self._present_names() if name not in self.names]
-            self.remarks += [Problem(name, "left-over", "not part of this pack") for name in left_over]
+            self.remarks += [FileProblem(name, "left-over", "not part of this pack") for name in left_over]
         else:
             self.names = self._numbered_names()
         if not self.names:
@@ -67,7 +67,7 @@ class PackFiles:
         try:
             return read_sums(self.list_bytes, self.list_name)
         except IntegrityError as error:
-            self.remarks.append(Problem(self.list_name, "altered", error.why[0]))
+            self.remarks.append(FileProblem(self.list_name, "altered", error.why[0]))
             return {}
 
     def _files(self) -> list[Path]:
@@ -96,13 +96,13 @@ class PackFiles:
             if path.name in self.listed or is_litter(path.name):
                 continue
             if self._sha256_of(path) == self.listed[name]:
-                self.remarks.append(Problem(name, "renamed", f"found as {path.name}"))
+                self.remarks.append(FileProblem(name, "renamed", f"found as {path.name}"))
                 return path
         return None
 
     def _refuse_if_incomplete(self) -> None:
         """Sizes cost nothing to learn, so the volumes are hashed only if those look wrong."""
-        missing = [Problem(name, "missing") for name in self.names if name not in self._volumes]
+        missing = [FileProblem(name, "missing") for name in self.names if name not in self._volumes]
         if not missing and _sizes_agree([path.stat().st_size for path in self.paths]):
             return
         if problems := missing + self._volume_problems():
@@ -115,7 +115,7 @@ class PackFiles:
         """Take the volumes' hashes from one who has read them anyway."""
         self._hashes.update(zip(self.paths, hashes))
 
-    def check(self, *, has_end: bool = True) -> list[Problem]:
+    def check(self, *, has_end: bool = True) -> list[FileProblem]:
         """Name each volume that differs from the checksum list. *has_end* is whether the zip's last record was seen."""
         problems = self._volume_problems()
         if has_end or any(problem.kind == "swapped" for problem in problems):
@@ -125,13 +125,13 @@ class PackFiles:
         if not self.listed:
             return [
                 *earlier_problems,
-                Problem(last, "short", "the end of the zip is not in it, or a later volume is missing"),
+                FileProblem(last, "short", "the end of the zip is not in it, or a later volume is missing"),
             ]
         if earlier_problems == problems:
             return problems
-        return [*earlier_problems, Problem(last, "short", "the end of the zip is not in it")]
+        return [*earlier_problems, FileProblem(last, "short", "the end of the zip is not in it")]
 
-    def _volume_problems(self) -> list[Problem]:
+    def _volume_problems(self) -> list[FileProblem]:
         last = self.names[-1]
         sizes = {name: path.stat().st_size for name, path in self._volumes.items()}
         true_names = self._true_names()
@@ -143,11 +143,11 @@ class PackFiles:
             if true_names.get(name) == name:
                 continue
             if name in true_names:
-                problems.append(Problem(name, "swapped", f"it holds what should be in {true_names[name]}"))
+                problems.append(FileProblem(name, "swapped", f"it holds what should be in {true_names[name]}"))
             elif name != last and (wrong_size := size_problem(name, size, full_size)):
                 problems.append(wrong_size)
             elif self.listed:
-                problems.append(Problem(name, "altered", "damaged, or from another pack"))
+                problems.append(FileProblem(name, "altered", "damaged, or from another pack"))
         return problems
 
     def _true_names(self) -> dict[str, str]:
@@ -164,18 +164,18 @@ class PackFiles:
                 true_names[name] = names_by_hash[sha256]
         return true_names
 
-    def check_companions(self) -> list[Problem]:
+    def check_companions(self) -> list[FileProblem]:
         """Check the installer, the read-me and whatever else lies beside the volumes."""
         problems = []
         for name in sorted(self.listed.keys() - set(self.names)):
             path = self.find(name)
             if not path:
-                problems.append(Problem(name, "missing"))
+                problems.append(FileProblem(name, "missing"))
             elif disk.sha256_of(path) != self.listed[name]:
-                problems.append(Problem(name, "altered"))
+                problems.append(FileProblem(name, "altered"))
         return problems
 
-    def are_only_misnamed(self, problems: Sequence[Problem]) -> bool:
+    def are_only_misnamed(self, problems: Sequence[FileProblem]) -> bool:
         """Whether every volume is here and sound, and some merely have one another's names."""
         is_swap = bool(problems) and all(problem.kind == "swapped" for problem in problems)
         return is_swap and sorted(self._true_names().values()) == self.names
@@ -188,8 +188,8 @@ class PackFiles:
         """For volumes that hold a whole bundle. Two packs differ at both ends, where the manifest and directory lie."""
         return bool(self.listed) and self._true_names().keys().isdisjoint({self.names[0], self.names[-1]})
 
-    def stale_list(self) -> Problem:
-        return Problem(self.list_name, "stale", "the pack is whole, but is not the one that this list describes")
+    def stale_list(self) -> FileProblem:
+        return FileProblem(self.list_name, "stale", "the pack is whole, but is not the one that this list describes")
 
     def stale_list_hint(self) -> str:
         """Which of the two is the older cannot be told from here."""
@@ -212,7 +212,7 @@ class PackFiles:
             return False
         return bool(directory) and min(info.header_offset for info in directory) == 0
 
-    def damage(self, problems: Sequence[Problem]) -> DamageError:
+    def damage(self, problems: Sequence[FileProblem]) -> DamageError:
         if self.are_only_misnamed(problems):
             return DamageError(f"the volumes of {self.name} are in the wrong order", problems, self.misnamed_hint())
         if self._holds_a_pack_of_other_volumes():

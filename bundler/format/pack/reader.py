@@ -10,7 +10,7 @@ from typing import IO, Any, Callable, Iterator, cast
 from bundler.archive.members import LOCAL_HEADER, ZIP_ERRORS, is_encrypted
 from bundler.archive.names import is_litter
 from bundler.errors import BundleError, IntegrityError, UsageError
-from bundler.format.integrity.problems import Problem
+from bundler.format.integrity.problems import FileProblem
 from bundler.format.manifest import MANIFEST
 from bundler.format.pack.files import PackFiles
 from bundler.format.pack.volumes import Volumes
@@ -64,7 +64,7 @@ class PackReader:
             )
         # zipfile's words for a file in which it finds no end record.
         has_end = "not a zip file" not in str(error)
-        problems = self.files.check(has_end=has_end) or [Problem(self.files.name, "altered", str(error))]
+        problems = self.files.check(has_end=has_end) or [FileProblem(self.files.name, "altered", str(error))]
         return self.files.damage(problems)
 
     def _top_folder(self, infos: list[zipfile.ZipInfo]) -> str:

@@ -7,7 +7,7 @@ from typing import Sequence
 
 from bundler.format.manifest import Environment, Package
 from bundler.install.components.plain_files import Placement, PlainFiles
-from bundler.install.installer import Entries, Finish, Installer, Plan, having
+from bundler.install.installer import Entries, Finish, Installer, InstallPlan, having
 from bundler.install.staging import Staging
 
 ROLE = "folder"
@@ -21,10 +21,10 @@ class AddedInstaller(Installer):
         """They belong to no environment, so they go with any."""
         return True
 
-    def plan(self, packages: Sequence[Package], entries: Entries) -> Plan:
+    def plan(self, packages: Sequence[Package], entries: Entries) -> InstallPlan:
         self._files = [file for file in self.supply.added if file.carried]
         self.supply.require_sound(self._files)
-        return Plan()
+        return InstallPlan()
 
     def finish(self) -> Finish:
         next_steps = []
@@ -43,12 +43,12 @@ class AddedFoldersInstaller(Installer):
         self._prefix = self.options.prefix.resolve() if self.options.prefix else None
         return [self._prefix] if self._prefix else []
 
-    def plan(self, packages: Sequence[Package], entries: Entries) -> Plan:
+    def plan(self, packages: Sequence[Package], entries: Entries) -> InstallPlan:
         self._folders = having(packages, ROLE)
         if not self._prefix:
             files = [self.supply.file(piece) for folder in self._folders for piece in folder.split()]
             self.supply.require_sound([file for file in files if file.carried])
-            return Plan()
+            return InstallPlan()
         placements = [Placement(folder, self._prefix / folder.name) for folder in self._folders]
         self._files = PlainFiles(self, self._prefix, placements, editable=True)
         return self._files.plan(entries[self._prefix])

@@ -12,11 +12,11 @@ from typing import Collection, Mapping, Sequence
 from bundler.format.manifest import Package
 from bundler.install import machine, toolkits
 from bundler.install.components import libtorch_check, trees
-from bundler.install.installer import Entries, Finish, Installer, Plan, having
-from bundler.install.job import Change, InstallOptions
-from bundler.install.receipt import Entry, key, split_key
+from bundler.install.file_source import FileSource
+from bundler.install.installer import Entries, Finish, Installer, InstallPlan, having
+from bundler.install.options import Change, InstallOptions
+from bundler.install.receipt import ReceiptEntry, key, split_key
 from bundler.install.staging import Staging
-from bundler.install.supply import Supply
 from bundler.python_env import distributions, interpreter, venvs
 from bundler.python_env.check import Step
 from bundler.system import text
@@ -44,7 +44,12 @@ class Home:
 
 
 def plan_libraries(
-    installer: Installer, packages: Sequence[Package], entries: dict[str, Entry], home: Home, *, emptied: bool = False
+    installer: Installer,
+    packages: Sequence[Package],
+    entries: dict[str, ReceiptEntry],
+    home: Home,
+    *,
+    emptied: bool = False,
 ) -> list[Change]:
     """They share a folder, so when one changes, or the folder is *emptied*, all are laid out again."""
     changes = [
@@ -56,10 +61,10 @@ def plan_libraries(
 
 
 def stage_libraries(
-    unpacked: Mapping[Package, trees.Tree],
-    supply: Supply,
+    unpacked: Mapping[Package, trees.UnpackedTree],
+    supply: FileSource,
     staging: Staging,
-    entries: dict[str, Entry],
+    entries: dict[str, ReceiptEntry],
     home: Home,
     spared: Collection[Path] = (),
 ) -> None:
@@ -136,13 +141,13 @@ class LibtorchInstaller(Installer):
         self._home = Home(folder=prefix, root=prefix)
         return [prefix]
 
-    def plan(self, packages: Sequence[Package], entries: Entries) -> Plan:
+    def plan(self, packages: Sequence[Package], entries: Entries) -> InstallPlan:
         machine.require_vc_runtime(self.environment, self.supply.added, self.notices)
         toolkits.warn_of_missing(self.environment.needs, os.environ.get("LD_LIBRARY_PATH", ""), self.notices)
         libraries = having(packages, *ROLES)
         changes = plan_libraries(self, libraries, entries[self._home.root], self._home)
         self._arriving = [package for package, change in zip(libraries, changes) if change.action != "keep"]
-        return Plan(changes, {self._home.folder: self._arriving})
+        return InstallPlan(changes, {self._home.folder: self._arriving})
 
     def stage(self, staging: Staging, entries: Entries) -> None:
         if self._arriving:

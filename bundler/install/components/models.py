@@ -8,9 +8,9 @@ from typing import Sequence
 
 from bundler.format.manifest import Package
 from bundler.install.components.plain_files import Placement, PlainFiles
-from bundler.install.installer import Entries, Finish, Installer, Plan, having
-from bundler.install.job import Change, InstallOptions
-from bundler.install.receipt import Entry, key, written
+from bundler.install.installer import Entries, Finish, Installer, InstallPlan, having
+from bundler.install.options import Change, InstallOptions
+from bundler.install.receipt import ReceiptEntry, key, written
 from bundler.install.staging import Staging
 from bundler.install.stamps import Stamp
 from bundler.python_env import venvs
@@ -51,7 +51,7 @@ class ModelsInstaller(Installer):
             return machine
         return replace(machine, platform=self.environment.target.platform, python=self.environment.target.python)
 
-    def plan(self, packages: Sequence[Package], entries: Entries) -> Plan:
+    def plan(self, packages: Sequence[Package], entries: Entries) -> InstallPlan:
         self._store = ModelStore(self._python)
         self._models, self._checkpoints = having(packages, MODEL), having(packages, CHECKPOINT)
         placements = [self._placement_of(model) for model in self._models]
@@ -80,12 +80,12 @@ class ModelsInstaller(Installer):
             extras={f"refs/{revision}": commit.encode() for revision in sorted(revisions)},
         )
 
-    def _hook_entry(self) -> Entry:
+    def _hook_entry(self) -> ReceiptEntry:
         root = self._python.root
         stamps = {
             path.relative_to(root).as_posix(): Stamp.of(content) for path, content in self._store.hook_files().items()
         }
-        return Entry(version="1", sha256="", folder=".", files=written(stamps), essential=True)
+        return ReceiptEntry(version="1", sha256="", folder=".", files=written(stamps), essential=True)
 
     def stage(self, staging: Staging, entries: Entries) -> None:
         root_entries = entries[self._python.root]

@@ -9,7 +9,16 @@ from pathlib import Path
 from bundler.errors import IntegrityError
 from bundler.install.components.wheels import record_stamps
 from bundler.install.neighbours import files_of, neighbours_after
-from bundler.install.receipt import RECEIPT, Entry, Install, Receipt, parse_receipt, split_key, written, written_at
+from bundler.install.receipt import (
+    RECEIPT,
+    Install,
+    Receipt,
+    ReceiptEntry,
+    parse_receipt,
+    split_key,
+    written,
+    written_at,
+)
 from bundler.install.stamps import Stamp
 from bundler.python_env import activation, distributions
 from bundler.python_env.interpreter import SCRIPTS
@@ -39,7 +48,7 @@ def require_receipt(root: Path) -> Receipt:
     return Receipt(receipt.bundle, entries, (Install(receipt.bundle),), _neighbours_back_then(entries, root))
 
 
-def _completed_entries(receipt: Receipt, root: Path) -> dict[str, Entry]:
+def _completed_entries(receipt: Receipt, root: Path) -> dict[str, ReceiptEntry]:
     """Entries of later roles are left out: an old install.pyz that rewrites a receipt drops where their files are."""
     sites = distributions.sites_under(root)
     present = {distribution.name: distribution for distribution in distributions.installed(sites)}
@@ -58,7 +67,7 @@ def _completed_entries(receipt: Receipt, root: Path) -> dict[str, Entry]:
     return entries
 
 
-def _neighbours_back_then(entries: dict[str, Entry], root: Path) -> tuple[str, ...]:
+def _neighbours_back_then(entries: dict[str, ReceiptEntry], root: Path) -> tuple[str, ...]:
     """No list was kept, so the files' times must tell what came after the install."""
     installed_at = written_at(root)
     return tuple(
@@ -68,7 +77,9 @@ def _neighbours_back_then(entries: dict[str, Entry], root: Path) -> tuple[str, .
     )
 
 
-def _wheel_entry(entry: Entry, name: str, distribution: distributions.Distribution | None, root: Path) -> Entry:
+def _wheel_entry(
+    entry: ReceiptEntry, name: str, distribution: distributions.Distribution | None, root: Path
+) -> ReceiptEntry:
     """RECORD lists the files, provided that it is the one that was written then."""
     if distribution is None:
         return _vouching_for(entry, root, Path(f"{name}-{entry.version}.dist-info", "RECORD"))
@@ -86,7 +97,7 @@ def _wheel_entry(entry: Entry, name: str, distribution: distributions.Distributi
     )
 
 
-def _vouching_for(entry: Entry, root: Path, path: Path) -> Entry:
+def _vouching_for(entry: ReceiptEntry, root: Path, path: Path) -> ReceiptEntry:
     """An entry that knows one file alone: the one that its fingerprint was taken from."""
     size = os.path.getsize(root / path) if (root / path).is_file() else 0
     stamps = {path.name: Stamp(size, sha256=entry.fingerprint)}

@@ -14,9 +14,9 @@ from bundler.events import Advance
 from bundler.format.manifest import Package
 from bundler.format.writer import Content
 from bundler.install import machine
-from bundler.install.installer import Installer, Plan
-from bundler.install.job import Change
-from bundler.install.receipt import Entry, key, split_key
+from bundler.install.installer import Installer, InstallPlan
+from bundler.install.options import Change
+from bundler.install.receipt import ReceiptEntry, key, split_key
 from bundler.install.staging import Staging
 from bundler.install.stamps import Stamp, has_content, has_size
 from bundler.system import disk
@@ -49,7 +49,7 @@ class PlainFiles:
         self._from_bundle: dict[Package, Path] = {}  # each package here has one file, which goes to that path
         self._from_installed: dict[Package, tuple[Path, Path]] = {}  # where it goes, and where a copy lies
 
-    def plan(self, entries: Mapping[str, Entry]) -> Plan:
+    def plan(self, entries: Mapping[str, ReceiptEntry]) -> InstallPlan:
         recorded = self._recorded_files(entries)
         copies = {stamp.sha256: path for path, stamp in recorded.items() if has_size(path, stamp)}
 
@@ -81,9 +81,9 @@ class PlainFiles:
         if self._from_installed:
             size = sum(self._supply.file(piece).size for piece in (*self._from_bundle, *self._from_installed))
             disk.require_space((self._root, size), hint="free some space: the old files stay until the new are whole")
-        return Plan(changes, {self._root: list(self._from_bundle)})
+        return InstallPlan(changes, {self._root: list(self._from_bundle)})
 
-    def _recorded_files(self, entries: Mapping[str, Entry]) -> dict[str, Stamp]:
+    def _recorded_files(self, entries: Mapping[str, ReceiptEntry]) -> dict[str, Stamp]:
         """The files of every package of these roles. One model may share a tokenizer with another."""
         roles = {placement.package.role for placement in self._placements}
         recorded = {}
@@ -116,7 +116,7 @@ class PlainFiles:
             stamps[name] = Stamp.of(content)
         return stamps
 
-    def _leaving(self, placement: Placement, entry: Entry | None) -> list[str]:
+    def _leaving(self, placement: Placement, entry: ReceiptEntry | None) -> list[str]:
         staying = {str(placement.folder / name) for name in self._stamps(placement)}
         return [path for path in entry.paths(self._root) if path not in staying] if entry else []
 
@@ -132,7 +132,7 @@ class PlainFiles:
         longest = max(len(str(placement.folder.relative_to(self._root) / name)) for name in names)
         machine.require_short_paths({placement.package.name: longest}, self._root, self._installer.notices)
 
-    def _protect_work(self, placement: Placement, wanted: Mapping[Package, Path], entry: Entry | None) -> None:
+    def _protect_work(self, placement: Placement, wanted: Mapping[Package, Path], entry: ReceiptEntry | None) -> None:
         old_stamps = entry.stamps(self._root) if entry else {}
         new_stamps = {str(live): self._stamp_of(piece) for piece, live in wanted.items()}
         # A file can stand where a folder is to be, and a folder of files where a file is to be.
@@ -155,7 +155,7 @@ class PlainFiles:
                 )
             )
 
-    def stage(self, staging: Staging, entries: dict[str, Entry]) -> None:
+    def stage(self, staging: Staging, entries: dict[str, ReceiptEntry]) -> None:
         def bring(piece: Package, advance: Advance) -> Path:
             scratch = staging.scratch(self._root)
             if piece in self._from_bundle:

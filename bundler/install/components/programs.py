@@ -30,9 +30,9 @@ from bundler.format.programs import (
 )
 from bundler.install.components import program_files
 from bundler.install.components.libtorch import DEFAULT_PREFIX
-from bundler.install.installer import Entries, Finish, Installer, Plan, Program
-from bundler.install.job import Change
-from bundler.install.receipt import Entry, key, split_key, written
+from bundler.install.installer import Entries, Finish, Installer, InstallPlan, Program
+from bundler.install.options import Change
+from bundler.install.receipt import ReceiptEntry, key, split_key, written
 from bundler.install.staging import Staging
 from bundler.install.stamps import BYTECODE_FOLDER, Stamp, stamp_tree
 from bundler.python_env import additions, micromamba, venvs
@@ -97,7 +97,7 @@ class ProgramsInstaller(Installer):
             )
         return [self._root]
 
-    def plan(self, packages: Sequence[Package], entries: Entries) -> Plan:
+    def plan(self, packages: Sequence[Package], entries: Entries) -> InstallPlan:
         self._old = {name: entry for name, entry in entries[self._root].items() if _is_ours(name)}
         self._require_own_folder()
         self._packages = self.environment.having(STARTER, PROGRAM)
@@ -109,7 +109,7 @@ class ProgramsInstaller(Installer):
             self.options.exact and self._staying
         )
         if not self._relinking:
-            return Plan(changes)
+            return InstallPlan(changes)
 
         self._require_not_running()
         changes += self._drop_what_cannot_stay()
@@ -121,7 +121,7 @@ class ProgramsInstaller(Installer):
         self._arriving = [
             package for package in self._packages if self.supply.has(package) or not self._is_kept(package)
         ]
-        return Plan(changes, {self._prefix: self._arriving}, spared=list(self._old))
+        return InstallPlan(changes, {self._prefix: self._arriving}, spared=list(self._old))
 
     def _require_own_folder(self) -> None:
         is_in_the_way = self._prefix.is_file() or (self._prefix.is_dir() and any(self._prefix.iterdir()))
@@ -151,7 +151,7 @@ class ProgramsInstaller(Installer):
         entry = self._old.get(key(package.role, package.name))
         return bool(entry and entry.sha256 == self.supply.file(package).sha256 and self._kept_archive(entry))
 
-    def _kept_archive(self, entry: Entry) -> Path | None:
+    def _kept_archive(self, entry: ReceiptEntry) -> Path | None:
         """The file that the package was linked from, if it is still sound."""
         for name in entry.files:
             path = self._prefix / name
@@ -180,7 +180,7 @@ class ProgramsInstaller(Installer):
         if self._has_venv:
             self.provided.activation[self.component] = self._additions(self._root / SCRIPTS)
 
-    def _relink(self, staging: Staging) -> dict[str, Entry]:
+    def _relink(self, staging: Staging) -> dict[str, ReceiptEntry]:
         workspace = staging.scratch(self._root)
         new_entries = self._new_entries()
         archives = self._gather_archives(workspace)
@@ -199,7 +199,7 @@ class ProgramsInstaller(Installer):
         self._write_beside_packages()
         return self._with_files(new_entries, archives, users_files, self._stage_time_zones(staging))
 
-    def _new_entries(self) -> dict[str, Entry]:
+    def _new_entries(self) -> dict[str, ReceiptEntry]:
         """Without their files, and in the order of linking."""
         foundation = with_all_they_need([PYTHON, R], self.environment.having(PROGRAM))
         new_entries = {}
@@ -267,11 +267,11 @@ class ProgramsInstaller(Installer):
 
     def _with_files(
         self,
-        new_entries: Mapping[str, Entry],
+        new_entries: Mapping[str, ReceiptEntry],
         archives: Mapping[str, Path],
         users_files: set[str],
         outside: Mapping[str, Stamp],
-    ) -> dict[str, Entry]:
+    ) -> dict[str, ReceiptEntry]:
         owners = {name: key(PROGRAM, owner) for name, owner in program_files.owners_of_files(self._prefix).items()}
         owners.update({f"{ARCHIVES}/{archive.name}": entry_key for entry_key, archive in archives.items()})
         stamps: dict[str, dict[str, Stamp]] = defaultdict(dict)
@@ -280,7 +280,7 @@ class ProgramsInstaller(Installer):
                 stamps[owners[name] if owners.get(name) in new_entries else _FOLDER_KEY][name] = stamp
         stamps[_FOLDER_KEY].update(outside)
         place = self._prefix.relative_to(self._root).as_posix()
-        folder = Entry(version="", sha256="", folder=place, names_root=str(self._root), essential=True)
+        folder = ReceiptEntry(version="", sha256="", folder=place, names_root=str(self._root), essential=True)
         every_entry = {**new_entries, _FOLDER_KEY: folder}
         return {name: replace(entry, files=written(stamps[name])) for name, entry in every_entry.items()}
 

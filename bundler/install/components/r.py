@@ -18,9 +18,9 @@ from bundler.format.manifest import Package
 from bundler.install import machine, toolkits
 from bundler.install.components import libtorch, r_check, trees
 from bundler.install.components.rscript import R, installed_version
-from bundler.install.installer import Entries, Finish, Installer, Plan, having
-from bundler.install.job import Change, InstallOptions
-from bundler.install.receipt import Entry, key
+from bundler.install.installer import Entries, Finish, Installer, InstallPlan, having
+from bundler.install.options import Change, InstallOptions
+from bundler.install.receipt import ReceiptEntry, key
 from bundler.install.staging import Staging
 from bundler.install.stamps import stamp_tree
 from bundler.python_env.check import Step
@@ -122,7 +122,7 @@ class RInstaller(Installer):
             )
         return folder
 
-    def plan(self, packages: Sequence[Package], entries: Entries) -> Plan:
+    def plan(self, packages: Sequence[Package], entries: Entries) -> InstallPlan:
         machine.require_vc_runtime(self.environment, self.supply.added, self.notices)
         r_packages = having(packages, _ROLE)
         package_changes = [self._change(package, entries[self._library]) for package in r_packages]
@@ -143,7 +143,7 @@ class RInstaller(Installer):
 
         arriving = {self._library: list(self._arriving)}
         arriving.setdefault(self._home.folder, []).extend(self._libraries)
-        return Plan(package_changes + library_changes, arriving)
+        return InstallPlan(package_changes + library_changes, arriving)
 
     @property
     def _places(self) -> r_check.Places:
@@ -169,7 +169,7 @@ class RInstaller(Installer):
                 )
             )
 
-    def _change(self, package: Package, entries: dict[str, Entry]) -> Change:
+    def _change(self, package: Package, entries: dict[str, ReceiptEntry]) -> Change:
         entry, folder = entries.get(key(_ROLE, package.name)), self._library / package.name
         if entry and self.came_from(package, entry) and entry.fingerprint == _fingerprint(folder):
             return self.change_for(package, entry, self._library)
@@ -186,14 +186,14 @@ class RInstaller(Installer):
             spared = self._files_of_torch(beside)
             libtorch.stage_libraries(unpacked, self.supply, staging, beside, self._home, spared)
 
-    def _files_of_torch(self, entries: dict[str, Entry]) -> list[Path]:
+    def _files_of_torch(self, entries: dict[str, ReceiptEntry]) -> list[Path]:
         """The package has lantern's headers too. The libraries in a pre-built one do give way to the archives'."""
         entry = entries.get(key(_ROLE, "torch"))
         if not (entry and self._home.ours_alone):
             return []
         return [self._home.folder / name for name in entry.files if not name.startswith("lib/")]
 
-    def _stage_packages(self, staging: Staging, entries: dict[str, Entry]) -> None:
+    def _stage_packages(self, staging: Staging, entries: dict[str, ReceiptEntry]) -> None:
         built, downloads = staging.scratch(self._library), staging.scratch(self._library)
         files = self.supply.in_parallel(
             self._arriving, lambda package, advance: self.supply.copy(package, downloads, advance)

@@ -15,7 +15,7 @@ from bundler.archive import unpacker, wheel
 from bundler.archive.members import Member
 from bundler.events import Advance
 from bundler.format.manifest import Package
-from bundler.install.supply import Supply
+from bundler.install.file_source import FileSource
 from bundler.python_env import record
 from bundler.system import disk
 
@@ -32,7 +32,7 @@ def sites_next_door(root: Path, site: Path, scratch: Path) -> list[Path]:
 
 
 def unpack_wheel(
-    package: Package, folder: Path, supply: Supply, other_sites: Sequence[Path], advance: Advance
+    package: Package, folder: Path, supply: FileSource, other_sites: Sequence[Path], advance: Advance
 ) -> list[Member]:
     """Unpack the wheel into the empty scratch *folder*."""
     cloned_hashes = {}

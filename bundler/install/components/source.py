@@ -9,9 +9,9 @@ from typing import Iterable, Sequence
 from bundler.errors import MisfitError
 from bundler.format.manifest import Package
 from bundler.install.components import trees
-from bundler.install.installer import Entries, Finish, Installer, Plan, having
-from bundler.install.job import Change, InstallOptions, first_few
-from bundler.install.receipt import Entry, key
+from bundler.install.installer import Entries, Finish, Installer, InstallPlan, having
+from bundler.install.options import Change, InstallOptions, first_few
+from bundler.install.receipt import ReceiptEntry, key
 from bundler.install.staging import Staging
 from bundler.install.stamps import has_content
 
@@ -31,7 +31,7 @@ class SourceInstaller(Installer):
         self._prefix = (self.options.prefix or Path(DEFAULT_PREFIX)).resolve()
         return [self._prefix]
 
-    def plan(self, packages: Sequence[Package], entries: Entries) -> Plan:
+    def plan(self, packages: Sequence[Package], entries: Entries) -> InstallPlan:
         self._packages = having(packages, _ROLE)
         self._arriving = []
         changes = []
@@ -46,7 +46,7 @@ class SourceInstaller(Installer):
                 self._protect_work(folder, self._edits(entry, folder))
             changes.append(self.change_for(package, entry, self._prefix))
             self._arriving.append(package)
-        return Plan(changes, {self._prefix: self._arriving})
+        return InstallPlan(changes, {self._prefix: self._arriving})
 
     def stage(self, staging: Staging, entries: Entries) -> None:
         for package, tree in trees.unpack(self._arriving, self.supply, staging, self._prefix).items():
@@ -63,7 +63,7 @@ class SourceInstaller(Installer):
         places = [f"The source of {package.name} is in {self._prefix / package.name}" for package in self._packages]
         return Finish(next_steps=[*places, "Nothing was built. Compilers and system packages are not in the bundle."])
 
-    def _edits(self, entry: Entry, folder: Path) -> list[str]:
+    def _edits(self, entry: ReceiptEntry, folder: Path) -> list[str]:
         return [
             f"{os.path.relpath(path, folder)} was edited"
             for path, stamp in entry.stamps(self._prefix).items()

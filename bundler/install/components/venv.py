@@ -11,15 +11,15 @@ from typing import Sequence
 from bundler.errors import BundleError, MisfitError
 from bundler.format.manifest import Environment, Package
 from bundler.install import machine
-from bundler.install.installer import Entries, Finish, Installer, Plan
-from bundler.install.job import InstallOptions
-from bundler.install.receipt import Entry, key, written
+from bundler.install.installer import Entries, Finish, Installer, InstallPlan
+from bundler.install.options import InstallOptions
+from bundler.install.receipt import ReceiptEntry, key, written
 from bundler.install.staging import Staging
 from bundler.install.stamps import stamp_file, stamp_tree
 from bundler.python_env import activation, distributions, interpreter, venvs
 from bundler.python_env.additions import with_additions
 from bundler.python_env.interpreter import SCRIPTS, Interpreter
-from bundler.python_env.venvs import BrokenEnvironmentError, Origin
+from bundler.python_env.venvs import BaseInterpreter, BrokenEnvironmentError
 from bundler.system import text
 from bundler.target.model import Target
 
@@ -58,7 +58,7 @@ class VenvInstaller(Installer):
 
     def _look(self) -> Interpreter:
         """The environment as it is, or as it will be once it is made from `_base`."""
-        state: Interpreter | Origin | None
+        state: Interpreter | BaseInterpreter | None
         try:
             state = self._into_given or venvs.look_at(self._root)
         except BrokenEnvironmentError as error:
@@ -82,7 +82,7 @@ class VenvInstaller(Installer):
             self._require_none_stranded(state, python)
         return python
 
-    def _may_rebuild(self, origin: Origin) -> bool:
+    def _may_rebuild(self, origin: BaseInterpreter) -> bool:
         """If the user insists, or if what it has lost is the very Python that the bundle carries."""
         if self._given:
             return self.options.force
@@ -91,7 +91,7 @@ class VenvInstaller(Installer):
         carried_home = self.provided.python.path.parent.relative_to(self._root).parts
         return origin.home.parts[-len(carried_home) :] == carried_home
 
-    def _require_none_stranded(self, origin: Origin, python: Interpreter) -> None:
+    def _require_none_stranded(self, origin: BaseInterpreter, python: Interpreter) -> None:
         if origin.series in (None, text.minor(python.version)):
             return
         if stranded := distributions.installed(self._root.glob("[lL]ib/**/site-packages")):
@@ -104,7 +104,7 @@ class VenvInstaller(Installer):
     def destinations(self) -> Sequence[Path]:
         return [self._root, *(site for site in self._python.sites if venvs.lies_apart(site, self._root))]
 
-    def plan(self, packages: Sequence[Package], entries: Entries) -> Plan:
+    def plan(self, packages: Sequence[Package], entries: Entries) -> InstallPlan:
         self._look_again()
         python = self.provided.venv = self._python
         if self._exists and self._given and self._given.version != python.version:
@@ -124,7 +124,7 @@ class VenvInstaller(Installer):
         # Debian's `python3 -m venv` stops short of the activate scripts when it finds no ensurepip.
         self._lacks_activation = python.is_venv and not (self._root / SCRIPTS / "activate").exists()
         self._moved_from = self._former_root()
-        return Plan(makes_environment=not self._exists or self._lacks_activation or bool(self._moved_from))
+        return InstallPlan(makes_environment=not self._exists or self._lacks_activation or bool(self._moved_from))
 
     def _look_again(self) -> None:
         """Under the lock: another run, or the undoing of one, may have made or unmade it since the survey."""
@@ -160,16 +160,16 @@ class VenvInstaller(Installer):
         if self._moved_from or self.provided.activation:
             self._stage_activation(staging, root_entries)
 
-    def _stage_venv(self, staging: Staging) -> Entry:
+    def _stage_venv(self, staging: Staging) -> ReceiptEntry:
         scratch = staging.scratch(self._root)
         self._python = self.provided.venv = interpreter.stage_venv(interpreter.ask(self._base), scratch, self._root)
         if (scratch / "lib64").is_symlink() and os.path.lexists(self._root / "lib64"):
             (scratch / "lib64").unlink()
         files = written(stamp_tree(scratch))
         staging.add(scratch, self._root)
-        return Entry(version=self._python.version, sha256="", folder=".", files=files, essential=True)
+        return ReceiptEntry(version=self._python.version, sha256="", folder=".", files=files, essential=True)
 
-    def _stage_activation(self, staging: Staging, entries: dict[str, Entry]) -> None:
+    def _stage_activation(self, staging: Staging, entries: dict[str, ReceiptEntry]) -> None:
         """Edit the scripts and do not write them anew, as people add lines of their own."""
         scripts = self._root / SCRIPTS
         # One that is staged takes the place of the live one of its name.

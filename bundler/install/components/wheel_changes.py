@@ -13,7 +13,7 @@ from bundler.archive.wheel import Metadata
 from bundler.format.manifest import Package
 from bundler.python_env.wheel_layout import INSTALLER_NAME
 from bundler.system import text
-from bundler.target import requirements
+from bundler.target import pep508
 from bundler.target.model import Target
 
 _SEEDS = ("setuptools", "wheel")  # a venv may have come with them
@@ -44,23 +44,23 @@ def decide(
     present: Mapping[str, Present],
     machine: Target,
     *,
-    at_hand: Collection[str],
+    readable: Collection[str],
     surplus: Collection[str] = (),
     force: bool = False,
 ) -> Decision:
-    """*at_hand* are the packages whose files can be read. *surplus* are to go, whoever wants them.
+    """*readable* are the packages whose files can be read. *surplus* are to go, whoever wants them.
 
     With *force*, a package that cannot be repaired for want of its file stays as it is.
     """
     packages = [package for package in packages if not _is_spare_pip(package, present)]
-    actions = {package.name: _action(present.get(package.name), package.name in at_hand) for package in packages}
-    unrepaired = [name for name, action in actions.items() if force and action == "repair" and name not in at_hand]
+    actions = {package.name: _action(present.get(package.name), package.name in readable) for package in packages}
+    unrepaired = [name for name, action in actions.items() if force and action == "repair" and name not in readable]
     actions.update(dict.fromkeys(unrepaired, "keep"))
     replaced = [name for name, action in actions.items() if action in ("replace", "repair")]
     removed = sorted({*surplus, *_orphans(replaced, present, packages, machine)})
     for name, action in actions.items():
         # One that leaves may have been the last to write a path that this one shares with it.
-        if action == "keep" and name in at_hand and present[name].clashes.intersection(replaced + removed):
+        if action == "keep" and name in readable and present[name].clashes.intersection(replaced + removed):
             actions[name] = "repair"
     actions.update(dict.fromkeys(removed, "remove"))
 
@@ -85,12 +85,12 @@ def _is_spare_pip(package: Package, present: Mapping[str, Present]) -> bool:
     return is_unasked and "pip" in present and present["pip"].installer != INSTALLER_NAME
 
 
-def _action(old: Present | None, at_hand: bool) -> str:
+def _action(old: Present | None, readable: bool) -> str:
     if old is None:
         return "install"
     if not old.identical:
         return "replace"
-    if not old.intact or (old.moved and at_hand):
+    if not old.intact or (old.moved and readable):
         return "repair"
     return "keep"
 
@@ -136,7 +136,7 @@ def _orphans(
     if not candidates:
         return set()
 
-    needs = [requirements.parse(line) for package in packages for line in package.requires]
+    needs = [pep508.parse(line) for package in packages for line in package.requires]
     for name, facts in present.items():
         if name in bundled:
             needs += _needs_of_extras(facts, machine)
@@ -163,8 +163,8 @@ def _broken_requirements(staying: Mapping[str, Present], versions: Mapping[str, 
     for dependent, facts in staying.items():
         for requirement in _needs(facts.metadata, machine):
             name = canonicalize_name(requirement.name)
-            if name in versions and not requirements.allows(requirement, versions[name]):
+            if name in versions and not pep508.allows(requirement, versions[name]):
                 yield (
-                    f"{dependent} {facts.metadata.version} needs {requirements.without_marker(requirement)}, "
+                    f"{dependent} {facts.metadata.version} needs {pep508.without_marker(requirement)}, "
                     f"and this installs {name} {versions[name]}"
                 )

@@ -16,9 +16,9 @@ from bundler.events import Advance
 from bundler.format.manifest import Package
 from bundler.install.components import shared_blocks, wheel_changes
 from bundler.install.components.wheel_changes import Present
-from bundler.install.installer import Entries, Finish, ForeignPackage, Installer, Plan, having
-from bundler.install.job import Change, InstallOptions
-from bundler.install.receipt import Entry, key, split_key, written_at
+from bundler.install.installer import Entries, Finish, ForeignPackage, Installer, InstallPlan, having
+from bundler.install.options import Change, InstallOptions
+from bundler.install.receipt import ReceiptEntry, key, split_key, written_at
 from bundler.install.staging import Staging
 from bundler.install.stamps import Stamp, seems_intact
 from bundler.python_env import distributions, record, venvs
@@ -51,7 +51,7 @@ class WheelsInstaller(Installer):
         return []
 
     @classmethod
-    def foreign(cls, root: Path, entries: Mapping[str, Entry]) -> list[ForeignPackage]:
+    def foreign(cls, root: Path, entries: Mapping[str, ReceiptEntry]) -> list[ForeignPackage]:
         has_wheels = any(split_key(entry_key)[0] == ROLE for entry_key in entries)
         packages = []
         for distribution in distributions.installed(distributions.sites_under(root) if has_wheels else ()):
@@ -70,7 +70,7 @@ class WheelsInstaller(Installer):
         assert self.provided.venv, "the venv's installer comes first"
         return self.provided.venv
 
-    def plan(self, packages: Sequence[Package], entries: Entries) -> Plan:
+    def plan(self, packages: Sequence[Package], entries: Entries) -> InstallPlan:
         self._packages = {package.name: package for package in having(packages, ROLE)}
         self._installed = distributions.installed(self._python.sites)
         present = self._survey_packages(entries[self._python.root])
@@ -81,7 +81,7 @@ class WheelsInstaller(Installer):
             present,
             # Markers are read as fetch read them, which also works under --force on a system that it does not know.
             replace(self.environment.target, python=self._python.version),
-            at_hand={name for name, package in self._packages.items() if self.supply.has(package)},
+            readable={name for name, package in self._packages.items() if self.supply.has(package)},
             surplus=not_bundled - spared if self.options.exact else (),
             force=self.options.force,
         )
@@ -101,9 +101,9 @@ class WheelsInstaller(Installer):
             changes.append(Change(name, action, version, previous))
         site = self._python.schemes["platlib"]
         destination = site if site in entries else self._python.root
-        return Plan(changes, {destination: self._arriving}, spared=[key(ROLE, name) for name in spared])
+        return InstallPlan(changes, {destination: self._arriving}, spared=[key(ROLE, name) for name in spared])
 
-    def _survey_packages(self, entries: Mapping[str, Entry]) -> dict[str, Present]:
+    def _survey_packages(self, entries: Mapping[str, ReceiptEntry]) -> dict[str, Present]:
         root = self._python.root
         shared = _shared_paths(self._installed)
         present: dict[str, Present] = {}
@@ -170,8 +170,8 @@ class WheelsInstaller(Installer):
             root_entries[key(ROLE, package.name)] = replace(entry, fingerprint=fingerprint, names_root=names_root)
         for name, package in self._packages.items():
             entry = root_entries[key(ROLE, name)]
-            wishes = replace(entry, requested=self._is_requested(package), extras=self._extras_asked(package))
-            root_entries[key(ROLE, name)] = wishes
+            specs = replace(entry, requested=self._is_requested(package), extras=self._extras_asked(package))
+            root_entries[key(ROLE, name)] = specs
 
     def _stage_removals(self, staging: Staging) -> None:
         """A shared path goes only with its last owner."""
@@ -238,7 +238,7 @@ def _shared_paths(installed: Sequence[Distribution]) -> dict[str, list[Distribut
     return {path: sharing for path, sharing in owners.items() if len(sharing) > 1}
 
 
-def _is_intact(entry: Entry, root: Path, shared: Mapping[str, object]) -> bool:
+def _is_intact(entry: ReceiptEntry, root: Path, shared: Mapping[str, object]) -> bool:
     """A shared path has the content of its last writer, so it only has to be there."""
     installed_at = written_at(root)
     return all(

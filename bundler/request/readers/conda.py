@@ -16,7 +16,7 @@ from bundler.catalog import packages as catalog
 from bundler.catalog.data import load
 from bundler.request.inputs import BackendClue, PythonRange, Stated
 from bundler.request.readers.reader import InputFile, LineError, Reading, names_listed
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 
 _SPEC = re.compile(r"(?:\S*::)?([A-Za-z0-9_][\w.-]*)\s*(.*)")
 _BRACKETED = re.compile(r"""(\w+)\s*=\s*("[^"]*"|'[^']*'|[^,\]]*)""")
@@ -93,7 +93,7 @@ def add_packages(
             not_python.append(package.name)
         elif pypi_name not in left_to_pip:
             with reading.entry(package.origin, str(package)):
-                reading.add(_want(package, pypi_name, names), file.role)
+                reading.add(_requirement(package, pypi_name, names), file.role)
                 taken.append(package)
 
     if clue := _backend_clue(packages):
@@ -137,7 +137,7 @@ def _likeliest_program(names: Sequence[str]) -> str:
     return min(names, key=lambda name: (name not in ("ffmpeg", "git"), "lib" in name, name))
 
 
-def _want(package: CondaPackage, pypi_name: str, names: _Names) -> Want:
+def _requirement(package: CondaPackage, pypi_name: str, names: _Names) -> Requirement:
     versions = package.versions
     if package.name in names.longer_versions and re.fullmatch(r"=*[0-9.]+", versions):
         versions = "=" + versions.lstrip("=")
@@ -147,7 +147,7 @@ def _want(package: CondaPackage, pypi_name: str, names: _Names) -> Want:
     if package.build != "pypi_0":
         advice = f"if it is a program, carry conda's own with `--with {package.name}`"
     marker = Marker(package.marker) if package.marker else None
-    return Want(pypi_name, _specifier(versions), marker=marker, origin=package.origin, advice=advice)
+    return Requirement(pypi_name, _specifier(versions), marker=marker, origin=package.origin, advice=advice)
 
 
 def _specifier(versions: str) -> SpecifierSet:

@@ -50,7 +50,7 @@ class EnvironmentYmlReader(Reader):
                     else:
                         raise LineError("only `pip:` may have a list of its own here; correct the line")
 
-        known_before = len(reading.inputs.wants)
+        known_before = len(reading.inputs.requirements)
         for node in pip_lines:
             origin = f"{file.path}:{node.start_mark.line + 1}"
             if isinstance(node, yaml.ScalarNode):
@@ -58,7 +58,11 @@ class EnvironmentYmlReader(Reader):
             else:
                 words = f"{origin}: YAML reads this as a table; put the requirement in quotes"
                 reading.inputs.problems.append(BadLine(words))
-        by_pip = {want.name for want in reading.inputs.wants[known_before:] if want.pin or want.url}
+        by_pip = {
+            requirement.name
+            for requirement in reading.inputs.requirements[known_before:]
+            if requirement.pin or requirement.url
+        }
         conda.add_packages(packages, file, reading, by_pip)
         _warn_of_channels(sections.get("channels"), file, reading)
 

@@ -18,8 +18,8 @@ from bundler.errors import NoSolutionError, UsageError
 from bundler.net import urls
 from bundler.net.index import PYPI
 from bundler.request.inputs import BackendClue
-from bundler.request.readers.reader import InputFile, Reading, Role
-from bundler.request.want import Want, never
+from bundler.request.readers.reader import InputFile, Reading, RequirementRole
+from bundler.request.requirement import Requirement, never
 from bundler.target import tags
 from bundler.target.model import Target
 
@@ -28,33 +28,35 @@ _EXTRA_TEST = re.compile(r"""\bextra\s*([=!]=)\s*(["'][^"']*["'])""")
 
 @dataclass(frozen=True)
 class Lock:
-    releases: Sequence[Want]  # for all targets
-    select: Callable[[Target], Iterable[Want]]  # those of them that one target takes
+    releases: Sequence[Requirement]  # for all targets
+    select: Callable[[Target], Iterable[Requirement]]  # those of them that one target takes
     overridden: Collection[str] = ()  # the packages for which the lock set other packages' requirements aside
 
 
 def add_lock(lock: Lock, file: InputFile, reading: Reading) -> None:
     @cache
-    def selected(target: Target) -> dict[str, Want]:
+    def selected(target: Target) -> dict[str, Requirement]:
         return _one_of_each(lock.select(target), file.path, target)
 
-    def only_where_selected(release: Want) -> Want:
+    def only_where_selected(release: Requirement) -> Requirement:
         return replace(release, condition=lambda target: selected(target).get(release.name) is release)
 
-    wants = [only_where_selected(release) for release in lock.releases]
-    if file.role is not Role.REQUIREMENT:
-        for want in wants:
-            if not packages().is_pinned_by_torch(want.name):
-                reading.add(_for_any_backend(want) if packages().in_family(want.name) else want, file.role)
+    requirements = [only_where_selected(release) for release in lock.releases]
+    if file.role is not RequirementRole.REQUIREMENT:
+        for requirement in requirements:
+            if not packages().is_pinned_by_torch(requirement.name):
+                reading.add(
+                    _for_any_backend(requirement) if packages().in_family(requirement.name) else requirement, file.role
+                )
         return
 
-    reading.add_locked(wants)
+    reading.add_locked(requirements)
     inputs = reading.inputs
     for name in lock.overridden:
         # Also when the lock has no release of it: an override that never applies takes a package out.
-        left_out = Want(name, origin=str(file.path), condition=never)
-        for override in (*(want for want in wants if want.name == name), left_out):
-            reading.add(override, Role.OVERRIDE)
+        left_out = Requirement(name, origin=str(file.path), condition=never)
+        for override in (*(requirement for requirement in requirements if requirement.name == name), left_out):
+            reading.add(override, RequirementRole.OVERRIDE)
 
     def backend_on(target: Target) -> str | None:
         if release := selected(target).get("torch"):
@@ -91,8 +93,8 @@ def _with_a_set_of_extras(marker: str) -> Marker:
     return Marker(_EXTRA_TEST.sub(lambda test: f"{test[2]} {'in' if test[1] == '==' else 'not in'} extras", marker))
 
 
-def _one_of_each(releases: Iterable[Want], path: Path, target: Target) -> dict[str, Want]:
-    by_name: dict[str, Want] = {}
+def _one_of_each(releases: Iterable[Requirement], path: Path, target: Target) -> dict[str, Requirement]:
+    by_name: dict[str, Requirement] = {}
     for release in releases:
         other = by_name.setdefault(release.name, release)
         if other is not release:
@@ -104,14 +106,14 @@ def _one_of_each(releases: Iterable[Want], path: Path, target: Target) -> dict[s
     return by_name
 
 
-def _for_any_backend(want: Want) -> Want:
+def _for_any_backend(requirement: Requirement) -> Requirement:
     """A release of torch or its family, without the build that was locked."""
-    version = (want.pin or "").partition("+")[0]
+    version = (requirement.pin or "").partition("+")[0]
     specifier = SpecifierSet(f"=={version}" if version else "")
-    return Want(want.name, specifier, origin=want.origin, condition=want.condition)
+    return Requirement(requirement.name, specifier, origin=requirement.origin, condition=requirement.condition)
 
 
-def _backend_of(release: Want, target: Target) -> str | None:
+def _backend_of(release: Requirement, target: Target) -> str | None:
     try:
         version = Version(release.pin or "")
     except InvalidVersion:

@@ -12,11 +12,11 @@ from bundler.net import urls
 from bundler.request.inputs import Stated
 from bundler.request.readers.lock import Lock, add_lock, file_url, holds, other_than_pypi
 from bundler.request.readers.reader import InputFile, Reader, Reading
-from bundler.request.readers.requirement import git_url, within
+from bundler.request.readers.requirement_line import git_url, within
 from bundler.request.readers.requirements_txt import sha256s_among
 from bundler.request.readers.table import Table, parse_json
-from bundler.request.want import Want
-from bundler.target import requirements
+from bundler.request.requirement import Requirement
+from bundler.target import pep508
 from bundler.target.model import Target
 
 # A Pipfile may test one of these as a key of its own, like sys_platform = "== 'win32'".
@@ -47,7 +47,7 @@ class PipfileLockReader(Reader):
             category = document.table(key)
             for name in category:
                 entries.setdefault(canonicalize_name(name), []).append(category.table(name))
-        markers: dict[Want, list[str]] = {}
+        markers: dict[Requirement, list[str]] = {}
         for name, (first, *others) in entries.items():
             if first.text("path") == "." or first.text("file") == ".":
                 reading.inputs.projects.append(file.path.parent)
@@ -55,10 +55,10 @@ class PipfileLockReader(Reader):
             else:
                 markers[_release(name, first, meta, reading)] = [_marker(entry) for entry in (first, *others)]
 
-        def select(target: Target) -> Iterator[Want]:
+        def select(target: Target) -> Iterator[Requirement]:
             for release, choices in markers.items():
                 # pipenv leaves the extra that a package came in by in its marker.
-                if any(holds(marker, target, requirements.extras_named(marker)) for marker in choices):
+                if any(holds(marker, target, pep508.extras_named(marker)) for marker in choices):
                     yield release
 
         requires = meta.table("requires")
@@ -73,8 +73,8 @@ def _marker(entry: Table) -> str:
     return " and ".join(f"({test})" for test in tests if test)
 
 
-def _release(name: str, entry: Table, meta: Table, reading: Reading) -> Want:
-    release = Want(name, hashes=sha256s_among(entry.texts("hashes")), origin=str(entry.path))
+def _release(name: str, entry: Table, meta: Table, reading: Reading) -> Requirement:
+    release = Requirement(name, hashes=sha256s_among(entry.texts("hashes")), origin=str(entry.path))
     subdirectory = entry.text("subdirectory")
     if "git" in entry:
         return replace(release, url=git_url(_expanded(entry.text("git"), reading), entry.text("ref"), subdirectory))

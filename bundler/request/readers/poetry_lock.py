@@ -17,10 +17,10 @@ from bundler.request.readers import poetry_tables, poetry_versions
 from bundler.request.readers.lock import Lock, add_lock, file_url, holds, other_than_pypi
 from bundler.request.readers.project import Project
 from bundler.request.readers.reader import InputFile, LineError, Reader, Reading
-from bundler.request.readers.requirement import git_url, within
+from bundler.request.readers.requirement_line import git_url, within
 from bundler.request.readers.requirements_txt import sha256s_among
 from bundler.request.readers.table import Table, load_toml, parse_toml
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 from bundler.target.model import Target
 
 _MAIN = "main"
@@ -29,7 +29,7 @@ _MAIN = "main"
 @dataclass(frozen=True, eq=False)
 class _Package:
     entry: Table
-    release: Want
+    release: Requirement
 
 
 class PoetryLockReader(Reader):
@@ -47,15 +47,15 @@ class PoetryLockReader(Reader):
         beside = file.path.with_name("pyproject.toml")
 
         groups: set[str]
-        select: Callable[[Target], Iterable[Want]]
+        select: Callable[[Target], Iterable[Requirement]]
         if all("groups" in package.entry for package in packages):
             groups = {canonicalize_name(group) for package in packages for group in package.entry.texts("groups")}
             select = partial(_by_own_markers, packages, reading)
         elif beside.is_file():
             project = Project(load_toml(beside), reading)
             groups = project.groups
-            roots = project.main_wants(reading.extras)
-            roots += [want for group in reading.groups for want in project.group_wants(group)]
+            roots = project.main_requirements(reading.extras)
+            roots += [requirement for group in reading.groups for requirement in project.group_requirements(group)]
             select = _Graph(packages, roots, file).select
         else:
             groups = {package.entry.text("category") for package in packages} - {""}
@@ -72,7 +72,7 @@ class PoetryLockReader(Reader):
         add_lock(Lock([package.release for package in packages], select), file, reading)
 
 
-def _by_own_markers(packages: Iterable[_Package], reading: Reading, target: Target) -> Iterator[Want]:
+def _by_own_markers(packages: Iterable[_Package], reading: Reading, target: Target) -> Iterator[Requirement]:
     for package in packages:
         entry = package.entry
         groups = [group for group in entry.texts("groups") if canonicalize_name(group) in {_MAIN, *reading.groups}]
@@ -83,44 +83,44 @@ def _by_own_markers(packages: Iterable[_Package], reading: Reading, target: Targ
 
 
 class _Graph:
-    def __init__(self, packages: Iterable[_Package], roots: Iterable[Want], file: InputFile) -> None:
+    def __init__(self, packages: Iterable[_Package], roots: Iterable[Requirement], file: InputFile) -> None:
         self._roots = list(roots)
         self._path = file.path
         self._by_name: dict[str, list[_Package]] = defaultdict(list)
         for package in packages:
             self._by_name[package.release.name].append(package)
 
-    def select(self, target: Target) -> list[Want]:
+    def select(self, target: Target) -> list[Requirement]:
         reached: dict[tuple[_Package, str], None] = {}
         chosen: dict[str, _Package] = {}
-        wants = [want for want in self._roots if want.applies(target)]
-        for want in wants:  # grows, so the project's own requirements choose first among two releases
-            package = chosen.get(want.name) or self._best(want, target)
+        requirements = [requirement for requirement in self._roots if requirement.applies(target)]
+        for requirement in requirements:  # grows, so the project's own requirements choose first among two releases
+            package = chosen.get(requirement.name) or self._best(requirement, target)
             if not package:
                 continue  # Poetry once left pip and setuptools out. If it is needed, the plan is refused for it.
-            chosen[want.name] = package
-            for extra in ("", *sorted(want.extras)):
+            chosen[requirement.name] = package
+            for extra in ("", *sorted(requirement.extras)):
                 if (package, extra) not in reached:
                     reached[package, extra] = None
-                    wants += _dependencies(package.entry, extra, target)
+                    requirements += _dependencies(package.entry, extra, target)
         return [package.release for package in chosen.values()]
 
-    def _best(self, want: Want, target: Target) -> _Package | None:
-        candidates = self._by_name[want.name]
+    def _best(self, requirement: Requirement, target: Target) -> _Package | None:
+        candidates = self._by_name[requirement.name]
         if len(candidates) < 2:
             return next(iter(candidates), None)
 
         def merit(package: _Package) -> tuple[bool, bool, bool, Version]:
             release = package.release
             version = Version(release.pin or "0")
-            is_from_there = (release.index, release.url) == (other_than_pypi(want.index or ""), want.url)
+            is_from_there = (release.index, release.url) == (other_than_pypi(requirement.index or ""), requirement.url)
             pythons = poetry_tables.python_range(package.entry, "python-versions")
-            return want.allows(version), is_from_there, pythons.allows(target.python_full), version
+            return requirement.allows(version), is_from_there, pythons.allows(target.python_full), version
 
         return max(candidates, key=merit)
 
 
-def _dependencies(entry: Table, extra: str, target: Target) -> Iterator[Want]:
+def _dependencies(entry: Table, extra: str, target: Target) -> Iterator[Requirement]:
     """What a package needs on the target by itself, or besides that for one extra."""
     extras = entry.table("extras")
     listed = _names_in(line for name in extras if canonicalize_name(name) == extra for line in extras.texts(name))
@@ -136,10 +136,10 @@ def _dependencies(entry: Table, extra: str, target: Target) -> Iterator[Want]:
                 raise dependencies.error(name, "is not a range of versions") from error
             if holds(marker, target, [extra]):
                 asked = frozenset(map(canonicalize_name, variant.texts("extras")))
-                yield Want(canonicalize_name(name), versions, asked)
+                yield Requirement(canonicalize_name(name), versions, asked)
 
 
-def _guessed_roots(packages: list[_Package], document: Table, reading: Reading) -> list[Want]:
+def _guessed_roots(packages: list[_Package], document: Table, reading: Reading) -> list[Requirement]:
     """With no project to ask: the packages that nothing else in the lock accounts for."""
     extras = document.table("extras")
     chosen = _names_in(
@@ -165,7 +165,7 @@ def _guessed_roots(packages: list[_Package], document: Table, reading: Reading) 
             current = waiting.pop()
             accounted_for.add(current)
             waiting += needs.get(current, set()) - accounted_for
-    return [Want(name) for name in roots]
+    return [Requirement(name) for name in roots]
 
 
 def _names_in(lines: Iterable[str]) -> set[str]:
@@ -173,7 +173,7 @@ def _names_in(lines: Iterable[str]) -> set[str]:
     return {canonicalize_name(re.split(r"[^\w.-]", line)[0]) for line in lines}
 
 
-def _release(entry: Table, metadata: Table) -> Want:
+def _release(entry: Table, metadata: Table) -> Requirement:
     written_name = entry.required_text("name")
     name = canonicalize_name(written_name)
     # Older locks keep the hashes apart, under a name that is spelled one way or the other.
@@ -181,7 +181,9 @@ def _release(entry: Table, metadata: Table) -> Want:
     files = entry.tables("files") or apart.tables(written_name) or apart.tables(name)
     stated_hashes = [file.text("hash") for file in files]
     stated_hashes += [f"sha256:{digest}" for digest in metadata.table("hashes").texts(written_name)]
-    release = Want(name, entry.specifier("version", "=="), hashes=sha256s_among(stated_hashes), origin=str(entry.path))
+    release = Requirement(
+        name, entry.specifier("version", "=="), hashes=sha256s_among(stated_hashes), origin=str(entry.path)
+    )
 
     source = entry.table("source")
     kind, location, subdirectory = source.text("type"), source.text("url"), source.text("subdirectory")

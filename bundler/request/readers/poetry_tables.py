@@ -12,10 +12,10 @@ from bundler.net.index import PYPI
 from bundler.request.inputs import Address, PythonRange, Use
 from bundler.request.readers import poetry_versions
 from bundler.request.readers.reader import LineError, Reading
-from bundler.request.readers.requirement import git_url, within
+from bundler.request.readers.requirement_line import git_url, within
 from bundler.request.readers.table import Table
 from bundler.request.readers.uv_settings import with_login
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 
 
 def source_url(name: str, url: str) -> str:
@@ -79,25 +79,27 @@ class PoetryTables:
         for url in (*by_priority.get("secondary", []), *by_priority.get("supplemental", [])):
             yield Address(url, Use.FALLBACK_INDEX, origin)
 
-    def main_wants(self, extras: frozenset[str]) -> list[Want]:
+    def main_requirements(self, extras: frozenset[str]) -> list[Requirement]:
         """The dependencies that are not optional, and those that *extras* list."""
         lines = (line for extra in extras for line in self.extras.get(extra, ()))
-        return self._wants(self._dependencies, {canonicalize_name(re.split(r"[^\w.-]", line)[0]) for line in lines})
+        return self._requirements(
+            self._dependencies, {canonicalize_name(re.split(r"[^\w.-]", line)[0]) for line in lines}
+        )
 
-    def all_main_wants(self) -> list[Want]:
-        return self._wants(self._dependencies, set(map(canonicalize_name, self._dependencies)))
+    def all_main_requirements(self) -> list[Requirement]:
+        return self._requirements(self._dependencies, set(map(canonicalize_name, self._dependencies)))
 
-    def group_wants(self, name: str) -> list[Want]:
-        wants = self._wants(self._poetry.table("dev-dependencies")) if name == "dev" else []
+    def group_requirements(self, name: str) -> list[Requirement]:
+        requirements = self._requirements(self._poetry.table("dev-dependencies")) if name == "dev" else []
         names = [name]
         for included in names:  # grows as groups include others
             if group := self.groups.get(canonicalize_name(included)):
-                wants += self._wants(group.table("dependencies"))
+                requirements += self._requirements(group.table("dependencies"))
                 names += [other for other in group.texts("include-groups") if other not in names]
-        return wants
+        return requirements
 
-    def _wants(self, dependencies: Table, chosen_optional: set[str] | None = None) -> list[Want]:
-        wants = []
+    def _requirements(self, dependencies: Table, chosen_optional: set[str] | None = None) -> list[Requirement]:
+        requirements = []
         for name in dependencies:
             if name.lower() == "python":
                 continue
@@ -105,11 +107,11 @@ class PoetryTables:
             with self._reading.entry(str(dependencies.path), name):
                 for variant in variants_of(dependencies, name):
                     if not variant.flag("optional") or canonicalize_name(name) in (chosen_optional or ()):
-                        wants.append(self._want(canonicalize_name(name), variant, origin))
-        return wants
+                        requirements.append(self._requirement(canonicalize_name(name), variant, origin))
+        return requirements
 
-    def _want(self, name: str, variant: Table, origin: str) -> Want:
-        want = Want(
+    def _requirement(self, name: str, variant: Table, origin: str) -> Requirement:
+        requirement = Requirement(
             name,
             extras=frozenset(map(canonicalize_name, variant.texts("extras"))),
             marker=variant.parsed_marker("markers", marker_of(variant)),
@@ -117,16 +119,16 @@ class PoetryTables:
         )
         if "git" in variant:
             revision = variant.text("rev") or variant.text("tag") or variant.text("branch")
-            return replace(want, url=git_url(variant.text("git"), revision, variant.text("subdirectory")))
+            return replace(requirement, url=git_url(variant.text("git"), revision, variant.text("subdirectory")))
         if location := variant.text("url") or variant.text("path") or variant.text("file"):
-            return replace(want, url=within(location, variant.text("subdirectory")))
+            return replace(requirement, url=within(location, variant.text("subdirectory")))
 
         *older, newest = poetry_versions.alternatives(variant.text("version"))
         if older:
             words = f"took {name}{newest} for {variant.text('version')}: only the newest of separate ranges is tried"
             self._reading.inputs.warnings.append(words)
         index = self._named_source(variant.text("source")) if "source" in variant else None
-        return replace(want, specifier=newest, index=index)
+        return replace(requirement, specifier=newest, index=index)
 
     def _named_source(self, name: str) -> str:
         for source in self._poetry.tables("source"):

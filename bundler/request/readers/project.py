@@ -16,10 +16,10 @@ from bundler.errors import UsageError
 from bundler.request.inputs import PythonRange
 from bundler.request.readers.poetry_tables import PoetryTables
 from bundler.request.readers.reader import Reading, files_in, name_one_of
-from bundler.request.readers.requirement import both, parse_requirement
+from bundler.request.readers.requirement_line import both, parse_requirement
 from bundler.request.readers.table import Table
 from bundler.request.readers.unread import BUILD_THE_FOLDER
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 from bundler.system import text
 from bundler.target.model import Target
 
@@ -76,18 +76,22 @@ class Project:
             f"{self.path} does not list its dependencies under [project]", hint="; or ".join(filter(None, ways))
         )
 
-    def main_wants(self, extras: frozenset[str]) -> list[Want]:
+    def main_requirements(self, extras: frozenset[str]) -> list[Requirement]:
         """What the project needs with these extras. Paths in them are as written."""
-        wants = self._parsed(self._project, "dependencies") + self._in_files(self._dependency_files())
+        requirements = self._parsed(self._project, "dependencies") + self._in_files(self._dependency_files())
         for extra in sorted(extras):
-            wants += self._extra_wants(extra)
-        return self._with_poetry(self._without_self(wants, extras), extras)
+            requirements += self._extra_requirements(extra)
+        return self._with_poetry(self._without_self(requirements, extras), extras)
 
-    def group_wants(self, name: str) -> list[Want]:
-        wants = self._from_lines(self._group_lines(name), self._groups.origin(name))
-        wants += self._parsed(self.uv, "dev-dependencies") if name == "dev" else []
-        wants += [want for key in _spellings(name, self._pdm_groups) for want in self._parsed(self._pdm_groups, key)]
-        return self._without_self(wants, frozenset()) + self.poetry.group_wants(name)
+    def group_requirements(self, name: str) -> list[Requirement]:
+        requirements = self._from_lines(self._group_lines(name), self._groups.origin(name))
+        requirements += self._parsed(self.uv, "dev-dependencies") if name == "dev" else []
+        requirements += [
+            requirement
+            for key in _spellings(name, self._pdm_groups)
+            for requirement in self._parsed(self._pdm_groups, key)
+        ]
+        return self._without_self(requirements, frozenset()) + self.poetry.group_requirements(name)
 
     def _group_lines(self, name: str) -> Iterable[str]:
         if not _spellings(name, self._groups):
@@ -98,85 +102,89 @@ class Project:
             reasons = (str(fault).splitlines()[0] for fault in faults.exceptions)
             raise UsageError(f"{self.path}: the group {name} is not valid", *reasons, hint="mend it") from faults
 
-    def _extra_wants(self, extra: str) -> list[Want]:
-        wants = [want for key in _spellings(extra, self._optional) for want in self._parsed(self._optional, key)]
+    def _extra_requirements(self, extra: str) -> list[Requirement]:
+        requirements = [
+            requirement
+            for key in _spellings(extra, self._optional)
+            for requirement in self._parsed(self._optional, key)
+        ]
         by_setuptools = self._setuptools.table("optional-dependencies")
         for key in _spellings(extra, by_setuptools):
-            wants += self._in_files(by_setuptools.table(key).texts("file"))
+            requirements += self._in_files(by_setuptools.table(key).texts("file"))
         by_hatch = self._hatch.table("optional-dependencies")
         for key in _spellings(extra, by_hatch):
-            wants += self._in_files(by_hatch.texts(key))
-        return wants
+            requirements += self._in_files(by_hatch.texts(key))
+        return requirements
 
-    def _without_self(self, wants: Iterable[Want], expanded: frozenset[str]) -> list[Want]:
+    def _without_self(self, requirements: Iterable[Requirement], expanded: frozenset[str]) -> list[Requirement]:
         """An extra may ask for others as project[other]. That never means a package of that name on the index."""
         others = []
-        for want in wants:
-            if not self.name or want.name != self.name:
-                others.append(want)
+        for requirement in requirements:
+            if not self.name or requirement.name != self.name:
+                others.append(requirement)
                 continue
-            for extra in sorted(want.extras - expanded):
-                inner = self._without_self(self._extra_wants(extra), expanded | {extra})
-                others += [replace(needed, marker=both(want.marker, needed.marker)) for needed in inner]
+            for extra in sorted(requirement.extras - expanded):
+                inner = self._without_self(self._extra_requirements(extra), expanded | {extra})
+                others += [replace(needed, marker=both(requirement.marker, needed.marker)) for needed in inner]
                 self.included_extras.add(extra)
         return others
 
-    def _with_poetry(self, standard: list[Want], extras: frozenset[str]) -> list[Want]:
+    def _with_poetry(self, standard: list[Requirement], extras: frozenset[str]) -> list[Requirement]:
         """Poetry's table stands for [project]'s where that has none, and otherwise only adds to its entries."""
         if "dependencies" not in self._project:
-            return standard + self.poetry.main_wants(extras)
-        additions = self.poetry.all_main_wants()
-        return [merged for want in standard for merged in _with_additions(want, additions)]
+            return standard + self.poetry.main_requirements(extras)
+        additions = self.poetry.all_main_requirements()
+        return [merged for requirement in standard for merged in _with_additions(requirement, additions)]
 
     def _dependency_files(self) -> list[str]:
         by_setuptools = self._setuptools.table("dependencies").texts("file")
         return [*by_setuptools, *self._hatch.texts("files"), *self._hatch.texts("filename")]
 
-    def _in_files(self, names: Iterable[str]) -> list[Want]:
-        return [want for name in names for want in self._reading.wants_in(self.folder / name)]
+    def _in_files(self, names: Iterable[str]) -> list[Requirement]:
+        return [requirement for name in names for requirement in self._reading.requirements_in(self.folder / name)]
 
-    def _parsed(self, table: Table, key: str) -> list[Want]:
+    def _parsed(self, table: Table, key: str) -> list[Requirement]:
         return self._from_lines(table.texts(key), table.origin(key))
 
-    def _from_lines(self, lines: Iterable[str], origin: str) -> list[Want]:
-        return wants_from_lines(lines, origin, self.folder, self._reading)
+    def _from_lines(self, lines: Iterable[str], origin: str) -> list[Requirement]:
+        return requirements_from_lines(lines, origin, self.folder, self._reading)
 
 
-def wants_from_lines(lines: Iterable[str], origin: str, folder: Path, reading: Reading) -> list[Want]:
+def requirements_from_lines(lines: Iterable[str], origin: str, folder: Path, reading: Reading) -> list[Requirement]:
     root = Path(os.path.abspath(folder)).as_uri()
-    wants = []
+    requirements = []
     for line in lines:
         with reading.entry(origin, line):
             # PDM's and Hatch's names for the project's folder.
             spelled_out = line.replace("file:///${PROJECT_ROOT}", root).replace("{root:uri}", root)
-            wants.append(parse_requirement(reading.inputs.expand(spelled_out.removeprefix("-e ")), origin))
-    return wants
+            requirements.append(parse_requirement(reading.inputs.expand(spelled_out.removeprefix("-e ")), origin))
+    return requirements
 
 
 def _spellings(name: str, table: Table) -> list[str]:
     return [key for key in table if canonicalize_name(key) == name]
 
 
-def _with_additions(want: Want, additions: Iterable[Want]) -> Iterator[Want]:
-    own_additions = [addition for addition in additions if addition.name == want.name]
+def _with_additions(requirement: Requirement, additions: Iterable[Requirement]) -> Iterator[Requirement]:
+    own_additions = [addition for addition in additions if addition.name == requirement.name]
     for addition in own_additions:
         yield replace(
-            want,
-            specifier=want.specifier & addition.specifier,
-            marker=both(want.marker, addition.marker),
-            url=addition.url or want.url,
+            requirement,
+            specifier=requirement.specifier & addition.specifier,
+            marker=both(requirement.marker, addition.marker),
+            url=addition.url or requirement.url,
             index=addition.index,
         )
-    yield elsewhere(want, [addition.marker for addition in own_additions])
+    yield elsewhere(requirement, [addition.marker for addition in own_additions])
 
 
-def elsewhere(want: Want, markers: list[Marker | None]) -> Want:
-    """*want*, on the targets where none of the markers holds."""
+def elsewhere(requirement: Requirement, markers: list[Marker | None]) -> Requirement:
+    """*requirement*, on the targets where none of the markers holds."""
     if not markers:
-        return want
-    covered = [Want(want.name, marker=marker) for marker in markers]
+        return requirement
+    covered = [Requirement(requirement.name, marker=marker) for marker in markers]
 
     def is_left_over(target: Target) -> bool:
-        return want.applies(target) and not any(other.applies(target) for other in covered)
+        return requirement.applies(target) and not any(other.applies(target) for other in covered)
 
-    return replace(want, condition=is_left_over)
+    return replace(requirement, condition=is_left_over)

@@ -16,9 +16,9 @@ from bundler.errors import NoSolutionError, UsageError
 from bundler.net import urls
 from bundler.request.readers.lock import Lock, add_lock, file_url, other_than_pypi
 from bundler.request.readers.reader import InputFile, Reader, Reading
-from bundler.request.readers.requirement import git_url, within
+from bundler.request.readers.requirement_line import git_url, within
 from bundler.request.readers.table import Table, parse_toml
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 from bundler.target import tags
 from bundler.target.model import Target
 
@@ -41,7 +41,7 @@ class PylockReader(Reader):
             for artifact in _artifacts(package)
         }
 
-        def select(target: Target) -> Iterator[Want]:
+        def select(target: Target) -> Iterator[Requirement]:
             return (releases[id(artifact)] for _, artifact in lock.select(target))
 
         add_lock(Lock(list(releases.values()), select), file, reading)
@@ -96,11 +96,11 @@ def _artifacts(package: pylock.Package) -> Iterator[Artifact]:
     yield from package.wheels or ()
 
 
-def _release(package: pylock.Package, artifact: Artifact, lock_path: Path) -> Want:
+def _release(package: pylock.Package, artifact: Artifact, lock_path: Path) -> Requirement:
     version = (
         parse_wheel_filename(artifact.filename)[1] if isinstance(artifact, pylock.PackageWheel) else package.version
     )
-    release = Want(package.name, SpecifierSet(f"=={version}" if version else ""), origin=str(lock_path))
+    release = Requirement(package.name, SpecifierSet(f"=={version}" if version else ""), origin=str(lock_path))
     path = urls.local_path(artifact.path or "", lock_path.parent)
     if isinstance(artifact, pylock.PackageDirectory):
         return replace(release, url=within(file_url(path), artifact.subdirectory or ""))

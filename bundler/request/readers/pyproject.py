@@ -14,19 +14,19 @@ from bundler.catalog.packages import packages
 from bundler.request import settings
 from bundler.request.inputs import Address, BackendClue, Inputs, Use
 from bundler.request.readers import uv_settings
-from bundler.request.readers.project import Project, wants_from_lines
-from bundler.request.readers.reader import InputFile, Reader, Reading, Role, names_listed
-from bundler.request.readers.requirement import located
+from bundler.request.readers.project import Project, requirements_from_lines
+from bundler.request.readers.reader import InputFile, Reader, Reading, RequirementRole, names_listed
+from bundler.request.readers.requirement_line import located
 from bundler.request.readers.table import Table, load_toml, parse_toml
 from bundler.request.readers.uv_sources import Workspace
+from bundler.request.requirement import Requirement, never
 from bundler.request.sources import is_for_torch
-from bundler.request.want import Want, never
 
 _LOCKS = ("uv.lock", "poetry.lock", "pylock.toml")
 _UV_LISTS = {
-    "constraint-dependencies": Role.CONSTRAINT,
-    "override-dependencies": Role.OVERRIDE,
-    "build-constraint-dependencies": Role.BUILD_CONSTRAINT,
+    "constraint-dependencies": RequirementRole.CONSTRAINT,
+    "override-dependencies": RequirementRole.OVERRIDE,
+    "build-constraint-dependencies": RequirementRole.BUILD_CONSTRAINT,
 }
 _UNREAD_TABLES = (("pixi",), ("pdm", "resolution"))
 
@@ -40,14 +40,16 @@ class PyprojectReader(Reader):
         project.require_dependencies_are_listed()
         _require_no_conflict(project, reading)
         workspace = Workspace(project, reading)
-        wants = workspace.wants()
-        _add_all(wants, file.role, project, reading)
+        requirements = workspace.requirements()
+        _add_all(requirements, file.role, project, reading)
         reading.offer(file.path, project.extras - (project.included_extras - reading.extras), project.groups)
         _read_uv_lists(workspace, reading)
 
         inputs = reading.inputs
         inputs.constraints += workspace.bindings
-        torch_bindings = [want for want in (*wants, *workspace.bindings) if _backend_of(want)]
+        torch_bindings = [
+            requirement for requirement in (*requirements, *workspace.bindings) if _backend_of(requirement)
+        ]
         inputs.backend_clues += map(_backend_clue, torch_bindings)
         _read_settings(workspace, reading, is_torch_bound=bool(torch_bindings))
 
@@ -63,10 +65,10 @@ class PyprojectReader(Reader):
                 reading.saw_lock(lock)
 
 
-def _add_all(wants: Sequence[Want], role: Role, project: Project, reading: Reading) -> None:
-    for want in wants:
-        with reading.entry(want.origin, str(want)):
-            reading.add(located(want, project.folder, reading), role)
+def _add_all(requirements: Sequence[Requirement], role: RequirementRole, project: Project, reading: Reading) -> None:
+    for requirement in requirements:
+        with reading.entry(requirement.origin, str(requirement)):
+            reading.add(located(requirement, project.folder, reading), role)
 
 
 def _require_no_conflict(project: Project, reading: Reading) -> None:
@@ -85,11 +87,18 @@ def _read_uv_lists(workspace: Workspace, reading: Reading) -> None:
     """Only the root's count, as for uv."""
     root = workspace.root
     for key, role in _UV_LISTS.items():
-        wants = wants_from_lines(_plain_entries(root.uv, key, reading), root.uv.origin(key), root.folder, reading)
-        _add_all(workspace.from_sources(wants) if role is Role.OVERRIDE else wants, role, root, reading)
+        requirements = requirements_from_lines(
+            _plain_entries(root.uv, key, reading), root.uv.origin(key), root.folder, reading
+        )
+        _add_all(
+            workspace.from_sources(requirements) if role is RequirementRole.OVERRIDE else requirements,
+            role,
+            root,
+            reading,
+        )
     for name in _plain_entries(root.uv, "exclude-dependencies", reading):
         origin = root.uv.origin("exclude-dependencies")
-        reading.add(Want(canonicalize_name(name), origin=origin, condition=never), Role.OVERRIDE)
+        reading.add(Requirement(canonicalize_name(name), origin=origin, condition=never), RequirementRole.OVERRIDE)
 
 
 def _plain_entries(uv: Table, key: str, reading: Reading) -> list[str]:
@@ -100,14 +109,18 @@ def _plain_entries(uv: Table, key: str, reading: Reading) -> list[str]:
     return lines
 
 
-def _backend_of(want: Want) -> str | None:
+def _backend_of(requirement: Requirement) -> str | None:
     """The build of torch that the index of a package in its family stands for."""
-    return backends.in_url(want.index)[0] if want.index and packages().in_family(want.name) else None
+    return (
+        backends.in_url(requirement.index)[0] if requirement.index and packages().in_family(requirement.name) else None
+    )
 
 
-def _backend_clue(want: Want) -> BackendClue:
+def _backend_clue(requirement: Requirement) -> BackendClue:
     cure = "add `--source pytorch` or `--source pypi`, which comes before the file's source"
-    return BackendClue(lambda target: _backend_of(want) if want.applies(target) else None, want.origin, cure)
+    return BackendClue(
+        lambda target: _backend_of(requirement) if requirement.applies(target) else None, requirement.origin, cure
+    )
 
 
 def _read_settings(workspace: Workspace, reading: Reading, *, is_torch_bound: bool) -> None:

@@ -17,7 +17,7 @@ from bundler.net import urls
 from bundler.request.bad_lines import BadLine
 from bundler.request.inputs import Inputs
 from bundler.request.readers.table import plain_text
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 from bundler.system import limits, text
 
 _USUAL_FILES = ("uv.lock", "poetry.lock", "Pipfile.lock", "pylock.toml", "renv.lock", "pyproject.toml")
@@ -25,7 +25,7 @@ _USUAL_PATTERNS = ("environment*.y*ml", "requirements*.txt")
 _MOST_NAMES_SHOWN = 30
 
 
-class Role(Enum):
+class RequirementRole(Enum):
     """What the requirements in a file are taken as."""
 
     REQUIREMENT = auto()
@@ -52,7 +52,7 @@ class LineError(Exception):
 class InputFile:
     path: Path
     content: str  # its lines end in \n
-    role: Role
+    role: RequirementRole
 
     def is_named(self, *patterns: str) -> bool:
         return any(Path(self.path.name.lower()).match(pattern) for pattern in patterns)
@@ -100,13 +100,13 @@ class Reading:
         self._readers = readers
         self._language = language
         self._open_paths: list[Path] = []
-        self._already_read: set[tuple[Path, Role]] = set()
+        self._already_read: set[tuple[Path, RequirementRole]] = set()
         self._offered_extras: set[str] = set()
         self._offered_groups: set[str] = set()
-        self._locked_wants: set[Want] = set()
+        self._locked_requirements: set[Requirement] = set()
         self._locks_seen: list[Path] = []
 
-    def read(self, path: Path, role: Role) -> None:
+    def read(self, path: Path, role: RequirementRole) -> None:
         real_path = Path(os.path.realpath(path))
         if real_path in self._open_paths:
             raise LineError(f"{path.name} includes itself; remove the line")
@@ -125,7 +125,7 @@ class Reading:
         if not file.content.strip():
             if not reader.may_be_empty:
                 raise UsageError(f"{path} is empty", hint="have its tool write it again")
-            if role is Role.REQUIREMENT:
+            if role is RequirementRole.REQUIREMENT:
                 self.inputs.warnings.append(f"{path.name} is empty")
         self._open_paths.append(real_path)
         try:
@@ -136,35 +136,35 @@ class Reading:
     def read_overrides(self, paths: Iterable[Path]) -> None:
         """The user's own. They come first, since a line that they replace need not be one that can be followed."""
         for path in paths:
-            self.read(path, Role.OVERRIDE)
-        self.overridden = frozenset(want.name for want in self.inputs.overrides)
+            self.read(path, RequirementRole.OVERRIDE)
+        self.overridden = frozenset(requirement.name for requirement in self.inputs.overrides)
 
-    def wants_in(self, path: Path) -> list[Want]:
+    def requirements_in(self, path: Path) -> list[Requirement]:
         """The requirements of another file, handed over instead of added. Its other settings take effect."""
-        start = len(self.inputs.wants)
-        self.read(path, Role.REQUIREMENT)
-        wants = self.inputs.wants[start:]
-        del self.inputs.wants[start:]
-        return wants
+        start = len(self.inputs.requirements)
+        self.read(path, RequirementRole.REQUIREMENT)
+        requirements = self.inputs.requirements[start:]
+        del self.inputs.requirements[start:]
+        return requirements
 
-    def add(self, want: Want, role: Role) -> None:
+    def add(self, requirement: Requirement, role: RequirementRole) -> None:
         inputs = self.inputs
-        if not want.name and role is not Role.REQUIREMENT:
+        if not requirement.name and role is not RequirementRole.REQUIREMENT:
             raise LineError("it needs a name here; write it like name @ URL")
-        if role is Role.OVERRIDE and want.name in self.overridden:
+        if role is RequirementRole.OVERRIDE and requirement.name in self.overridden:
             return  # the user's own override takes the place of a project's
         lists = {
-            Role.REQUIREMENT: inputs.wants,
-            Role.CONSTRAINT: inputs.constraints,
-            Role.OVERRIDE: inputs.overrides,
-            Role.BUILD_CONSTRAINT: inputs.build_constraints,
+            RequirementRole.REQUIREMENT: inputs.requirements,
+            RequirementRole.CONSTRAINT: inputs.constraints,
+            RequirementRole.OVERRIDE: inputs.overrides,
+            RequirementRole.BUILD_CONSTRAINT: inputs.build_constraints,
         }
-        lists[role].append(want)
+        lists[role].append(requirement)
 
-    def add_locked(self, wants: Collection[Want]) -> None:
+    def add_locked(self, requirements: Collection[Requirement]) -> None:
         """Add the requirements that make up a whole environment."""
-        self.inputs.wants += wants
-        self._locked_wants.update(wants)
+        self.inputs.requirements += requirements
+        self._locked_requirements.update(requirements)
 
     @contextmanager
     def entry(self, origin: str, words: str) -> Iterator[None]:
@@ -200,7 +200,7 @@ class Reading:
 
     def finish(self) -> Inputs:
         inputs = self.inputs
-        inputs.locked = bool(self._locked_wants) and self._locked_wants.issuperset(inputs.wants)
+        inputs.locked = bool(self._locked_requirements) and self._locked_requirements.issuperset(inputs.requirements)
         paths_read = {path for path, _ in self._already_read}
         for lock in self._locks_seen:
             if Path(os.path.realpath(lock)) not in paths_read:

@@ -12,8 +12,8 @@ from bundler.format.manifest import SHA256
 from bundler.net import urls
 from bundler.request.bad_lines import MOST_SHOWN
 from bundler.request.inputs import Address, Use
-from bundler.request.readers.reader import InputFile, LineError, Reader, Reading, Role
-from bundler.request.readers.requirement import existing_path, located, parse_requirement
+from bundler.request.readers.reader import InputFile, LineError, Reader, Reading, RequirementRole
+from bundler.request.readers.requirement_line import existing_path, located, parse_requirement
 
 _OPTION = re.compile(r"(--[a-z-]+|-[a-z])\s*=?\s*(.*)")
 _SHORT_OPTIONS = {
@@ -71,14 +71,14 @@ def logical_lines(content: str) -> Iterator[tuple[int, str]]:
             start, pieces = number + 1, []
 
 
-def read_line(line: str, origin: str, folder: Path, role: Role, reading: Reading) -> None:
+def read_line(line: str, origin: str, folder: Path, role: RequirementRole, reading: Reading) -> None:
     """Paths in the line are taken from *folder*."""
     with reading.entry(origin, line):
         _Line(origin, folder, role, reading).read(reading.inputs.expand(line).strip())
 
 
 class _Line:
-    def __init__(self, origin: str, folder: Path, role: Role, reading: Reading) -> None:
+    def __init__(self, origin: str, folder: Path, role: RequirementRole, reading: Reading) -> None:
         self._origin = origin
         self._folder = folder
         self._role = role
@@ -92,7 +92,7 @@ class _Line:
             self._read_requirement(line)
 
     def _read_requirement(self, line: str) -> None:
-        requirement, *options = re.split(r"\s+(?=--[a-z]|-[fi]\s)", line)
+        spelled, *options = re.split(r"\s+(?=--[a-z]|-[fi]\s)", line)
         stated_hashes = []
         for option in options:
             if option.startswith("--hash"):
@@ -103,11 +103,11 @@ class _Line:
         if stated_hashes and not hashes:
             raise LineError("it has no valid sha256 hash; write --hash=sha256: and 64 hex digits")
 
-        want = parse_requirement(requirement, self._origin)
-        want = located(want, self._folder, self._reading)
-        self._reading.add(replace(want, hashes=hashes), self._role)
-        if want.url and want.url.startswith("file:") and urls.local_path(want.url).is_dir():
-            self._inputs.projects.append(urls.local_path(want.url))
+        requirement = parse_requirement(spelled, self._origin)
+        requirement = located(requirement, self._folder, self._reading)
+        self._reading.add(replace(requirement, hashes=hashes), self._role)
+        if requirement.url and requirement.url.startswith("file:") and urls.local_path(requirement.url).is_dir():
+            self._inputs.projects.append(urls.local_path(requirement.url))
 
     def _read_options(self, line: str) -> None:
         match = _OPTION.fullmatch(line)
@@ -127,7 +127,9 @@ class _Line:
         if name == "--requirement":
             self._include(value, self._role)
         elif name == "--constraint":
-            self._include(value, self._role if self._role is Role.BUILD_CONSTRAINT else Role.CONSTRAINT)
+            self._include(
+                value, self._role if self._role is RequirementRole.BUILD_CONSTRAINT else RequirementRole.CONSTRAINT
+            )
         elif name in _ADDRESS_OPTIONS:
             self._add_address(value, _ADDRESS_OPTIONS[name])
         elif name == "--editable":
@@ -150,7 +152,7 @@ class _Line:
             raise LineError(words, name, is_source=True)
         self._read_requirement(line)
 
-    def _include(self, location: str, role: Role) -> None:
+    def _include(self, location: str, role: RequirementRole) -> None:
         if urls.is_remote(location):
             raise LineError("a file cannot be included by URL; download it and name the copy")
         self._reading.read(existing_path(location, self._folder) or self._folder / location, role)

@@ -16,10 +16,10 @@ from bundler.request.inputs import PythonRange
 from bundler.request.readers import uv_settings
 from bundler.request.readers.lock import Lock, add_lock, file_url, holds, other_than_pypi
 from bundler.request.readers.reader import InputFile, Reader, Reading, names_listed
-from bundler.request.readers.requirement import git_url, within
+from bundler.request.readers.requirement_line import git_url, within
 from bundler.request.readers.requirements_txt import sha256s_among
 from bundler.request.readers.table import Table, parse_toml
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 from bundler.target.model import Target
 
 _FOLDER_SOURCES = ("virtual", "editable", "directory")
@@ -29,7 +29,7 @@ _FOLDER_SOURCES = ("virtual", "editable", "directory")
 class _Package:
     name: str
     entry: Table
-    release: Want | None  # None for the user's own projects, which do not travel
+    release: Requirement | None  # None for the user's own projects, which do not travel
 
     @property
     def extras(self) -> set[str]:
@@ -76,7 +76,7 @@ class _Graph:
         self._extras = reading.extras
         self._groups = reading.groups
         self._by_name: dict[str, list[_Package]] = defaultdict(list)
-        self.releases: list[Want] = []
+        self.releases: list[Requirement] = []
         self.own_projects: dict[str, Path] = {}
 
         indexes = uv_settings.indexes_beside(document.path)
@@ -109,7 +109,7 @@ class _Graph:
             if len(clashing) > 1:
                 raise uv_settings.conflict_error(self._document.path, clashing)
 
-    def select(self, target: Target) -> list[Want]:
+    def select(self, target: Target) -> list[Requirement]:
         supported = self._document.texts("supported-markers")
         if supported and not any(holds(marker, target) for marker in supported):
             raise NoSolutionError(
@@ -202,13 +202,15 @@ def _names_in(manifest: Table, key: str) -> Iterator[str]:
             yield from _names_in(entry, "dependencies") if "dependencies" in entry else [entry.required_text("name")]
 
 
-def _release(name: str, entry: Table, indexes: Mapping[str, uv_settings.Index], flat_indexes: set[str]) -> Want:
+def _release(
+    name: str, entry: Table, indexes: Mapping[str, uv_settings.UvIndex], flat_indexes: set[str]
+) -> Requirement:
     source, folder = entry.table("source"), entry.path.parent
     files = [*entry.tables("wheels"), *entry.tables("sdist")]
     stated_hashes = [file.text("hash") for file in files]
     # The PyTorch index has no hash for some files, and the hashes of their neighbours must not rule them out.
     hashes = sha256s_among(stated_hashes) if all(stated_hashes) else frozenset()
-    release = Want(name, hashes=hashes, origin=str(entry.path))
+    release = Requirement(name, hashes=hashes, origin=str(entry.path))
     if "version" in entry:
         release = replace(release, specifier=entry.specifier("version", "=="))
 

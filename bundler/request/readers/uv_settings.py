@@ -31,7 +31,7 @@ _HOURS = {"h": 1, "d": 24, "w": 168}
 
 
 @dataclass(frozen=True)
-class Index:
+class UvIndex:
     """One of uv's `index` tables."""
 
     name: str
@@ -86,9 +86,9 @@ def settings_in(folder: Path) -> Table | None:
     return None
 
 
-def indexes_of(table: Table) -> Iterator[Index]:
+def indexes_of(table: Table) -> Iterator[UvIndex]:
     for entry in table.tables("index"):
-        yield Index(
+        yield UvIndex(
             name=entry.text("name"),
             url=location_of(entry.required_text("url"), table.path.parent),
             origin=table.origin("index"),
@@ -98,18 +98,18 @@ def indexes_of(table: Table) -> Iterator[Index]:
         )
 
 
-def indexes_in_variables() -> Iterator[Index]:
+def indexes_in_variables() -> Iterator[UvIndex]:
     for variable in ("UV_INDEX", "UV_DEFAULT_INDEX"):
         for word in (settings.variable(variable) or "").split():
             named = re.fullmatch(r"([\w.-]+)=(.*)", word)
             name, location = named.groups() if named else ("", word)
-            yield Index(name, location_of(location, Path()), variable, is_default=variable == "UV_DEFAULT_INDEX")
+            yield UvIndex(name, location_of(location, Path()), variable, is_default=variable == "UV_DEFAULT_INDEX")
 
 
-def indexes_beside(lock: Path) -> dict[str, Index]:
+def indexes_beside(lock: Path) -> dict[str, UvIndex]:
     """By URL. A lock has only that, and the project says which login an index takes and whether it is flat."""
     table = settings_in(lock.parent) or Table({}, lock)
-    flat = [Index("", location_of(words, lock.parent), "", is_flat=True) for words in table.texts("find-links")]
+    flat = [UvIndex("", location_of(words, lock.parent), "", is_flat=True) for words in table.texts("find-links")]
     return {index.url: index for index in (*flat, *indexes_of(table))}
 
 

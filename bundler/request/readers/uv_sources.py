@@ -15,9 +15,9 @@ from bundler.request import settings
 from bundler.request.readers import uv_settings
 from bundler.request.readers.project import Project, elsewhere
 from bundler.request.readers.reader import Reading
-from bundler.request.readers.requirement import both, git_url, within
+from bundler.request.readers.requirement_line import both, git_url, within
 from bundler.request.readers.table import Table, load_toml
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 
 
 class Workspace:
@@ -27,45 +27,53 @@ class Workspace:
         self.project = project
         self.root = _root_of(project, reading)
         self.own_projects = {project.name: project}  # those whose requirements were taken
-        self.bindings: list[Want] = []  # constraints that tie packages to their indexes
+        self.bindings: list[Requirement] = []  # constraints that tie packages to their indexes
         self._reading = reading
         self._members = {self.root.name: self.root}
         for folder in _member_folders(self.root.document):
             member = Project(load_toml(folder / "pyproject.toml"), reading)
             self._members[member.name] = member
 
-    def wants(self) -> list[Want]:
+    def requirements(self) -> list[Requirement]:
         """What the project needs with the extras and groups that were chosen."""
         reading = self._reading
-        wants = self._wants_of(self.project, reading.extras, reading.groups, ())
+        requirements = self._requirements_of(self.project, reading.extras, reading.groups, ())
         if "project" not in self.project.document:
             # As for `uv sync`: a workspace whose root is no project stands for all of its members.
             for member in self._members.values():
                 if member is not self.project and self.root is self.project:
-                    wants += self._wants_of(member, frozenset(), frozenset(), ())
-        return wants
+                    requirements += self._requirements_of(member, frozenset(), frozenset(), ())
+        return requirements
 
-    def from_sources(self, wants: Iterable[Want]) -> list[Want]:
+    def from_sources(self, requirements: Iterable[Requirement]) -> list[Requirement]:
         """For requirements that the root states itself, such as its overrides."""
         sources = self._sources_for(self.root, self._reading.extras, self._reading.groups)
-        return [sourced for want in wants for sourced in self._from_source(want, sources.get(want.name, []), ())]
+        return [
+            sourced
+            for requirement in requirements
+            for sourced in self._from_source(requirement, sources.get(requirement.name, []), ())
+        ]
 
-    def _wants_of(
+    def _requirements_of(
         self, project: Project, extras: frozenset[str], groups: frozenset[str], askers: tuple[object, ...]
-    ) -> list[Want]:
+    ) -> list[Requirement]:
         if (project.path, extras) in askers:
             return []  # members may need one another
         self.own_projects[project.name] = project
-        declared = project.main_wants(extras) + [want for name in sorted(groups) for want in project.group_wants(name)]
+        declared = project.main_requirements(extras) + [
+            requirement for name in sorted(groups) for requirement in project.group_requirements(name)
+        ]
         sources = self._sources_for(project, extras | project.included_extras, groups)
         for name, entries in sources.items():
             self.bindings += [self._binding(name, entry, project) for entry in entries if "index" in entry]
 
-        wants: list[Want] = []
-        for want in declared:
-            want = _from_folder(want, project.folder)
-            wants += self._from_source(want, sources.get(want.name, []), (*askers, (project.path, extras)))
-        return wants
+        requirements: list[Requirement] = []
+        for requirement in declared:
+            requirement = _from_folder(requirement, project.folder)
+            requirements += self._from_source(
+                requirement, sources.get(requirement.name, []), (*askers, (project.path, extras))
+            )
+        return requirements
 
     def _sources_for(self, project: Project, extras: frozenset[str], groups: frozenset[str]) -> dict[str, list[Table]]:
         """A member's own source for a package takes the place of the root's."""
@@ -94,18 +102,20 @@ class Workspace:
             self._reading.inputs.warnings.append(f"did not use the source of {name}, because of {origin}")
         return bool(origin)
 
-    def _from_source(self, want: Want, entries: list[Table], askers: tuple[object, ...]) -> Iterator[Want]:
+    def _from_source(
+        self, requirement: Requirement, entries: list[Table], askers: tuple[object, ...]
+    ) -> Iterator[Requirement]:
         entries = [entry for entry in entries if "index" not in entry]
         for entry in entries:
-            marker = both(want.marker, entry.marker("marker"))
-            if own_project := self._own_project(want.name, entry):
-                needs = self._wants_of(own_project, want.extras, frozenset(), askers)
+            marker = both(requirement.marker, entry.marker("marker"))
+            if own_project := self._own_project(requirement.name, entry):
+                needs = self._requirements_of(own_project, requirement.extras, frozenset(), askers)
                 yield from (replace(needed, marker=both(marker, needed.marker)) for needed in needs)
             else:
-                yield _from_folder(replace(want, url=_location(entry), marker=marker), entry.path.parent)
+                yield _from_folder(replace(requirement, url=_location(entry), marker=marker), entry.path.parent)
         markers = [entry.marker("marker") for entry in entries]
         if None not in markers:
-            yield elsewhere(want, markers)
+            yield elsewhere(requirement, markers)
 
     def _own_project(self, name: str, entry: Table) -> Project | None:
         """The project that a source names, if only its requirements are wanted and not a wheel of it."""
@@ -120,7 +130,7 @@ class Workspace:
             )
         return self._members[name]
 
-    def _binding(self, name: str, entry: Table, project: Project) -> Want:
+    def _binding(self, name: str, entry: Table, project: Project) -> Requirement:
         tables = [project.uv, self.root.uv, *filter(None, [uv_settings.settings_in(self.root.folder)])]
         in_files = (index for table in tables for index in uv_settings.indexes_of(table))
         for index in (*uv_settings.indexes_in_variables(), *in_files):
@@ -128,7 +138,7 @@ class Workspace:
                 if index.is_flat:
                     self._reading.inputs.flat_indexes.add(index.url)
                 origin = f"{entry.path} (tool.uv.sources.{name})"
-                return Want(name, marker=entry.marker("marker"), origin=origin, index=index.url_with_login)
+                return Requirement(name, marker=entry.marker("marker"), origin=origin, index=index.url_with_login)
         raise UsageError(
             f"{entry.path} takes {name} from the index {entry.text('index')}, and does not say where that is",
             hint=f"add it under [[tool.uv.index]], or set UV_INDEX={entry.text('index')}=URL",
@@ -149,11 +159,11 @@ def _location(entry: Table) -> str:
     raise entry.error("index", "is missing, and so are git, url, path and workspace")
 
 
-def _from_folder(want: Want, folder: Path) -> Want:
+def _from_folder(requirement: Requirement, folder: Path) -> Requirement:
     """Each member's paths start from its own folder."""
-    if not want.url or ":" in want.url or want.url.startswith("~"):
-        return want
-    return replace(want, url=str(folder.absolute() / want.url))
+    if not requirement.url or ":" in requirement.url or requirement.url.startswith("~"):
+        return requirement
+    return replace(requirement, url=str(folder.absolute() / requirement.url))
 
 
 def _member_folders(document: Table) -> list[Path]:

@@ -10,7 +10,6 @@ from pathlib import Path
 from bundler.catalog.libraries import libraries
 from bundler.components.planned import SettledRequest
 from bundler.events import Note
-from bundler.fetch.cargo import Cargo
 from bundler.fetch.checks.failure import FailedCheckError, Failure
 from bundler.fetch.checks.modules import Ownership, main_modules
 from bundler.fetch.checks.rehearsal import diagnosis, host, stage
@@ -18,8 +17,8 @@ from bundler.fetch.checks.rehearsal.python import Pythons
 from bundler.fetch.checks.rehearsal.sandbox import Sandbox, has_network_namespaces
 from bundler.fetch.checks.rehearsal.scratch_install import install_into
 from bundler.fetch.checks.rehearsal.stage import Orders, StepReport
-from bundler.format.manifest import LOOSE_FOLDER, Environment, Manifest
-from bundler.format.rehearsal import RehearsalRecord
+from bundler.fetch.files import BundleFiles
+from bundler.format.manifest import LOOSE_FOLDER, Environment, Manifest, RehearsalRecord
 from bundler.python_env.check_script import GPU_STEP
 from bundler.request.services import Services
 from bundler.system import disk
@@ -41,7 +40,7 @@ class Rehearsal:
         settled: SettledRequest,
         services: Services,
         scratch: Path,
-        fetch_quietly: Callable[[SettledRequest], Cargo],
+        fetch_quietly: Callable[[SettledRequest], BundleFiles],
     ) -> None:
         self._settled = settled
         self._services = services
@@ -51,26 +50,26 @@ class Rehearsal:
         self._outcomes: dict[frozenset[str], _Passed | Failure] = {}
         self._script_fault: Failure | None = None
 
-    def __call__(self, manifest: Manifest, cargo: Cargo) -> Iterator[Note]:
+    def __call__(self, manifest: Manifest, files: BundleFiles) -> Iterator[Note]:
         for environment in manifest.environments:
-            yield from self._passed(environment, cargo).notes
+            yield from self._passed(environment, files).notes
 
-    def records(self, cargo: Cargo) -> Iterator[RehearsalRecord]:
-        for environment in cargo.manifest.environments:
-            yield replace(self._passed(environment, cargo).record, environment=environment.name)
+    def records(self, files: BundleFiles) -> Iterator[RehearsalRecord]:
+        for environment in files.manifest.environments:
+            yield replace(self._passed(environment, files).record, environment=environment.name)
 
-    def _passed(self, environment: Environment, cargo: Cargo) -> _Passed:
+    def _passed(self, environment: Environment, files: BundleFiles) -> _Passed:
         """One set of files is run once."""
         target = environment.target
-        key = frozenset([target.platform, target.python_series, *map(cargo.sha256_of, environment.packages)])
+        key = frozenset([target.platform, target.python_series, *map(files.sha256_of, environment.packages)])
         if key not in self._outcomes:
-            self._outcomes[key] = self._rehearse(environment, cargo)
+            self._outcomes[key] = self._rehearse(environment, files)
         outcome = self._outcomes[key]
         if isinstance(outcome, Failure):
             raise FailedCheckError(replace(outcome, environment=environment))
         return outcome
 
-    def _rehearse(self, environment: Environment, cargo: Cargo) -> _Passed | Failure:
+    def _rehearse(self, environment: Environment, files: BundleFiles) -> _Passed | Failure:
         this_host = host.host_for(environment)
         is_stand_in = not host.can_run(environment, this_host)
         listener = self._services.notes.listener
@@ -78,14 +77,14 @@ class Rehearsal:
             listener.step(f"Rehearsing {'a stand-in for ' if is_stand_in else ''}{environment.name}, with no network")
         installed = environment
         if is_stand_in:
-            cargo = host.stand_in_for(environment, cargo, this_host, self._settled, self._fetch_quietly)
-            (installed,) = cargo.manifest.environments
+            files = host.stand_in_for(environment, files, this_host, self._settled, self._fetch_quietly)
+            (installed,) = files.manifest.environments
 
         folder = self._scratch / f"python{this_host.python_series}"
         folder.mkdir(parents=True, exist_ok=True)
         sandbox = Sandbox(folder, self._settled.request.rehearse_timeout)
-        install_into(folder / "env", installed, cargo, self._pythons.to_run(installed))
-        run = _Run(installed, cargo, sandbox, self._script_in(cargo))
+        install_into(folder / "env", installed, files, self._pythons.to_run(installed))
+        run = _Run(installed, files, sandbox, self._script_in(files))
 
         # While the script's own fault is being mended, most attempts end there, so it goes first.
         if self._script_fault and (again := run.script()) and again.is_same_fault(self._script_fault):
@@ -103,26 +102,26 @@ class Rehearsal:
             is_stand_in,
             passed=tuple(step.name for step in run.steps if step.status == "ok"),
             not_proved=tuple(_not_proved(run.steps, environment, is_stand_in=is_stand_in)),
-            script=self._script_in(cargo),
+            script=self._script_in(files),
         )
         return _Passed(record, list(_notes_on_network(run.steps)))
 
-    def _script_in(self, cargo: Cargo) -> str | None:
+    def _script_in(self, files: BundleFiles) -> str | None:
         """Its path in the bundle, where it travels as an added file."""
         script = self._settled.request.rehearse_script
         sha256 = disk.sha256_of(script) if script else None
-        return next((file.path for file in cargo.manifest.added if file.sha256 == sha256), None)
+        return next((file.path for file in files.manifest.added if file.sha256 == sha256), None)
 
 
 class _Run:
     """The two processes of one attempt. The script has its own, where nothing has been imported for it."""
 
-    def __init__(self, environment: Environment, cargo: Cargo, sandbox: Sandbox, script: str | None) -> None:
+    def __init__(self, environment: Environment, files: BundleFiles, sandbox: Sandbox, script: str | None) -> None:
         self._environment = environment
-        self._cargo = cargo
+        self._files = files
         self._sandbox = sandbox
         self._script = script
-        self._ownership = Ownership.of(environment, cargo)
+        self._ownership = Ownership.of(environment, files)
         self._basic_steps: list[StepReport] = []
         self._script_steps: list[StepReport] = []
 
@@ -160,9 +159,9 @@ class _Run:
         """The script finds them beside it, as it will in the bundle. They are copies, since it may change them."""
         root = self._sandbox.folder / "job"
         disk.remove_tree(root / LOOSE_FOLDER)
-        for file in self._cargo.manifest.added:
+        for file in self._files.manifest.added:
             (root / file.path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(self._cargo.at(file.path).verified.path, root / file.path)
+            shutil.copyfile(self._files.at(file.path).verified.path, root / file.path)
         return root
 
     def _perform(self, orders: Orders, work_folder: Path, *, hide_gpus: bool) -> list[StepReport]:

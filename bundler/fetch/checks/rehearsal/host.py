@@ -11,10 +11,10 @@ from packaging.version import Version
 from bundler.catalog import torch
 from bundler.components.planned import SettledRequest
 from bundler.errors import BundleError, NoSolutionError
-from bundler.fetch.cargo import Cargo
+from bundler.fetch.files import BundleFiles
 from bundler.format.manifest import Environment
 from bundler.format.programs import PROGRAM
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 from bundler.target import fit, probe
 from bundler.target.model import Target
 
@@ -34,16 +34,16 @@ def can_run(environment: Environment, host: Target) -> bool:
 
 def stand_in_for(
     environment: Environment,
-    cargo: Cargo,
+    files: BundleFiles,
     host: Target,
     settled: SettledRequest,
-    fetch_quietly: Callable[[SettledRequest], Cargo],
-) -> Cargo:
+    fetch_quietly: Callable[[SettledRequest], BundleFiles],
+) -> BundleFiles:
     """The same releases as they are built for *host*, with the very same models and added files."""
     errors: list[BundleError] = []
     for backend in _backends_to_try(environment, host):
         try:
-            return _with_portable_files(fetch_quietly(_pinned(environment, backend, host, settled)), environment, cargo)
+            return _with_portable_files(fetch_quietly(_pinned(environment, backend, host, settled)), environment, files)
         except BundleError as error:
             errors.append(error)
     raise NoSolutionError(
@@ -66,16 +66,21 @@ def _backends_to_try(environment: Environment, host: Target) -> list[str]:
 
 
 def _pinned(environment: Environment, backend: str, host: Target, settled: SettledRequest) -> SettledRequest:
-    indexes = {want.name: want.index for want in (*settled.inputs.wants, *settled.inputs.constraints)}
-    wants, constraints = [], []
+    indexes = {
+        requirement.name: requirement.index
+        for requirement in (*settled.inputs.requirements, *settled.inputs.constraints)
+    }
+    requirements, constraints = [], []
     for wheel in environment.having("wheel"):
-        pin = Want(wheel.name, SpecifierSet(f"=={Version(wheel.version).public}"), index=indexes.get(wheel.name))
+        pin = Requirement(wheel.name, SpecifierSet(f"=={Version(wheel.version).public}"), index=indexes.get(wheel.name))
         # What only the target's platform needs must be free to drop out, and each build of torch has its own needs.
         if wheel.requested:
-            wants.append(replace(pin, extras=frozenset(wheel.extras), origin="the rehearsal"))
+            requirements.append(replace(pin, extras=frozenset(wheel.extras), origin="the rehearsal"))
         elif "torch" not in wheel.required_by:
             constraints.append(pin)
-    inputs = replace(settled.inputs, wants=wants, constraints=constraints, locked=False, require_hashes=False)
+    inputs = replace(
+        settled.inputs, requirements=requirements, constraints=constraints, locked=False, require_hashes=False
+    )
     request = replace(
         settled.request,
         backend=[backend],
@@ -102,15 +107,15 @@ def _pinned(environment: Environment, backend: str, host: Target, settled: Settl
     return replace(settled, request=request, inputs=inputs, sources=sources, base=None, lock=None, adjustments={})
 
 
-def _with_portable_files(stand_in: Cargo, environment: Environment, cargo: Cargo) -> Cargo:
+def _with_portable_files(stand_in: BundleFiles, environment: Environment, files: BundleFiles) -> BundleFiles:
     portable = environment.having(*_PORTABLE_ROLES)
-    paths = {path for package in portable for path in package.paths} | {file.path for file in cargo.manifest.added}
-    arrivals = {path: cargo.at(path) for path in sorted(paths)}
+    paths = {path for package in portable for path in package.paths} | {file.path for file in files.manifest.added}
+    downloads = {path: files.at(path) for path in sorted(paths)}
     (own,) = stand_in.manifest.environments
     manifest = replace(
         stand_in.manifest,
-        format_version=cargo.manifest.format_version,
-        files=(*stand_in.manifest.files, *(arrival.file for arrival in arrivals.values())),
+        format_version=files.manifest.format_version,
+        files=(*stand_in.manifest.files, *(download.file for download in downloads.values())),
         environments=(replace(own, packages=(*own.packages, *portable)),),
     )
-    return replace(stand_in, manifest=manifest, arrivals={**stand_in.arrivals, **arrivals})
+    return replace(stand_in, manifest=manifest, downloads={**stand_in.downloads, **downloads})

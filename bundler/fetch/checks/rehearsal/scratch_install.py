@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import IO
 
 from bundler.errors import BundleError
-from bundler.fetch.cargo import Cargo
 from bundler.fetch.checks.rehearsal.sandbox import Sandbox
+from bundler.fetch.files import BundleFiles
 from bundler.format.bundle import Bundle
 from bundler.format.manifest import MANIFEST, Environment
 from bundler.install.driver import install
-from bundler.install.job import InstallOptions
+from bundler.install.options import InstallOptions
 
 # With an empty home, Python would no longer find a bundler that was installed for one user.
 _START = f"import json, sys; sys.path[:] = json.loads(sys.argv[1]); import {__name__} as module; module.main()"
@@ -27,17 +27,17 @@ _LAST_LINES = 6
 _SECONDS = 3600
 
 
-def install_into(venv: Path, environment: Environment, cargo: Cargo, python: Path | None) -> None:
+def install_into(venv: Path, environment: Environment, files: BundleFiles, python: Path | None) -> None:
     """Make *venv* hold exactly this environment. What is there already, torch above all, is not unpacked again."""
     sandbox = Sandbox(venv.parent, _SECONDS)
     paths = {path for package in environment.packages for path in package.paths}
-    paths |= {file.path for file in cargo.manifest.added}
-    whole = cargo.manifest.as_whole()
+    paths |= {file.path for file in files.manifest.added}
+    whole = files.manifest.as_whole()
     manifest = replace(whole, environments=(environment,), files=tuple(whole.by_path[path] for path in sorted(paths)))
     manifest = replace(manifest, id=manifest.identity())
     orders = {
         "manifest": manifest.to_bytes().decode(),
-        "files": {path: str(cargo.at(path).verified.path.absolute()) for path in paths},
+        "files": {path: str(files.at(path).verified.path.absolute()) for path in paths},
         "venv": str(venv),
         "python": str(python) if python and not venv.exists() else None,
     }

@@ -8,54 +8,58 @@ from dataclasses import replace
 from pathlib import Path
 
 from packaging.markers import Marker
-from packaging.requirements import Requirement
+from packaging.requirements import Requirement as Pep508Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
 from bundler.net import urls
 from bundler.request.readers.reader import LineError, Reading
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 
 _URL = re.compile(r"(git\+)?(https?|file|ssh|git):", re.IGNORECASE)
 _ARCHIVES = (".whl", ".tar.gz", ".zip", ".tgz", ".tar.bz2")
 
 
-def parse_requirement(line: str, origin: str) -> Want:
+def parse_requirement(line: str, origin: str) -> Requirement:
     """Any URL or path in it is left as it was written: see `located`."""
     try:
-        want = _bare_location(line) or Want.of(Requirement(line))
-        if want.marker:
-            want.marker.evaluate({"extra": ""})  # one that cannot be evaluated would drop the line in silence
+        requirement = _bare_location(line) or Requirement.of(Pep508Requirement(line))
+        if requirement.marker:
+            requirement.marker.evaluate({"extra": ""})  # one that cannot be evaluated would drop the line in silence
     except (ValueError, KeyError, RecursionError) as error:
         raise LineError(_fix_for(line, error)) from error
-    if want.name.endswith(("-txt", "-toml", "-in", "-lock", "-yml", "-yaml")) and os.path.isfile(line):
+    if requirement.name.endswith(("-txt", "-toml", "-in", "-lock", "-yml", "-yaml")) and os.path.isfile(line):
         raise LineError("that is a file; give it with -r")
-    if want.name == "pkg-resources":
+    if requirement.name == "pkg-resources":
         raise LineError("this is an accident of Debian's pip, and no package; remove it")
-    return replace(want, origin=origin)
+    return replace(requirement, origin=origin)
 
 
-def located(want: Want, folder: Path, reading: Reading) -> Want:
-    """*want* with its URL checked, or with its path, taken from *folder*, as a URL."""
-    url = want.url
-    if not url or want.name in reading.overridden:
-        return replace(want, url=None)
+def located(requirement: Requirement, folder: Path, reading: Reading) -> Requirement:
+    """*requirement* with its URL checked, or with its path, taken from *folder*, as a URL."""
+    url = requirement.url
+    if not url or requirement.name in reading.overridden:
+        return replace(requirement, url=None)
     if urls.is_remote(url):
         urls.check_url(url)
     elif not _URL.match(url) or url.lower().startswith("file:"):
         location, hash_sign, fragment = url.partition("#")
         path = existing_path(location, folder)
         if not path:
-            fix = f"write {want.name}==VERSION in its place" if want.name else "correct the path or remove the line"
-            raise LineError(f"that path is not on this machine; {fix}", want.name)
+            fix = (
+                f"write {requirement.name}==VERSION in its place"
+                if requirement.name
+                else "correct the path or remove the line"
+            )
+            raise LineError(f"that path is not on this machine; {fix}", requirement.name)
         url = path.absolute().as_uri() + hash_sign + fragment
 
     if urls.filename(url).endswith(".whl"):
-        return _of_wheel(want, url)
+        return _of_wheel(requirement, url)
     # With a marker it may be for another machine. If it is not, the solver asks for the flag.
-    if not (reading.may_build or want.marker):
-        raise LineError("this is source code", want.name, is_source=True)
-    return replace(want, url=url)
+    if not (reading.may_build or requirement.marker):
+        raise LineError("this is source code", requirement.name, is_source=True)
+    return replace(requirement, url=url)
 
 
 def existing_path(location: str, folder: Path) -> Path | None:
@@ -84,17 +88,17 @@ def both(first: Marker | None, second: Marker | None) -> Marker | None:
     return Marker(f"({first}) and ({second})") if first and second else first or second
 
 
-def _of_wheel(want: Want, url: str) -> Want:
+def _of_wheel(requirement: Requirement, url: str) -> Requirement:
     try:
         name, version, _, _ = parse_wheel_filename(urls.filename(url))
     except InvalidWheelFilename as error:
         raise LineError(f"that is not a wheel's name ({error}); give the file its own name back") from error
-    if want.name not in ("", name):
+    if requirement.name not in ("", name):
         raise LineError(f"that is a wheel of {name}; correct the name")
-    return replace(want, name=name, url=url, specifier=SpecifierSet(f"=={version}"))
+    return replace(requirement, name=name, url=url, specifier=SpecifierSet(f"=={version}"))
 
 
-def _bare_location(line: str) -> Want | None:
+def _bare_location(line: str) -> Requirement | None:
     """A line that is a URL or a path, with no name before it."""
     if re.match(r"[\w.-]+\s*(\[.*\])?\s*@", line):
         return None
@@ -106,7 +110,7 @@ def _bare_location(line: str) -> Want | None:
     if not (is_path or _URL.match(location)):
         return None
     egg = re.search(r"[#&]egg=([\w.-]+)", location)
-    return Want(
+    return Requirement(
         canonicalize_name(egg[1]) if egg else "",
         extras=frozenset(canonicalize_name(extra) for extra in re.findall(r"[\w.-]+", extras)),
         url=location,

@@ -17,7 +17,7 @@ _EXECUTABLE = re.compile(r"\.(so(\.[0-9.]+)?|pyd|dll|dylib|exe)$|(^|/)bin/[^/.]+
 _DISK_BLOCK = 4096
 
 
-class Arrival:
+class DownloadedFile:
     def __init__(self, file: File, link: Link, verified: VerifiedFile) -> None:
         self.file = file
         self.link = link
@@ -31,18 +31,18 @@ class Arrival:
         return self._members[with_links]
 
 
-def measure_zip(arrival: Arrival, target: Target, *, with_links: bool) -> File:
+def measure_zip(download: DownloadedFile, target: Target, *, with_links: bool) -> File:
     """The file's entry in the manifest, with what install must know before it unpacks it."""
-    members = arrival.zip_members(with_links=with_links)
+    members = download.zip_members(with_links=with_links)
     names = [member.name for member in members]
     if target.os == "windows" and (forbidden := [name for name in names if escape_risk(name, windows=True)]):
         raise MisfitError(
-            f"{arrival.file.name} has names that Windows forbids",
+            f"{download.file.name} has names that Windows forbids",
             *forbidden[:5],
             hint="fetch it for Linux, as under WSL",
         )
     return replace(
-        arrival.file,
+        download.file,
         unpacked_size=sum(_in_whole_blocks(member.size) for member in members),
         longest_path=max(map(len, names), default=0),
         executables=sum(1 for name in names if _EXECUTABLE.search(name)),

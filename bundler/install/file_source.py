@@ -12,13 +12,12 @@ from bundler.archive import unpacker
 from bundler.archive.members import Member
 from bundler.errors import IntegrityError
 from bundler.events import Advance, Listener, Note
-from bundler.format.bundle import Bundle
-from bundler.format.folder import Folder
+from bundler.format.bundle import Bundle, Folder
 from bundler.format.integrity.verify import damage, presence_problem, require_files
 from bundler.format.manifest import Environment, File, Package
 from bundler.format.writer import Content
-from bundler.install.job import Change, first_few
-from bundler.install.receipt import Entry, written
+from bundler.install.options import Change, first_few
+from bundler.install.receipt import ReceiptEntry, written
 from bundler.install.stamps import Stamp
 from bundler.system import disk, threads
 
@@ -35,7 +34,7 @@ def _workers() -> int:
     return threads.cores() + 1
 
 
-class Supply:
+class FileSource:
     """Every byte that it hands out has been checked against the manifest."""
 
     def __init__(self, bundle: Bundle, bases: Sequence[Bundle], listener: Listener) -> None:
@@ -68,9 +67,9 @@ class Supply:
         """Whether the package's file is at hand. An update leaves most to its base."""
         return self._carrier(self.file(package)) is not None
 
-    def entry(self, package: Package, root: Path, folder: Path, stamps: Mapping[str, Stamp]) -> Entry:
+    def entry(self, package: Package, root: Path, folder: Path, stamps: Mapping[str, Stamp]) -> ReceiptEntry:
         """What the receipt of *root* is to say of a package whose files, named by *stamps*, go below *folder*."""
-        return Entry(
+        return ReceiptEntry(
             version=package.version,
             sha256=self.digest(package),
             bundle=self._bundle.manifest.id,

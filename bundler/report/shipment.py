@@ -22,7 +22,7 @@ class OuterFile(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Transfer:
+class Shipment:
     name: str
     volumes: tuple[OuterFile, ...]  # none, of a folder
     companions: tuple[OuterFile, ...]  # what lies beside the volumes
@@ -31,10 +31,10 @@ class Transfer:
     pack_signer: str | None
 
 
-def transfer_of(bundle: Bundle) -> Transfer:
+def transfer_of(bundle: Bundle) -> Shipment:
     bundle_signer = signer_in_words(bundle.sums_bytes or b"", bundle.signature, bundle.trust)
     if not bundle.pack:
-        return Transfer(
+        return Shipment(
             name=bundle.location.resolve().name,
             volumes=(),
             companions=(),
@@ -51,7 +51,7 @@ def transfer_of(bundle: Bundle) -> Transfer:
     ]
     # The outer signature vouches for nothing here once its list is gone, or the volumes were joined by hand.
     outer_signature = files.list_signature() if files.listed else None
-    return Transfer(
+    return Shipment(
         name=files.name,
         volumes=tuple(
             OuterFile(name, path.stat().st_size, volume_hashes[name]) for name, path in zip(files.names, files.paths)

@@ -10,13 +10,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from bundler.errors import NoSolutionError
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 from bundler.solver.candidates import BuildError, Candidate, Cause, Rejection
 from bundler.solver.facts import Facts
 from bundler.solver.finder import is_source_url
-from bundler.solver.listing import Listing
 from bundler.solver.problem import Solution
 from bundler.solver.proof import Proof
+from bundler.solver.release_list import ReleaseList
 from bundler.solver.release_sets import ReleaseSet
 
 _UNINVITED = Rejection("only a release that is not in the bundle asks for it", Cause.CONFLICT)
@@ -26,7 +26,7 @@ class StartAgain(Exception):
     """The facts have changed, so what the search has learned may no longer hold."""
 
 
-class Leeway:
+class LastResorts:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
         self._allowed: set[tuple[str, Cause]] = set()
@@ -37,7 +37,7 @@ class Leeway:
         return last_resort is Cause.PRE_RELEASE or (name, last_resort) in self._allowed
 
     def in_order(
-        self, listing: Listing, releases: ReleaseSet, rejected: dict[int, Rejection]
+        self, listing: ReleaseList, releases: ReleaseSet, rejected: dict[int, Rejection]
     ) -> Iterator[tuple[int, Candidate]]:
         """The candidates among *releases*, with the last resorts last. The others are added to *rejected*."""
         last_resorts = []
@@ -69,46 +69,51 @@ class Leeway:
                 return True
         return False
 
-    def invite(self, needs: Sequence[Want]) -> Rejection | None:
+    def invite(self, needs: Sequence[Requirement]) -> Rejection | None:
         """Make way for what a release names outright. If that cannot be had, the release is rejected."""
         changed = False
-        for want in needs:
-            if want.url:
+        for requirement in needs:
+            if requirement.url:
                 try:
-                    changed |= self._invite_url(want)
+                    changed |= self._invite_url(requirement)
                 except BuildError:
                     raise
                 except NoSolutionError as error:
-                    cause = Cause.SOURCE_ONLY if is_source_url(want) else Cause.PLATFORM
+                    cause = Cause.SOURCE_ONLY if is_source_url(requirement) else Cause.PLATFORM
                     return Rejection(f"it needs a URL, and {error.what}", cause)
-            elif want.pin:
-                changed |= self._invite_pin(want)
+            elif requirement.pin:
+                changed |= self._invite_pin(requirement)
         if changed:
             raise StartAgain
         return None
 
-    def _invite_url(self, want: Want) -> bool:
-        candidate = self._facts.finder.direct(want)
-        if candidate.link.key in self._invited or any(other.url for other in self._facts.standing(want.name)):
+    def _invite_url(self, requirement: Requirement) -> bool:
+        candidate = self._facts.finder.direct(requirement)
+        if candidate.link.key in self._invited or any(other.url for other in self._facts.standing(requirement.name)):
             return False
         self._invited.add(candidate.link.key)
         self._facts.add_url(candidate)
         return True
 
-    def _invite_pin(self, want: Want) -> bool:
-        listing = self._facts.listing(want.name)
-        for position in listing.meeting(want) & listing.indexed:
+    def _invite_pin(self, requirement: Requirement) -> bool:
+        listing = self._facts.listing(requirement.name)
+        for position in listing.meeting(requirement) & listing.indexed:
             if isinstance(listing.lookup(position), Rejection):
                 candidate = listing.lookup_pinned(position)
                 if isinstance(candidate, Candidate):
                     self._invited.add(candidate.link.key)
-                    self._facts.add_pin(want.name, candidate.version)
+                    self._facts.add_pin(requirement.name, candidate.version)
                     return True
         return False
 
     def withdraw_unused(self, solution: Solution) -> bool:
         """Rule out what a solution holds at the invitation of a release that it does not. Return whether it did."""
-        named = {want.name for choice in solution.values() for want in choice.needs if want.url or want.pin}
+        named = {
+            requirement.name
+            for choice in solution.values()
+            for requirement in choice.needs
+            if requirement.url or requirement.pin
+        }
         keys = {choice.candidate.link.key for name, choice in solution.items() if name not in named}
         unused = keys & self._invited
         self._uninvited |= unused

@@ -6,20 +6,20 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from packaging.markers import Marker
-from packaging.requirements import Requirement
+from packaging.requirements import Requirement as Pep508Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from bundler.net import urls
-from bundler.target import requirements
+from bundler.target import pep508
 from bundler.target.model import Target
 
 COMMAND_LINE = "the command line"
 
 
 @dataclass(frozen=True, eq=False)
-class Want:
+class Requirement:
     name: str  # empty for a project or repository whose name only a build can tell
     specifier: SpecifierSet = field(default_factory=SpecifierSet)
     extras: frozenset[str] = frozenset()
@@ -32,7 +32,7 @@ class Want:
     condition: Callable[[Target], bool] | None = None  # what no marker can say, such as that a lock reaches it
 
     @classmethod
-    def of(cls, requirement: Requirement, origin: str = "") -> Want:
+    def of(cls, requirement: Pep508Requirement, origin: str = "") -> Requirement:
         extras = frozenset(map(canonicalize_name, requirement.extras))
         name = canonicalize_name(requirement.name)
         return cls(name, requirement.specifier, extras, requirement.url, requirement.marker, origin=origin)
@@ -40,7 +40,7 @@ class Want:
     def applies(self, target: Target) -> bool:
         if self.condition and not self.condition(target):
             return False
-        return requirements.marker_holds(self.marker, target)
+        return pep508.marker_holds(self.marker, target)
 
     def allows(self, version: Version) -> bool:
         return self.specifier.contains(version, prereleases=True)

@@ -41,7 +41,7 @@ class Change:
 
 
 @dataclass
-class Outcome:
+class InstallResult:
     environment: str
     destination: Path
     changes: list[Change] = field(default_factory=list)

@@ -25,7 +25,7 @@ def _files_in(folder: Path) -> list[Path]:
     return [path for path in paths if path.is_file()]
 
 
-class AtHand:
+class LocalFiles:
     def __init__(self, folders: Sequence[Path], warn: Callable[[str], None]) -> None:
         self._sizes = {path: path.stat().st_size for folder in folders for path in _files_in(folder)}
         self._by_name: dict[str, list[Path]] = {}

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bundler.components.r import by_hand
-from bundler.components.r.cran import Offer
+from bundler.components.r.cran import RCandidate
 from bundler.components.r.description import Dependency
 from bundler.errors import UsageError
 from bundler.target.model import Target
@@ -17,35 +17,35 @@ _TARBALL = re.compile(r".*\.(tar\.gz|tgz|tar|zip)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Wishes:
+class RRequirements:
     packages: list[Dependency] = field(default_factory=list)
-    files: list[Offer] = field(default_factory=list)  # each is among the packages too, pinned to its version
+    files: list[RCandidate] = field(default_factory=list)  # each is among the packages too, pinned to its version
 
     @property
     def on_torch(self) -> list[Dependency]:
-        return [wish for wish in self.packages if wish.name == "torch"]
+        return [requirement for requirement in self.packages if requirement.name == "torch"]
 
     @property
     def torch_pin(self) -> str | None:
-        return next((wish.pin for wish in self.on_torch if wish.pin), None)
+        return next((requirement.pin for requirement in self.on_torch if requirement.pin), None)
 
     def allow_release(self, release: str) -> bool:
-        return all(wish.allows(release) for wish in self.on_torch)
+        return all(requirement.allows(release) for requirement in self.on_torch)
 
 
-def read_wishes(words: Iterable[str], target: Target) -> Wishes:
-    wishes = Wishes()
+def read_requirements(words: Iterable[str], target: Target) -> RRequirements:
+    requirements = RRequirements()
     for word in words:
         path = Path(word).expanduser()
         if _TARBALL.fullmatch(word) and path.is_file():
             offer = by_hand.offer_of_file(path, target)
-            wishes.files.append(offer)
-            wishes.packages.append(Dependency(offer.description.name, "==", offer.description.version))
+            requirements.files.append(offer)
+            requirements.packages.append(Dependency(offer.description.name, "==", offer.description.version))
         elif dependency := Dependency.parse(re.sub(r"(?<=[\w.])(@|=)(?=[0-9])", "==", word)):
-            wishes.packages.append(dependency)
+            requirements.packages.append(dependency)
         else:
             raise _not_a_package(word, path)
-    return wishes
+    return requirements
 
 
 def _not_a_package(word: str, path: Path) -> UsageError:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from packaging.version import Version
 
-from bundler.request.want import Want
+from bundler.request.requirement import Requirement
 from bundler.solver.candidates import Candidate, Cause, Rejection
 from bundler.solver.finder import Finder
 from bundler.solver.release_sets import ReleaseSet, SortedVersions
@@ -17,14 +17,14 @@ UNLISTED = 0
 _NO_HASH = frozenset({"none in common"})
 
 
-class Listing:
+class ReleaseList:
     """After UNLISTED come the candidates that were handed in, and then the index's releases, newest first."""
 
     def __init__(
         self,
         name: str,
         finder: Finder,
-        standing: Sequence[Want],
+        standing: Sequence[Requirement],
         given: Sequence[Candidate],
         *,
         with_index: bool,
@@ -36,7 +36,7 @@ class Listing:
         self._finder = finder
         self._given = given
         self._pinned = pinned
-        self._user_pins = any(want.pin for want in standing)
+        self._user_pins = any(requirement.pin for requirement in standing)
         self._hashes = _allowed_hashes(standing)
 
         indexed = list(finder.releases(name)) if with_index else []
@@ -63,39 +63,41 @@ class Listing:
         yield from releases & self._first_choices
         yield from (releases & self.everything) - self._first_choices
 
-    def meeting(self, want: Want) -> ReleaseSet:
+    def meeting(self, requirement: Requirement) -> ReleaseSet:
         """Never empty."""
-        key = (want.url, str(want.specifier))
+        key = (requirement.url, str(requirement.specifier))
         if key not in self._meeting:
-            releases = self._find_meeting(want)
+            releases = self._find_meeting(requirement)
             if releases.is_empty or self.is_partial:
                 releases |= ReleaseSet.singleton(UNLISTED)
             self._meeting[key] = releases
         return self._meeting[key]
 
-    def meeting_all(self, wants: Iterable[Want]) -> ReleaseSet:
+    def meeting_all(self, requirements: Iterable[Requirement]) -> ReleaseSet:
         releases = self.everything
-        for want in wants:
-            releases &= self.meeting(want)
+        for requirement in requirements:
+            releases &= self.meeting(requirement)
         return releases
 
-    def _find_meeting(self, want: Want) -> ReleaseSet:
+    def _find_meeting(self, requirement: Requirement) -> ReleaseSet:
         given = enumerate(self._given, 1)
-        if want.url:
-            return ReleaseSet.of(position for position, candidate in given if self._is_at(want, candidate))
+        if requirement.url:
+            return ReleaseSet.of(position for position, candidate in given if self._is_at(requirement, candidate))
         bits = self.indexed.bits
-        for specifier in want.specifier:
+        for specifier in requirement.specifier:
             bits &= self._sorted.meeting(specifier) << self._first_indexed
-        return ReleaseSet(bits) | ReleaseSet.of(position for position, offer in given if want.allows(offer.version))
+        return ReleaseSet(bits) | ReleaseSet.of(
+            position for position, offer in given if requirement.allows(offer.version)
+        )
 
-    def _is_at(self, want: Want, candidate: Candidate) -> bool:
-        return bool(candidate.url) and self._finder.direct(want).link.key == candidate.link.key
+    def _is_at(self, requirement: Requirement, candidate: Candidate) -> bool:
+        return bool(candidate.url) and self._finder.direct(requirement).link.key == candidate.link.key
 
-    def covered_by(self, want: Want) -> ReleaseSet:
+    def covered_by(self, requirement: Requirement) -> ReleaseSet:
         """As a cap's `beside` or a floor counts."""
-        key = str(want.specifier)
+        key = str(requirement.specifier)
         if key not in self._covered:
-            covered = (position for position in self.everything if covers(want, self.version(position)))
+            covered = (position for position in self.everything if covers(requirement, self.version(position)))
             self._covered[key] = ReleaseSet.of(covered)
         return self._covered[key]
 
@@ -135,8 +137,8 @@ class Listing:
         return next(self.candidates(releases), None) is not None
 
 
-def _allowed_hashes(wants: Sequence[Want]) -> frozenset[str]:
-    stated = [want.hashes for want in wants if want.hashes]
+def _allowed_hashes(requirements: Sequence[Requirement]) -> frozenset[str]:
+    stated = [requirement.hashes for requirement in requirements if requirement.hashes]
     if not stated:
         return frozenset()
     return frozenset.intersection(*stated) or _NO_HASH
