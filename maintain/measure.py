@@ -24,16 +24,16 @@ from packaging.requirements import Requirement as Pep508Requirement
 
 from bundler.catalog import measured, torch
 from bundler.catalog.measured import MeasuredAdjustment, Measurement, Measurements
+from bundler.checks.failure import FailedCheckError
 from bundler.components.planned import SettledRequest
 from bundler.components.wheels.adjustments import Adjustment
 from bundler.errors import BundleError, NoSolutionError, UsageError
 from bundler.events import SILENT
 from bundler.fetch.checking import Attempt, Checking
-from bundler.fetch.checks.failure import FailedCheckError
-from bundler.fetch.checks.rehearsal.request import prepared
 from bundler.fetch.opening import open_request
 from bundler.fetch.stock import Downloads
 from bundler.format.manifest import Environment
+from bundler.rehearsal.request import prepared
 from bundler.request.model import Request
 from bundler.request.requirement import COMMAND_LINE, Requirement
 from bundler.request.services import Notes, Services

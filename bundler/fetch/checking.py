@@ -6,17 +6,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from bundler.checks import Check, static_checks
+from bundler.checks.failure import FailedCheckError, Failure
+from bundler.checks.files import BundleFiles
 from bundler.components.planned import SettledRequest
 from bundler.components.wheels.adjustments import Adjustment, Scope, holding_torch, scope_of
 from bundler.errors import NoSolutionError
 from bundler.events import SILENT, Listener, Note
 from bundler.fetch import mending
 from bundler.fetch.assemble import Plan
-from bundler.fetch.checks import Check, static_checks
-from bundler.fetch.checks.failure import FailedCheckError, Failure
-from bundler.fetch.checks.rehearsal.check import Rehearsal
 from bundler.fetch.confirm import arrivals_of, confirm
-from bundler.fetch.files import BundleFiles
 from bundler.fetch.history import ReleaseHistory
 from bundler.fetch.planning import make_plan
 from bundler.fetch.providers import Providers
@@ -24,6 +23,7 @@ from bundler.fetch.stock import Downloads
 from bundler.format.manifest import RehearsalRecord
 from bundler.net.link import Link
 from bundler.net.verified import VerifiedFile
+from bundler.rehearsal.check import Rehearsal
 from bundler.request.services import Notes, Services
 
 Bring = Callable[[Mapping[str, Link], Listener], Mapping[str, VerifiedFile]]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from bundler.checks.files import BundleFiles
 from bundler.components.downloaded import DownloadedFile
 from bundler.components.planned import SettledRequest
 from bundler.components.provider import Launcher, PlanAgainError
@@ -15,8 +16,6 @@ from bundler.errors import UsageError
 from bundler.events import SILENT, Listener, Note
 from bundler.fetch import generated, naming, readme
 from bundler.fetch.checking import Attempt, Checking
-from bundler.fetch.checks.rehearsal.request import prepared
-from bundler.fetch.files import BundleFiles
 from bundler.fetch.opening import open_request
 from bundler.fetch.providers import Providers
 from bundler.fetch.stock import Downloads
@@ -24,6 +23,7 @@ from bundler.format.manifest import AnyManifest, Draft, Manifest
 from bundler.format.pack.reader import Password
 from bundler.format.pack.writer import PackOptions, new_pack
 from bundler.format.writer import Content, new_folder
+from bundler.rehearsal.request import prepared
 from bundler.request.model import Request
 from bundler.request.services import Services
 

@@ -8,9 +8,9 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from bundler.catalog.modules import requirement_providing
+from bundler.checks.failure import Failure
 from bundler.components.planned import SettledRequest
 from bundler.components.wheels.releases import releases_of, requirements_of
-from bundler.fetch.checks.failure import Failure
 from bundler.request.services import Services
 
 _MOST_RELEASES_READ = 40

@@ -15,8 +15,8 @@ from functools import partial
 from itertools import count, dropwhile
 from typing import Protocol
 
+from bundler.checks.failure import FailedCheckError, Failure
 from bundler.components.wheels.adjustments import Adjustment
-from bundler.fetch.checks.failure import FailedCheckError, Failure
 from bundler.system import text
 
 MOST_ATTEMPTS = 60

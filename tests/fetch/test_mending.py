@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bundler.checks.failure import FailedCheckError, Failure
 from bundler.fetch import mending
-from bundler.fetch.checks.failure import FailedCheckError, Failure
 from bundler.fetch.mending import Verdict, first_true, mend
 
 

@@ -12,8 +12,8 @@ import msgspec
 
 from bundler.archive.members import refusing
 from bundler.catalog import torch
+from bundler.checks.files import BundleFiles
 from bundler.components.shared_objects import SharedObject, read_shared_object
-from bundler.fetch.files import BundleFiles
 from bundler.format.manifest import Environment, Package
 from bundler.net.cache import Cache
 from bundler.system import threads

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from bundler.catalog.libraries import libraries as catalog
+from bundler.checks.files import BundleFiles
+from bundler.checks.native_code import NativeCode, alternatives, with_linked
 from bundler.components.programs.on_this_host import libraries_in
 from bundler.components.shared_objects import SharedObject
 from bundler.events import TARGET, Note
-from bundler.fetch.checks.native_code import NativeCode, alternatives, with_linked
-from bundler.fetch.files import BundleFiles
 from bundler.format.manifest import Manifest, Package
 from bundler.format.programs import PROGRAM
 from bundler.net.cache import Cache

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import msgspec
 
-from bundler.fetch.checks.rehearsal.sandbox import Exit, Sandbox, has_network_namespaces
 from bundler.format import programs
 from bundler.python_env import check_script, micromamba
 from bundler.python_env.interpreter import python_in
+from bundler.rehearsal.sandbox import Exit, Sandbox, has_network_namespaces
 
 _STAGE_SCRIPT = Path(__file__).with_name("stage_script.py")
 _CRASH_FRAME = re.compile(r'^  File "(.+)", line ([0-9]+) in ', re.MULTILINE)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+from bundler.checks.files import BundleFiles
+from bundler.checks.modules import is_accidental, module_at, site_path
 from bundler.components.wheels.contents import Wheel, wheels_of
 from bundler.errors import NoSolutionError
 from bundler.events import Note
-from bundler.fetch.checks.modules import is_accidental, module_at, site_path
-from bundler.fetch.files import BundleFiles
 from bundler.format.manifest import Manifest
 from bundler.python_env.wheel_rules import require_installable
 from bundler.system import text

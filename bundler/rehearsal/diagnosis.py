@@ -10,11 +10,11 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from bundler.catalog.libraries import libraries
-from bundler.fetch.checks.failure import Failure
-from bundler.fetch.checks.modules import Ownership, within_site
-from bundler.fetch.checks.rehearsal.stage import TIMED_OUT, NetworkAttempt, Raised, StepReport
+from bundler.checks.failure import Failure
+from bundler.checks.modules import Ownership, within_site
 from bundler.format.manifest import Environment
 from bundler.net import urls
+from bundler.rehearsal.stage import TIMED_OUT, NetworkAttempt, Raised, StepReport
 
 _ABSENT_LIBRARY = re.compile(r"([\w.+-]+): cannot open shared object file")
 _NEEDS_GPU = re.compile(r"no NVIDIA driver|not compiled with CUDA|No (CUDA|HIP) GPUs are available")

@@ -9,9 +9,9 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from bundler.catalog import torch
+from bundler.checks.files import BundleFiles
 from bundler.components.planned import SettledRequest
 from bundler.errors import BundleError, NoSolutionError
-from bundler.fetch.files import BundleFiles
 from bundler.format.manifest import Environment
 from bundler.format.programs import PROGRAM
 from bundler.request.requirement import Requirement

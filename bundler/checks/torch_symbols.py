@@ -6,11 +6,11 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
+from bundler.checks.failure import FailedCheckError, Failure
+from bundler.checks.files import BundleFiles
+from bundler.checks.native_code import NativeCode, alternatives, with_linked
 from bundler.components.shared_objects import SharedObject
 from bundler.events import Note
-from bundler.fetch.checks.failure import FailedCheckError, Failure
-from bundler.fetch.checks.native_code import NativeCode, alternatives, with_linked
-from bundler.fetch.files import BundleFiles
 from bundler.format.manifest import Environment, Manifest, Package
 from bundler.net.cache import Cache
 

@@ -8,18 +8,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bundler.catalog.libraries import libraries
+from bundler.checks.failure import FailedCheckError, Failure
+from bundler.checks.files import BundleFiles
+from bundler.checks.modules import Ownership, main_modules
 from bundler.components.planned import SettledRequest
 from bundler.events import Note
-from bundler.fetch.checks.failure import FailedCheckError, Failure
-from bundler.fetch.checks.modules import Ownership, main_modules
-from bundler.fetch.checks.rehearsal import diagnosis, host, stage
-from bundler.fetch.checks.rehearsal.python import Pythons
-from bundler.fetch.checks.rehearsal.sandbox import Sandbox, has_network_namespaces
-from bundler.fetch.checks.rehearsal.scratch_install import install_into
-from bundler.fetch.checks.rehearsal.stage import Orders, StepReport
-from bundler.fetch.files import BundleFiles
 from bundler.format.manifest import LOOSE_FOLDER, Environment, Manifest, RehearsalRecord
 from bundler.python_env.check_script import GPU_STEP
+from bundler.rehearsal import diagnosis, host, stage
+from bundler.rehearsal.python import Pythons
+from bundler.rehearsal.sandbox import Sandbox, has_network_namespaces
+from bundler.rehearsal.scratch_install import install_into
+from bundler.rehearsal.stage import Orders, StepReport
 from bundler.request.services import Services
 from bundler.system import disk
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from bundler.fetch.checks.modules import main_modules, module_at
+from bundler.checks.modules import main_modules, module_at
 from tests.fakes.archives import wheel
 from tests.helpers import notes, versions
 

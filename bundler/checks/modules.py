@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 from packaging.utils import canonicalize_name
 
-from bundler.fetch.files import BundleFiles
+from bundler.checks.files import BundleFiles
 from bundler.format.manifest import Environment
 
 _MODULE_FILE = re.compile(r"(?P<module>(\w+/)*?\w+?)(/__init__)?(\.[\w-]+)?\.(py|so|pyd)", re.ASCII)

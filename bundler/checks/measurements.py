@@ -10,9 +10,9 @@ from packaging.version import Version
 
 from bundler.catalog import measured, torch
 from bundler.catalog.measured import Measurement
+from bundler.checks.files import BundleFiles
 from bundler.errors import NoSolutionError
 from bundler.events import SUGGESTION, Note
-from bundler.fetch.files import BundleFiles
 from bundler.format.manifest import Environment, Manifest, Package
 from bundler.system import text
 

@@ -13,13 +13,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
+from bundler.checks.files import BundleFiles
 from bundler.errors import BundleError
-from bundler.fetch.checks.rehearsal.sandbox import Sandbox
-from bundler.fetch.files import BundleFiles
 from bundler.format.bundle import Bundle
 from bundler.format.manifest import MANIFEST, Environment
 from bundler.install.driver import install
 from bundler.install.options import InstallOptions
+from bundler.rehearsal.sandbox import Sandbox
 
 # With an empty home, Python would no longer find a bundler that was installed for one user.
 _START = f"import json, sys; sys.path[:] = json.loads(sys.argv[1]); import {__name__} as module; module.main()"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from bundler.checks.files import BundleFiles
 from bundler.events import Note
-from bundler.fetch.files import BundleFiles
 from bundler.format.manifest import Manifest
 from bundler.system import text
 

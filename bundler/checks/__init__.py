@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Protocol
 
+from bundler.checks.coexistence import check_wheels_coexist
+from bundler.checks.files import BundleFiles
+from bundler.checks.hashes import check_published_hashes
+from bundler.checks.measurements import MeasurementsCheck
+from bundler.checks.system_libraries import SystemLibrariesCheck
+from bundler.checks.torch_symbols import TorchSymbolsCheck
 from bundler.components.planned import SettledRequest
 from bundler.events import Note
-from bundler.fetch.checks.coexistence import check_wheels_coexist
-from bundler.fetch.checks.hashes import check_published_hashes
-from bundler.fetch.checks.measurements import MeasurementsCheck
-from bundler.fetch.checks.system_libraries import SystemLibrariesCheck
-from bundler.fetch.checks.torch_symbols import TorchSymbolsCheck
-from bundler.fetch.files import BundleFiles
 from bundler.format.manifest import Manifest
 from bundler.request.services import Services
 
