@@ -41,6 +41,7 @@ class AddedProvider(Provider):
         return plain_files.folder_of(part, f"{LOOSE_FOLDER}/{portable(part.package.name)}")
 
     def loose_files(self) -> list[Link]:
+        """The single files. They travel with the bundle, and belong to no environment."""
         links = [link for link in self._links if not (link.path and link.path.is_dir())]
         plain_files.refuse_pointers({str(link.path): link.path for link in links if link.path})
         earlier = self._settled.lock or self._settled.base

@@ -1,4 +1,4 @@
-"""The seam between the fetch driver and the components. docs/developing.md says how to add one."""
+"""`Provider`, the interface through which fetch drives each component. docs/developing.md says how to add one."""
 
 from __future__ import annotations
 
@@ -43,7 +43,10 @@ class Instructions:
 
 
 class Provider(ABC):
-    """The connected side of one component."""
+    """The connected side of one component. The hooks are in the order in which fetch calls them.
+
+    Only `plan` and `folder_for` must be written. Fetch makes a new provider for each plan that it tries.
+    """
 
     name: ClassVar[str]  # as in bundler.format.components
     options: ClassVar[tuple[str, ...]] = ()  # the fields of a request that mean nothing without this component
@@ -55,45 +58,41 @@ class Provider(ABC):
 
     @classmethod
     def is_asked_for(cls, request: Request) -> bool:
-        """Whether the request wants this component, whatever the bundle's kind."""
+        """Whether the request's options ask for this component. One that the kind or the base has takes part anyway."""
         return False
+
+    def relink(self, part: PackagePart, target: Target) -> Link:
+        """For `--locked`: the link to the same bytes, with what a manifest does not record, such as a login."""
+        return part.link
 
     @abstractmethod
     def plan(self, planned: PlannedEnvironment) -> PlannedEnvironment:
-        """Add this component's packages and needs to an environment. Download no more than it takes to choose."""
+        """Return the environment with this component's parts and needs added, including those kept from a base.
+
+        The same request must give the same plan on any host. Download no more than it takes to choose.
+        """
 
     @abstractmethod
     def folder_for(self, part: PackagePart, target: Target) -> str:
-        """Where in the bundle the part's file goes."""
-
-    def loose_files(self) -> list[Link]:
-        """Files that travel with the bundle and belong to no environment."""
-        return []
-
-    def relink(self, part: PackagePart, target: Target) -> Link:
-        """The link of a part from a lock, with anything that a manifest does not record."""
-        return part.link
+        """The folder for the part's file, as a relative POSIX path in the bundle."""
 
     def measure(self, package: Package, download: DownloadedFile, target: Target) -> File:
-        """The file's entry in the manifest, with what only its content can tell."""
+        """The file's entry in the manifest, with its unpacked size. Raise if it would be unsafe to unpack."""
         return download.file
 
     def confirm(self, environment: Environment, downloads: Mapping[Package, DownloadedFile]) -> Environment:
-        """Check the plan against the files themselves, and fill in what they add to it.
+        """Return the environment with the needs that its files show. Raise if they contradict the plan or the target.
 
-        *downloads* are this component's, and leave out what an update leaves to its base.
+        *downloads* are this component's, and leave out what an update leaves to its base. Run none of their code.
         """
         return environment
 
-    def generated_files(self, manifest: Manifest) -> dict[str, bytes]:
-        """Files to write into the bundle, by path."""
-        return {}
-
-    def launchers(self, manifest: Manifest, installer_sha256: str) -> dict[str, bytes]:
-        """Scripts to write into the bundle, by path, that check install.pyz and then start it."""
+    def generated_files(self, manifest: Manifest, installer_sha256: str | None) -> dict[str, bytes]:
+        """Files to write into the bundle, by path, made from the arguments alone. The hash is that of install.pyz."""
         return {}
 
     def instructions(self, manifest: Manifest) -> Instructions:
+        """This component's part of the bundle's read-me."""
         return Instructions()
 
 

@@ -53,11 +53,10 @@ def seal(
 
 def _generate(manifest: Manifest, installer: dict[str, bytes], providers: Providers) -> dict[str, bytes]:
     files = dict(installer)
+    installer_sha256 = hashlib.sha256(installer[INSTALLER]).hexdigest() if installer else None
     manifest = replace(manifest, generated=tuple(files))
     for provider in providers:
-        files.update(provider.generated_files(manifest))
-        if installer:
-            files.update(provider.launchers(manifest, hashlib.sha256(installer[INSTALLER]).hexdigest()))
+        files.update(provider.generated_files(manifest, installer_sha256))
     manifest = replace(manifest, generated=tuple(files))
     files[README] = readme.for_bundle(manifest, [provider.instructions(manifest) for provider in providers])
     return files

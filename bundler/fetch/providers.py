@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from bundler.components import registry
+from bundler.components.added import AddedProvider
 from bundler.components.planned import SettledRequest
 from bundler.components.provider import LeadingProvider, Provider
 from bundler.format.components import COMPONENTS, KINDS, Component
@@ -24,7 +25,6 @@ class Providers:
         self._all = [provider(settled, services) for provider in registry.providers_for(settled.request, names)]
         leader_type = registry.leader_of(settled.kind)
         self.leader: LeadingProvider = next(provider for provider in self._all if isinstance(provider, leader_type))
-        self._by_role = {role: provider for provider in self._all for role in COMPONENTS[provider.name].roles}
 
     def __iter__(self) -> Iterator[Provider]:
         return iter(self._all)
@@ -34,7 +34,9 @@ class Providers:
         return [COMPONENTS[provider.name] for provider in self._all]
 
     def of(self, package: Package) -> Provider:
-        return self._by_role[package.role]
+        return next(provider for provider in self._all if package.role in COMPONENTS[provider.name].roles)
 
     def loose_files(self) -> list[Link]:
-        return [link for provider in self._all for link in provider.loose_files()]
+        """The single files of `--add`, which belong to no environment."""
+        added = next((provider for provider in self._all if isinstance(provider, AddedProvider)), None)
+        return added.loose_files() if added else []

@@ -127,8 +127,8 @@ class ProgramsProvider(Provider):
             needs = replace(needs, vc_runtime=False)
         return replace(environment, needs=needs)
 
-    def launchers(self, manifest: Manifest, installer_sha256: str) -> dict[str, bytes]:
-        return launchers.scripts_for(manifest, installer_sha256)
+    def generated_files(self, manifest: Manifest, installer_sha256: str | None) -> dict[str, bytes]:
+        return launchers.scripts_for(manifest, installer_sha256) if installer_sha256 else {}
 
     def instructions(self, manifest: Manifest) -> Instructions:
         launcher = Launcher("", f".\\{WINDOWS_LAUNCHER}") if manifest.is_for_windows else Launcher("sh", SHELL_LAUNCHER)

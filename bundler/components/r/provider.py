@@ -72,7 +72,7 @@ class RProvider(LeadingProvider):
         environment = confirm.confirm(environment, downloads, earlier, self._services.notes)
         return confirm_libraries(environment, downloads, earlier, self._services, is_own_build=is_own_build)
 
-    def generated_files(self, manifest: Manifest) -> dict[str, bytes]:
+    def generated_files(self, manifest: Manifest, installer_sha256: str | None) -> dict[str, bytes]:
         script = pkgutil.get_data("bundler.install.components", "install.R") or b""
         return {
             "install.R": script.replace(b"\r\n", b"\n"),

@@ -66,7 +66,7 @@ class WheelsProvider(LeadingProvider):
         is_locked, overrides = bool(self._settled.request.locked) or inputs.locked, inputs.overrides
         return confirm_wheels(environment, downloads, self._services, is_locked=is_locked, overrides=overrides)
 
-    def generated_files(self, manifest: Manifest) -> dict[str, bytes]:
+    def generated_files(self, manifest: Manifest, installer_sha256: str | None) -> dict[str, bytes]:
         files = {}
         for environment in _with_wheels(manifest):
             requirements_name, pylock_name = locks.lock_names(environment, manifest)
