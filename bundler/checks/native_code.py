@@ -13,7 +13,7 @@ import msgspec
 from bundler.archive.members import refusing
 from bundler.catalog import torch
 from bundler.checks.files import BundleFiles
-from bundler.components.shared_objects import SharedObject, read_shared_object
+from bundler.components.elf import Library, read_shared_object
 from bundler.format.manifest import Environment, Package
 from bundler.net.cache import Cache
 from bundler.system import threads
@@ -57,14 +57,14 @@ class NativeCode:
             return list_paths()
         return self._remembered("libraries", package, list[str], list_paths)
 
-    def libraries(self, package: Package, paths: Sequence[str] | None = None) -> list[SharedObject]:
+    def libraries(self, package: Package, paths: Sequence[str] | None = None) -> list[Library]:
         """Those of the package's libraries at *paths*, by default all, that are built for the target's CPU."""
         wanted = self.library_paths(package) if paths is None else paths
 
-        def read_all() -> list[SharedObject]:
+        def read_all() -> list[Library]:
             download = self._files.of(package)
 
-            def read(path: str) -> SharedObject | None:
+            def read(path: str) -> Library | None:
                 with archive.open(members[path]) as stream:
                     return read_shared_object(path, stream)
 
@@ -72,7 +72,7 @@ class NativeCode:
                 members = {member.filename.removeprefix("./"): member for member in archive.infolist()}
                 return list(filter(None, threads.run_all(read, wanted, threads.cores())))
 
-        libraries = self._remembered(f"shared objects {wanted}", package, list[SharedObject], read_all)
+        libraries = self._remembered(f"ELF tables {wanted}", package, list[Library], read_all)
         return [library for library in libraries if library.cpu == self.environment.target.cpu]
 
     def _remembered(self, question: str, package: Package, shape: type[T], learn: Callable[[], T]) -> T:
@@ -84,7 +84,7 @@ class NativeCode:
         return answer
 
 
-def with_linked(library: SharedObject, siblings: Sequence[SharedObject]) -> list[SharedObject]:
+def with_linked(library: Library, siblings: Sequence[Library]) -> list[Library]:
     """The library, and those of its own wheel that are loaded with it."""
     by_name = {sibling.name: sibling for sibling in siblings}
     loaded = {library.name: library}
@@ -97,7 +97,7 @@ def with_linked(library: SharedObject, siblings: Sequence[SharedObject]) -> list
     return list(loaded.values())
 
 
-def alternatives(libraries: Iterable[SharedObject]) -> list[list[SharedObject]]:
+def alternatives(libraries: Iterable[Library]) -> list[list[Library]]:
     """Groups of libraries whose paths differ only in their digits.
 
     A wheel may carry one build for each release of CUDA, FFmpeg or torch, and load whichever suits the machine.

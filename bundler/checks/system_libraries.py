@@ -9,8 +9,8 @@ from functools import cached_property
 from bundler.catalog.libraries import libraries as catalog
 from bundler.checks.files import BundleFiles
 from bundler.checks.native_code import NativeCode, alternatives, with_linked
+from bundler.components.elf import Library
 from bundler.components.programs.on_this_host import libraries_in
-from bundler.components.shared_objects import SharedObject
 from bundler.events import TARGET, Note
 from bundler.format.manifest import Manifest, Package
 from bundler.format.programs import PROGRAM
@@ -39,7 +39,7 @@ class _Supply:
         self._code = code
         self._files = files
 
-    def lacks(self, library: SharedObject, siblings: Sequence[SharedObject]) -> set[str]:
+    def lacks(self, library: Library, siblings: Sequence[Library]) -> set[str]:
         needed = {name for part in with_linked(library, siblings) for name in part.needed}
         needed.difference_update(sibling.name for sibling in siblings)
         return {name for name in needed if not catalog().comes_with_the_machine(name) and name not in self._in_bundle}
@@ -55,7 +55,7 @@ class _Supply:
         return names
 
 
-def _notes_on(package: Package, libraries: Sequence[SharedObject], supply: _Supply) -> Iterator[Note]:
+def _notes_on(package: Package, libraries: Sequence[Library], supply: _Supply) -> Iterator[Note]:
     for_modules: set[str] = set()
     for_plugins: set[str] = set()
     for group in alternatives(library for library in libraries if not catalog().is_optional(library.path)):

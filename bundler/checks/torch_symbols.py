@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from bundler.checks.failure import FailedCheckError, Failure
 from bundler.checks.files import BundleFiles
 from bundler.checks.native_code import NativeCode, alternatives, with_linked
-from bundler.components.shared_objects import SharedObject
+from bundler.components.elf import Library
 from bundler.events import Note
 from bundler.format.manifest import Environment, Manifest, Package
 from bundler.net.cache import Cache
@@ -74,13 +74,13 @@ def _failure_of(add_on: Package, torch: Package, code: NativeCode) -> Failure | 
     return None
 
 
-def _lacking(library: SharedObject, siblings: Sequence[SharedObject], undefined: Collection[str]) -> list[str]:
+def _lacking(library: Library, siblings: Sequence[Library], undefined: Collection[str]) -> list[str]:
     loaded = with_linked(library, siblings)
     return sorted({symbol for part in loaded for symbol in part.imports if symbol in undefined})
 
 
 def _worded(
-    environment: Environment, add_on: Package, torch: Package, library: SharedObject, symbols: Sequence[str]
+    environment: Environment, add_on: Package, torch: Package, library: Library, symbols: Sequence[str]
 ) -> Failure:
     others = f" and {len(symbols) - 1} more" if len(symbols) > 1 else ""
     return Failure(

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from bundler.components.shared_objects import read_shared_object
+from bundler.components.elf import read_shared_object
 from tests.fakes.archives import family_wheel, wheel
 from tests.fakes.elf import shared_object
 from tests.helpers import LINUX, filenames, notes, shell, versions

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bundler.components import elf
 from bundler.components.elf import Library
+
+_IN_TORCH = re.compile(r"_ZNK?(3c10|2at|5torch)")
 
 
 @dataclass
@@ -19,8 +22,8 @@ class Loading:
 
     def undefined_symbols(self, name: str) -> list[str]:
         """The symbols of libtorch's that a loaded library uses, and that none defines."""
-        exports = [library.torch_exports for library in self.loaded.values()]
-        return sorted(symbol.decode() for symbol in self.loaded[name].torch_imports.difference(*exports))
+        used = set(filter(_IN_TORCH.match, self.loaded[name].imports))
+        return sorted(used.difference(*(library.exports for library in self.loaded.values())))
 
 
 def load(first_names: Sequence[str], folder: Mapping[str, Library | None]) -> Loading:
