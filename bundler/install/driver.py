@@ -16,7 +16,7 @@ from bundler.install import machine, selection
 from bundler.install.components import INSTALLERS
 from bundler.install.components.old_receipts import read_receipt
 from bundler.install.file_source import FileSource
-from bundler.install.installer import Entries, Installer, InstallPlan, Provided
+from bundler.install.installer import AnyInstaller, Entries, InstallPlan, Provided
 from bundler.install.neighbours import neighbours_after, owned_paths
 from bundler.install.options import Change, InstallOptions, InstallResult, Notices
 from bundler.install.receipt import RECEIPT, Install, Receipt, split_key
@@ -31,21 +31,21 @@ _DESTINATION_FLAGS = {"venv": "--venv", "prefix": "--prefix", "r_library": "--r-
 def install(bundle: Bundle, options: InstallOptions | None = None, listener: Listener = SILENT) -> InstallResult:
     """Install the environment that fits this machine, whole or not at all, then check it.
 
-    A check that fails is reported in the outcome; the environment stays, so that the cause can be looked into.
+    A check that fails is reported in the result; the environment stays, so that the cause can be looked into.
     """
     options = options or InstallOptions()
     notices = Notices(listener, options.force)
-    supply = FileSource(bundle, options.bases, listener)
+    source = FileSource(bundle, options.bases, listener)
     _require_sound_manifests(bundle, options.bases, notices)
 
-    environment, installers = _choose(bundle.manifest.environments, options, supply, notices)
+    environment, installers = _choose(bundle.manifest.environments, options, source, notices)
     packages = selection.select(environment.packages, options.only)
     destinations = {installer: installer.destinations() for installer in installers}
     roots = list(dict.fromkeys(root for folders in destinations.values() for root in folders))
     for installer, folders in destinations.items():
         for folder in folders:
             _require_outside_bundle(folder, bundle, _flags_of([installer]))
-    outcome = InstallResult(environment.name, _main_destination(environment, destinations) or roots[0])
+    result = InstallResult(environment.name, _main_destination(environment, destinations) or roots[0])
     absent_roots = {root for root in roots if not root.exists()}
 
     lock = nullcontext() if options.dry_run else Transaction(*roots, durable=options.flush, listener=listener)
@@ -54,38 +54,38 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
         entries = {root: dict(receipt.packages) for root, receipt in receipts.items()}
         plans = [installer.plan(packages, entries) for installer in installers]
         surplus = _surplus(entries, environment, plans) if options.exact else {}
-        outcome.changes = [change for plan in plans for change in plan.changes]
-        outcome.changes += _surplus_changes(surplus, outcome.changes)
-        outcome.created = any(plan.makes_environment for plan in plans)
-        _require_room(plans, supply, notices, _flags_of(installers))
+        result.changes = [change for plan in plans for change in plan.changes]
+        result.changes += _surplus_changes(surplus, result.changes)
+        result.created = any(plan.makes_environment for plan in plans)
+        _require_room(plans, source, notices, _flags_of(installers))
         if transaction is None:
-            return outcome
+            return result
 
         staging = Staging(transaction, roots)
-        for installer in installers:
-            installer.stage(staging, entries)
+        for installer, plan in zip(installers, plans):
+            installer.stage(plan, staging, entries)
         _stage_surplus(staging, entries, surplus)
         staging.hand_over()
 
-        this_install = _record_of(bundle, outcome)
+        this_install = _record_of(bundle, result)
         for root, old in receipts.items():
             is_leader = root == roots[0]
             installs = old.installs
-            if outcome.changed and (is_leader or entries[root] or installs):
+            if result.changed and (is_leader or entries[root] or installs):
                 led_from = None if is_leader else str(transaction.root)
                 installs += (replace(this_install, led_from=led_from, made_folder=root in absent_roots),)
             if (entries[root], installs) != (old.packages, old.installs):
                 neighbours = neighbours_after(old, entries[root], root)
                 _stage_receipt(transaction, root, Receipt(bundle.manifest.id, entries[root], installs, neighbours))
-        transaction.commit(keep=outcome.changed)
+        transaction.commit(keep=result.changed)
 
-    if outcome.changed and (kept := read_kept(roots[0])):
-        outcome.rollback_size = kept.size()
-    for installer in reversed(installers):
-        finish = installer.finish()
-        outcome.check += finish.check
-        outcome.next_steps += finish.next_steps
-    return outcome
+    if result.changed and (kept := read_kept(roots[0])):
+        result.rollback_size = kept.size()
+    for installer, plan in zip(reversed(installers), reversed(plans)):
+        finish = installer.finish(plan)
+        result.check += finish.check
+        result.next_steps += finish.next_steps
+    return result
 
 
 def _require_sound_manifests(bundle: Bundle, bases: Sequence[Bundle], notices: Notices) -> None:
@@ -109,18 +109,18 @@ def _require_sound_manifests(bundle: Bundle, bases: Sequence[Bundle], notices: N
 
 
 def _choose(
-    environments: Sequence[Environment], options: InstallOptions, supply: FileSource, notices: Notices
-) -> tuple[Environment, list[Installer]]:
+    environments: Sequence[Environment], options: InstallOptions, source: FileSource, notices: Notices
+) -> tuple[Environment, list[AnyInstaller]]:
     """The environment that fits, and its installers."""
     candidates = machine.with_backend(environments, options.backend)
     provided = {environment.name: Provided() for environment in candidates}
-    installers: dict[str, list[Installer]] = {}
+    installers: dict[str, list[AnyInstaller]] = {}
     machines = {}
     here = machine.this_machine(candidates)
     for environment in candidates:
         name = environment.name
         installers[name] = [
-            installer(environment, options, supply, notices, provided[name])
+            installer(environment, options, source, notices, provided[name])
             for installer in INSTALLERS
             if installer.applies(environment)
         ]
@@ -134,12 +134,12 @@ def _choose(
     return choice.environment, installers[choice.environment.name]
 
 
-def _flags_of(installers: Sequence[Installer]) -> list[str]:
+def _flags_of(installers: Sequence[AnyInstaller]) -> list[str]:
     taken = {name for installer in installers for name in installer.flags}
     return [flag for name, flag in _DESTINATION_FLAGS.items() if name in taken]
 
 
-def _require_flags_apply(options: InstallOptions, installers: Sequence[Installer], kind: str) -> None:
+def _require_flags_apply(options: InstallOptions, installers: Sequence[AnyInstaller], kind: str) -> None:
     flags = _flags_of(installers)
     for name, flag in _DESTINATION_FLAGS.items():
         if getattr(options, name) and flag not in flags:
@@ -156,7 +156,7 @@ def _require_outside_bundle(destination: Path, bundle: Bundle, flags: Sequence[s
     disk.require_folder(destination)
 
 
-def _main_destination(environment: Environment, destinations: dict[Installer, Sequence[Path]]) -> Path | None:
+def _main_destination(environment: Environment, destinations: dict[AnyInstaller, Sequence[Path]]) -> Path | None:
     """That of the component which the bundle is named for, if it has one of its own."""
     for installer, folders in destinations.items():
         if folders and installer.component == environment.components[0].name:
@@ -164,14 +164,14 @@ def _main_destination(environment: Environment, destinations: dict[Installer, Se
     return None
 
 
-def _require_room(plans: Sequence[InstallPlan], supply: FileSource, notices: Notices, flags: Sequence[str]) -> None:
+def _require_room(plans: Sequence[InstallPlan], source: FileSource, notices: Notices, flags: Sequence[str]) -> None:
     downloads = [download for plan in plans for download in plan.arriving.items()]
     changes = [change for plan in plans for change in plan.changes]
-    supply.require([package for _, packages in downloads for package in packages], changes)
+    source.require([package for _, packages in downloads for package in packages], changes)
     for folder, packages in downloads:
-        longest_paths = {package.name: supply.file(package).longest_path or 0 for package in packages}
+        longest_paths = {package.name: source.file(package).longest_path or 0 for package in packages}
         machine.require_short_paths(longest_paths, folder, notices)
-    requirements = [(folder, supply.space_for(packages)) for folder, packages in downloads]
+    requirements = [(folder, source.space_for(packages)) for folder, packages in downloads]
     disk.require_space(
         *requirements, hint=f"free some space, or give {text.listing(flags, 'or')} a folder on another disk"
     )
@@ -201,13 +201,13 @@ def _stage_surplus(staging: Staging, entries: Entries, surplus: Entries) -> None
         staging.remove_files(sorted(owned_paths(left_over, root) - owned_paths(entries[root].values(), root)))
 
 
-def _record_of(bundle: Bundle, outcome: InstallResult) -> Install:
+def _record_of(bundle: Bundle, result: InstallResult) -> Install:
     return Install(
         id=bundle.manifest.id,
         name=bundle.manifest.name or bundle.location.resolve().name,
         date=datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
         signer=bundle.signer,
-        changes=tuple(change for change in outcome.changes if change.action != "keep"),
+        changes=tuple(change for change in result.changes if change.action != "keep"),
     )
 
 

@@ -1,15 +1,17 @@
-"""The seam between the one driver and the offline side of each component.
+"""The base class of a component's offline side, and the values that pass between it and the driver.
 
-An installer is made for one environment, and its methods are called in the order in which they stand here. At each
-step the installers take turns in the order of :data:`bundler.install.components.INSTALLERS`, and at `finish` in the
-reverse. The driver locks, checks files and space, writes the receipts and commits.
+An installer is made for one environment. The driver calls `survey`, `destinations`, `plan`, `stage` and `finish`, in
+that order. At each step the installers take turns in the order of `components.INSTALLERS`, and at `finish` in the
+reverse. An installer keeps no state between steps: `plan` returns all that `stage` and `finish` need.
 """
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
-from typing import ClassVar, Collection, Dict, Mapping, Sequence
+from typing import Any, ClassVar, Collection, Dict, Generic, Mapping, Sequence, TypeVar
 
 from bundler.format.components import COMPONENTS
 from bundler.format.manifest import Environment, Package
@@ -47,10 +49,19 @@ class Provided:
 
 @dataclass(frozen=True)
 class InstallPlan:
+    """What one installer will do. One that has more to tell its own `stage` returns a subclass."""
+
     changes: Sequence[Change] = ()
     arriving: Mapping[Path, Sequence[Package]] = field(default_factory=dict)  # what is read, by where it needs room
     makes_environment: bool = False
     spared: Collection[str] = ()  # the keys of entries that --exact is to leave, though the bundle lacks them
+
+    @property
+    def arriving_packages(self) -> list[Package]:
+        return list(chain.from_iterable(self.arriving.values()))
+
+
+Plan = TypeVar("Plan", bound=InstallPlan)
 
 
 @dataclass(frozen=True)
@@ -70,33 +81,27 @@ class ForeignPackage:
     paths: Collection[str]  # its files
 
 
-class Installer:
-    """Each step does nothing unless it is overridden."""
+@dataclass(eq=False)
+class Installer(ABC, Generic[Plan]):
+    """Only `plan` must be overridden. The driver locks, checks files and space, writes the receipts and commits."""
 
     component: ClassVar[str]  # its name in format/components.py
     flags: ClassVar[tuple[str, ...]] = ()  # which of venv, prefix and r_library say where it goes
 
-    def __init__(
-        self,
-        environment: Environment,
-        options: InstallOptions,
-        supply: FileSource,
-        notices: Notices,
-        provided: Provided,
-    ) -> None:
-        self.environment = environment
-        self.options = options
-        self.supply = supply
-        self.notices = notices
-        self.provided = provided
+    environment: Environment
+    options: InstallOptions
+    source: FileSource
+    notices: Notices
+    provided: Provided
 
     @classmethod
     def applies(cls, environment: Environment) -> bool:
+        """Whether it takes part in installing *environment*."""
         return COMPONENTS[cls.component] in environment.components
 
     @classmethod
     def check(cls, options: InstallOptions) -> list[Step]:
-        """For `bundle check`, with no bundle at hand: prove what lies where *options* point, if it is this one's."""
+        """For `bundle check`, with no bundle: test what *options* point at. No steps, if it is another component's."""
         return []
 
     @classmethod
@@ -110,32 +115,38 @@ class Installer:
         return []
 
     def survey(self, machine: Target) -> Target:
-        """Add what decides whether the environment fits, such as Python's version. Another may yet be chosen."""
+        """Return *machine* with the facts that decide whether the environment fits. Write nothing: it may not."""
         return machine
 
     def destinations(self) -> Sequence[Path]:
         """The absolute folders that it changes, the main one first. Each is locked, and may have a receipt."""
         return ()
 
-    def plan(self, packages: Sequence[Package], entries: Entries) -> InstallPlan:
-        """Decide what changes, and refuse what cannot be done. Write nothing.
+    @abstractmethod
+    def plan(self, packages: Sequence[Package], entries: Entries) -> Plan:
+        """Decide what changes, and raise if it cannot be done. Write nothing: --dry-run stops after this.
 
         *packages* are the environment's, of every component, less those that --only leaves out.
         """
-        return InstallPlan()
 
-    def stage(self, staging: Staging, entries: Entries) -> None:
-        """Hand what arrives and what leaves to *staging*, and bring *entries* up to date."""
+    def stage(self, plan: Plan, staging: Staging, entries: Entries) -> None:
+        """Carry out *plan* through *staging*, so that it can be undone, and record each package in *entries*."""
 
-    def finish(self) -> Finish:
-        """Check the result, which is live by now, and say how to use it."""
+    def finish(self, plan: Plan) -> Finish:
+        """Test the result, which is committed by now, and say how to use it. A fault is a failed step, not an error."""
         return Finish()
+
+    @property
+    def python(self) -> Interpreter:
+        """The Python environment, for a component that needs one, from `plan` on."""
+        assert self.provided.venv, "the venv's installer comes first"
+        return self.provided.venv
 
     def came_from(self, package: Package, entry: ReceiptEntry | None) -> bool:
         """Whether the receipt shows that what is installed came from this very file, and may stay."""
-        if not entry or (self.options.reinstall and self.supply.has(package)):
+        if not entry or (self.options.reinstall and self.source.has(package)):
             return False
-        return entry.sha256 == self.supply.digest(package)
+        return entry.sha256 == self.source.digest(package)
 
     def change_for(self, package: Package, entry: ReceiptEntry | None, root: Path) -> Change:
         """What installing *package* amounts to, going by its *entry* in the receipt of *root*."""
@@ -144,6 +155,9 @@ class Installer:
         if not self.came_from(package, entry):
             return Change(package.name, "replace", package.version, previous=entry.version)
         return Change(package.name, "keep" if entry.is_intact(root) else "repair", package.version)
+
+
+AnyInstaller = Installer[Any]
 
 
 def having(packages: Sequence[Package], *roles: str) -> list[Package]:

@@ -27,6 +27,10 @@ class ChosenEnvironment:
     gpu_in_doubt: bool
 
 
+def cpu() -> str:
+    return Target(probe.platform_name()).cpu
+
+
 def this_machine(environments: Sequence[Environment]) -> Target:
     """As much of it as these environments care about, since some facts take a while to find."""
     machine = Target(probe.platform_name(), glibc=probe.glibc(), macos=probe.macos())

@@ -10,10 +10,10 @@ from bundler.install.components.r import RInstaller
 from bundler.install.components.source import SourceInstaller
 from bundler.install.components.venv import VenvInstaller
 from bundler.install.components.wheels import WheelsInstaller
-from bundler.install.installer import Installer
+from bundler.install.installer import AnyInstaller
 
 # One that provides something comes before those that use it.
-INSTALLERS: tuple[type[Installer], ...] = (
+INSTALLERS: tuple[type[AnyInstaller], ...] = (
     ProgramsInstaller,
     VenvInstaller,
     SourceInstaller,

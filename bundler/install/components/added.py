@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from pathlib import Path
 from typing import Sequence
 
-from bundler.format.manifest import Environment, Package
-from bundler.install.components.plain_files import Placement, PlainFiles
+from bundler.format.manifest import Environment, File, Package
+from bundler.install.components.plain_files import FilesPlan, Placement, PlainFiles
 from bundler.install.installer import Entries, Finish, Installer, InstallPlan, having
 from bundler.install.staging import Staging
 
 ROLE = "folder"
 
 
-class AddedInstaller(Installer):
+class AddedInstaller(Installer[InstallPlan]):
     component = "added"
 
     @classmethod
@@ -21,44 +22,49 @@ class AddedInstaller(Installer):
         """They belong to no environment, so they go with any."""
         return True
 
+    @property
+    def _files(self) -> list[File]:
+        return [file for file in self.source.added if file.carried]
+
     def plan(self, packages: Sequence[Package], entries: Entries) -> InstallPlan:
-        self._files = [file for file in self.supply.added if file.carried]
-        self.supply.require_sound(self._files)
+        self.source.require_sound(self._files)
         return InstallPlan()
 
-    def finish(self) -> Finish:
+    def finish(self, plan: InstallPlan) -> Finish:
         next_steps = []
         for file in self._files:
-            path = self.supply.path_of(file)
+            path = self.source.path_of(file)
             where = f"at {path}" if path else "which `unpack` extracts"
             next_steps.append(f"The bundle also carries {file.name}, {where}")
         return Finish(next_steps=next_steps)
 
 
-class AddedFoldersInstaller(Installer):
+class AddedFoldersInstaller(Installer[FilesPlan]):
     component = "added"
     flags = ("prefix",)
 
+    @property
+    def _prefix(self) -> Path | None:
+        return self.options.prefix.resolve() if self.options.prefix else None
+
     def destinations(self) -> Sequence[Path]:
-        self._prefix = self.options.prefix.resolve() if self.options.prefix else None
         return [self._prefix] if self._prefix else []
 
-    def plan(self, packages: Sequence[Package], entries: Entries) -> InstallPlan:
-        self._folders = having(packages, ROLE)
-        if not self._prefix:
-            files = [self.supply.file(piece) for folder in self._folders for piece in folder.split()]
-            self.supply.require_sound([file for file in files if file.carried])
-            return InstallPlan()
-        placements = [Placement(folder, self._prefix / folder.name) for folder in self._folders]
-        self._files = PlainFiles(self, self._prefix, placements, editable=True)
-        return self._files.plan(entries[self._prefix])
-
-    def stage(self, staging: Staging, entries: Entries) -> None:
+    def plan(self, packages: Sequence[Package], entries: Entries) -> FilesPlan:
+        folders = having(packages, ROLE)
         if self._prefix:
-            self._files.stage(staging, entries[self._prefix])
+            placements = [Placement(folder, self._prefix / folder.name) for folder in folders]
+            return PlainFiles(self, self._prefix, editable=True).plan(placements, entries[self._prefix])
+        pieces = chain.from_iterable(folder.split() for folder in folders)
+        self.source.require_sound([file for file in map(self.source.file, pieces) if file.carried])
+        return FilesPlan(packages=folders)
 
-    def finish(self) -> Finish:
-        return Finish(next_steps=[self._whereabouts(folder.name) for folder in self._folders])
+    def stage(self, plan: FilesPlan, staging: Staging, entries: Entries) -> None:
+        if self._prefix:
+            PlainFiles(self, self._prefix, editable=True).stage(plan, staging, entries[self._prefix])
+
+    def finish(self, plan: FilesPlan) -> Finish:
+        return Finish(next_steps=[self._whereabouts(folder.name) for folder in plan.packages])
 
     def _whereabouts(self, name: str) -> str:
         if self._prefix:

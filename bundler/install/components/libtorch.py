@@ -13,8 +13,8 @@ from bundler.format.manifest import Package
 from bundler.install import machine, toolkits
 from bundler.install.components import libtorch_check, trees
 from bundler.install.file_source import FileSource
-from bundler.install.installer import Entries, Finish, Installer, InstallPlan, having
-from bundler.install.options import Change, InstallOptions
+from bundler.install.installer import AnyInstaller, Entries, Finish, Installer, InstallPlan, having
+from bundler.install.options import InstallOptions
 from bundler.install.receipt import ReceiptEntry, key, split_key
 from bundler.install.staging import Staging
 from bundler.python_env import distributions, interpreter, venvs
@@ -44,25 +44,25 @@ class Home:
 
 
 def plan_libraries(
-    installer: Installer,
+    installer: AnyInstaller,
     packages: Sequence[Package],
     entries: dict[str, ReceiptEntry],
     home: Home,
     *,
     emptied: bool = False,
-) -> list[Change]:
+) -> InstallPlan:
     """They share a folder, so when one changes, or the folder is *emptied*, all are laid out again."""
-    changes = [
-        installer.change_for(package, entries.get(key(package.role, package.name)), home.root) for package in packages
-    ]
+    libraries = having(packages, *ROLES)
+    changes = [installer.change_for(one, entries.get(key(one.role, one.name)), home.root) for one in libraries]
     if all(change.action == "keep" for change in changes) and not emptied:
-        return changes
-    return [replace(change, action="repair") if change.action == "keep" else change for change in changes]
+        return InstallPlan(changes, {home.folder: []})
+    changes = [replace(change, action="repair") if change.action == "keep" else change for change in changes]
+    return InstallPlan(changes, {home.folder: libraries})
 
 
 def stage_libraries(
     unpacked: Mapping[Package, trees.UnpackedTree],
-    supply: FileSource,
+    source: FileSource,
     staging: Staging,
     entries: dict[str, ReceiptEntry],
     home: Home,
@@ -91,7 +91,7 @@ def stage_libraries(
             (tree.folder / name).unlink()
         taken.update(folder / name for name in stamps)
         staging.add(tree.folder, folder)
-        entries[key(package.role, package.name)] = supply.entry(package, home.root, folder, stamps)
+        entries[key(package.role, package.name)] = source.entry(package, home.root, folder, stamps)
 
 
 def _unrecorded_libraries(home: Home) -> list[Path]:
@@ -117,7 +117,7 @@ def names_no_python(options: InstallOptions) -> bool:
     return not any(distribution.name == "torch" for distribution in distributions.installed(python.sites))
 
 
-class LibtorchInstaller(Installer):
+class LibtorchInstaller(Installer[InstallPlan]):
     component = "libtorch"
     flags = ("prefix",)
 
@@ -136,25 +136,25 @@ class LibtorchInstaller(Installer):
             return [loading]
         return [loading, libtorch_check.build_and_run(prefix.resolve(), library)]
 
-    def destinations(self) -> Sequence[Path]:
+    @property
+    def _home(self) -> Home:
         prefix = (self.options.prefix or Path(DEFAULT_PREFIX)).resolve()
-        self._home = Home(folder=prefix, root=prefix)
-        return [prefix]
+        return Home(folder=prefix, root=prefix)
+
+    def destinations(self) -> Sequence[Path]:
+        return [self._home.root]
 
     def plan(self, packages: Sequence[Package], entries: Entries) -> InstallPlan:
-        machine.require_vc_runtime(self.environment, self.supply.added, self.notices)
+        machine.require_vc_runtime(self.environment, self.source.added, self.notices)
         toolkits.warn_of_missing(self.environment.needs, os.environ.get("LD_LIBRARY_PATH", ""), self.notices)
-        libraries = having(packages, *ROLES)
-        changes = plan_libraries(self, libraries, entries[self._home.root], self._home)
-        self._arriving = [package for package, change in zip(libraries, changes) if change.action != "keep"]
-        return InstallPlan(changes, {self._home.folder: self._arriving})
+        return plan_libraries(self, packages, entries[self._home.root], self._home)
 
-    def stage(self, staging: Staging, entries: Entries) -> None:
-        if self._arriving:
-            unpacked = trees.unpack(self._arriving, self.supply, staging, self._home.root)
-            stage_libraries(unpacked, self.supply, staging, entries[self._home.root], self._home)
+    def stage(self, plan: InstallPlan, staging: Staging, entries: Entries) -> None:
+        if plan.arriving_packages:
+            unpacked = trees.unpack(plan.arriving_packages, self.source, staging, self._home.root)
+            stage_libraries(unpacked, self.source, staging, entries[self._home.root], self._home)
 
-    def finish(self) -> Finish:
+    def finish(self, plan: InstallPlan) -> Finish:
         command = f"cmake -DCMAKE_PREFIX_PATH={text.quoted(self._home.folder)}"
         library = libtorch_check.library_in(self._home.folder)
         steps = [libtorch_check.load(library)] if library and self.options.check else []

@@ -7,15 +7,14 @@ from pathlib import Path
 from typing import Sequence
 
 from bundler.format.manifest import Package
-from bundler.install.components.plain_files import Placement, PlainFiles
-from bundler.install.installer import Entries, Finish, Installer, InstallPlan, having
+from bundler.install.components.plain_files import FilesPlan, Placement, PlainFiles
+from bundler.install.installer import Entries, Finish, Installer, having
 from bundler.install.options import Change, InstallOptions
 from bundler.install.receipt import ReceiptEntry, key, written
 from bundler.install.staging import Staging
 from bundler.install.stamps import Stamp
 from bundler.python_env import venvs
 from bundler.python_env.check import Step
-from bundler.python_env.interpreter import Interpreter
 from bundler.python_env.model_store import ModelStore
 from bundler.system import text
 from bundler.target.model import Target
@@ -25,7 +24,7 @@ _HOOK = "model-defaults"
 _HOOK_KEY = key("environment", _HOOK)
 
 
-class ModelsInstaller(Installer):
+class ModelsInstaller(Installer[FilesPlan]):
     component = "models"
 
     @classmethod
@@ -41,9 +40,8 @@ class ModelsInstaller(Installer):
         return [store.check(), *(Step("models", "warning", obstacle) for obstacle in obstacles)]
 
     @property
-    def _python(self) -> Interpreter:
-        assert self.provided.venv, "the venv's installer comes first"
-        return self.provided.venv
+    def _store(self) -> ModelStore:
+        return ModelStore(self.python)
 
     def survey(self, machine: Target) -> Target:
         """Weights suit any system and any Python, so a bundle of nothing else fits wherever it is taken."""
@@ -51,20 +49,16 @@ class ModelsInstaller(Installer):
             return machine
         return replace(machine, platform=self.environment.target.platform, python=self.environment.target.python)
 
-    def plan(self, packages: Sequence[Package], entries: Entries) -> InstallPlan:
-        self._store = ModelStore(self._python)
-        self._models, self._checkpoints = having(packages, MODEL), having(packages, CHECKPOINT)
-        placements = [self._placement_of(model) for model in self._models]
-        placements += [Placement(checkpoint, self._store.checkpoints) for checkpoint in self._checkpoints]
-        root = self._python.root
-        self._files = PlainFiles(self, root, placements, editable=False)
-        plan = self._files.plan(entries[root])
-        for obstacle in self._store.obstacles(models=bool(self._models), checkpoints=bool(self._checkpoints)):
+    def plan(self, packages: Sequence[Package], entries: Entries) -> FilesPlan:
+        models, checkpoints = having(packages, MODEL), having(packages, CHECKPOINT)
+        placements = [self._placement_of(model) for model in models]
+        placements += [Placement(checkpoint, self._store.checkpoints) for checkpoint in checkpoints]
+        root = self.python.root
+        plan = PlainFiles(self, root, editable=False).plan(placements, entries[root])
+        for obstacle in self._store.obstacles(models=bool(models), checkpoints=bool(checkpoints)):
             self.notices.warn("models", obstacle)
 
-        hook = entries[root].get(_HOOK_KEY)
-        self._writes_hook = bool(placements) and not (hook and hook == self._hook_entry() and hook.is_intact(root))
-        if self._writes_hook and all(change.action == "keep" for change in plan.changes):
+        if placements and not plan.changing and not self._has_current_hook(entries[root].get(_HOOK_KEY)):
             return replace(plan, changes=[*plan.changes, Change(_HOOK, "repair")])
         return plan
 
@@ -80,28 +74,31 @@ class ModelsInstaller(Installer):
             extras={f"refs/{revision}": commit.encode() for revision in sorted(revisions)},
         )
 
+    def _has_current_hook(self, entry: ReceiptEntry | None) -> bool:
+        return bool(entry and entry == self._hook_entry() and entry.is_intact(self.python.root))
+
     def _hook_entry(self) -> ReceiptEntry:
-        root = self._python.root
+        root = self.python.root
         stamps = {
             path.relative_to(root).as_posix(): Stamp.of(content) for path, content in self._store.hook_files().items()
         }
         return ReceiptEntry(version="1", sha256="", folder=".", files=written(stamps), essential=True)
 
-    def stage(self, staging: Staging, entries: Entries) -> None:
-        root_entries = entries[self._python.root]
-        self._files.stage(staging, root_entries)
-        if self._writes_hook:
+    def stage(self, plan: FilesPlan, staging: Staging, entries: Entries) -> None:
+        root_entries = entries[self.python.root]
+        PlainFiles(self, self.python.root, editable=False).stage(plan, staging, root_entries)
+        if plan.packages and not self._has_current_hook(root_entries.get(_HOOK_KEY)):
             for path, content in self._store.hook_files().items():
                 staging.write(path, content)
             root_entries[_HOOK_KEY] = self._hook_entry()
 
-    def finish(self) -> Finish:
+    def finish(self, plan: FilesPlan) -> Finish:
         next_steps = []
-        if self._models:
-            names = text.listing(model.name for model in self._models)
+        if models := having(plan.packages, MODEL):
+            names = text.listing(model.name for model in models)
             next_steps.append(f"These load by name, with no network: {names}")
-        if self._checkpoints:
-            names = text.listing(checkpoint.contents[0].name for checkpoint in self._checkpoints)
+        if checkpoints := having(plan.packages, CHECKPOINT):
+            names = text.listing(checkpoint.contents[0].name for checkpoint in checkpoints)
             next_steps.append(f"torch.hub and torchvision find these with no network: {names}")
         steps = [self._store.check()] if next_steps and self.options.check else []
         return Finish(check=steps, next_steps=next_steps)

@@ -14,7 +14,7 @@ from bundler.events import Advance
 from bundler.format.manifest import Package
 from bundler.format.writer import Content
 from bundler.install import machine
-from bundler.install.installer import Installer, InstallPlan
+from bundler.install.installer import AnyInstaller, InstallPlan
 from bundler.install.options import Change
 from bundler.install.receipt import ReceiptEntry, key, split_key
 from bundler.install.staging import Staging
@@ -34,6 +34,16 @@ class Placement:
     extras: Mapping[str, bytes] = field(default_factory=dict)  # small files to write, by their paths from the folder
 
 
+@dataclass(frozen=True)
+class FilesPlan(InstallPlan):
+    """A piece is a package cut down to one of its files."""
+
+    packages: Sequence[Package] = ()
+    changing: Sequence[Placement] = ()
+    pieces: Mapping[Package, Path] = field(default_factory=dict)  # each one to write, and where it goes
+    copies: Mapping[Package, Path] = field(default_factory=dict)  # the installed file, for those that the bundle lacks
+
+
 class PlainFiles:
     """One installer's packages in one destination. Only the files that differ from what is there are written.
 
@@ -41,20 +51,16 @@ class PlainFiles:
     each commit. Unless the base is at hand, those are copied from where they were installed.
     """
 
-    def __init__(self, installer: Installer, root: Path, placements: Sequence[Placement], *, editable: bool) -> None:
+    def __init__(self, installer: AnyInstaller, root: Path, *, editable: bool) -> None:
         """People may work in files that are *editable*, so one that differs is work to protect and not damage."""
-        self._installer, self._supply = installer, installer.supply
-        self._root, self._placements, self._editable = root, placements, editable
-        self._changing: list[Placement] = []
-        self._from_bundle: dict[Package, Path] = {}  # each package here has one file, which goes to that path
-        self._from_installed: dict[Package, tuple[Path, Path]] = {}  # where it goes, and where a copy lies
+        self._installer, self._source = installer, installer.source
+        self._root, self._editable = root, editable
 
-    def plan(self, entries: Mapping[str, ReceiptEntry]) -> InstallPlan:
-        recorded = self._recorded_files(entries)
-        copies = {stamp.sha256: path for path, stamp in recorded.items() if has_size(path, stamp)}
-
-        changes = []
-        for placement in self._placements:
+    def plan(self, placements: Sequence[Placement], entries: Mapping[str, ReceiptEntry]) -> FilesPlan:
+        packages = [placement.package for placement in placements]
+        recorded = self._recorded_files({package.role for package in packages}, entries)
+        changes, changing, pieces = [], [], {}
+        for placement in placements:
             package = placement.package
             entry = entries.get(key(package.role, package.name))
             wanted = self._files_to_write(placement, recorded)
@@ -67,25 +73,23 @@ class PlainFiles:
             if change.action == "keep":
                 continue
 
-            self._changing.append(placement)
+            changing.append(placement)
             self._require_possible_paths(placement)
             if self._editable:
                 self._protect_work(placement, wanted, entry)
-            for piece, live in wanted.items():
-                copy = copies.get(self._supply.file(piece).sha256)
-                if copy and not self._supply.has(piece):
-                    self._from_installed[piece] = (live, Path(copy))
-                else:
-                    self._from_bundle[piece] = live
+            pieces.update(wanted)
 
-        if self._from_installed:
-            size = sum(self._supply.file(piece).size for piece in (*self._from_bundle, *self._from_installed))
+        installed = {stamp.sha256: Path(path) for path, stamp in recorded.items() if has_size(path, stamp)}
+        lacking = {piece: self._source.file(piece).sha256 for piece in pieces if not self._source.has(piece)}
+        copies = {piece: installed[sha256] for piece, sha256 in lacking.items() if sha256 in installed}
+        if copies:
+            size = sum(self._source.file(piece).size for piece in pieces)
             disk.require_space((self._root, size), hint="free some space: the old files stay until the new are whole")
-        return InstallPlan(changes, {self._root: list(self._from_bundle)})
+        arriving = {self._root: [piece for piece in pieces if piece not in copies]}
+        return FilesPlan(changes, arriving, packages=packages, changing=changing, pieces=pieces, copies=copies)
 
-    def _recorded_files(self, entries: Mapping[str, ReceiptEntry]) -> dict[str, Stamp]:
+    def _recorded_files(self, roles: set[str], entries: Mapping[str, ReceiptEntry]) -> dict[str, Stamp]:
         """The files of every package of these roles. One model may share a tokenizer with another."""
-        roles = {placement.package.role for placement in self._placements}
         recorded = {}
         for entry_key, entry in entries.items():
             if split_key(entry_key)[0] in roles:
@@ -100,12 +104,12 @@ class PlainFiles:
             stamp = self._stamp_of(piece)
             is_there = live.is_file() if self._editable else has_size(live, stamp)
             is_current = is_there and recorded.get(str(live)) == stamp
-            if not is_current or (self._installer.options.reinstall and self._supply.has(piece)):
+            if not is_current or (self._installer.options.reinstall and self._source.has(piece)):
                 wanted[piece] = live
         return wanted
 
     def _stamp_of(self, piece: Package) -> Stamp:
-        file = self._supply.file(piece)
+        file = self._source.file(piece)
         return Stamp(file.size, sha256=file.sha256)
 
     def _stamps(self, placement: Placement) -> dict[str, Stamp]:
@@ -155,32 +159,30 @@ class PlainFiles:
                 )
             )
 
-    def stage(self, staging: Staging, entries: dict[str, ReceiptEntry]) -> None:
+    def stage(self, plan: FilesPlan, staging: Staging, entries: dict[str, ReceiptEntry]) -> None:
         def bring(piece: Package, advance: Advance) -> Path:
             scratch = staging.scratch(self._root)
-            if piece in self._from_bundle:
-                path = self._supply.copy(piece, scratch, advance)
+            if piece in plan.copies:
+                path = self._copy_installed(piece, plan.copies[piece], scratch, advance)
             else:
-                path = self._copy_installed(piece, scratch, advance)
+                path = self._source.copy(piece, scratch, advance)
             if piece.contents[0].executable:
                 mode = path.stat().st_mode
                 path.chmod(mode | (mode & 0o444) >> 2)  # whoever may read it may run it
             return path
 
-        destinations = {**self._from_bundle, **{piece: live for piece, (live, _) in self._from_installed.items()}}
-        for piece, path in self._supply.in_parallel(list(destinations), bring).items():
-            staging.add(path, destinations[piece])
-        for placement in self._changing:
+        for piece, path in self._source.in_parallel(list(plan.pieces), bring).items():
+            staging.add(path, plan.pieces[piece])
+        for placement in plan.changing:
             package = placement.package
             entry_key = key(package.role, package.name)
             staging.remove_files(self._leaving(placement, entries.get(entry_key)))
             for name, content in placement.extras.items():
                 staging.write(placement.folder / name, content)
-            entries[entry_key] = self._supply.entry(package, self._root, placement.folder, self._stamps(placement))
+            entries[entry_key] = self._source.entry(package, self._root, placement.folder, self._stamps(placement))
 
-    def _copy_installed(self, piece: Package, scratch: Path, advance: Advance) -> Path:
-        file = self._supply.file(piece)
-        _, installed = self._from_installed[piece]
+    def _copy_installed(self, piece: Package, installed: Path, scratch: Path, advance: Advance) -> Path:
+        file = self._source.file(piece)
         content = Content(file.name, file.size, file.sha256, lambda: installed.open("rb", buffering=0))
         try:
             content.save_in(scratch, advance)

@@ -12,9 +12,11 @@ import shutil
 import subprocess
 import sys
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
-from typing import Mapping, Sequence
+from typing import Iterable, Mapping, Sequence
 
 from bundler.errors import UsageError
 from bundler.format.manifest import Package
@@ -55,18 +57,31 @@ if sys.platform != "win32":
 """
 
 
-class ProgramsInstaller(Installer):
+@dataclass(frozen=True)
+class ProgramsPlan(InstallPlan):
+    relinking: bool = False
+    old: Mapping[str, ReceiptEntry] = field(default_factory=dict)  # the folder's entries before this install
+    staying: Mapping[str, ReceiptEntry] = field(default_factory=dict)  # those of other bundles that are linked again
+
+
+class ProgramsInstaller(Installer[ProgramsPlan]):
     """The programs are installed whole whatever --only says, since no package states which of them it needs."""
 
     component = "programs"
 
-    def survey(self, machine: Target) -> Target:
-        components = self.environment.components
-        self._has_venv = any(component.needs_python for component in components)
-        self._is_for_r = any(component.needs_r for component in components)
-        self._root = self._choose_root()
-        self._prefix = micromamba.prefix_in(self._root / FOLDER)
+    @property
+    def _has_venv(self) -> bool:
+        return any(component.needs_python for component in self.environment.components)
 
+    @property
+    def _is_for_r(self) -> bool:
+        return any(component.needs_r for component in self.environment.components)
+
+    @cached_property
+    def _prefix(self) -> Path:
+        return micromamba.prefix_in(self._root / FOLDER)
+
+    def survey(self, machine: Target) -> Target:
         if python := program_named(PYTHON, self.environment):
             suffix = "t" if self.environment.target.python_series.endswith("t") else ""
             self.provided.python = Program(micromamba.python_in(self._prefix), python.version + suffix)
@@ -76,7 +91,8 @@ class ProgramsInstaller(Installer):
             self.provided.rscript = Program(self._prefix / "lib" / "R" / "bin" / rscript, carried_r.version)
         return machine
 
-    def _choose_root(self) -> Path:
+    @cached_property
+    def _root(self) -> Path:
         """The destination of the component that the bundle is named for."""
         if self._has_venv:
             return venvs.folder_for(self.options.venv, self.options.interpreter)
@@ -97,35 +113,37 @@ class ProgramsInstaller(Installer):
             )
         return [self._root]
 
-    def plan(self, packages: Sequence[Package], entries: Entries) -> InstallPlan:
-        self._old = {name: entry for name, entry in entries[self._root].items() if _is_ours(name)}
-        self._require_own_folder()
-        self._packages = self.environment.having(STARTER, PROGRAM)
-        changes = [self._change_for(package) for package in self._packages]
-
-        held = {key(package.role, package.name) for package in self._packages}
-        self._staying = {name: entry for name, entry in self._old.items() if name not in (*held, _FOLDER_KEY)}
-        self._relinking = any(change.action != "keep" for change in changes) or bool(
-            self.options.exact and self._staying
-        )
-        if not self._relinking:
-            return InstallPlan(changes)
+    def plan(self, packages: Sequence[Package], entries: Entries) -> ProgramsPlan:
+        old = {name: entry for name, entry in entries[self._root].items() if _is_ours(name)}
+        self._require_own_folder(is_recorded=bool(old))
+        bundled = {key(package.role, package.name): package for package in self.environment.having(STARTER, PROGRAM)}
+        changes = [self._change_for(package, old) for package in bundled.values()]
+        others = {name: entry for name, entry in old.items() if name not in (*bundled, _FOLDER_KEY)}
+        if all(change.action == "keep" for change in changes) and not (self.options.exact and others):
+            return ProgramsPlan(changes)
 
         self._require_not_running()
-        changes += self._drop_what_cannot_stay()
-        if self._staying and any(change.action == "replace" for change in changes):
-            names = [split_key(name)[1] for name, entry in self._staying.items() if entry.requested]
+        staying = {}
+        for entry_key, entry in others.items():
+            if self._can_stay(entry_key, entry):
+                staying[entry_key] = entry
+            else:
+                changes.append(Change(split_key(entry_key)[1], "remove", previous=entry.version))
+        if staying and any(change.action == "replace" for change in changes):
+            names = [split_key(name)[1] for name, entry in staying.items() if entry.requested]
             words = f"what an earlier bundle installed stays ({text.listing(names) or 'libraries'})"
             self.notices.warn("programs", f"{words}, though it was chosen for other versions; --exact removes it")
-        # The driver refuses those that are not at hand, and says to name the base.
-        self._arriving = [
-            package for package in self._packages if self.supply.has(package) or not self._is_kept(package)
+        # The driver refuses those that the bundle lacks, and says to name the base.
+        arriving = [
+            one for name, one in bundled.items() if self.source.has(one) or not self._is_kept(one, old.get(name))
         ]
-        return InstallPlan(changes, {self._prefix: self._arriving}, spared=list(self._old))
+        return ProgramsPlan(
+            changes, {self._prefix: arriving}, spared=list(old), relinking=True, old=old, staying=staying
+        )
 
-    def _require_own_folder(self) -> None:
+    def _require_own_folder(self, *, is_recorded: bool) -> None:
         is_in_the_way = self._prefix.is_file() or (self._prefix.is_dir() and any(self._prefix.iterdir()))
-        if is_in_the_way and not (self._old or (self._prefix / ARCHIVES).is_dir()):
+        if is_in_the_way and not (is_recorded or (self._prefix / ARCHIVES).is_dir()):
             raise UsageError(
                 f"{self._prefix} holds other files", "the bundle's programs go there", hint="move it out of the way"
             )
@@ -134,22 +152,20 @@ class ProgramsInstaller(Installer):
         if os.name == "nt" and venvs.is_same_folder(sys.base_prefix, self._prefix):
             raise UsageError("Windows cannot replace the Python that is running", hint="run install.cmd in its place")
 
-    def _change_for(self, package: Package) -> Change:
-        change = self.change_for(package, self._old.get(key(package.role, package.name)), self._root)
-        if change.action == "keep" and package.name == PYTHON and not self._is_folder_sound():
+    def _change_for(self, package: Package, old: Mapping[str, ReceiptEntry]) -> Change:
+        change = self.change_for(package, old.get(key(package.role, package.name)), self._root)
+        if change.action == "keep" and package.name == PYTHON and not self._is_folder_sound(old.get(_FOLDER_KEY)):
             return replace(change, action="repair")
         return change
 
-    def _is_folder_sound(self) -> bool:
+    def _is_folder_sound(self, entry: ReceiptEntry | None) -> bool:
         """Whether it is still where it was linked, with all that linking made."""
-        entry = self._old.get(_FOLDER_KEY)
         if not (entry and entry.names_root and venvs.is_same_folder(entry.names_root, self._root)):
             return False
         return entry.is_intact(self._root)
 
-    def _is_kept(self, package: Package) -> bool:
-        entry = self._old.get(key(package.role, package.name))
-        return bool(entry and entry.sha256 == self.supply.file(package).sha256 and self._kept_archive(entry))
+    def _is_kept(self, package: Package, entry: ReceiptEntry | None) -> bool:
+        return bool(entry and entry.sha256 == self.source.file(package).sha256 and self._kept_archive(entry))
 
     def _kept_archive(self, entry: ReceiptEntry) -> Path | None:
         """The file that the package was linked from, if it is still sound."""
@@ -159,32 +175,29 @@ class ProgramsInstaller(Installer):
                 return path
         return None
 
-    def _drop_what_cannot_stay(self) -> list[Change]:
-        """Of what earlier bundles installed and this one does not hold."""
-        changes = []
-        for entry_key, entry in list(self._staying.items()):
-            role, name = split_key(entry_key)
-            if role == PROGRAM and not self.options.exact:
-                if self._kept_archive(entry):
-                    continue
-                self.notices.warn("programs", f"{name} is removed: the copy that it would be linked from is damaged")
-            del self._staying[entry_key]
-            changes.append(Change(name, "remove", previous=entry.version))
-        return changes
+    def _can_stay(self, entry_key: str, entry: ReceiptEntry) -> bool:
+        """Whether a package that an earlier bundle installed, and this one does not hold, is linked again."""
+        role, name = split_key(entry_key)
+        if role != PROGRAM or self.options.exact:
+            return False
+        archive = self._kept_archive(entry)
+        if not archive:
+            self.notices.warn("programs", f"{name} is removed: the copy that it would be linked from is damaged")
+        return bool(archive)
 
-    def stage(self, staging: Staging, entries: Entries) -> None:
-        if self._relinking:
-            for entry_key in self._old:
+    def stage(self, plan: ProgramsPlan, staging: Staging, entries: Entries) -> None:
+        if plan.relinking:
+            for entry_key in plan.old:
                 del entries[self._root][entry_key]
-            entries[self._root].update(self._relink(staging))
+            entries[self._root].update(self._relink(plan, staging))
         if self._has_venv:
             self.provided.activation[self.component] = self._additions(self._root / SCRIPTS)
 
-    def _relink(self, staging: Staging) -> dict[str, ReceiptEntry]:
+    def _relink(self, plan: ProgramsPlan, staging: Staging) -> dict[str, ReceiptEntry]:
         workspace = staging.scratch(self._root)
-        new_entries = self._new_entries()
-        archives = self._gather_archives(workspace)
-        users_files = self._copy_users_files(staging.staged(self._prefix))
+        new_entries = {**self._new_entries(), **plan.staying}
+        archives = self._gather_archives(plan, new_entries, workspace)
+        users_files = self._copy_users_files(plan, staging.staged(self._prefix))
         micromamba.prepare(staging.staged(self._prefix))
         staging.remove(self._prefix)
         staging.go_live()
@@ -203,36 +216,35 @@ class ProgramsInstaller(Installer):
         """Without their files, and in the order of linking."""
         foundation = with_all_they_need([PYTHON, R], self.environment.having(PROGRAM))
         new_entries = {}
-        for package in self._packages:
+        for package in self.environment.having(STARTER, PROGRAM):
             new_entries[key(package.role, package.name)] = replace(
-                self.supply.entry(package, self._root, self._prefix, {}),
+                self.source.entry(package, self._root, self._prefix, {}),
                 requested=package.requested,
                 essential=package.role == STARTER or package in foundation,
             )
-        return {**new_entries, **self._staying}
+        return new_entries
 
-    def _gather_archives(self, workspace: Path) -> dict[str, Path]:
+    def _gather_archives(self, plan: ProgramsPlan, wanted: Iterable[str], workspace: Path) -> dict[str, Path]:
         """Verified copies, where micromamba is to find them, by the key of their entry."""
         cache = workspace / micromamba.CACHE
         cache.mkdir()
         folders = {STARTER: workspace, PROGRAM: cache}
-        copies = self.supply.in_parallel(
-            self._arriving, lambda package, advance: self.supply.copy(package, folders[package.role], advance)
+        copies = self.source.in_parallel(
+            plan.arriving_packages, lambda package, advance: self.source.copy(package, folders[package.role], advance)
         )
         archives = {key(package.role, package.name): path for package, path in copies.items()}
-        wanted = [*(key(package.role, package.name) for package in self._packages), *self._staying]
         for entry_key in wanted:
             if entry_key not in archives:
-                kept = self._kept_archive(self._old[entry_key])
+                kept = self._kept_archive(plan.old[entry_key])
                 assert kept, "plan found it sound, and the destination has been locked since"
                 archives[entry_key] = Path(shutil.copy(kept, folders[split_key(entry_key)[0]]))
         return archives
 
-    def _copy_users_files(self, new_prefix: Path) -> set[str]:
+    def _copy_users_files(self, plan: ProgramsPlan, new_prefix: Path) -> set[str]:
         """What people put among the programs, such as another language for tesseract. With no receipt none is known."""
-        if not (self._old and self._prefix.is_dir()):
+        if not (plan.old and self._prefix.is_dir()):
             return set()
-        ours = {name for entry in self._old.values() for name in entry.files}
+        ours = set(chain.from_iterable(entry.files for entry in plan.old.values()))
         names = {Path(path).relative_to(self._prefix).as_posix() for path in disk.files_under(str(self._prefix))}
         users = {name for name in names - ours if f"{BYTECODE_FOLDER}/" not in name}
         for name in users:
@@ -284,7 +296,7 @@ class ProgramsInstaller(Installer):
         every_entry = {**new_entries, _FOLDER_KEY: folder}
         return {name: replace(entry, files=written(stamps[name])) for name, entry in every_entry.items()}
 
-    def finish(self) -> Finish:
+    def finish(self, plan: ProgramsPlan) -> Finish:
         venv = self.provided.venv
         stands_on_ours = bool(venv and venvs.is_same_folder(venv.base_prefix, self._prefix))
         python = venv.executable if venv and stands_on_ours else micromamba.python_in(self._prefix)

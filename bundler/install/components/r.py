@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Sequence
@@ -44,7 +44,13 @@ def _carried_rscript(destination: Path | None) -> str | None:
     return shutil.which("Rscript", path=destination / programs.FOLDER / "lib" / "R" / "bin") if destination else None
 
 
-class RInstaller(Installer):
+@dataclass(frozen=True)
+class RPlan(InstallPlan):
+    r_packages: Sequence[Package] = ()  # those that arrive, in the order of their dependencies
+    libraries: Sequence[Package] = ()  # libtorch and lantern, if they arrive
+
+
+class RInstaller(Installer[RPlan]):
     component = "r"
     flags = ("r_library", "prefix")
 
@@ -86,21 +92,29 @@ class RInstaller(Installer):
     def destinations(self) -> Sequence[Path]:
         if self.provided.rscript and not self.options.r_library:
             raise UsageError("this bundle brings its own R, which has no library yet", hint="add --r-library DIR")
-        self._library = (self.options.r_library or self._r.user_library).resolve()
-        self._torch = self._find_torch()
-        self._has_packages = bool(self.environment.having(_ROLE))
-        if self.options.prefix and self.environment.having(*libtorch.ROLES):
-            prefix = self.options.prefix.resolve()
-            self._home = libtorch.Home(folder=prefix, root=prefix)
-        else:
-            # Inside the torch package, the libraries belong to the receipt of the R library that holds it.
-            folder = (self._torch or self._library / "torch").resolve()
-            self._home = libtorch.Home(folder=folder, root=folder.parent, ours_alone=True)
-            if not (self._has_packages or os.access(folder, os.W_OK)):
-                raise MisfitError(f"{folder} is read-only", hint="give --prefix a folder of your own for the libraries")
-        return [self._library, self._home.root] if self._has_packages else [self._home.root]
+        home = self._home
+        if self.environment.having(_ROLE):
+            return [self._library, home.root]
+        if home.ours_alone and not os.access(home.folder, os.W_OK):
+            raise MisfitError(
+                f"{home.folder} is read-only", hint="give --prefix a folder of your own for the libraries"
+            )
+        return [home.root]
 
-    def _find_torch(self) -> Path | None:
+    @cached_property
+    def _library(self) -> Path:
+        return (self.options.r_library or self._r.user_library).resolve()
+
+    @cached_property
+    def _home(self) -> libtorch.Home:
+        torch = self._torch or self._library / "torch"
+        if self.options.prefix and self.environment.having(*libtorch.ROLES):
+            return libtorch.Home(folder=self.options.prefix.resolve(), root=self.options.prefix.resolve())
+        # Inside the torch package, the libraries belong to the receipt of the R library that holds it.
+        return libtorch.Home(folder=torch.resolve(), root=torch.resolve().parent, ours_alone=True)
+
+    @cached_property
+    def _torch(self) -> Path | None:
         """Where the torch package is or will be. Refuses one that the bundle's lantern does not belong to."""
         if _has_torch(self.environment.packages):
             return self._library / "torch"
@@ -122,28 +136,24 @@ class RInstaller(Installer):
             )
         return folder
 
-    def plan(self, packages: Sequence[Package], entries: Entries) -> InstallPlan:
-        machine.require_vc_runtime(self.environment, self.supply.added, self.notices)
+    def plan(self, packages: Sequence[Package], entries: Entries) -> RPlan:
+        machine.require_vc_runtime(self.environment, self.source.added, self.notices)
         r_packages = having(packages, _ROLE)
         package_changes = [self._change(package, entries[self._library]) for package in r_packages]
-        self._arriving = [package for package, change in zip(r_packages, package_changes) if change.action != "keep"]
+        changing = [package for package, change in zip(r_packages, package_changes) if change.action != "keep"]
         self._warn_of_downgrades(package_changes)
         if not self.provided.rscript:  # a carried R brings its own compilers, and cannot be asked yet
-            self._require_build_tools()
+            self._require_build_tools(changing)
             toolkits.warn_of_missing(self.environment.needs, self._r.library_path, self.notices)
             if stale := r_check.stale_home(self._r, self._places):
                 self.notices.warn("TORCH_HOME", stale)
 
-        libraries = having(packages, *libtorch.ROLES)
-        emptied = self._home.ours_alone and _has_torch(self._arriving)
-        library_changes = libtorch.plan_libraries(
-            self, libraries, entries[self._home.root], self._home, emptied=emptied
-        )
-        self._libraries = [package for package, change in zip(libraries, library_changes) if change.action != "keep"]
-
-        arriving = {self._library: list(self._arriving)}
-        arriving.setdefault(self._home.folder, []).extend(self._libraries)
-        return InstallPlan(package_changes + library_changes, arriving)
+        emptied = self._home.ours_alone and _has_torch(changing)
+        libraries = libtorch.plan_libraries(self, packages, entries[self._home.root], self._home, emptied=emptied)
+        arriving = {self._library: list(changing)}
+        arriving.setdefault(self._home.folder, []).extend(libraries.arriving_packages)
+        changes = [*package_changes, *libraries.changes]
+        return RPlan(changes, arriving, r_packages=changing, libraries=libraries.arriving_packages)
 
     @property
     def _places(self) -> r_check.Places:
@@ -156,10 +166,10 @@ class RInstaller(Installer):
                 words = f"{change.name} {change.previous} in {self._library} is downgraded to {change.version}"
                 self.notices.warn(change.name, f"{words}; to keep it, give --r-library another folder")
 
-    def _require_build_tools(self) -> None:
+    def _require_build_tools(self, arriving: Sequence[Package]) -> None:
         needs = self.environment.needs
         # The first release did not record which of the packages are compiled.
-        names = [package.name for package in self._arriving if package.name in needs.to_compile or not needs.to_compile]
+        names = [package.name for package in arriving if package.name in needs.to_compile or not needs.to_compile]
         if needs.compiler and names and (missing := self._r.missing_build_tools()):
             self.notices.refuse_unless_forced(
                 MisfitError(
@@ -176,15 +186,15 @@ class RInstaller(Installer):
         old_version = installed_version(folder)
         return Change(package.name, "replace" if old_version else "install", package.version, previous=old_version)
 
-    def stage(self, staging: Staging, entries: Entries) -> None:
+    def stage(self, plan: RPlan, staging: Staging, entries: Entries) -> None:
         # Unpacking verifies, so it comes first: damage is not to be found only after a long compile.
-        unpacked = trees.unpack(self._libraries, self.supply, staging, self._home.root) if self._libraries else {}
-        if self._arriving:
-            self._stage_packages(staging, entries[self._library])
+        unpacked = trees.unpack(plan.libraries, self.source, staging, self._home.root)
+        if plan.r_packages:
+            self._stage_packages(plan.r_packages, staging, entries[self._library])
         if unpacked:
             beside = entries[self._home.root]
             spared = self._files_of_torch(beside)
-            libtorch.stage_libraries(unpacked, self.supply, staging, beside, self._home, spared)
+            libtorch.stage_libraries(unpacked, self.source, staging, beside, self._home, spared)
 
     def _files_of_torch(self, entries: dict[str, ReceiptEntry]) -> list[Path]:
         """The package has lantern's headers too. The libraries in a pre-built one do give way to the archives'."""
@@ -193,20 +203,20 @@ class RInstaller(Installer):
             return []
         return [self._home.folder / name for name in entry.files if not name.startswith("lib/")]
 
-    def _stage_packages(self, staging: Staging, entries: dict[str, ReceiptEntry]) -> None:
+    def _stage_packages(self, arriving: Sequence[Package], staging: Staging, entries: dict[str, ReceiptEntry]) -> None:
         built, downloads = staging.scratch(self._library), staging.scratch(self._library)
-        files = self.supply.in_parallel(
-            self._arriving, lambda package, advance: self.supply.copy(package, downloads, advance)
+        files = self.source.in_parallel(
+            arriving, lambda package, advance: self.source.copy(package, downloads, advance)
         )
         # The manifest lists them in the order of their dependencies.
-        for number, package in enumerate(self._arriving, 1):
-            count = f"{number} of {len(self._arriving)}"
+        for number, package in enumerate(arriving, 1):
+            count = f"{number} of {len(arriving)}"
             self.notices.step(f"Installing the R package {package.name} {package.version} ({count})")
             self._r.install_package(files[package], built, self._library, partial(self._report, package))
 
-        for package in self._arriving:
+        for package in arriving:
             staged, live = built / package.name, self._library / package.name
-            entry = self.supply.entry(package, self._library, live, stamp_tree(staged))
+            entry = self.source.entry(package, self._library, live, stamp_tree(staged))
             entries[key(_ROLE, package.name)] = replace(entry, fingerprint=_fingerprint(staged))
             staging.remove(live)
             staging.add(staged, live)
@@ -214,7 +224,7 @@ class RInstaller(Installer):
     def _report(self, package: Package, progress: str) -> None:
         self.notices.step(f"{package.name}: {progress}")
 
-    def finish(self) -> Finish:
+    def finish(self, plan: RPlan) -> Finish:
         steps = []
         if self.options.check and self._torch and self._torch.is_dir():
             self.notices.step("Checking R torch")

@@ -32,7 +32,7 @@ def sites_next_door(root: Path, site: Path, scratch: Path) -> list[Path]:
 
 
 def unpack_wheel(
-    package: Package, folder: Path, supply: FileSource, other_sites: Sequence[Path], advance: Advance
+    package: Package, folder: Path, source: FileSource, other_sites: Sequence[Path], advance: Advance
 ) -> list[Member]:
     """Unpack the wheel into the empty scratch *folder*."""
     cloned_hashes = {}
@@ -45,12 +45,12 @@ def unpack_wheel(
                 return True
         return False
 
-    members = supply.unpack(package, folder, advance, links=False, shortcut=clone if other_sites else None)
-    if not cloned_hashes or cloned_hashes.items() <= _stated_hashes(supply.file(package).name, members, folder).items():
+    members = source.unpack(package, folder, advance, links=False, shortcut=clone if other_sites else None)
+    if not cloned_hashes or cloned_hashes.items() <= _stated_hashes(source.file(package).name, members, folder).items():
         return members
     disk.remove_tree(folder)
     folder.mkdir()
-    return supply.unpack(package, folder, lambda count: advance(0), links=False)
+    return source.unpack(package, folder, lambda count: advance(0), links=False)
 
 
 def _clone_file(original: Path, path: str, size: int) -> bool:

@@ -19,7 +19,7 @@ DEFAULT_PREFIX = "src"
 _ROLE = "tree"
 
 
-class SourceInstaller(Installer):
+class SourceInstaller(Installer[InstallPlan]):
     component = "source"
     flags = ("prefix",)
 
@@ -27,15 +27,16 @@ class SourceInstaller(Installer):
     def default_destination(cls, options: InstallOptions) -> Path | None:
         return None if options.interpreter else Path(DEFAULT_PREFIX)
 
+    @property
+    def _prefix(self) -> Path:
+        return (self.options.prefix or Path(DEFAULT_PREFIX)).resolve()
+
     def destinations(self) -> Sequence[Path]:
-        self._prefix = (self.options.prefix or Path(DEFAULT_PREFIX)).resolve()
         return [self._prefix]
 
     def plan(self, packages: Sequence[Package], entries: Entries) -> InstallPlan:
-        self._packages = having(packages, _ROLE)
-        self._arriving = []
-        changes = []
-        for package in self._packages:
+        changes, arriving = [], []
+        for package in having(packages, _ROLE):
             entry = entries[self._prefix].get(key(_ROLE, package.name))
             folder = self._prefix / package.name
             # People work in source trees, so one that differs from the bundle is not damaged.
@@ -45,11 +46,11 @@ class SourceInstaller(Installer):
             if entry:
                 self._protect_work(folder, self._edits(entry, folder))
             changes.append(self.change_for(package, entry, self._prefix))
-            self._arriving.append(package)
-        return InstallPlan(changes, {self._prefix: self._arriving})
+            arriving.append(package)
+        return InstallPlan(changes, {self._prefix: arriving})
 
-    def stage(self, staging: Staging, entries: Entries) -> None:
-        for package, tree in trees.unpack(self._arriving, self.supply, staging, self._prefix).items():
+    def stage(self, plan: InstallPlan, staging: Staging, entries: Entries) -> None:
+        for package, tree in trees.unpack(plan.arriving_packages, self.source, staging, self._prefix).items():
             entry_key, folder = key(_ROLE, package.name), self._prefix / package.name
             old = entries[self._prefix].get(entry_key)
             new_names = [name for name in tree.stamps if not (old and name in old.files)]
@@ -57,10 +58,10 @@ class SourceInstaller(Installer):
             if old:
                 staging.remove_files(old.paths(self._prefix))
             staging.add(tree.folder, folder)
-            entries[self._prefix][entry_key] = self.supply.entry(package, self._prefix, folder, tree.stamps)
+            entries[self._prefix][entry_key] = self.source.entry(package, self._prefix, folder, tree.stamps)
 
-    def finish(self) -> Finish:
-        places = [f"The source of {package.name} is in {self._prefix / package.name}" for package in self._packages]
+    def finish(self, plan: InstallPlan) -> Finish:
+        places = [f"The source of {change.name} is in {self._prefix / change.name}" for change in plan.changes]
         return Finish(next_steps=[*places, "Nothing was built. Compilers and system packages are not in the bundle."])
 
     def _edits(self, entry: ReceiptEntry, folder: Path) -> list[str]:

@@ -23,15 +23,15 @@ class UnpackedTree:
 
 
 def unpack(
-    packages: Sequence[Package], supply: FileSource, staging: Staging, near: Path
+    packages: Sequence[Package], source: FileSource, staging: Staging, near: Path
 ) -> dict[Package, UnpackedTree]:
     """Unpack each archive into a scratch folder on the disk of *near*."""
 
     def unpack_one(package: Package, advance: Advance) -> UnpackedTree:
         scratch = staging.scratch(near)
-        members = supply.unpack(package, scratch, advance, links=True)
+        members = source.unpack(package, scratch, advance, links=True)
         top = top_folder(members)
         stamps = {member.name[len(top) :]: Stamp(member.size, crc=member.crc) for member in members}
         return UnpackedTree(scratch / top, stamps)
 
-    return supply.in_parallel(packages, unpack_one)
+    return source.in_parallel(packages, unpack_one)

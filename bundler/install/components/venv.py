@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Sequence
 
@@ -27,7 +28,14 @@ _KEY = key("environment", "venv")
 _CPUS = {"amd64": "x86_64"}
 
 
-class VenvInstaller(Installer):
+@dataclass(frozen=True)
+class VenvPlan(InstallPlan):
+    base: Path | None = None  # the Python to make it from, if it does not exist
+    lacks_activation: bool = False
+    moved_from: str | None = None
+
+
+class VenvInstaller(Installer[VenvPlan]):
     """Goes to --venv, else --interpreter's environment, else the active one, else a new one here."""
 
     component = "venv"
@@ -41,46 +49,54 @@ class VenvInstaller(Installer):
     def default_destination(cls, options: InstallOptions) -> Path:
         return venvs.folder_for(None, options.interpreter)
 
-    def survey(self, machine: Target) -> Target:
-        self._given = interpreter.ask(self.options.interpreter) if self.options.interpreter else None
-        self._into_given = self._given if not self.options.venv else None
-        self._root = self._into_given.root if self._into_given else venvs.folder_for(self.options.venv, None)
-        self._machine_cpu = machine.cpu
-        self._exists = False
+    @cached_property
+    def _given(self) -> Interpreter | None:
+        return interpreter.ask(self.options.interpreter) if self.options.interpreter else None
+
+    @cached_property
+    def _root(self) -> Path:
+        return self._given.root if self._given and not self.options.venv else venvs.folder_for(self.options.venv, None)
+
+    @cached_property
+    def _surveyed(self) -> tuple[Interpreter, bool]:
+        """The environment as it looks before the lock is taken, and whether it exists."""
+        root = self._root
         try:
-            self._python = self._look()
+            python, base = self._look()
         except BundleError:
             # Another run may be in the midst of making it. What is wrong is said under the lock, if it still is.
-            version = self.environment.target.python or ""
-            self._python = interpreter.future_venv(self._root, version, machine.cpu, self._root)
-        cpu = _CPUS.get(self._python.cpu, self._python.cpu)
-        return replace(machine, platform=f"{machine.os}-{cpu}", python=self._python.version or None)
+            return interpreter.future_venv(root, self.environment.target.python or "", machine.cpu(), root), False
+        return python, base is None
 
-    def _look(self) -> Interpreter:
-        """The environment as it is, or as it will be once it is made from `_base`."""
+    def survey(self, machine: Target) -> Target:
+        python, _ = self._surveyed
+        cpu = _CPUS.get(python.cpu, python.cpu)
+        return replace(machine, platform=f"{machine.os}-{cpu}", python=python.version or None)
+
+    def _look(self) -> tuple[Interpreter, Path | None]:
+        """The environment as it is; or as it will be, with the Python that it is to be made from."""
         state: Interpreter | BaseInterpreter | None
         try:
-            state = self._into_given or venvs.look_at(self._root)
+            state = self._given if self._given and not self.options.venv else venvs.look_at(self._root)
         except BrokenEnvironmentError as error:
             if not (error.origin and self._may_rebuild(error.origin)):
                 raise
             state = error.origin
-        self._exists = isinstance(state, Interpreter)
         if isinstance(state, Interpreter):
-            return state
+            return state, None
 
         carried = None if self._given else self.provided.python
         if carried:
-            self._base = carried.path
-            python = interpreter.future_venv(self._root, carried.version, self._machine_cpu, carried.path.parent)
+            executable = carried.path
+            python = interpreter.future_venv(self._root, carried.version, machine.cpu(), carried.path.parent)
         else:
             own_base = state.python() if state else None
             base = self._given or interpreter.ask(own_base or sys.executable)
-            self._base = base.executable
+            executable = base.executable
             python = interpreter.future_venv(self._root, base.version, base.cpu, base.base_prefix)
         if state:
             self._require_none_stranded(state, python)
-        return python
+        return python, executable
 
     def _may_rebuild(self, origin: BaseInterpreter) -> bool:
         """If the user insists, or if what it has lost is the very Python that the bundle carries."""
@@ -102,12 +118,13 @@ class VenvInstaller(Installer):
             )
 
     def destinations(self) -> Sequence[Path]:
-        return [self._root, *(site for site in self._python.sites if venvs.lies_apart(site, self._root))]
+        python, _ = self._surveyed
+        return [self._root, *(site for site in python.sites if venvs.lies_apart(site, self._root))]
 
-    def plan(self, packages: Sequence[Package], entries: Entries) -> InstallPlan:
-        self._look_again()
-        python = self.provided.venv = self._python
-        if self._exists and self._given and self._given.version != python.version:
+    def plan(self, packages: Sequence[Package], entries: Entries) -> VenvPlan:
+        python, base = self._look_again()
+        self.provided.venv = python
+        if not base and self._given and self._given.version != python.version:
             self.notices.warn("interpreter", f"{self._root} exists, so its own Python {python.version} is used")
         if python.externally_managed:
             self.notices.refuse_unless_forced(
@@ -119,26 +136,29 @@ class VenvInstaller(Installer):
             )
         if not self.provided.python:  # conda-forge's Python brings the runtime along
             folders = (python.base_prefix, python.base_prefix / "Library" / "bin")
-            machine.require_vc_runtime(self.environment, self.supply.added, self.notices, *folders)
+            machine.require_vc_runtime(self.environment, self.source.added, self.notices, *folders)
 
         # Debian's `python3 -m venv` stops short of the activate scripts when it finds no ensurepip.
-        self._lacks_activation = python.is_venv and not (self._root / SCRIPTS / "activate").exists()
-        self._moved_from = self._former_root()
-        return InstallPlan(makes_environment=not self._exists or self._lacks_activation or bool(self._moved_from))
+        lacks_activation = python.is_venv and not (self._root / SCRIPTS / "activate").exists()
+        moved_from = self._former_root() if python.is_venv and not base else None
+        makes = bool(base or lacks_activation or moved_from)
+        return VenvPlan(makes_environment=makes, base=base, lacks_activation=lacks_activation, moved_from=moved_from)
 
-    def _look_again(self) -> None:
+    def _look_again(self) -> tuple[Interpreter, Path | None]:
         """Under the lock: another run, or the undoing of one, may have made or unmade it since the survey."""
-        if self._exists and self._python.executable.exists():
-            return
-        surveyed, self._python = self._python, self._look()
-        if surveyed.version and surveyed.series != self._python.series:
+        surveyed, existed = self._surveyed
+        if existed and surveyed.executable.exists():
+            return surveyed, None
+        python, base = self._look()
+        if surveyed.version and surveyed.series != python.series:
             raise MisfitError(
-                f"{self._root} has changed to Python {self._python.version} since this install began",
+                f"{self._root} has changed to Python {python.version} since this install began",
                 hint="run the same command again",
             )
+        return python, base
 
     def _former_root(self) -> str | None:
-        named = activation.named_folder(self._root / SCRIPTS) if self._exists and self._python.is_venv else None
+        named = activation.named_folder(self._root / SCRIPTS)
         if named is None or venvs.is_same_folder(named, self._root):
             return None
         self.notices.warn(
@@ -148,28 +168,28 @@ class VenvInstaller(Installer):
         )
         return named
 
-    def stage(self, staging: Staging, entries: Entries) -> None:
+    def stage(self, plan: VenvPlan, staging: Staging, entries: Entries) -> None:
         root_entries = entries[self._root]
-        if not self._exists:
-            root_entries[_KEY] = self._stage_venv(staging)
-        elif self._lacks_activation:
+        if plan.base:
+            root_entries[_KEY] = self._stage_venv(plan.base, staging)
+        elif plan.lacks_activation:
             scratch = staging.scratch(self._root)
-            interpreter.stage_venv(self._python, scratch, self._root)
+            interpreter.stage_venv(self.python, scratch, self._root)
             for script in activation.scripts_in(scratch / SCRIPTS):
                 staging.add(script, self._root / SCRIPTS / script.name)
-        if self._moved_from or self.provided.activation:
-            self._stage_activation(staging, root_entries)
+        if plan.moved_from or self.provided.activation:
+            self._stage_activation(plan.moved_from, staging, root_entries)
 
-    def _stage_venv(self, staging: Staging) -> ReceiptEntry:
+    def _stage_venv(self, base: Path, staging: Staging) -> ReceiptEntry:
         scratch = staging.scratch(self._root)
-        self._python = self.provided.venv = interpreter.stage_venv(interpreter.ask(self._base), scratch, self._root)
+        self.provided.venv = interpreter.stage_venv(interpreter.ask(base), scratch, self._root)
         if (scratch / "lib64").is_symlink() and os.path.lexists(self._root / "lib64"):
             (scratch / "lib64").unlink()
         files = written(stamp_tree(scratch))
         staging.add(scratch, self._root)
-        return ReceiptEntry(version=self._python.version, sha256="", folder=".", files=files, essential=True)
+        return ReceiptEntry(version=self.python.version, sha256="", folder=".", files=files, essential=True)
 
-    def _stage_activation(self, staging: Staging, entries: dict[str, ReceiptEntry]) -> None:
+    def _stage_activation(self, moved_from: str | None, staging: Staging, entries: dict[str, ReceiptEntry]) -> None:
         """Edit the scripts and do not write them anew, as people add lines of their own."""
         scripts = self._root / SCRIPTS
         # One that is staged takes the place of the live one of its name.
@@ -178,8 +198,8 @@ class VenvInstaller(Installer):
         }
         for name, path in current.items():
             content = path.read_bytes()
-            if self._moved_from:
-                content = activation.repointed(path, old=self._moved_from, new=str(self._root))
+            if moved_from:
+                content = activation.repointed(path, old=moved_from, new=str(self._root))
             for component, additions in self.provided.activation.items():
                 content = with_additions(name, content, self._root, component, additions)
             if content == path.read_bytes():
@@ -189,5 +209,5 @@ class VenvInstaller(Installer):
                 stamps = {f"{SCRIPTS}/{name}": stamp_file(staging.staged(scripts / name))}
                 entries[_KEY] = replace(entries[_KEY], files={**entries[_KEY].files, **written(stamps)})
 
-    def finish(self) -> Finish:
-        return Finish(next_steps=[venvs.how_to_use(self._python)])
+    def finish(self, plan: VenvPlan) -> Finish:
+        return Finish(next_steps=[venvs.how_to_use(self.python)])

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import subprocess
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Collection, Iterable, Mapping, Sequence
 
@@ -24,7 +25,6 @@ from bundler.install.stamps import Stamp, seems_intact
 from bundler.python_env import distributions, record, venvs
 from bundler.python_env.check import Step, check_python
 from bundler.python_env.distributions import EGG_LIST, Distribution
-from bundler.python_env.interpreter import Interpreter
 from bundler.python_env.wheel_layout import INSTALLER_NAME, Layout
 from bundler.system import disk, text
 
@@ -39,7 +39,15 @@ def record_stamps(entries: Iterable[RecordEntry], crcs: Mapping[str, int]) -> di
     }
 
 
-class WheelsInstaller(Installer):
+@dataclass(frozen=True)
+class WheelsPlan(InstallPlan):
+    packages: Sequence[Package] = ()  # the bundle's, whether they arrive or are kept
+    present: Mapping[str, Present] = field(default_factory=dict)
+    leaving: Sequence[Distribution] = ()
+    staying: Sequence[Distribution] = ()
+
+
+class WheelsInstaller(Installer[WheelsPlan]):
     component = "wheels"
 
     @classmethod
@@ -65,54 +73,58 @@ class WheelsInstaller(Installer):
             packages.append(ForeignPackage(entry_key, version, installer, distribution.path, paths))
         return packages
 
-    @property
-    def _python(self) -> Interpreter:
-        assert self.provided.venv, "the venv's installer comes first"
-        return self.provided.venv
-
-    def plan(self, packages: Sequence[Package], entries: Entries) -> InstallPlan:
-        self._packages = {package.name: package for package in having(packages, ROLE)}
-        self._installed = distributions.installed(self._python.sites)
-        present = self._survey_packages(entries[self._python.root])
+    def plan(self, packages: Sequence[Package], entries: Entries) -> WheelsPlan:
+        bundled = {package.name: package for package in having(packages, ROLE)}
+        installed = distributions.installed(self.python.sites)
+        present = self._survey_packages(bundled, installed, entries[self.python.root])
         not_bundled = present.keys() - {package.name for package in self.environment.having(ROLE)}
         spared = self._spared_by_exact(not_bundled, present) if self.options.exact else set()
         decision = wheel_changes.decide(
-            list(self._packages.values()),
+            list(bundled.values()),
             present,
             # Markers are read as fetch read them, which also works under --force on a system that it does not know.
-            replace(self.environment.target, python=self._python.version),
-            readable={name for name, package in self._packages.items() if self.supply.has(package)},
+            replace(self.environment.target, python=self.python.version),
+            readable={name for name, package in bundled.items() if self.source.has(package)},
             surplus=not_bundled - spared if self.options.exact else (),
             force=self.options.force,
         )
-        self._packages = {name: package for name, package in self._packages.items() if name in decision.actions}
-        self._present = present
-        self._leaving = [old for old in self._installed if decision.actions.get(old.name, "keep") != "keep"]
-        self._arriving = [package for name, package in self._packages.items() if decision.actions[name] != "keep"]
-        for distribution in self._leaving:
+        packages = [package for package in bundled.values() if package.name in decision.actions]
+        arriving = [package for package in packages if decision.actions[package.name] != "keep"]
+        leaving = [old for old in installed if decision.actions.get(old.name, "keep") != "keep"]
+        for distribution in leaving:
             _require_listed_files(distribution)
         for warning in decision.warnings:
             self.notices.warn("requirements", warning)
 
         changes = []
         for name, action in decision.actions.items():
-            version = self._packages[name].version if name in self._packages else None
+            version = bundled[name].version if name in bundled else None
             previous = present[name].metadata.version if name in present and action != "keep" else None
             changes.append(Change(name, action, version, previous))
-        site = self._python.schemes["platlib"]
-        destination = site if site in entries else self._python.root
-        return InstallPlan(changes, {destination: self._arriving}, spared=[key(ROLE, name) for name in spared])
+        site = self.python.schemes["platlib"]
+        destination = site if site in entries else self.python.root
+        return WheelsPlan(
+            changes,
+            {destination: arriving},
+            spared=[key(ROLE, name) for name in spared],
+            packages=packages,
+            present=present,
+            leaving=leaving,
+            staying=[old for old in installed if old not in leaving],
+        )
 
-    def _survey_packages(self, entries: Mapping[str, ReceiptEntry]) -> dict[str, Present]:
-        root = self._python.root
-        shared = _shared_paths(self._installed)
+    def _survey_packages(
+        self, bundled: Mapping[str, Package], installed: Sequence[Distribution], entries: Mapping[str, ReceiptEntry]
+    ) -> dict[str, Present]:
+        root = self.python.root
+        shared = _shared_paths(installed)
         present: dict[str, Present] = {}
-        for distribution in self._installed:
+        for distribution in installed:
             name = distribution.name
             entry = entries.get(key(ROLE, name))
             # Two of one name are what an interrupted tool leaves, and then neither counts as ours.
             ours = entry if entry and entry.fingerprint == distribution.fingerprint and name not in present else None
-            identical = name in self._packages and self.came_from(self._packages[name], ours)
+            identical = name in bundled and self.came_from(bundled[name], ours)
             present[name] = Present(
                 metadata=distribution.metadata,
                 installer=distribution.installer,
@@ -132,83 +144,69 @@ class WheelsInstaller(Installer):
             self.notices.tell("exact", f"--exact leaves {text.listing(spared)}: pip and conda's packages always stay")
         return set(spared)
 
-    def _is_requested(self, package: Package) -> bool:
-        old = self._present.get(package.name)
-        return package.requested or bool(old and old.requested)
-
-    def _extras_asked(self, package: Package) -> tuple[str, ...] | None:
-        """In this install or an earlier one."""
-        old = self._present.get(package.name)
-        earlier = old.extras if old else ()
-        if earlier is None:
-            return None
-        return tuple(sorted({*earlier, *package.extras})) if package.requested else earlier
-
-    def stage(self, staging: Staging, entries: Entries) -> None:
-        root = self._python.root
+    def stage(self, plan: WheelsPlan, staging: Staging, entries: Entries) -> None:
+        root = self.python.root
         root_entries = entries[root]
-        self._stage_removals(staging)
-        for distribution in self._leaving:
+        if plan.leaving:
+            self._stage_removals(plan, staging)
+        for distribution in plan.leaving:
             root_entries.pop(key(ROLE, distribution.name), None)
 
-        site = self._python.schemes["platlib"]
-        other_sites = shared_blocks.sites_next_door(root, site, staging.scratch(site)) if self._arriving else []
+        site = self.python.schemes["platlib"]
+        other_sites = shared_blocks.sites_next_door(root, site, staging.scratch(site)) if plan.arriving_packages else []
 
         def unpack(package: Package, advance: Advance) -> tuple[Layout, str]:
             scratch = staging.scratch(site)
-            members = shared_blocks.unpack_wheel(package, scratch, self.supply, other_sites, advance)
-            layout = Layout(self.supply.file(package).name, scratch, members, self._python)
-            return layout, layout.finish(self._is_requested(package))
+            members = shared_blocks.unpack_wheel(package, scratch, self.source, other_sites, advance)
+            layout = Layout(self.source.file(package).name, scratch, members, self.python)
+            return layout, layout.finish(_is_requested(package, plan.present.get(package.name)))
 
-        unpacked = self.supply.in_parallel(self._arriving, unpack)
-        for package in self._arriving:  # in the manifest's order, so that a shared path always has the same writer
+        unpacked = self.source.in_parallel(plan.arriving_packages, unpack)
+        for package in plan.arriving_packages:  # in the manifest's order, so a shared path always has one writer
             layout, fingerprint = unpacked[package]
             for folder, live in layout.folders():
                 staging.add(folder, live)
-            entry = self.supply.entry(package, root, layout.site, record_stamps(layout.record.values(), layout.crcs))
+            entry = self.source.entry(package, root, layout.site, record_stamps(layout.record.values(), layout.crcs))
             names_root = str(root) if layout.names_interpreter else None
             root_entries[key(ROLE, package.name)] = replace(entry, fingerprint=fingerprint, names_root=names_root)
-        for name, package in self._packages.items():
-            entry = root_entries[key(ROLE, name)]
-            specs = replace(entry, requested=self._is_requested(package), extras=self._extras_asked(package))
-            root_entries[key(ROLE, name)] = specs
+        for package in plan.packages:
+            entry_key, old = key(ROLE, package.name), plan.present.get(package.name)
+            requested, extras = _is_requested(package, old), _extras_asked(package, old)
+            root_entries[entry_key] = replace(root_entries[entry_key], requested=requested, extras=extras)
 
-    def _stage_removals(self, staging: Staging) -> None:
+    def _stage_removals(self, plan: WheelsPlan, staging: Staging) -> None:
         """A shared path goes only with its last owner."""
-        if not self._leaving:
-            return
-        staying = [distribution for distribution in self._installed if distribution not in self._leaving]
-        still_owned = {path for distribution in staying for path in distribution.files or ()}
-        inside = os.path.join(self._python.root, "")
-        for distribution in self._leaving:
+        still_owned = set(chain.from_iterable(distribution.files or () for distribution in plan.staying))
+        inside = os.path.join(self.python.root, "")
+        for distribution in plan.leaving:
             staging.remove(distribution.path)
             paths = [path for path in distribution.files or () if path not in still_owned and path.startswith(inside)]
             staging.remove_files(paths)
-        for site in self._python.sites:
-            egg_list = distributions.egg_list_without(site, self._leaving)
+        for site in self.python.sites:
+            egg_list = distributions.egg_list_without(site, plan.leaving)
             if egg_list is not None:
                 staging.write(site / EGG_LIST, egg_list)
 
-    def finish(self) -> Finish:
-        python = self._python
+    def finish(self, plan: WheelsPlan) -> Finish:
+        python = self.python
         if self.options.compile:
             self.notices.step("Compiling bytecode")
             command = [str(python.executable), "-I", "-m", "compileall", "-qq", "-j0", *map(str, python.sites)]
             # Wheels ship templates and Python 2 files that do not compile; pip passes over them too.
             subprocess.run(command, capture_output=True, check=False)
         steps = []
-        if self.options.check and "torch" in self._packages:
+        if self.options.check and any(package.name == "torch" for package in plan.packages):
             self.notices.step("Checking the environment")
             steps = check_python(python, gpu_in_doubt=self.provided.gpu_in_doubt)
         self._tell_if_no_pip()
         next_steps = []
-        if job := self.supply.rehearsed_job(self.environment):
+        if job := self.source.rehearsed_job(self.environment):
             arguments = f"check --venv {text.quoted(python.root)} --script {text.quoted(job)}"
             next_steps.append(f"To run the job that was rehearsed, give bundle or install.pyz: {arguments}")
         return Finish(steps, next_steps)
 
     def _tell_if_no_pip(self) -> None:
-        if any(distribution.name == "pip" for distribution in distributions.installed(self._python.sites)):
+        if any(distribution.name == "pip" for distribution in distributions.installed(self.python.sites)):
             return
         is_carried = any(package.name == "pip" for package in self.environment.having(ROLE))
         cure = "install again with `--only pip`" if is_carried else "name pip at fetch"
@@ -217,6 +215,18 @@ class WheelsInstaller(Installer):
             "this environment has no pip: `pip` would run another Python's, and `%pip` fails in a notebook. "
             f"To have one, {cure}",
         )
+
+
+def _is_requested(package: Package, old: Present | None) -> bool:
+    return package.requested or bool(old and old.requested)
+
+
+def _extras_asked(package: Package, old: Present | None) -> tuple[str, ...] | None:
+    """In this install or an earlier one."""
+    earlier = old.extras if old else ()
+    if earlier is None:
+        return None
+    return tuple(sorted({*earlier, *package.extras})) if package.requested else earlier
 
 
 def _require_listed_files(distribution: Distribution) -> None:
