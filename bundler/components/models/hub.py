@@ -1,16 +1,20 @@
-"""Asks a Hugging Face hub what a model holds. Import it only when a model is asked for: its library is slow to load."""
+"""Lists a model's files through the HTTP API of a Hugging Face hub, and explains the hub's refusals.
+
+The requests go through our session, so that --cert, --mirror, proxies and retries hold. huggingface_hub only finds the
+token and parses the answers. It is slow to load, so import this module only when a model is asked for.
+"""
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from urllib.parse import quote
 
-import httpx2
-from huggingface_hub import HfApi, ModelInfo, RepoFile, constants, hf_hub_url, set_client_factory
-from huggingface_hub.utils import _http, get_token_to_send  # type: ignore[attr-defined]
+from huggingface_hub import ModelInfo, RepoFile, constants, get_token, hf_hub_url
 
 from bundler.components.models.repository import HubRepository, Reference
 from bundler.errors import BundleError, NetworkError, NoSolutionError, UsageError
@@ -18,11 +22,11 @@ from bundler.format.manifest import SHA256, ModelFacts
 from bundler.net import hashes, urls
 from bundler.net.failures import RefusedError
 from bundler.net.link import Link
-from bundler.net.session import Session
 from bundler.request.services import Services
 from bundler.system import limits
 
 _GIT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_NEXT_PAGE = re.compile(r'<([^>]+)>\s*;\s*rel="?next\b')
 _LOG_IN = "set HF_TOKEN to a token from your account's settings, or run `hf auth login`"
 
 
@@ -30,10 +34,9 @@ class Hub:
     """The hub that HF_ENDPOINT names, as the user whose token huggingface_hub finds."""
 
     def __init__(self, services: Services) -> None:
-        self._client = services.client
         self._session = services.client.session
         self.endpoint = self._session.admit_named(_endpoint())
-        token = get_token_to_send(None)
+        token = None if constants.HF_HUB_DISABLE_IMPLICIT_TOKEN else get_token()
         if token:
             if not (token.isascii() and token.isprintable()):
                 raise UsageError("the Hugging Face token holds characters that no token has", hint=_LOG_IN)
@@ -44,15 +47,15 @@ class Hub:
 
     def repository(self, reference: Reference) -> HubRepository:
         """Pin the revision to a commit, and list that commit's files."""
-        # The session adds the token, since it knows which host each request ends up at.
-        api = HfApi(self.endpoint, token=False)
-        with self.explaining_refusals(reference), self._reading(reference), _through(self._session):
-            info = api.model_info(reference.name, revision=reference.revision)
+        api = f"{self.endpoint}/api/models/{reference.name}"
+        revision = quote(reference.revision, safe="")
+        with self.explaining_refusals(reference), self._explaining_bad_answers(reference):
+            body, _ = self._session.read(f"{api}/revision/{revision}", limits.INDEX_PAGE_BYTES)
+            info = ModelInfo(**json.loads(body))  # type: ignore[no-untyped-call]
             commit = info.sha or ""
             if not _GIT_ID.fullmatch(commit):
                 raise ValueError(f"{commit!r} is not a commit")
-            tree = api.list_repo_tree(reference.name, revision=commit, recursive=True)
-            entries = sorted((entry for entry in tree if isinstance(entry, RepoFile)), key=lambda entry: entry.path)
+            entries = sorted(self._files_in_tree(f"{api}/tree/{commit}?recursive=true"), key=lambda entry: entry.path)
             files = {entry.path: self._link_to(entry, reference.name, commit) for entry in entries}
             if info.gated and files:
                 # Anyone may list a gated model, and read its card.
@@ -60,16 +63,27 @@ class Hub:
             for path, link in files.items():
                 if link.sha256 is not None and not SHA256.fullmatch(link.sha256):
                     raise ValueError(f"{path} has no SHA-256")
+            library = info.library_name if isinstance(info.library_name, str) else None
             origin = self._session.redact(f"{self.endpoint}/{reference.name}")
             return HubRepository(
                 name=reference.name,
                 current_name=info.id,
                 commit=commit,
-                facts=ModelFacts(origin, reference.revision, _library_of(info), gated=bool(info.gated)),
+                facts=ModelFacts(origin, reference.revision, library, gated=bool(info.gated)),
                 license=_license_of(info),
                 number_types=frozenset(info.safetensors.parameters if info.safetensors else ()),
                 files=files,
             )
+
+    def _files_in_tree(self, url: str | None) -> Iterator[RepoFile]:
+        """The listing comes in pages, each of which names the next in its Link header."""
+        while url:
+            body, response = self._session.read(url, limits.INDEX_PAGE_BYTES)
+            for entry in json.loads(body):
+                if entry["type"] == "file":
+                    yield RepoFile(**entry)  # type: ignore[no-untyped-call]
+            next_page = _NEXT_PAGE.search(response.headers.get("Link", ""))
+            url = next_page[1] if next_page else None
 
     def _link_to(self, entry: RepoFile, name: str, commit: str) -> Link:
         url = hf_hub_url(name, entry.path, revision=commit, endpoint=self.endpoint)
@@ -79,7 +93,7 @@ class Hub:
         return replace(link, other_hash=(hashes.GIT_BLOB, entry.blob_id))
 
     @contextmanager
-    def _reading(self, reference: Reference) -> Iterator[None]:
+    def _explaining_bad_answers(self, reference: Reference) -> Iterator[None]:
         try:
             yield
         except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -94,9 +108,9 @@ class Hub:
         try:
             yield
         except RefusedError as error:
-            raise self._explained(error, reference) from error
+            raise self._explanation(error, reference) from error
 
-    def _explained(self, error: RefusedError, reference: Reference) -> BundleError:
+    def _explanation(self, error: RefusedError, reference: Reference) -> BundleError:
         name, host = reference.name, urls.host(self.endpoint)
         page = f"{self.endpoint}/{name}"
         code = error.headers.get("X-Error-Code")
@@ -132,10 +146,6 @@ def _endpoint() -> str:
     return constants.ENDPOINT
 
 
-def _library_of(info: ModelInfo) -> str | None:
-    return info.library_name if isinstance(info.library_name, str) else None
-
-
 def _license_of(info: ModelInfo) -> str | None:
     """A card may give several, and gives "other" with a name of its own beside it."""
     card = info.card_data
@@ -145,22 +155,3 @@ def _license_of(info: ModelInfo) -> str | None:
     if isinstance(stated, list):
         return " AND ".join(map(str, stated)) or None
     return str(stated) if stated else None
-
-
-@contextmanager
-def _through(session: Session) -> Iterator[None]:
-    """Have huggingface_hub ask through our session, so that --cert, --mirror, proxies and retries hold for it too."""
-
-    def answer(request: httpx2.Request) -> httpx2.Response:
-        if "/api/models/" not in request.url.path:
-            return httpx2.Response(404)  # the library's telemetry, which nobody asked for
-        body, response = session.read(str(request.url), limits.INDEX_PAGE_BYTES)
-        return httpx2.Response(200, content=body, headers={"Link": response.headers.get("Link", "")})
-
-    # The client is the whole process's, and a program that calls our API may have set its own. There is no getter.
-    former_factory = _http._GLOBAL_CLIENT_FACTORY
-    set_client_factory(lambda: httpx2.Client(transport=httpx2.MockTransport(answer), trust_env=False))
-    try:
-        yield
-    finally:
-        set_client_factory(former_factory)
