@@ -14,7 +14,7 @@ import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -91,12 +91,10 @@ class Cache:
         # Written in place, since a torn fact fails its checksum and is simply learnt again.
         (self._part("facts") / _name_for(key)).write_bytes(hashlib.sha256(fact).digest() + fact)
 
-    @contextmanager
-    def lock(self, key: str, stop: Stop, announce: Callable[[], None]) -> Iterator[None]:
-        """Have the download of *key* to ourselves. *announce* is called if another run keeps us waiting."""
+    def lock(self, key: str, stop: Stop, announce: Callable[[], None]) -> AbstractContextManager[None]:
+        """Lock the download of *key*. *announce* is called if another run keeps us waiting."""
         partial = self.partial(key)
-        with self._holding(partial.with_suffix(".lock"), partial, stop, announce):
-            yield
+        return self._holding(partial.with_suffix(".lock"), partial, stop, announce)
 
     @contextmanager
     def _holding(self, path: Path, sign_of_life: Path, stop: Stop, announce: Callable[[], None]) -> Iterator[None]:
@@ -127,18 +125,16 @@ class Cache:
             raise BundleError(what, hint="give --cache-dir a local folder") from error
         return True
 
-    @contextmanager
-    def _door(self, announce: Callable[[], None]) -> Iterator[None]:
-        """Held by a run while it enters, and by `clean` throughout, so that neither slips past the other."""
-        with self._holding(self._part("runs") / "door", self.folder, Stop(), announce):
-            yield
+    def _entry_lock(self, announce: Callable[[], None]) -> AbstractContextManager[None]:
+        """Held by a run while it registers, and by `clean` throughout, so that neither slips past the other."""
+        return self._holding(self._part("runs") / "door", self.folder, Stop(), announce)
 
     @contextmanager
     def in_use(self, announce: Callable[[], None]) -> Iterator[None]:
         """Keep `clean` away. *announce* is called if one that has begun keeps us waiting."""
         path = self._part("runs") / f"{os.urandom(8).hex()}.lock"
         lock = FileLock(path, thread_local=False)
-        with self._door(announce):
+        with self._entry_lock(announce):
             self._acquire(lock, timeout=0)
         try:
             yield
@@ -185,7 +181,7 @@ class Cache:
         """Empty the cache, and return what that freed. *announce* is called if another clean keeps us waiting."""
         if not self.folder.is_dir():
             return Usage(self.folder, files=0, size=0)
-        with self._door(announce):
+        with self._entry_lock(announce):
             if running := self._running():
                 raise BundleError(
                     "the cache is in use, so nothing was removed",

@@ -15,7 +15,7 @@ from bundler.events import Advance, Note, ignore_progress
 from bundler.net import failures, urls
 from bundler.net.cache import Cache
 from bundler.net.link import Link
-from bundler.net.partial import Partial
+from bundler.net.partial import PartialFile
 from bundler.net.session import CONNECTIONS, Session
 from bundler.net.transfer import Transfer
 from bundler.net.verified import VerifiedFile, verify
@@ -45,7 +45,7 @@ class Downloader:
 
     def remaining(self, link: Link) -> int:
         """How many bytes have yet to be downloaded, as far as is known."""
-        return max(0, (link.size or 0) - Partial(self._cache.partial(link.key), ignore_progress).arrived)
+        return max(0, (link.size or 0) - PartialFile(self._cache.partial(link.key), ignore_progress).arrived)
 
     def _unchanged(self, link: Link) -> str | None:
         """The hash that this URL had before, if the server says that it is still the same file."""
@@ -74,15 +74,15 @@ class Downloader:
     def _from_network(self, link: Link, advance: Advance, copy: IO[bytes] | None) -> VerifiedFile:
         if not link.url:
             raise NetworkError(
-                f"{link.filename} has no URL, and is not at hand", hint="give --find-links a folder that holds it"
+                f"{link.filename} has no URL, and no local copy", hint="give --find-links a folder that holds it"
             )
-        partial = Partial(self._cache.partial(link.key), advance, copy)
+        partial = PartialFile(self._cache.partial(link.key), advance, copy)
         transfer = Transfer(self._session, self._connections, link, link.url, partial)
-        was_pieced = transfer.run()
+        was_joined = transfer.run()
         try:
             download = _verify_download(link, partial)
         except IntegrityError:
-            if not was_pieced:
+            if not was_joined:
                 raise
             # The fault may be in the joins, or in what an earlier run left. One clean pass settles it.
             transfer.run(in_ranges=False)
@@ -105,7 +105,7 @@ def _hash_and_copy(source: Path, copy: IO[bytes] | None, advance: Advance) -> st
         return disk.digest(original, write, advance)[0]
 
 
-def _verify_download(link: Link, partial: Partial) -> VerifiedFile:
+def _verify_download(link: Link, partial: PartialFile) -> VerifiedFile:
     """A finished download is thrown away if it is not the file that was promised."""
     try:
         download = _compare_hashes(link, partial)
@@ -119,7 +119,7 @@ def _verify_download(link: Link, partial: Partial) -> VerifiedFile:
     return download
 
 
-def _compare_hashes(link: Link, partial: Partial) -> VerifiedFile:
+def _compare_hashes(link: Link, partial: PartialFile) -> VerifiedFile:
     try:
         return verify(link, partial.path, partial.sha256())
     except IntegrityError as error:

@@ -1,4 +1,4 @@
-"""Says which host failed, why, and what to try."""
+"""The network's exceptions, and functions that turn urllib3's errors and HTTP statuses into them, with hints."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from urllib3.util import Retry
 
 from bundler.errors import NetworkError
 from bundler.net import block_page, urls
-from bundler.net.pace import TrickleError
+from bundler.net.connections import TrickleError
 from bundler.net.response import Response
 from bundler.system import text
 

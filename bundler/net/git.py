@@ -18,7 +18,7 @@ from bundler.system import disk, text
 _SERVER = re.compile(r"[\w+]+://[^/]*|[\w.-]+@[\w.-]+:")
 _PROGRESS = re.compile(r"(remote: )?[A-Z][\w ]+: +[0-9]+(%|,|\s*$)|remote: Total |Cloning into ")
 _SUBMODULE_MODE = 0o160000
-_LEAST_PATIENCE = 10  # seconds; git prints its progress once a second, and only after two
+_LEAST_TIMEOUT = 10  # seconds; git prints its progress once a second, and only after two
 
 
 @dataclass(frozen=True)
@@ -140,20 +140,20 @@ class Checkout:
 
     def _git(self, *arguments: str) -> bytes:
         network, name = self._session.network, self._repository.name
-        patience = max(_LEAST_PATIENCE, network.timeout * (network.retries + 1))
+        timeout = max(_LEAST_TIMEOUT, network.timeout * (network.retries + 1))
         try:
             outcome = waiting.run_watched(
                 ["git", *arguments],
                 folder=self.folder,
                 environment=self._environment,
-                longest_silence=patience,
+                longest_silence=timeout,
                 remind=lambda spent: self._session.listener.step(f"Still checking out {name}, after {spent}"),
             )
         except FileNotFoundError as error:
             hint = "install it on this host; the target does not need it"
             raise BundleError("git is not on PATH", hint=hint) from error
         if outcome.exit_code is None:
-            why = f"git made no progress for {waiting.duration(patience)}"
+            why = f"git made no progress for {waiting.duration(timeout)}"
             raise self._cannot_check_out(why, hint="check the network; if it is only slow, give a longer --timeout")
         if outcome.exit_code:
             lines = self._session.redact(text.decode(outcome.errors)).strip().splitlines()

@@ -1,4 +1,4 @@
-"""The environment that git runs in: the session's network, and nothing that points at the user's own repository."""
+"""The environment variables that git runs with: the session's proxy, CAs, mirrors and logins."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The hashes that publishers and users state, of which SHA-256 is only the usual one."""
+"""Parses and computes the hashes that publishers and users state, in any of hashlib's algorithms."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Index pages, JSON or HTML, and the looser pages and folders of `--find-links`."""
+"""Parses index pages, JSON or HTML, and the pages and folders of `--find-links`, into lists of files."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from urllib.parse import unquote, urljoin
 
 import msgspec
 from distlib.index import DEFAULT_INDEX
+from packaging.utils import canonicalize_name
 
 from bundler.errors import NetworkError
 from bundler.format.manifest import SHA256
@@ -129,7 +130,7 @@ class _HtmlPage(HTMLParser):
         self.close()
 
     def parse_marked_section(self, i: int, report: int = 1) -> int:
-        # As browsers do. Python before 3.13 raises AssertionError for a section that it does not know.
+        # An undocumented hook. Python before 3.13 raises AssertionError for an unknown section; browsers skip it.
         return self.parse_bogus_comment(i)
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
@@ -196,21 +197,21 @@ def read_page(session: Session, url: str) -> list[IndexFile]:
     return _located(entries, _Location(url, response.url, session.mirrors))
 
 
-def read_projects(session: Session, index: str) -> list[str]:
-    """The names on an index's root page. There are none if it has no such page, or shows some other page there."""
+def read_projects(session: Session, index: str) -> set[str]:
+    """The normalised names on an index's root page: none if it has no such page, or shows some other page there."""
     if not urls.is_remote(index):
-        return []
+        return set()
     try:
         body, _ = session.read(f"{index}/", limits.INDEX_PAGE_BYTES, {"Accept": "text/html"})
         entries = _HtmlPage(body).entries
     except (failures.RefusedError, ValueError):
-        return []
+        return set()
     # A login page or a portal has links too, but they do not lead to folders just below the index.
     root = f"{index}/"
-    names = []
+    names: set[str] = set()
     for entry in entries:
         with suppress(ValueError):
             folder = urljoin(root, entry.url).partition("#")[0].partition("?")[0].removesuffix("index.html").rstrip("/")
             if folder.startswith(root) and "/" not in folder.removeprefix(root):
-                names.append(urls.filename(folder))
+                names.add(canonicalize_name(urls.filename(folder)))
     return names

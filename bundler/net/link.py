@@ -1,4 +1,4 @@
-"""A file that can be had."""
+"""`Link`: where a file can be downloaded or read from, with the size and hashes that are stated for it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Files that somebody has downloaded by hand, which save fetching them again."""
+"""Finds a link's file in the `--find-links` folders, such as one that was downloaded in a browser."""
 
 from __future__ import annotations
 
@@ -21,13 +21,15 @@ def _published_name(name: str) -> str:
 
 def _files_in(folder: Path) -> list[Path]:
     """A level or two down too, so that an earlier bundle's folder can be named as it is."""
-    paths = [path for pattern in ("*", "*/*", "*/*/*") for path in sorted(folder.glob(pattern))]
+    paths = sorted(folder.glob("*")) + sorted(folder.glob("*/*")) + sorted(folder.glob("*/*/*"))
     return [path for path in paths if path.is_file()]
 
 
 class LocalFiles:
     def __init__(self, folders: Sequence[Path], warn: Callable[[str], None]) -> None:
-        self._sizes = {path: path.stat().st_size for folder in folders for path in _files_in(folder)}
+        self._sizes: dict[Path, int] = {}
+        for folder in folders:
+            self._sizes |= {path: path.stat().st_size for path in _files_in(folder)}
         self._by_name: dict[str, list[Path]] = {}
         for path in self._sizes:
             self._by_name.setdefault(_published_name(path.name), []).append(path)

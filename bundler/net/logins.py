@@ -1,4 +1,4 @@
-"""Which credentials go to which server. None ever goes to a server that it was not given for."""
+"""Credentials from URLs, tokens and netrc. Each is sent only to the server that it was given for."""
 
 from __future__ import annotations
 

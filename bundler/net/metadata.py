@@ -1,4 +1,4 @@
-"""Reads a small file out of a remote wheel as cheaply as the server allows."""
+"""Reads a wheel's METADATA, or another small member: from a .metadata file, by range, or by downloading it."""
 
 from __future__ import annotations
 

@@ -24,7 +24,7 @@ _COUNT = struct.Struct("<Q")
 _ONE_BLOCK = 2**62
 
 
-class Partial:
+class PartialFile:
     def __init__(self, path: Path, advance: Advance, copy: IO[bytes] | None = None) -> None:
         """*copy* is given each byte as it is hashed, so that the disk takes the bundle while the rest downloads."""
         self.path, self._copy = path, copy

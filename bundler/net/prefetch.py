@@ -1,4 +1,4 @@
-"""Computes each thing once, in the background when it can be seen coming."""
+"""A memo that threads share, and a pool of threads that fills it ahead of need."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from bundler.system.threads import Stop, StoppedError
 
 T = TypeVar("T")
 
-# A guess is one small request, which spends nearly all its time waiting. The session's pool has as many connections.
+# A prefetch is one small request, which spends nearly all its time waiting. The session's pool has as many connections.
 WORKERS = 48
 _IDLE_SECONDS = 2.0
 
@@ -33,7 +33,7 @@ class Prefetcher:
     def __init__(self, stop: Stop) -> None:
         self._stop = stop
         self._results: dict[Hashable, _Result] = {}
-        self._guesses: deque[Callable[[], object]] = deque()
+        self._queue: deque[Callable[[], object]] = deque()
         self._changed = threading.Condition()
         self._workers = 0
         self._idle = 0
@@ -58,31 +58,31 @@ class Prefetcher:
             return cast(T, result.value)
 
     def soon(self, work: Callable[[], object]) -> None:
-        """Start on a guess. If it fails, whoever really needs the result meets the failure."""
+        """Run *work* in the background. If it fails, whoever really needs the result meets the failure."""
         with self._changed:
-            self._guesses.append(work)
+            self._queue.append(work)
             self._changed.notify()
-            if len(self._guesses) <= self._idle or self._workers == WORKERS:
+            if len(self._queue) <= self._idle or self._workers == WORKERS:
                 return
             self._workers += 1
         threading.Thread(target=self._drain, daemon=True).start()
 
     def drop_guesses(self) -> None:
         with self._changed:
-            self._guesses.clear()
+            self._queue.clear()
 
     def _drain(self) -> None:
-        while work := self._next_guess():
+        while work := self._next_work():
             with suppress(Exception):
                 work()
 
-    def _next_guess(self) -> Callable[[], object] | None:
+    def _next_work(self) -> Callable[[], object] | None:
         """With ``None``, the worker that asked has been counted out."""
         with self._changed:
             self._idle += 1
-            self._changed.wait_for(lambda: self._guesses, _IDLE_SECONDS)
+            self._changed.wait_for(lambda: self._queue, _IDLE_SECONDS)
             self._idle -= 1
-            if self._guesses and not self._stop.is_set():
-                return self._guesses.popleft()
+            if self._queue and not self._stop.is_set():
+                return self._queue.popleft()
             self._workers -= 1
             return None

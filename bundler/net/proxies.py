@@ -1,24 +1,36 @@
-"""Which proxy a URL goes through, and the pools of connections that lead there."""
+"""The user's network settings, the choice of a proxy for a URL, and a pool of connections for each proxy."""
 
 from __future__ import annotations
 
 import ipaddress
 import threading
 import urllib.request
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from importlib.util import find_spec
-from typing import Any
+from pathlib import Path
 
 import urllib3
 
 from bundler.errors import UsageError
-from bundler.net import logins, pace, tls, urls
-from bundler.net.addresses import AddressBook
-from bundler.net.settings import Network
+from bundler.net import connections, logins, tls, urls
 
 _HOSTS_KEPT = 32
 _CONNECTIONS_KEPT = 48  # for each host: as many as a resolve has in flight
 _PROXY_HINT = "write it as http://USER:PASSWORD@HOST:PORT, and percent-encode any / # or ? in the password"
+
+
+@dataclass(frozen=True)
+class Network:
+    mirrors: tuple[str, ...] = ()
+    cert: Path | None = None
+    strict_x509: bool = True
+    proxy: str | None = None  # used when the proxy variables name none
+    timeout: float = 30
+    retries: int = 5
+    secrets: Mapping[str, str] = field(default_factory=dict)  # each with the ${VARIABLE} that gave it
+    client_cert: Path | None = None
 
 
 def _in_listed_network(hostname: str, no_proxy: str) -> bool:
@@ -35,7 +47,7 @@ def _is_socks(proxy: str | None) -> bool:
     return scheme.lower() in ("socks4", "socks4a", "socks5", "socks5h")
 
 
-def _choose(url: str, fallback: str | None) -> str | None:
+def _choose_proxy(url: str, fallback: str | None) -> str | None:
     origin, configured = urls.origin(url), urllib.request.getproxies()
     proxy = configured.get(origin.scheme) or configured.get("all") or fallback
     if not proxy or urllib.request.proxy_bypass(urls.host(url)):
@@ -45,30 +57,20 @@ def _choose(url: str, fallback: str | None) -> str | None:
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
-def _mix_in(pools: urllib3.PoolManager, mixins: list[type]) -> None:
-    """Give the behaviour of *mixins* to every connection of *pools*, whichever kind of proxy it goes through."""
-
-    def extended(pool: Any) -> Any:
-        connection = type(pool.ConnectionCls.__name__, (*mixins, pool.ConnectionCls), {})
-        return type(pool.__name__, (pool,), {"ConnectionCls": connection})
-
-    pools.pool_classes_by_scheme = {scheme: extended(pool) for scheme, pool in pools.pool_classes_by_scheme.items()}
-
-
-class Routes:
+class ConnectionPools:
     def __init__(self, network: Network) -> None:
         self._network = network
         self._tls_context = tls.context(network.cert, network.client_cert, network.strict_x509)
         self._has_system_store = False
         self._proxies: dict[urls.Origin, str | None] = {}
         self._pools: dict[str | None, urllib3.PoolManager] = {}
-        self._address_book = AddressBook()
+        self._address_cache = connections.AddressCache()
         self._lock = threading.Lock()
 
     def proxy_for(self, url: str) -> str | None:
         origin = urls.origin(url)
         if origin not in self._proxies:
-            self._proxies[origin] = _choose(url, self._network.proxy)
+            self._proxies[origin] = _choose_proxy(url, self._network.proxy)
         return self._proxies[origin]
 
     def pools_for(self, url: str, proxy: str | None) -> urllib3.PoolManager:
@@ -79,10 +81,8 @@ class Routes:
                 self._has_system_store = True
             if proxy not in self._pools:
                 self._pools[proxy] = self._open(proxy)
-                mixins: list[type] = [pace.PacedConnection]
-                if not _is_socks(proxy):  # which may be the only one that can look the host up
-                    mixins.append(self._address_book.connection_class())
-                _mix_in(self._pools[proxy], mixins)
+                # A SOCKS proxy may be the only one that can look the host up.
+                connections.extend(self._pools[proxy], None if _is_socks(proxy) else self._address_cache)
             return self._pools[proxy]
 
     def close(self) -> None:

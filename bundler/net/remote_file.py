@@ -1,4 +1,4 @@
-"""A file on a server, read by Range."""
+"""`RemoteFile`: a seekable file object for a URL, which reads by HTTP Range requests. It needs only a session."""
 
 from __future__ import annotations
 

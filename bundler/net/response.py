@@ -1,4 +1,4 @@
-"""A server's answer, whose body has yet to be read."""
+"""`Response`: an HTTP response whose body has yet to be read."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The one HTTP session, so that proxy, CA, mirrors and credentials are set once."""
+"""The HTTP session of a run. It applies mirrors, credentials and proxies, follows redirects, and retries."""
 
 from __future__ import annotations
 
@@ -17,10 +17,10 @@ from bundler.events import SILENT, Listener, Note
 from bundler.net import failures, urls, waiting
 from bundler.net.failures import TransientError, UnreachableError
 from bundler.net.logins import Logins
-from bundler.net.proxies import Routes
+from bundler.net.proxies import ConnectionPools
+from bundler.net.proxies import Network as Network
 from bundler.net.redaction import Redactor
 from bundler.net.response import Response
-from bundler.net.settings import Network as Network
 from bundler.system import text
 from bundler.system.threads import Stop
 
@@ -55,8 +55,8 @@ class Session:
         self._logins = Logins(lambda words: listener.note(Note("netrc", words, warning=True)))
         self.authorization = self._logins.authorization
 
-        self._routes = Routes(network)
-        self.proxy_for = self._routes.proxy_for
+        self._pools = ConnectionPools(network)
+        self.proxy_for = self._pools.proxy_for
 
         self.announce = waiting.Announcer(lambda words: listener.step(self.redact(words))).announce
         self._unreachable: dict[str, UnreachableError] = {}
@@ -66,10 +66,10 @@ class Session:
 
     def close(self) -> None:
         self.stop.set()
-        self._routes.close()
+        self._pools.close()
 
     def admit(self, url: str) -> str:
-        """Remember the login in *url* for its server alone, and return the URL without it."""
+        """Check *url*, remember the login in it for its server alone, and return the URL without the login."""
         return self._logins.admit(urls.check_url(url))
 
     def admit_named(self, url: str) -> str:
@@ -167,7 +167,7 @@ class Session:
     def _follow_redirects(self, url: str, headers: Mapping[str, str]) -> Response:
         """Here and not in urllib3, so that each hop gets its own mirror, proxy and login."""
         for _ in range(_MOST_REDIRECTS):
-            response = self._ask(self.admit(self.mirrors.apply(self.admit(url))), headers)
+            response = self._request(self.admit(self.mirrors.apply(self.admit(url))), headers)
             if response.status not in _REDIRECT or "Location" not in response.headers:
                 return response
             response.drain()
@@ -199,7 +199,7 @@ class Session:
             )
         return destination
 
-    def _ask(self, url: str, headers: Mapping[str, str]) -> Response:
+    def _request(self, url: str, headers: Mapping[str, str]) -> Response:
         """One hop, without Range if the server cannot take it."""
         origin = urls.origin(url)
         if origin not in self._refusing_range:
@@ -236,7 +236,7 @@ class Session:
         return Response(url, answer)
 
     def _open(self, method: str, url: str, headers: Mapping[str, str], proxy: str | None) -> urllib3.BaseHTTPResponse:
-        return self._routes.pools_for(url, proxy).urlopen(
+        return self._pools.pools_for(url, proxy).urlopen(
             method,
             url,
             headers=headers,

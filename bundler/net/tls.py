@@ -1,4 +1,4 @@
-"""Which certificates are trusted, and which is ours. Verification is never switched off."""
+"""Builds the TLS context: the trusted CAs and the client certificate. Verification is never switched off."""
 
 from __future__ import annotations
 

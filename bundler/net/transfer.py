@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from bundler.net import failures, urls
+from bundler.net.connections import LEAST_BYTES
 from bundler.net.failures import RefusedError, TransientError
 from bundler.net.link import Link
-from bundler.net.pace import LEAST_BYTES
-from bundler.net.partial import Partial
+from bundler.net.partial import PartialFile
 from bundler.net.remote_file import NoRangesError
 from bundler.net.response import Response
 from bundler.net.session import Session
@@ -18,17 +18,17 @@ from bundler.system import disk, threads
 
 BLOCK = 16 * 2**20
 _RANGES_PER_FILE = 8
-_BITES_PER_FILE = 64
+_READS_PER_FILE = 64
 
 
 class Transfer:
     def __init__(
-        self, session: Session, connections: threading.Semaphore, link: Link, url: str, partial: Partial
+        self, session: Session, connections: threading.Semaphore, link: Link, url: str, partial: PartialFile
     ) -> None:
         self._session, self._connections = session, connections
         self._link, self._url, self._partial = link, url, partial
         self._comparing = threading.Lock()
-        self._is_pieced = False
+        self._is_joined = False
         self._destination: str | None = None
 
     def run(self, *, in_ranges: bool = True) -> bool:
@@ -37,7 +37,7 @@ class Transfer:
         if not partial.arrived:
             is_large = size is not None and size >= 2 * BLOCK
             partial.restart(size, validator=None, block=BLOCK if in_ranges and is_large else None)
-        self._is_pieced = partial.arrived > 0
+        self._is_joined = partial.arrived > 0
         if len(partial.counts) > 1:
             try:
                 self._fill_blocks()
@@ -45,7 +45,7 @@ class Transfer:
             except NoRangesError:
                 partial.restart(size, validator=None)
         self._session.retrying(self._url, self._fill_the_rest, lambda: partial.arrived)
-        return self._is_pieced
+        return self._is_joined
 
     def _fill_blocks(self) -> None:
         stop = threads.Stop()
@@ -103,7 +103,7 @@ class Transfer:
         """Return False if the answer was a range of some other file."""
         with self._session.get(self._url, {**self._link.headers, "Range": f"bytes={start}-"}) as response:
             if self._continues(response, start):
-                self._is_pieced = True
+                self._is_joined = True
                 self._partial.catch_up()
                 self._receive(response, 0, self._session.stop)
             elif response.status == 200:
@@ -124,18 +124,18 @@ class Transfer:
 
     def _receive_whole(self, response: Response) -> None:
         self._partial.restart(response.total_size, response.validator)
-        self._is_pieced = False
+        self._is_joined = False
         self._receive(response, 0, self._session.stop)
 
     def _receive(self, response: Response, block: int, stop: threads.Stop) -> None:
         partial = self._partial
         size = self._link.size if partial.size is None else partial.size
-        # What is read but not yet handed over is lost at a stall, so small files take small bites. None is so small
+        # What is read but not yet handed over is lost at a stall, so small files take small reads. None is so small
         # that a trickle would count as progress, and earn retries for ever.
-        bite = disk.CHUNK // 4 if size is None else max(LEAST_BYTES, min(disk.CHUNK, size // _BITES_PER_FILE))
+        read_size = disk.CHUNK // 4 if size is None else max(LEAST_BYTES, min(disk.CHUNK, size // _READS_PER_FILE))
         with partial.filling(block) as add:
             position, end = partial.missing(block)
-            while position < end and (chunk := response.read(min(bite, end - position))):
+            while position < end and (chunk := response.read(min(read_size, end - position))):
                 # A hash tells for certain, later on, and some files really do begin like a page.
                 if position == 0 and not self._link.has_hash:
                     failures.refuse_page(self._link.filename, self._url, chunk)

@@ -1,4 +1,4 @@
-"""URLs as they may be shown and stored, and as mirrors rewrite them."""
+"""Parses and checks URLs, takes credentials out of them for display, and applies `--mirror` rules."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The line between a hash that somebody stated and one that was checked.
+"""Compares a file with the hashes that its link states.
 
 Builds, bundles and install.pyz take only a :class:`VerifiedFile`, and :func:`verify` is the only place that makes one.
 """

@@ -1,4 +1,4 @@
-"""No wait is silent, and none is without end."""
+"""Progress notes for long waits, and running a subprocess with a timeout on its silence."""
 
 from __future__ import annotations
 

@@ -23,8 +23,7 @@ from bundler.net.cache import Cache
 from bundler.net.client import Client
 from bundler.net.index import PYPI
 from bundler.net.local_files import LocalFiles
-from bundler.net.session import Session
-from bundler.net.settings import Network
+from bundler.net.session import Network, Session
 from maintain.catalog import compare, table
 from maintain.catalog.pages import LivePages, SavedPages
 from maintain.catalog.published import OnIndex, OnPypi

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from bundler.errors import NetworkError
-from bundler.net import addresses
+from bundler.net import connections
 from bundler.net.session import Network, Session
 
 
@@ -58,8 +58,8 @@ def test_a_failed_query_is_explained_and_not_remembered(site):
 
 
 def test_a_host_that_moves_is_followed(site, monkeypatch):
-    book = addresses.AddressBook()
-    assert book.addresses_of("index.test") == ["127.0.0.1"]
+    cache = connections.AddressCache()
+    assert cache.addresses_of("index.test") == ["127.0.0.1"]
     site.answers = ["127.0.0.2"]
-    monkeypatch.setattr(addresses, "FRESH_SECONDS", -1)
-    assert book.addresses_of("index.test") == ["127.0.0.2"]
+    monkeypatch.setattr(connections, "FRESH_SECONDS", -1)
+    assert cache.addresses_of("index.test") == ["127.0.0.2"]

@@ -79,7 +79,7 @@ def test_a_ref_that_is_only_the_name_of_a_file_is_not_found(tmp_path):
 def test_a_server_that_stalls_is_mentioned_and_then_given_up(serve, monkeypatch, capsys):
     server = serve()
     server.gate = lambda _: Reply(b"never", send=0, then="stall")
-    monkeypatch.setattr(git, "_LEAST_PATIENCE", 0)
+    monkeypatch.setattr(git, "_LEAST_TIMEOUT", 0)
     monkeypatch.setattr(waiting, "REMINDER", 0)
     monkeypatch.setattr(Listener, "step", print)
     with pytest.raises(NetworkError, match="no progress"):
