@@ -127,7 +127,7 @@ def _add_limits(request: Request, uv_tables: list[Table], inputs: Inputs) -> Non
     reading = start_reading(request, inputs=inputs)
     for variable, role in _FILE_VARIABLES.items():
         for location in (settings.variable(variable) or "").split():
-            with reading.entry(variable, location):
+            with reading.catch_errors(variable, location):
                 reading.read(urls.local_path(location), role)
                 inputs.remarks.append(f"using {Path(location).name}, from {variable}")
     if settings.variable("UV_EXCLUDE"):

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from packaging import pylock
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
@@ -17,11 +16,9 @@ from bundler.components.wheels import plan as wheels
 from bundler.components.wheels.build import Builder
 from bundler.errors import NoSolutionError, UsageError
 from bundler.format.manifest import Environment, Package
-from bundler.net import urls
 from bundler.net.link import Link
-from bundler.request.readers.lock import backend_of_release, file_url
-from bundler.request.readers.pylock import Artifact, PylockFile
-from bundler.request.readers.requirement_line import git_url
+from bundler.request.readers.lock import backend_of_release
+from bundler.request.readers.pylock import LockedFile, PylockFile
 from bundler.request.readers.table import load_toml
 from bundler.request.reading import start_reading
 from bundler.request.services import Services
@@ -44,14 +41,10 @@ def plan_from_pylock(
         services.notes.tell("requirements", remark)
 
     parts: dict[str, PackagePart] = {}
-    for entry, artifact in lock.select(target):
-        link = _link_to(artifact, path.parent, services)
-        if not link.filename.endswith(".whl"):
-            link = _built(link, artifact, target, settled, services)
-        version = parse_wheel_filename(link.filename)[1]
-        if not (link.url or link.path or services.client.cache.find(link.sha256)):
-            link = replace(link, url=_url_on_index(link, target, settled.sources, services))
-        parts[entry.name] = PackagePart(Package(entry.name, str(version), "", requested=True), link)
+    for locked in lock.select(target):
+        link = _wheel(locked, target, settled, services)
+        package = Package(locked.package.name, str(parse_wheel_filename(link.filename)[1]), "", requested=True)
+        parts[package.name] = PackagePart(package, link)
 
     versions = {name: Version(part.package.version) for name, part in parts.items()}
     backend = _backend(versions["torch"], parts["torch"].link, target, services) if "torch" in parts else "none"
@@ -69,37 +62,28 @@ def plan_from_pylock(
     return PlannedEnvironment(environment, ordered)
 
 
-def _link_to(artifact: Artifact, folder: Path, services: Services) -> Link:
-    path = urls.local_path(artifact.path or "", folder)
-    if isinstance(artifact, pylock.PackageDirectory):
-        return Link(path.resolve().name, path=path)
-    if isinstance(artifact, pylock.PackageVcs):
-        repository = artifact.url or file_url(path)
-        return Link(urls.filename(repository), git_url(repository, artifact.commit_id, subdirectory=""))
-
-    url = artifact.url or ""
-    if url.startswith("file:"):
-        path = urls.local_path(url)
-    filename = urls.filename(url or path.name) if isinstance(artifact, pylock.PackageArchive) else artifact.filename
-    sha256 = artifact.hashes.get("sha256", "").lower() or None
-    if not sha256:
-        services.notes.warn(filename, f"the lock has no SHA-256 for {filename}, so its bytes cannot be checked")
-    link = Link(filename, url if urls.is_remote(url) else None, sha256, artifact.size, hash_origin="lock")
-    return replace(link, path=path) if path.is_file() else services.client.locate(link)
-
-
-def _built(source: Link, artifact: Artifact, target: Target, settled: SettledRequest, services: Services) -> Link:
-    if not settled.request.build_sdists:
-        raise NoSolutionError(
-            f"the lock has only source for {source.filename} on {target.describe()}",
-            hint="add --build-sdists to build it here, which runs its code",
-        )
-    build = Builder(services, settled.sources, settled.inputs.build_constraints)
-    return build(source, getattr(artifact, "subdirectory", None) or "", target)
+def _wheel(locked: LockedFile, target: Target, settled: SettledRequest, services: Services) -> Link:
+    """The wheel that the lock names, or the one that its source builds into."""
+    link = locked.link
+    if not (locked.is_source_tree or link.sha256):
+        words = f"the lock has no SHA-256 for {link.filename}, so its bytes cannot be checked"
+        services.notes.warn(link.filename, words)
+    if not (locked.is_source_tree or link.path):
+        link = services.client.locate(link)
+    if not link.filename.endswith(".whl"):
+        if not settled.request.build_sdists:
+            raise NoSolutionError(
+                f"the lock has only source for {link.filename} on {target.describe()}",
+                hint="add --build-sdists to build it here, which runs its code",
+            )
+        return Builder(services, settled.sources, settled.inputs.build_constraints)(link, locked.subdirectory, target)
+    if link.url or link.path or services.client.cache.find(link.sha256):
+        return link
+    return replace(link, url=_url_on_index(link, target, settled.sources, services))
 
 
 def _url_on_index(link: Link, target: Target, sources: Sources, services: Services) -> str | None:
-    """A lock may give only a path, as a bundle's own does. The index may have the same bytes."""
+    """The URL of a wheel of the same name, for a lock that gives only a path, as a bundle's own does."""
     name, version, _, _ = parse_wheel_filename(link.filename)
     label = backends.of_label(version.local)
     torch_source = None

@@ -1,4 +1,4 @@
-"""conda's packages, as the packages on PyPI that stand for them. The formats that list them share this."""
+"""Translates conda's package specs into requirements on PyPI, for the readers of conda's formats."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class CondaPackage:
 
     @classmethod
     def parse(cls, words: str, origin: str, marker: str = "") -> CondaPackage:
-        """Of name=1.2=build, name 1.2 build, name>=1,<2, channel::name or name[version='1']."""
+        """Parse name=1.2=build, name 1.2 build, name>=1,<2, channel::name or name[version='1']."""
         match = _SPEC.fullmatch(words.strip())
         if not match:
             raise LineError("not a conda package; write it like name=1.2")
@@ -75,7 +75,7 @@ class CondaPackage:
 def add_packages(
     packages: Sequence[CondaPackage], file: InputFile, reading: Reading, by_pip: Iterable[str] = ()
 ) -> None:
-    """What *by_pip* names is left to the file's pip part, which conda installs over its own packages."""
+    """Add the Python packages, but for those in *by_pip*: conda installs the file's pip part over its own."""
     names, inputs = load(_Names, "conda-names.toml"), reading.inputs
     left_to_pip = set(by_pip)
     taken, not_python, not_needed, editable = [], [], [], []
@@ -92,18 +92,14 @@ def add_packages(
         elif not _is_python(package, names):
             not_python.append(package.name)
         elif pypi_name not in left_to_pip:
-            with reading.entry(package.origin, str(package)):
+            with reading.catch_errors(package.origin, str(package)):
                 reading.add(_requirement(package, pypi_name, names), file.role)
                 taken.append(package)
 
     if clue := _backend_clue(packages):
         inputs.backend_clues.append(clue)
     if from_conda := [package for package in taken if package.build != "pypi_0"]:
-        renamed = [
-            f"{package.name} is {names.renamed[package.name]}"
-            for package in from_conda
-            if package.name in names.renamed
-        ]
+        renamed = [f"{each.name} is {names.renamed[each.name]}" for each in from_conda if each.name in names.renamed]
         remark = f"took conda's packages in {file.path.name} from PyPI: those are other builds of the same releases"
         inputs.remarks.append(f"{remark}, and {names_listed(renamed)} there" if renamed else remark)
     if not_needed:
@@ -143,9 +139,7 @@ def _requirement(package: CondaPackage, pypi_name: str, names: _Names) -> Requir
         versions = "=" + versions.lstrip("=")
     elif catalog.packages().in_family(pypi_name) and re.fullmatch(r"=[0-9]+(\.[0-9]+){2}", versions):
         versions = "=" + versions  # only a pin takes a torch that is older than the catalog, or a yanked companion
-    advice = ""
-    if package.build != "pypi_0":
-        advice = f"if it is a program, carry conda's own with `--with {package.name}`"
+    advice = "" if package.build == "pypi_0" else f"if it is a program, carry conda's own with `--with {package.name}`"
     marker = Marker(package.marker) if package.marker else None
     return Requirement(pypi_name, _specifier(versions), marker=marker, origin=package.origin, advice=advice)
 
@@ -174,7 +168,7 @@ def _add_python(package: CondaPackage, file: InputFile, reading: Reading) -> Non
     if package.series:
         reading.inputs.target_defaults.setdefault("python", Stated(package.series, str(file.path)))
         return
-    with reading.entry(package.origin, str(package)):
+    with reading.catch_errors(package.origin, str(package)):
         alternatives = [_specifier(versions) for versions in package.versions.split("|")]
         reading.inputs.python_ranges.append(PythonRange(alternatives, str(file.path)))
 

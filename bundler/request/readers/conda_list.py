@@ -32,7 +32,7 @@ class CondaListReader(Reader):
         for number, line in enumerate(file.content.split("\n"), 1):
             words, origin = re.sub(r"\s#.*", "", line).strip(), f"{file.path}:{number}"
             if not _NO_PACKAGE.match(words):
-                with reading.entry(origin, words):
+                with reading.catch_errors(origin, words):
                     packages.append(conda.CondaPackage.parse(_as_spec(words), origin))
         conda.add_packages(packages, file, reading)
 

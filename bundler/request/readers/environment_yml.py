@@ -36,7 +36,7 @@ class EnvironmentYmlReader(Reader):
         packages, pip_lines = [], []
         for node in _items(sections["dependencies"]):
             origin, line = f"{file.path}:{node.start_mark.line + 1}", lines[node.start_mark.line]
-            with reading.entry(origin, line.strip()):
+            with reading.catch_errors(origin, line.strip()):
                 if isinstance(node, yaml.ScalarNode):
                     selector = re.search(r"#\s*\[([a-z ]+)\]", line)
                     marker = _SELECTORS.get(selector[1], "") if selector else ""
@@ -58,17 +58,14 @@ class EnvironmentYmlReader(Reader):
             else:
                 words = f"{origin}: YAML reads this as a table; put the requirement in quotes"
                 reading.inputs.problems.append(BadLine(words))
-        by_pip = {
-            requirement.name
-            for requirement in reading.inputs.requirements[known_before:]
-            if requirement.pin or requirement.url
-        }
+        from_pip = reading.inputs.requirements[known_before:]
+        by_pip = {requirement.name for requirement in from_pip if requirement.pin or requirement.url}
         conda.add_packages(packages, file, reading, by_pip)
         _warn_of_channels(sections.get("channels"), file, reading)
 
 
 def _sections(file: InputFile) -> dict[str, yaml.Node]:
-    """Nodes and not values, since they know their lines and keep 3.10 as it is written."""
+    """The top-level keys, with YAML nodes and not values: nodes know their lines, and keep 3.10 as written."""
     try:
         document = yaml.compose(file.content.replace("\xa0", " "), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:

@@ -1,10 +1,10 @@
-"""What all locks have in common: exact releases, and a way to tell which of them a target takes."""
+"""What the readers of locks share: adding a lock's releases to the request, and evaluating its markers."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -19,55 +19,49 @@ from bundler.net import urls
 from bundler.net.index import PYPI
 from bundler.request.inputs import BackendClue
 from bundler.request.readers.reader import InputFile, Reading, RequirementRole
-from bundler.request.requirement import Requirement, never
+from bundler.request.requirement import Requirement
 from bundler.target import tags
 from bundler.target.model import Target
 
 _EXTRA_TEST = re.compile(r"""\bextra\s*([=!]=)\s*(["'][^"']*["'])""")
 
 
-@dataclass(frozen=True)
-class Lock:
-    releases: Sequence[Requirement]  # for all targets
-    select: Callable[[Target], Iterable[Requirement]]  # those of them that one target takes
-    overridden: Collection[str] = ()  # the packages for which the lock set other packages' requirements aside
+Select = Callable[[Target], Iterable[Requirement]]  # the releases of a lock that one target takes
 
 
-def add_lock(lock: Lock, file: InputFile, reading: Reading) -> None:
+def add_lock(releases: Iterable[Requirement], select: Select, file: InputFile, reading: Reading) -> list[Requirement]:
+    """Add a lock's releases for all targets. Each applies only to the targets for which *select* gives it."""
+
     @cache
     def selected(target: Target) -> dict[str, Requirement]:
-        return _one_of_each(lock.select(target), file.path, target)
+        return _one_of_each(select(target), file.path, target)
 
     def only_where_selected(release: Requirement) -> Requirement:
         return replace(release, condition=lambda target: selected(target).get(release.name) is release)
 
-    requirements = [only_where_selected(release) for release in lock.releases]
-    if file.role is not RequirementRole.REQUIREMENT:
-        for requirement in requirements:
-            if not packages().is_pinned_by_torch(requirement.name):
-                reading.add(
-                    _for_any_backend(requirement) if packages().in_family(requirement.name) else requirement, file.role
-                )
-        return
-
-    reading.add_locked(requirements)
-    inputs = reading.inputs
-    for name in lock.overridden:
-        # Also when the lock has no release of it: an override that never applies takes a package out.
-        left_out = Requirement(name, origin=str(file.path), condition=never)
-        for override in (*(requirement for requirement in requirements if requirement.name == name), left_out):
-            reading.add(override, RequirementRole.OVERRIDE)
-
     def backend_on(target: Target) -> str | None:
         if release := selected(target).get("torch"):
             return _backend_of(release, target)
-        return "none" if inputs.locked else None
+        return "none" if reading.inputs.locked else None
 
-    cure = f"give the project to -r and {file.path.name} to -c, which holds its versions and not its build of torch"
-    inputs.backend_clues.append(BackendClue(backend_on, str(file.path), cure, is_locked=True))
+    requirements = [only_where_selected(release) for release in releases]
+    if file.role is RequirementRole.REQUIREMENT:
+        reading.add_locked(requirements)
+        cure = f"give the project to -r and {file.path.name} to -c, which holds its versions and not its build of torch"
+        reading.inputs.backend_clues.append(BackendClue(backend_on, str(file.path), cure, is_locked=True))
+    else:
+        for requirement in requirements:
+            if not packages().is_pinned_by_torch(requirement.name):
+                reading.add(_for_any_backend(requirement), file.role)
+    return requirements
 
 
-def holds(marker: str, target: Target, extras: Collection[str] = ()) -> bool:
+def not_covered(path: Path, target: Target, *why: str) -> NoSolutionError:
+    hint = "give the --platform and --python that it was made for"
+    return NoSolutionError(f"{path} does not cover {target.describe()}", *why, hint=hint)
+
+
+def lock_marker_holds(marker: str, target: Target, extras: Collection[str] = ()) -> bool:
     """Whether a lock's marker holds. Unlike a wheel's, it may test for several extras at once."""
     if not marker:
         return True
@@ -79,7 +73,7 @@ def holds(marker: str, target: Target, extras: Collection[str] = ()) -> bool:
 
 
 def other_than_pypi(index_url: str) -> str | None:
-    """What a lock took from PyPI may come from whichever index stands for PyPI here: the hashes hold it."""
+    """None for PyPI's URL: any mirror of PyPI may serve what a lock took from there, since the hashes are checked."""
     is_pypi = urls.host(index_url) in (urls.host(PYPI), "pypi.python.org")
     return None if is_pypi or not index_url else index_url
 
@@ -107,7 +101,9 @@ def _one_of_each(releases: Iterable[Requirement], path: Path, target: Target) ->
 
 
 def _for_any_backend(requirement: Requirement) -> Requirement:
-    """A release of torch or its family, without the build that was locked."""
+    """The release without the build that was locked, if it is torch or of its family."""
+    if not packages().in_family(requirement.name):
+        return requirement
     version = (requirement.pin or "").partition("+")[0]
     specifier = SpecifierSet(f"=={version}" if version else "")
     return Requirement(requirement.name, specifier, origin=requirement.origin, condition=requirement.condition)

@@ -10,9 +10,9 @@ from packaging.utils import canonicalize_name
 
 from bundler.net import urls
 from bundler.request.inputs import Stated
-from bundler.request.readers.lock import Lock, add_lock, file_url, holds, other_than_pypi
+from bundler.request.readers.lock import add_lock, file_url, lock_marker_holds, other_than_pypi
 from bundler.request.readers.reader import InputFile, Reader, Reading
-from bundler.request.readers.requirement_line import git_url, within
+from bundler.request.readers.requirement_line import git_url, with_subdirectory
 from bundler.request.readers.requirements_txt import sha256s_among
 from bundler.request.readers.table import Table, parse_json
 from bundler.request.requirement import Requirement
@@ -32,14 +32,11 @@ class PipfileLockReader(Reader):
         meta = document.table("_meta")
         if "default" not in document:
             raise document.error("default", "is missing")
-        categories: dict[str, str] = {
-            canonicalize_name(key): key for key in document if key not in ("_meta", "default")
-        }
+        categories = {str(canonicalize_name(key)): key for key in document if key not in ("_meta", "default")}
         if "develop" in categories:
             categories["develop" if "develop" in reading.groups else "dev"] = categories.pop("develop")
-        reading.offer(
-            file.path, (), [name for name, key in categories.items() if document.table(key) or name in reading.groups]
-        )
+        offered = [name for name, key in categories.items() if document.table(key) or name in reading.groups]
+        reading.offer(file.path, (), offered)
 
         # As for pipenv, the default category's release wins where two have a package.
         entries: dict[str, list[Table]] = {}
@@ -50,22 +47,21 @@ class PipfileLockReader(Reader):
         markers: dict[Requirement, list[str]] = {}
         for name, (first, *others) in entries.items():
             if first.text("path") == "." or first.text("file") == ".":
-                reading.inputs.projects.append(file.path.parent)
-                reading.inputs.remarks.append(f"carried what {name} needs: its own code is not in the bundle")
+                reading.leave_out_own_code([name], [file.path.parent])
             else:
                 markers[_release(name, first, meta, reading)] = [_marker(entry) for entry in (first, *others)]
 
         def select(target: Target) -> Iterator[Requirement]:
             for release, choices in markers.items():
                 # pipenv leaves the extra that a package came in by in its marker.
-                if any(holds(marker, target, pep508.extras_named(marker)) for marker in choices):
+                if any(lock_marker_holds(marker, target, pep508.extras_named(marker)) for marker in choices):
                     yield release
 
         requires = meta.table("requires")
         python = re.match(r"3\.[0-9]+", requires.text("python_version") or requires.text("python_full_version"))
         if python:
             reading.inputs.target_defaults.setdefault("python", Stated(python[0], str(file.path)))
-        add_lock(Lock(list(markers), select), file, reading)
+        add_lock(markers, select, file, reading)
 
 
 def _marker(entry: Table) -> str:
@@ -81,7 +77,7 @@ def _release(name: str, entry: Table, meta: Table, reading: Reading) -> Requirem
     if location := entry.text("file") or entry.text("path"):
         is_remote = urls.is_remote(location)
         url = _expanded(location, reading) if is_remote else file_url(urls.local_path(location, entry.path.parent))
-        return replace(release, url=within(url, subdirectory))
+        return replace(release, url=with_subdirectory(url, subdirectory))
     entry.required_text("version")
     return replace(release, specifier=entry.specifier("version"), index=_index(entry, meta, reading))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 from packaging.utils import canonicalize_name
@@ -12,10 +12,11 @@ from bundler.net.index import PYPI
 from bundler.request.inputs import Address, PythonRange, Use
 from bundler.request.readers import poetry_versions
 from bundler.request.readers.reader import LineError, Reading
-from bundler.request.readers.requirement_line import git_url, within
+from bundler.request.readers.requirement_line import source_location
 from bundler.request.readers.table import Table
 from bundler.request.readers.uv_settings import with_login
 from bundler.request.requirement import Requirement
+from bundler.system.graph import reachable
 
 
 def source_url(name: str, url: str) -> str:
@@ -27,6 +28,20 @@ def variants_of(dependencies: Table, name: str) -> list[Table]:
     if isinstance(dependencies.data[name], str):
         return [Table({"version": dependencies.text(name)}, dependencies.path)]
     return dependencies.tables(name)
+
+
+def names_in(lines: Iterable[str]) -> set[str]:
+    """The packages named in lines like "PySocks (>=1.5.6)"."""
+    return {canonicalize_name(re.split(r"[^\w.-]", line)[0]) for line in lines}
+
+
+def packages_of_extras(table: Table, extras: Collection[str]) -> set[str]:
+    """The packages that these extras list, in the `extras` of a project or a lock."""
+    listed, names = table.table("extras"), set()
+    for extra in listed:
+        if canonicalize_name(extra) in extras:
+            names |= names_in(listed.texts(extra))
+    return names
 
 
 def marker_of(variant: Table) -> str:
@@ -49,18 +64,11 @@ class PoetryTables:
         self._poetry = document.table("tool", "poetry")
         self._reading = reading
         self._dependencies = self._poetry.table("dependencies")
-        extras, groups = self._poetry.table("extras"), self._poetry.table("group")
-        self.extras: dict[str, list[str]] = {canonicalize_name(name): extras.texts(name) for name in extras}
-        self.groups = {canonicalize_name(name): groups.table(name) for name in groups}
+        self._groups = self._poetry.table("group")
         self.name = self._poetry.text("name")
-
-    @property
-    def has_dependencies(self) -> bool:
-        return "dependencies" in self._poetry
-
-    @property
-    def group_names(self) -> set[str]:
-        return {*self.groups, *(["dev"] if self._poetry.table("dev-dependencies") else [])}
+        self.has_dependencies = "dependencies" in self._poetry
+        self.extras = list(self._poetry.table("extras"))
+        self.groups = [*self._groups, *(["dev"] if self._poetry.table("dev-dependencies") else [])]
 
     @property
     def python_ranges(self) -> list[PythonRange]:
@@ -81,32 +89,30 @@ class PoetryTables:
 
     def main_requirements(self, extras: frozenset[str]) -> list[Requirement]:
         """The dependencies that are not optional, and those that *extras* list."""
-        lines = (line for extra in extras for line in self.extras.get(extra, ()))
-        return self._requirements(
-            self._dependencies, {canonicalize_name(re.split(r"[^\w.-]", line)[0]) for line in lines}
-        )
+        return self._requirements(self._dependencies, packages_of_extras(self._poetry, extras))
 
     def all_main_requirements(self) -> list[Requirement]:
         return self._requirements(self._dependencies, set(map(canonicalize_name, self._dependencies)))
 
     def group_requirements(self, name: str) -> list[Requirement]:
         requirements = self._requirements(self._poetry.table("dev-dependencies")) if name == "dev" else []
-        names = [name]
-        for included in names:  # grows as groups include others
-            if group := self.groups.get(canonicalize_name(included)):
-                requirements += self._requirements(group.table("dependencies"))
-                names += [other for other in group.texts("include-groups") if other not in names]
+        for key in reachable(self._groups.keys_for(name), self._included_groups):
+            requirements += self._requirements(self._groups.table(key, "dependencies"))
         return requirements
 
-    def _requirements(self, dependencies: Table, chosen_optional: set[str] | None = None) -> list[Requirement]:
+    def _included_groups(self, key: str) -> Iterator[str]:
+        for name in self._groups.table(key).texts("include-groups"):
+            yield from self._groups.keys_for(canonicalize_name(name))
+
+    def _requirements(self, dependencies: Table, chosen_optional: Collection[str] = ()) -> list[Requirement]:
         requirements = []
         for name in dependencies:
             if name.lower() == "python":
                 continue
             origin = dependencies.origin(name)
-            with self._reading.entry(str(dependencies.path), name):
+            with self._reading.catch_errors(str(dependencies.path), name):
                 for variant in variants_of(dependencies, name):
-                    if not variant.flag("optional") or canonicalize_name(name) in (chosen_optional or ()):
+                    if not variant.flag("optional") or canonicalize_name(name) in chosen_optional:
                         requirements.append(self._requirement(canonicalize_name(name), variant, origin))
         return requirements
 
@@ -117,11 +123,8 @@ class PoetryTables:
             marker=variant.parsed_marker("markers", marker_of(variant)),
             origin=origin,
         )
-        if "git" in variant:
-            revision = variant.text("rev") or variant.text("tag") or variant.text("branch")
-            return replace(requirement, url=git_url(variant.text("git"), revision, variant.text("subdirectory")))
-        if location := variant.text("url") or variant.text("path") or variant.text("file"):
-            return replace(requirement, url=within(location, variant.text("subdirectory")))
+        if url := source_location(variant):
+            return replace(requirement, url=url)
 
         *older, newest = poetry_versions.alternatives(variant.text("version"))
         if older:

@@ -1,4 +1,4 @@
-"""Poetry's way of writing versions, such as ^1.2 and ~1.2 || 2.*, in the standard's."""
+"""Translates Poetry's version constraints, such as ^1.2 and ~1.2 || 2.*, into standard specifiers."""
 
 from __future__ import annotations
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from packaging.dependency_groups import resolve_dependency_groups
@@ -15,10 +16,10 @@ from packaging.utils import canonicalize_name
 from bundler.errors import UsageError
 from bundler.request.inputs import PythonRange
 from bundler.request.readers.poetry_tables import PoetryTables
-from bundler.request.readers.reader import Reading, files_in, name_one_of
-from bundler.request.readers.requirement_line import both, parse_requirement
+from bundler.request.readers.reader import Reading, files_in, suggest_files
+from bundler.request.readers.requirement_line import and_markers, parse_requirement
 from bundler.request.readers.table import Table
-from bundler.request.readers.unread import BUILD_THE_FOLDER
+from bundler.request.readers.unsupported import BUILD_THE_FOLDER
 from bundler.request.requirement import Requirement
 from bundler.system import text
 from bundler.target.model import Target
@@ -50,7 +51,7 @@ class Project:
     @property
     def groups(self) -> set[str]:
         older_dev = ["dev"] if self.uv.items("dev-dependencies") else []
-        return set(map(canonicalize_name, (*self._groups, *self._pdm_groups, *self.poetry.group_names, *older_dev)))
+        return set(map(canonicalize_name, (*self._groups, *self._pdm_groups, *self.poetry.groups, *older_dev)))
 
     @property
     def python_ranges(self) -> list[PythonRange]:
@@ -60,11 +61,11 @@ class Project:
         if self.poetry.has_dependencies or self._dependency_files():
             return
         is_listed = "project" in self.document and "dependencies" not in self._dynamic
-        is_only_a_frame = "project" not in self.document and (self._reading.groups or "workspace" in self.uv)
-        if is_listed or is_only_a_frame:
+        is_virtual_root = "project" not in self.document and (self._reading.groups or "workspace" in self.uv)
+        if is_listed or is_virtual_root:
             return
 
-        ways = [name_one_of([path for path in files_in(self.folder) if path.name != self.path.name])]
+        ways = [suggest_files([path for path in files_in(self.folder) if path.name != self.path.name])]
         if self.groups:
             ways.append(f"choose from its groups with --group: {text.listing(sorted(self.groups), 'or')}")
         if any(key in self.document for key in ("project", "build-system", "tool")):
@@ -76,25 +77,25 @@ class Project:
             f"{self.path} does not list its dependencies under [project]", hint="; or ".join(filter(None, ways))
         )
 
-    def main_requirements(self, extras: frozenset[str]) -> list[Requirement]:
-        """What the project needs with these extras. Paths in them are as written."""
+    def requirements(self, extras: frozenset[str], groups: frozenset[str]) -> list[Requirement]:
+        """What the project needs with these extras and groups. Paths in them are as written."""
         requirements = self._parsed(self._project, "dependencies") + self._in_files(self._dependency_files())
         for extra in sorted(extras):
             requirements += self._extra_requirements(extra)
-        return self._with_poetry(self._without_self(requirements, extras), extras)
+        requirements = self._with_poetry(self._without_self(requirements, extras), extras)
+        for group in sorted(groups):
+            requirements += self._group_requirements(group)
+        return requirements
 
-    def group_requirements(self, name: str) -> list[Requirement]:
+    def _group_requirements(self, name: str) -> list[Requirement]:
         requirements = self._from_lines(self._group_lines(name), self._groups.origin(name))
         requirements += self._parsed(self.uv, "dev-dependencies") if name == "dev" else []
-        requirements += [
-            requirement
-            for key in _spellings(name, self._pdm_groups)
-            for requirement in self._parsed(self._pdm_groups, key)
-        ]
+        for key in self._pdm_groups.keys_for(name):
+            requirements += self._parsed(self._pdm_groups, key)
         return self._without_self(requirements, frozenset()) + self.poetry.group_requirements(name)
 
     def _group_lines(self, name: str) -> Iterable[str]:
-        if not _spellings(name, self._groups):
+        if not self._groups.keys_for(name):
             return ()
         try:
             return resolve_dependency_groups(self._groups.data, name)
@@ -103,21 +104,19 @@ class Project:
             raise UsageError(f"{self.path}: the group {name} is not valid", *reasons, hint="mend it") from faults
 
     def _extra_requirements(self, extra: str) -> list[Requirement]:
-        requirements = [
-            requirement
-            for key in _spellings(extra, self._optional)
-            for requirement in self._parsed(self._optional, key)
-        ]
+        requirements = []
+        for key in self._optional.keys_for(extra):
+            requirements += self._parsed(self._optional, key)
         by_setuptools = self._setuptools.table("optional-dependencies")
-        for key in _spellings(extra, by_setuptools):
+        for key in by_setuptools.keys_for(extra):
             requirements += self._in_files(by_setuptools.table(key).texts("file"))
         by_hatch = self._hatch.table("optional-dependencies")
-        for key in _spellings(extra, by_hatch):
+        for key in by_hatch.keys_for(extra):
             requirements += self._in_files(by_hatch.texts(key))
         return requirements
 
     def _without_self(self, requirements: Iterable[Requirement], expanded: frozenset[str]) -> list[Requirement]:
-        """An extra may ask for others as project[other]. That never means a package of that name on the index."""
+        """Replace each project[extra] with that extra's requirements. It never means a package on the index."""
         others = []
         for requirement in requirements:
             if not self.name or requirement.name != self.name:
@@ -125,7 +124,7 @@ class Project:
                 continue
             for extra in sorted(requirement.extras - expanded):
                 inner = self._without_self(self._extra_requirements(extra), expanded | {extra})
-                others += [replace(needed, marker=both(requirement.marker, needed.marker)) for needed in inner]
+                others += [replace(needed, marker=and_markers(requirement.marker, needed.marker)) for needed in inner]
                 self.included_extras.add(extra)
         return others
 
@@ -134,14 +133,14 @@ class Project:
         if "dependencies" not in self._project:
             return standard + self.poetry.main_requirements(extras)
         additions = self.poetry.all_main_requirements()
-        return [merged for requirement in standard for merged in _with_additions(requirement, additions)]
+        return list(chain.from_iterable(_with_additions(requirement, additions) for requirement in standard))
 
     def _dependency_files(self) -> list[str]:
         by_setuptools = self._setuptools.table("dependencies").texts("file")
         return [*by_setuptools, *self._hatch.texts("files"), *self._hatch.texts("filename")]
 
     def _in_files(self, names: Iterable[str]) -> list[Requirement]:
-        return [requirement for name in names for requirement in self._reading.requirements_in(self.folder / name)]
+        return list(chain.from_iterable(self._reading.requirements_in(self.folder / name) for name in names))
 
     def _parsed(self, table: Table, key: str) -> list[Requirement]:
         return self._from_lines(table.texts(key), table.origin(key))
@@ -154,15 +153,11 @@ def requirements_from_lines(lines: Iterable[str], origin: str, folder: Path, rea
     root = Path(os.path.abspath(folder)).as_uri()
     requirements = []
     for line in lines:
-        with reading.entry(origin, line):
+        with reading.catch_errors(origin, line):
             # PDM's and Hatch's names for the project's folder.
             spelled_out = line.replace("file:///${PROJECT_ROOT}", root).replace("{root:uri}", root)
             requirements.append(parse_requirement(reading.inputs.expand(spelled_out.removeprefix("-e ")), origin))
     return requirements
-
-
-def _spellings(name: str, table: Table) -> list[str]:
-    return [key for key in table if canonicalize_name(key) == name]
 
 
 def _with_additions(requirement: Requirement, additions: Iterable[Requirement]) -> Iterator[Requirement]:
@@ -171,14 +166,14 @@ def _with_additions(requirement: Requirement, additions: Iterable[Requirement]) 
         yield replace(
             requirement,
             specifier=requirement.specifier & addition.specifier,
-            marker=both(requirement.marker, addition.marker),
+            marker=and_markers(requirement.marker, addition.marker),
             url=addition.url or requirement.url,
             index=addition.index,
         )
-    yield elsewhere(requirement, [addition.marker for addition in own_additions])
+    yield unless_any_marker(requirement, [addition.marker for addition in own_additions])
 
 
-def elsewhere(requirement: Requirement, markers: list[Marker | None]) -> Requirement:
+def unless_any_marker(requirement: Requirement, markers: list[Marker | None]) -> Requirement:
     """*requirement*, on the targets where none of the markers holds."""
     if not markers:
         return requirement

@@ -1,9 +1,8 @@
-"""pylock.toml, the standard's lock. `--locked` plans one without solving; `-r` and `-c` come here."""
+"""pylock.toml (PEP 751). `PylockFile` parses one, for `--locked` and for the reader behind `-r` and `-c` alike."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -12,11 +11,12 @@ from packaging.specifiers import SpecifierSet
 from packaging.tags import Tag
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
-from bundler.errors import NoSolutionError, UsageError
+from bundler.errors import UsageError
 from bundler.net import urls
-from bundler.request.readers.lock import Lock, add_lock, file_url, other_than_pypi
+from bundler.net.link import Link
+from bundler.request.readers.lock import add_lock, file_url, not_covered, other_than_pypi
 from bundler.request.readers.reader import InputFile, Reader, Reading
-from bundler.request.readers.requirement_line import git_url, within
+from bundler.request.readers.requirement_line import git_url, with_subdirectory
 from bundler.request.readers.table import Table, parse_toml
 from bundler.request.requirement import Requirement
 from bundler.target import tags
@@ -27,24 +27,25 @@ Artifact = (
 )
 
 
+@dataclass(frozen=True, eq=False)
+class LockedFile:
+    """One wheel, sdist, archive, folder or repository of a locked package."""
+
+    package: pylock.Package
+    link: Link  # with neither a URL nor a path if the lock gives only a path, and nothing is there
+    subdirectory: str
+    is_source_tree: bool
+
+
 class PylockReader(Reader):
     def recognises(self, file: InputFile) -> bool:
-        return file.is_named("pylock.toml", "pylock.*.toml") or (
-            file.has("lock-version =") and file.has("created-by =")
-        )
+        is_marked = file.has("lock-version =") and file.has("created-by =")
+        return file.is_named("pylock.toml", "pylock.*.toml") or is_marked
 
     def read(self, file: InputFile, reading: Reading) -> None:
         lock = PylockFile(parse_toml(file.content, file.path), reading)
-        releases = {
-            id(artifact): _release(package, artifact, file.path)
-            for package in lock.packages
-            for artifact in _artifacts(package)
-        }
-
-        def select(target: Target) -> Iterator[Requirement]:
-            return (releases[id(artifact)] for _, artifact in lock.select(target))
-
-        add_lock(Lock(list(releases.values()), select), file, reading)
+        releases = {locked: _release(locked, file.path) for locked in lock.files.values()}
+        add_lock(releases.values(), lambda target: [releases[locked] for locked in lock.select(target)], file, reading)
 
 
 class PylockFile:
@@ -63,14 +64,19 @@ class PylockFile:
         self._extras = reading.extras & extras
         self._groups = default_groups | (reading.groups & groups)
 
-        self.packages: Sequence[pylock.Package] = self._lock.packages
-        self._own_projects = [package for package in self.packages if _is_own_project(package) and not with_own_project]
-        for package in self._own_projects:
-            reading.inputs.projects.append(self.path.parent)
-            reading.inputs.remarks.append(f"carried what {package.name} needs: its own code is not in the bundle")
+        self.files: dict[int, LockedFile] = {}  # by the id of the artifact, which is not hashable
+        for package in self._lock.packages:
+            if package.directory and Path(package.directory.path) == Path() and not with_own_project:
+                reading.leave_out_own_code([package.name], [self.path.parent])
+                continue
+            artifacts = (package.vcs, package.directory, package.archive, package.sdist, *(package.wheels or ()))
+            for artifact in filter(None, artifacts):
+                is_tree = isinstance(artifact, pylock.PackageDirectory | pylock.PackageVcs)
+                subdirectory = getattr(artifact, "subdirectory", None) or ""
+                self.files[id(artifact)] = LockedFile(package, _link(artifact, self.path.parent), subdirectory, is_tree)
 
-    def select(self, target: Target) -> list[tuple[pylock.Package, Artifact]]:
-        """Each package that the target takes, with its best file."""
+    def select(self, target: Target) -> list[LockedFile]:
+        """The best file of each package that the target takes."""
         selection = self._lock.select(
             environment=cast(Any, tags.marker_values(target)),
             tags=[Tag(*tag.split("-")) for tag in tags.tag_ranks(target)],
@@ -78,41 +84,36 @@ class PylockFile:
             dependency_groups=self._groups,
         )
         try:
-            return [(package, artifact) for package, artifact in selection if package not in self._own_projects]
+            return [self.files[id(artifact)] for _, artifact in selection if id(artifact) in self.files]
         except pylock.PylockSelectError as error:
-            raise NoSolutionError(
-                f"{self.path} does not cover {target.describe()}",
-                str(error),
-                hint="give the --platform and --python that it was made for",
-            ) from error
+            raise not_covered(self.path, target, str(error)) from error
 
 
-def _is_own_project(package: pylock.Package) -> bool:
-    return bool(package.directory and Path(package.directory.path) == Path())
-
-
-def _artifacts(package: pylock.Package) -> Iterator[Artifact]:
-    yield from filter(None, (package.vcs, package.directory, package.archive, package.sdist))
-    yield from package.wheels or ()
-
-
-def _release(package: pylock.Package, artifact: Artifact, lock_path: Path) -> Requirement:
-    version = (
-        parse_wheel_filename(artifact.filename)[1] if isinstance(artifact, pylock.PackageWheel) else package.version
-    )
-    release = Requirement(package.name, SpecifierSet(f"=={version}" if version else ""), origin=str(lock_path))
-    path = urls.local_path(artifact.path or "", lock_path.parent)
+def _link(artifact: Artifact, folder: Path) -> Link:
+    path = urls.local_path(artifact.path or "", folder)
     if isinstance(artifact, pylock.PackageDirectory):
-        return replace(release, url=within(file_url(path), artifact.subdirectory or ""))
+        return Link(path.resolve().name, path=path)
     if isinstance(artifact, pylock.PackageVcs):
         repository = artifact.url or file_url(path)
-        return replace(release, url=git_url(repository, artifact.commit_id, artifact.subdirectory or ""))
+        return Link(urls.filename(repository), git_url(repository, artifact.commit_id, subdirectory=""))
 
-    sha256 = artifact.hashes.get("sha256", "").lower()
-    release = replace(release, hashes=frozenset([sha256] if sha256 else []))
-    url = file_url(path) if artifact.path and path.is_file() else artifact.url
+    url = artifact.url or ""
+    if url.startswith("file:") and not path.is_file():
+        path = urls.local_path(url)
+    filename = urls.filename(url or path.name) if isinstance(artifact, pylock.PackageArchive) else artifact.filename
+    sha256 = artifact.hashes.get("sha256", "").lower() or None
+    link = Link(filename, url if urls.is_remote(url) else None, sha256, artifact.size, hash_origin="lock")
+    return replace(link, path=path) if path.is_file() else link
+
+
+def _release(locked: LockedFile, lock_path: Path) -> Requirement:
+    package, link = locked.package, locked.link
+    is_listed_wheel = package.wheels and link.filename.endswith(".whl")
+    version = parse_wheel_filename(link.filename)[1] if is_listed_wheel else package.version
+    hashes = frozenset([link.sha256] if link.sha256 else [])
+    release = Requirement(package.name, SpecifierSet(f"=={version}" if version else ""), hashes=hashes)
+    url = file_url(link.path) if link.path else link.url
     if not url:
         # A bundle's own lock has only paths. Away from the bundle, an index may have the same bytes.
-        return replace(release, index=other_than_pypi(package.index or ""))
-    subdirectory = artifact.subdirectory if isinstance(artifact, pylock.PackageArchive) else None
-    return replace(release, url=within(url, subdirectory or ""))
+        return replace(release, index=other_than_pypi(package.index or ""), origin=str(lock_path))
+    return replace(release, url=with_subdirectory(url, locked.subdirectory), origin=str(lock_path))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -16,7 +16,7 @@ from bundler.request.inputs import Address, BackendClue, Inputs, Use
 from bundler.request.readers import uv_settings
 from bundler.request.readers.project import Project, requirements_from_lines
 from bundler.request.readers.reader import InputFile, Reader, Reading, RequirementRole, names_listed
-from bundler.request.readers.requirement_line import located
+from bundler.request.readers.requirement_line import with_checked_url
 from bundler.request.readers.table import Table, load_toml, parse_toml
 from bundler.request.readers.uv_sources import Workspace
 from bundler.request.requirement import Requirement, never
@@ -46,20 +46,16 @@ class PyprojectReader(Reader):
         _read_uv_lists(workspace, reading)
 
         inputs = reading.inputs
-        inputs.constraints += workspace.bindings
-        torch_bindings = [
-            requirement for requirement in (*requirements, *workspace.bindings) if _backend_of(requirement)
-        ]
-        inputs.backend_clues += map(_backend_clue, torch_bindings)
-        _read_settings(workspace, reading, is_torch_bound=bool(torch_bindings))
+        inputs.constraints += workspace.index_constraints
+        torch_sources = list(filter(_backend_of, (*requirements, *workspace.index_constraints)))
+        inputs.backend_clues += map(_backend_clue, torch_sources)
+        _read_settings(workspace, reading, has_torch_source=bool(torch_sources))
 
         for own_project in workspace.own_projects.values():
             inputs.python_ranges += own_project.python_ranges
             inputs.projects.append(own_project.folder)
-        if members := workspace.own_projects.keys() - {project.name}:
-            inputs.remarks.append(
-                f"carried what {names_listed(members)} needs: the workspace's own code is not in the bundle"
-            )
+        if members := names_listed(workspace.own_projects.keys() - {project.name}):
+            inputs.remarks.append(f"carried what {members} needs: the workspace's own code is not in the bundle")
         for lock in (workspace.root.folder / name for name in _LOCKS):
             if lock.is_file():
                 reading.saw_lock(lock)
@@ -67,8 +63,8 @@ class PyprojectReader(Reader):
 
 def _add_all(requirements: Sequence[Requirement], role: RequirementRole, project: Project, reading: Reading) -> None:
     for requirement in requirements:
-        with reading.entry(requirement.origin, str(requirement)):
-            reading.add(located(requirement, project.folder, reading), role)
+        with reading.catch_errors(requirement.origin, str(requirement)):
+            reading.add(with_checked_url(requirement, project.folder, reading), role)
 
 
 def _require_no_conflict(project: Project, reading: Reading) -> None:
@@ -84,18 +80,14 @@ def _require_no_conflict(project: Project, reading: Reading) -> None:
 
 
 def _read_uv_lists(workspace: Workspace, reading: Reading) -> None:
-    """Only the root's count, as for uv."""
+    """Add the constraints, overrides and exclusions. As for uv, only those of the workspace's root count."""
     root = workspace.root
     for key, role in _UV_LISTS.items():
-        requirements = requirements_from_lines(
-            _plain_entries(root.uv, key, reading), root.uv.origin(key), root.folder, reading
-        )
-        _add_all(
-            workspace.from_sources(requirements) if role is RequirementRole.OVERRIDE else requirements,
-            role,
-            root,
-            reading,
-        )
+        lines = _plain_entries(root.uv, key, reading)
+        requirements = requirements_from_lines(lines, root.uv.origin(key), root.folder, reading)
+        if role is RequirementRole.OVERRIDE:
+            requirements = workspace.from_sources(requirements)
+        _add_all(requirements, role, root, reading)
     for name in _plain_entries(root.uv, "exclude-dependencies", reading):
         origin = root.uv.origin("exclude-dependencies")
         reading.add(Requirement(canonicalize_name(name), origin=origin, condition=never), RequirementRole.OVERRIDE)
@@ -111,29 +103,27 @@ def _plain_entries(uv: Table, key: str, reading: Reading) -> list[str]:
 
 def _backend_of(requirement: Requirement) -> str | None:
     """The build of torch that the index of a package in its family stands for."""
-    return (
-        backends.in_url(requirement.index)[0] if requirement.index and packages().in_family(requirement.name) else None
-    )
+    index = requirement.index if packages().in_family(requirement.name) else None
+    return backends.in_url(index)[0] if index else None
 
 
 def _backend_clue(requirement: Requirement) -> BackendClue:
     cure = "add `--source pytorch` or `--source pypi`, which comes before the file's source"
-    return BackendClue(
-        lambda target: _backend_of(requirement) if requirement.applies(target) else None, requirement.origin, cure
-    )
+    backend = _backend_of(requirement)
+    return BackendClue(lambda target: backend if requirement.applies(target) else None, requirement.origin, cure)
 
 
-def _read_settings(workspace: Workspace, reading: Reading, *, is_torch_bound: bool) -> None:
+def _read_settings(workspace: Workspace, reading: Reading, *, has_torch_source: bool) -> None:
     inputs, project, root = reading.inputs, workspace.project, workspace.root
     uv_tables = [project.uv] if project is root else [project.uv, root.uv]
     if (root.folder / "uv.toml").is_file():
         uv_tables[:0] = filter(None, [uv_settings.settings_in(root.folder)])
     inputs.settings_read.update(Path(os.path.realpath(member.folder)) for member in (project, root))
 
-    addresses = [address for table in uv_tables for address in uv_settings.addresses_in(table)]
+    addresses = list(chain.from_iterable(map(uv_settings.addresses_in, uv_tables)))
     addresses += [*project.poetry.addresses(), *_other_tools_addresses(project.document)]
     # Projects list an index for each backend, and choose among them by source, or else by order.
-    has_torch_index = is_torch_bound
+    has_torch_index = has_torch_source
     for address in addresses:
         if has_torch_index and is_for_torch(address.location):
             continue
@@ -143,7 +133,7 @@ def _read_settings(workspace: Workspace, reading: Reading, *, is_torch_bound: bo
         uv_settings.read_policy(table, inputs)
     inputs.proxy_indexes += [table.origin("proxy-index") for table in uv_tables if "proxy-index" in table]
     stated_backends = filter(None, (uv_settings.first_text(table, "torch-backend") for table in uv_tables))
-    if (stated := next(stated_backends, None)) and not is_torch_bound:
+    if (stated := next(stated_backends, None)) and not has_torch_source:
         inputs.backend_clues.append(BackendClue(lambda target: backends.parse(stated.value), stated.origin, cure=None))
     if project.document.table("tool", "poetry"):
         _read_poetry_settings(project.folder, inputs)
@@ -163,12 +153,10 @@ def _read_poetry_settings(folder: Path, inputs: Inputs) -> None:
 
 
 def _other_tools_addresses(document: Table) -> Iterator[Address]:
-    """PDM and Rye list theirs alike."""
+    """The sources of PDM and Rye, which list them alike."""
     for tool, key, main_name in (("pdm", "source", "pypi"), ("rye", "sources", "default")):
         table = document.table("tool", tool)
         for source in table.tables(key):
-            address = Address(source.required_text("url"), Use.EXTRA_INDEX, table.origin(key))
-            if source.text("type").startswith("find"):
-                yield replace(address, use=Use.FIND_LINKS)
-            else:
-                yield replace(address, use=Use.MAIN_INDEX) if source.text("name") == main_name else address
+            use = Use.MAIN_INDEX if source.text("name") == main_name else Use.EXTRA_INDEX
+            is_flat = source.text("type").startswith("find")
+            yield Address(source.required_text("url"), Use.FIND_LINKS if is_flat else use, table.origin(key))

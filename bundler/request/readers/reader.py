@@ -1,4 +1,4 @@
-"""The seam between a request and the formats of its files. docs/developing.md says how to add one."""
+"""`Reader`, the base class of each file format, and `Reading`, which gathers what a request's files say."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
 from typing import ClassVar
@@ -22,7 +22,6 @@ from bundler.system import limits, text
 
 _USUAL_FILES = ("uv.lock", "poetry.lock", "Pipfile.lock", "pylock.toml", "renv.lock", "pyproject.toml")
 _USUAL_PATTERNS = ("environment*.y*ml", "requirements*.txt")
-_MOST_NAMES_SHOWN = 30
 
 
 class RequirementRole(Enum):
@@ -70,41 +69,31 @@ class Reader(ABC):
 
     @abstractmethod
     def recognises(self, file: InputFile) -> bool:
-        """By its name or, since files get renamed, by a mark in its content. Nothing is parsed yet."""
+        """Whether the file has this format, by its name or, since files get renamed, its content. Never raises."""
 
     @abstractmethod
     def read(self, file: InputFile, reading: Reading) -> None:
-        """Add what the file says. Raise UsageError if it makes no sense as a whole."""
+        """Add what the file says to *reading*, under `file.role`. Raise UsageError if the whole file is invalid."""
 
 
+@dataclass
 class Reading:
     """One request's files being read: what the user chose, and what has been gathered so far."""
 
-    def __init__(
-        self,
-        readers: Sequence[Reader],
-        inputs: Inputs,
-        *,
-        language: Language,
-        may_build: bool,
-        extras: frozenset[str],
-        groups: frozenset[str],
-        programs: frozenset[str],
-    ) -> None:
-        self.inputs = inputs
-        self.may_build = may_build
-        self.extras = extras
-        self.groups = groups
-        self.programs = programs  # those of --with
-        self.overridden: frozenset[str] = frozenset()  # by --override
-        self._readers = readers
-        self._language = language
-        self._open_paths: list[Path] = []
-        self._already_read: set[tuple[Path, RequirementRole]] = set()
-        self._offered_extras: set[str] = set()
-        self._offered_groups: set[str] = set()
-        self._locked_requirements: set[Requirement] = set()
-        self._locks_seen: list[Path] = []
+    readers: Sequence[Reader]
+    inputs: Inputs
+    language: Language
+    may_build: bool
+    extras: frozenset[str]
+    groups: frozenset[str]
+    programs: frozenset[str]  # those of --with
+    overridden: frozenset[str] = frozenset()  # by --override
+    _open_paths: list[Path] = field(default_factory=list)
+    _already_read: set[tuple[Path, RequirementRole]] = field(default_factory=set)
+    _offered_extras: set[str] = field(default_factory=set)
+    _offered_groups: set[str] = field(default_factory=set)
+    _locked_requirements: set[Requirement] = field(default_factory=set)
+    _locks_seen: list[Path] = field(default_factory=list)
 
     def read(self, path: Path, role: RequirementRole) -> None:
         real_path = Path(os.path.realpath(path))
@@ -115,13 +104,13 @@ class Reading:
         if (real_path, role) in self._already_read:
             return
         if os.path.isdir(path):
-            raise UsageError(f"{path} is a folder", hint=name_one_of(files_in(path)) or "name a file in it")
+            raise UsageError(f"{path} is a folder", hint=suggest_files(files_in(path)) or "name a file in it")
         self._already_read.add((real_path, role))
 
         file = InputFile(path, plain_text(path), role)
-        reader = next(reader for reader in self._readers if reader.recognises(file))
-        if reader.language not in (None, self._language):
-            raise _wrong_language(path, self._language)
+        reader = next(reader for reader in self.readers if reader.recognises(file))
+        if reader.language not in (None, self.language):
+            raise _wrong_language(path, self.language)
         if not file.content.strip():
             if not reader.may_be_empty:
                 raise UsageError(f"{path} is empty", hint="have its tool write it again")
@@ -134,13 +123,13 @@ class Reading:
             self._open_paths.pop()
 
     def read_overrides(self, paths: Iterable[Path]) -> None:
-        """The user's own. They come first, since a line that they replace need not be one that can be followed."""
+        """Read the files of --override. Call it first: a line that they replace need not be usable."""
         for path in paths:
             self.read(path, RequirementRole.OVERRIDE)
         self.overridden = frozenset(requirement.name for requirement in self.inputs.overrides)
 
     def requirements_in(self, path: Path) -> list[Requirement]:
-        """The requirements of another file, handed over instead of added. Its other settings take effect."""
+        """Read another file, and return its requirements instead of adding them. Its other settings take effect."""
         start = len(self.inputs.requirements)
         self.read(path, RequirementRole.REQUIREMENT)
         requirements = self.inputs.requirements[start:]
@@ -167,8 +156,8 @@ class Reading:
         self._locked_requirements.update(requirements)
 
     @contextmanager
-    def entry(self, origin: str, words: str) -> Iterator[None]:
-        """Around the reading of one requirement. If that fails, the problem is recorded and reading goes on."""
+    def catch_errors(self, origin: str, words: str) -> Iterator[None]:
+        """Wraps the reading of one requirement. An error is recorded as a bad line, and reading goes on."""
         try:
             yield
         except (LineError, UsageError) as error:
@@ -190,8 +179,13 @@ class Reading:
                 which = f"{noun}{'s' if len(unused) > 1 else ''} {names_listed(unused)}"
                 self.inputs.remarks.append(f"did not use the {which} of {path.name}: --{noun} NAME adds one")
 
+    def leave_out_own_code(self, names: Iterable[str], folders: Iterable[Path]) -> None:
+        """Record the user's own projects in a lock, whose requirements travel and whose code does not."""
+        self.inputs.projects += folders
+        self.inputs.remarks.append(f"carried what {names_listed(names)} needs: its own code is not in the bundle")
+
     def saw_lock(self, path: Path) -> None:
-        """A lock that belongs to a file that was read. It gets a note unless it is read too."""
+        """Record a lock beside a file that was read. It gets a note unless it is read too."""
         self._locks_seen.append(path)
 
     def require_choices_were_offered(self) -> None:
@@ -220,18 +214,18 @@ def require_offered(noun: str, chosen: Iterable[str], offered: Collection[str]) 
 
 
 def names_listed(names: Iterable[str]) -> str:
-    ordered = sorted(names)
-    if len(ordered) > _MOST_NAMES_SHOWN + 1:
-        ordered[_MOST_NAMES_SHOWN:] = [f"{len(ordered) - _MOST_NAMES_SHOWN} more"]
-    return text.listing(ordered)
+    return text.some(sorted(names), most=30)
 
 
 def files_in(folder: Path) -> list[Path]:
     """The files in a folder that look as if `-r` could read them, the most exact first."""
-    return [path for pattern in (*_USUAL_FILES, *_USUAL_PATTERNS) for path in sorted(folder.glob(pattern))]
+    paths = []
+    for pattern in (*_USUAL_FILES, *_USUAL_PATTERNS):
+        paths += sorted(folder.glob(pattern))
+    return paths
 
 
-def name_one_of(paths: Sequence[Path]) -> str | None:
+def suggest_files(paths: Sequence[Path]) -> str | None:
     flags = [f"`-r {text.quoted(path)}`" for path in paths[:4]]
     return f"give {text.listing(flags, 'or')}" if flags else None
 

@@ -9,11 +9,11 @@ from bundler.request.readers.pyproject import PyprojectReader
 from bundler.request.readers.reader import Reader
 from bundler.request.readers.renv_lock import RenvLockReader
 from bundler.request.readers.requirements_txt import RequirementsTxtReader
-from bundler.request.readers.unread import UnreadFormatReader
+from bundler.request.readers.unsupported import UnsupportedFormatReader
 from bundler.request.readers.uv_lock import UvLockReader
 
 READERS: tuple[Reader, ...] = (
-    UnreadFormatReader(),
+    UnsupportedFormatReader(),
     PylockReader(),
     PoetryLockReader(),
     UvLockReader(),

@@ -26,9 +26,8 @@ class RenvLockReader(Reader):
         if not packages:
             raise UsageError(f"{file.path} lists no packages", hint="run renv::snapshot() in the project")
         repositories = {entry.text("Name"): entry.text("URL") for entry in document.table("R").tables("Repositories")}
-        cran_name = next(
-            (name for name in repositories if name.upper() in _NAMES_FOR_CRAN), next(iter(repositories), "")
-        )
+        names = [name for name in repositories if name.upper() in _NAMES_FOR_CRAN] or list(repositories)
+        cran_name = names[0] if names else ""
         cran_url = repositories.get(cran_name, "")
 
         problems = []

@@ -14,6 +14,7 @@ from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel
 
 from bundler.net import urls
 from bundler.request.readers.reader import LineError, Reading
+from bundler.request.readers.table import Table
 from bundler.request.requirement import Requirement
 
 _URL = re.compile(r"(git\+)?(https?|file|ssh|git):", re.IGNORECASE)
@@ -21,7 +22,7 @@ _ARCHIVES = (".whl", ".tar.gz", ".zip", ".tgz", ".tar.bz2")
 
 
 def parse_requirement(line: str, origin: str) -> Requirement:
-    """Any URL or path in it is left as it was written: see `located`."""
+    """Any URL or path in it is left as it was written: see `with_checked_url`."""
     try:
         requirement = _bare_location(line) or Requirement.of(Pep508Requirement(line))
         if requirement.marker:
@@ -35,7 +36,7 @@ def parse_requirement(line: str, origin: str) -> Requirement:
     return replace(requirement, origin=origin)
 
 
-def located(requirement: Requirement, folder: Path, reading: Reading) -> Requirement:
+def with_checked_url(requirement: Requirement, folder: Path, reading: Reading) -> Requirement:
     """*requirement* with its URL checked, or with its path, taken from *folder*, as a URL."""
     url = requirement.url
     if not url or requirement.name in reading.overridden:
@@ -46,12 +47,9 @@ def located(requirement: Requirement, folder: Path, reading: Reading) -> Require
         location, hash_sign, fragment = url.partition("#")
         path = existing_path(location, folder)
         if not path:
-            fix = (
-                f"write {requirement.name}==VERSION in its place"
-                if requirement.name
-                else "correct the path or remove the line"
-            )
-            raise LineError(f"that path is not on this machine; {fix}", requirement.name)
+            name = requirement.name
+            fix = f"write {name}==VERSION in its place" if name else "correct the path or remove the line"
+            raise LineError(f"that path is not on this machine; {fix}", name)
         url = path.absolute().as_uri() + hash_sign + fragment
 
     if urls.filename(url).endswith(".whl"):
@@ -73,18 +71,27 @@ def existing_path(location: str, folder: Path) -> Path | None:
 
 
 def git_url(repository: str, revision: str, subdirectory: str) -> str:
-    """As pip spells it."""
+    """The URL of a revision of a repository, as pip spells it."""
     if scp_style := re.fullmatch(r"(\w+@[\w.-]+):/?(.*)", repository):
         repository = f"ssh://{scp_style[1]}/{scp_style[2]}"
     url = "git+" + repository.removeprefix("git+")
-    return within(f"{url}@{revision}" if revision else url, subdirectory)
+    return with_subdirectory(f"{url}@{revision}" if revision else url, subdirectory)
 
 
-def within(url: str, subdirectory: str) -> str:
+def source_location(source: Table) -> str | None:
+    """The URL or path in a dependency's table, which uv and Poetry write alike."""
+    if "git" in source:
+        revision = source.text("rev") or source.text("tag") or source.text("branch")
+        return git_url(source.text("git"), revision, source.text("subdirectory"))
+    location = source.text("url") or source.text("path") or source.text("file")
+    return with_subdirectory(location, source.text("subdirectory")) if location else None
+
+
+def with_subdirectory(url: str, subdirectory: str) -> str:
     return f"{url}#subdirectory={subdirectory}" if subdirectory else url
 
 
-def both(first: Marker | None, second: Marker | None) -> Marker | None:
+def and_markers(first: Marker | None, second: Marker | None) -> Marker | None:
     return Marker(f"({first}) and ({second})") if first and second else first or second
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bundler.errors import UsageError
@@ -13,7 +13,7 @@ from bundler.net import urls
 from bundler.request.bad_lines import MOST_SHOWN
 from bundler.request.inputs import Address, Use
 from bundler.request.readers.reader import InputFile, LineError, Reader, Reading, RequirementRole
-from bundler.request.readers.requirement_line import existing_path, located, parse_requirement
+from bundler.request.readers.requirement_line import existing_path, parse_requirement, with_checked_url
 
 _OPTION = re.compile(r"(--[a-z-]+|-[a-z])\s*=?\s*(.*)")
 _SHORT_OPTIONS = {
@@ -72,18 +72,17 @@ def logical_lines(content: str) -> Iterator[tuple[int, str]]:
 
 
 def read_line(line: str, origin: str, folder: Path, role: RequirementRole, reading: Reading) -> None:
-    """Paths in the line are taken from *folder*."""
-    with reading.entry(origin, line):
-        _Line(origin, folder, role, reading).read(reading.inputs.expand(line).strip())
+    """Add one requirement or line of options. Paths in it are relative to *folder*."""
+    with reading.catch_errors(origin, line):
+        _LineReader(origin, folder, role, reading).read(reading.inputs.expand(line).strip())
 
 
-class _Line:
-    def __init__(self, origin: str, folder: Path, role: RequirementRole, reading: Reading) -> None:
-        self._origin = origin
-        self._folder = folder
-        self._role = role
-        self._reading = reading
-        self._inputs = reading.inputs
+@dataclass(frozen=True)
+class _LineReader:
+    origin: str
+    folder: Path
+    role: RequirementRole
+    reading: Reading
 
     def read(self, line: str) -> None:
         if line.startswith("-"):
@@ -103,11 +102,11 @@ class _Line:
         if stated_hashes and not hashes:
             raise LineError("it has no valid sha256 hash; write --hash=sha256: and 64 hex digits")
 
-        requirement = parse_requirement(spelled, self._origin)
-        requirement = located(requirement, self._folder, self._reading)
-        self._reading.add(replace(requirement, hashes=hashes), self._role)
+        requirement = parse_requirement(spelled, self.origin)
+        requirement = with_checked_url(requirement, self.folder, self.reading)
+        self.reading.add(replace(requirement, hashes=hashes), self.role)
         if requirement.url and requirement.url.startswith("file:") and urls.local_path(requirement.url).is_dir():
-            self._inputs.projects.append(urls.local_path(requirement.url))
+            self.reading.inputs.projects.append(urls.local_path(requirement.url))
 
     def _read_options(self, line: str) -> None:
         match = _OPTION.fullmatch(line)
@@ -123,13 +122,12 @@ class _Line:
             self._read_options(options)
 
     def _apply(self, name: str, value: str) -> None:
-        inputs = self._inputs
+        inputs = self.reading.inputs
         if name == "--requirement":
-            self._include(value, self._role)
+            self._include(value, self.role)
         elif name == "--constraint":
-            self._include(
-                value, self._role if self._role is RequirementRole.BUILD_CONSTRAINT else RequirementRole.CONSTRAINT
-            )
+            is_for_builds = self.role is RequirementRole.BUILD_CONSTRAINT
+            self._include(value, self.role if is_for_builds else RequirementRole.CONSTRAINT)
         elif name in _ADDRESS_OPTIONS:
             self._add_address(value, _ADDRESS_OPTIONS[name])
         elif name == "--editable":
@@ -146,8 +144,8 @@ class _Line:
             raise LineError(f"{name} is not an option of requirement files; remove it")
 
     def _read_editable(self, line: str) -> None:
-        name = parse_requirement(line, self._origin).name
-        if not (self._reading.may_build or name in self._reading.overridden):
+        name = parse_requirement(line, self.origin).name
+        if not (self.reading.may_build or name in self.reading.overridden):
             words = "an editable install cannot travel; remove it, or add --build-sdists to carry a wheel of it"
             raise LineError(words, name, is_source=True)
         self._read_requirement(line)
@@ -155,15 +153,15 @@ class _Line:
     def _include(self, location: str, role: RequirementRole) -> None:
         if urls.is_remote(location):
             raise LineError("a file cannot be included by URL; download it and name the copy")
-        self._reading.read(existing_path(location, self._folder) or self._folder / location, role)
+        self.reading.read(existing_path(location, self.folder) or self.folder / location, role)
 
     def _add_address(self, location: str, use: Use) -> None:
-        path = None if urls.is_remote(location) else existing_path(location, self._folder)
-        address = Address(path.absolute().as_uri() if path else urls.check_url(location), use, self._origin)
+        path = None if urls.is_remote(location) else existing_path(location, self.folder)
+        address = Address(path.absolute().as_uri() if path else urls.check_url(location), use, self.origin)
         if use is Use.MAIN_INDEX:
-            self._inputs.addresses.insert(0, address)  # for pip, the last one counts
+            self.reading.inputs.addresses.insert(0, address)  # for pip, the last one counts
         else:
-            self._inputs.addresses.append(address)
+            self.reading.inputs.addresses.append(address)
 
 
 def sha256s_among(hashes: list[str]) -> frozenset[str]:

@@ -5,32 +5,34 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import tomli
 from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 
 from bundler.errors import UsageError
 from bundler.system import text
 
 T = TypeVar("T")
 
-_TOML_SLIPS = (
+_TOML_HINT = (
     "mend that line. The usual causes are curly quotes, a pasted code fence or no-break space, an unfinished merge, "
     "and a Windows path that is not in single quotes"
 )
-_JSON_SLIPS = "The usual causes are an unfinished merge, a comment, a trailing comma and a pasted code fence"
+_JSON_CAUSES = "The usual causes are an unfinished merge, a comment, a trailing comma and a pasted code fence"
 
 
+@dataclass(frozen=True, eq=False)
 class Table:
-    """A key that is absent reads as empty, and one value reads as a list of one."""
+    """A table with typed getters. An absent key reads as empty, and a single value as a list of one."""
 
-    def __init__(self, data: dict[str, Any], path: Path, prefix: str = "") -> None:
-        self.data = data
-        self.path = path
-        self._prefix = prefix
+    data: dict[str, Any]
+    path: Path
+    _prefix: str = ""
 
     def __contains__(self, key: str) -> bool:
         return key in self.data
@@ -69,6 +71,10 @@ class Table:
 
     def tables(self, key: str) -> list[Table]:
         return [self._inner(f"{key}[{number}]", item) for number, item in enumerate(self.items(key))]
+
+    def keys_for(self, name: str) -> list[str]:
+        """The keys that normalise to *name*, as the name of a package, an extra or a group does."""
+        return [key for key in self if canonicalize_name(key) == name]
 
     def rows(self, key: str) -> list[list[Table]]:
         """A list of lists of tables."""
@@ -112,11 +118,11 @@ def parse_toml(content: str, path: Path) -> Table:
         # Numbers are kept as written, or python = 3.10 would come out as 3.1.
         return Table(tomli.loads(content, parse_float=str), path)
     except (tomli.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid TOML", str(error), hint=_TOML_SLIPS) from error
+        raise UsageError(f"{path} is not valid TOML", str(error), hint=_TOML_HINT) from error
 
 
 def plain_text(path: Path) -> str:
-    """With lines that end in \\n, and without the colours of a tool whose output was saved."""
+    """A file's text, with \\n line ends and without the colour codes that a tool's saved output has."""
     return re.sub(r"\x1b\[[0-9;]*m", "", re.sub(r"\r\n?", "\n", text.read_text(path)))
 
 
@@ -129,7 +135,7 @@ def parse_json(content: str, path: Path) -> Table:
     try:
         data = json.loads(content, parse_float=str)
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid JSON", str(error), hint=f"{hint}. {_JSON_SLIPS}") from error
+        raise UsageError(f"{path} is not valid JSON", str(error), hint=f"{hint}. {_JSON_CAUSES}") from error
     if not isinstance(data, dict):
         raise UsageError(f"{path} should hold one JSON object", hint=hint)
     return Table(data, path)

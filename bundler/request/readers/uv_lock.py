@@ -1,25 +1,26 @@
-"""uv.lock: a graph for all platforms at once, which is walked from the project for each target."""
+"""uv.lock: one dependency graph for all platforms, which is walked from the project for each target."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import parse_qsl
 
 from packaging.utils import canonicalize_name
 
-from bundler.errors import NoSolutionError, UsageError
+from bundler.errors import UsageError
 from bundler.net import urls
 from bundler.request.inputs import PythonRange
 from bundler.request.readers import uv_settings
-from bundler.request.readers.lock import Lock, add_lock, file_url, holds, other_than_pypi
-from bundler.request.readers.reader import InputFile, Reader, Reading, names_listed
-from bundler.request.readers.requirement_line import git_url, within
+from bundler.request.readers.lock import add_lock, file_url, lock_marker_holds, not_covered, other_than_pypi
+from bundler.request.readers.reader import InputFile, Reader, Reading, RequirementRole
+from bundler.request.readers.requirement_line import git_url, with_subdirectory
 from bundler.request.readers.requirements_txt import sha256s_among
 from bundler.request.readers.table import Table, parse_toml
-from bundler.request.requirement import Requirement
+from bundler.request.requirement import Requirement, never
+from bundler.system.graph import reachable
 from bundler.target.model import Target
 
 _FOLDER_SOURCES = ("virtual", "editable", "directory")
@@ -30,15 +31,6 @@ class _Package:
     name: str
     entry: Table
     release: Requirement | None  # None for the user's own projects, which do not travel
-
-    @property
-    def extras(self) -> set[str]:
-        declared = self.entry.table("metadata").texts("provides-extras")
-        return {*self.entry.table("optional-dependencies"), *declared}
-
-    @property
-    def groups(self) -> set[str]:
-        return {*self.entry.table("dev-dependencies"), *self.entry.table("metadata", "requires-dev")}
 
 
 class UvLockReader(Reader):
@@ -57,16 +49,18 @@ class UvLockReader(Reader):
         reading.offer(file.path, graph.offered_extras, graph.offered_groups)
         graph.require_no_conflict()
 
-        inputs = reading.inputs
-        inputs.python_ranges.append(PythonRange([document.specifier("requires-python")], str(file.path)))
+        reading.inputs.python_ranges.append(PythonRange([document.specifier("requires-python")], str(file.path)))
         if graph.own_projects:
-            inputs.remarks.append(
-                f"carried what {names_listed(graph.own_projects)} needs: its own code is not in the bundle"
-            )
-        inputs.projects += [folder for folder in graph.own_projects.values() if folder.is_dir()]
-        manifest = document.table("manifest")
-        overridden = [*_names_in(manifest, "overrides"), *_names_in(manifest, "excludes")]
-        add_lock(Lock(graph.releases, graph.select, set(filter(None, overridden))), file, reading)
+            reading.leave_out_own_code(graph.own_projects, filter(Path.is_dir, graph.own_projects.values()))
+        requirements = add_lock(graph.releases, graph.select, file, reading)
+        if file.role is RequirementRole.REQUIREMENT:
+            manifest = document.table("manifest")
+            overridden = {*_names_in(manifest, "overrides"), *_names_in(manifest, "excludes")} - {""}
+            # Also when the lock has no release of it: an override that never applies takes a package out.
+            left_out = [Requirement(name, origin=str(file.path), condition=never) for name in sorted(overridden)]
+            for requirement in (*requirements, *left_out):
+                if requirement.name in overridden:
+                    reading.add(requirement, RequirementRole.OVERRIDE)
 
 
 class _Graph:
@@ -98,9 +92,12 @@ class _Graph:
             self._by_name[name].append(package)
         # As for `uv sync`: a workspace whose root is no project stands for all of its members.
         self._roots = roots or member_packages
-        self.offered_extras = {extra for root in self._roots for extra in root.extras}
-        self.offered_groups = {group for root in self._roots for group in root.groups}
-        self.offered_groups.update(self._manifest.table("dependency-groups"))
+        self.offered_extras: set[str] = set()
+        self.offered_groups = set(self._manifest.table("dependency-groups"))
+        for root in self._roots:
+            metadata = root.entry.table("metadata")
+            self.offered_extras.update(root.entry.table("optional-dependencies"), metadata.texts("provides-extras"))
+            self.offered_groups.update(root.entry.table("dev-dependencies"), metadata.table("requires-dev"))
 
     def require_no_conflict(self) -> None:
         chosen = self._chosen()
@@ -111,12 +108,8 @@ class _Graph:
 
     def select(self, target: Target) -> list[Requirement]:
         supported = self._document.texts("supported-markers")
-        if supported and not any(holds(marker, target) for marker in supported):
-            raise NoSolutionError(
-                f"{self._document.path} does not cover {target.describe()}",
-                *(f"it is for {marker}" for marker in supported),
-                hint="give the --platform and --python that it was made for",
-            )
+        if supported and not any(lock_marker_holds(marker, target) for marker in supported):
+            raise not_covered(self._document.path, target, *(f"it is for {marker}" for marker in supported))
         # An extra that one package asks of another can decide a conflict too, and only a walk finds those.
         active = self._chosen()
         reached = self._walk(target, active)
@@ -135,34 +128,27 @@ class _Graph:
 
     def _walk(self, target: Target, active: set[str]) -> list[tuple[_Package, str]]:
         """Each package that the target needs, once by itself and once for each extra that is asked of it."""
-        reached: dict[tuple[_Package, str], None] = {}
-        edges = list(self._first_edges())
-        while edges:
-            edge = edges.pop()
-            if not holds(edge.text("marker"), target, active):
-                continue
-            package = self._follow(edge, target)
-            for extra in ("", *edge.texts("extra"), *edge.texts("extras")):
-                if (package, extra) in reached:
-                    continue
-                reached[package, extra] = None
-                optional = package.entry.table("optional-dependencies")
-                edges += optional.tables(extra) if extra else package.entry.tables("dependencies")
-        return list(reached)
+
+        def followed(edges: Iterable[Table]) -> Iterator[tuple[_Package, str]]:
+            for edge in edges:
+                if lock_marker_holds(edge.text("marker"), target, active):
+                    package = self._follow(edge, target)
+                    yield from ((package, extra) for extra in ("", *edge.texts("extra"), *edge.texts("extras")))
+
+        return list(reachable(followed(self._first_edges()), lambda node: followed(_edges(node[0].entry, node[1]))))
 
     def _first_edges(self) -> Iterator[Table]:
         yield from self._manifest.tables("requirements")  # a script's
         for group in self._groups:
             yield from self._manifest.table("dependency-groups").tables(group)
         for root in self._roots:
-            yield from root.entry.tables("dependencies")
-            for extra in self._extras:
-                yield from root.entry.table("optional-dependencies").tables(extra)
+            for extra in ("", *self._extras):
+                yield from _edges(root.entry, extra)
             for group in self._groups:
                 yield from root.entry.table("dev-dependencies").tables(group)
 
     def _follow(self, edge: Table, target: Target) -> _Package:
-        """An edge gives a version and a source only where the name is not enough."""
+        """The package that an edge leads to. It gives a version and a source only where the name is ambiguous."""
         candidates = self._by_name[canonicalize_name(edge.required_text("name"))]
         for key in ("version", "source"):
             if key in edge:
@@ -175,9 +161,13 @@ class _Graph:
         return candidates[0]
 
 
+def _edges(entry: Table, extra: str) -> list[Table]:
+    return entry.table("optional-dependencies").tables(extra) if extra else entry.tables("dependencies")
+
+
 def _is_resolved_for(entry: Table, target: Target) -> bool:
     markers = entry.texts("resolution-markers")
-    return not markers or any(holds(marker, target) for marker in markers)
+    return not markers or any(lock_marker_holds(marker, target) for marker in markers)
 
 
 def _conflict_name(kind: str, package: str, *choice: str) -> str:
@@ -225,7 +215,7 @@ def _release(
         repository, _, query = address.partition("?")
         return replace(release, url=git_url(repository, commit, dict(parse_qsl(query)).get("subdirectory", "")))
     if "url" in source:
-        return replace(release, url=within(source.text("url"), source.text("subdirectory")))
+        return replace(release, url=with_subdirectory(source.text("url"), source.text("subdirectory")))
     for kind in ("path", *_FOLDER_SOURCES):
         if kind in source:
             return replace(release, url=file_url(urls.local_path(source.text(kind), folder)))

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
+from itertools import product
 from pathlib import Path
 from urllib.parse import quote
 
@@ -107,14 +108,14 @@ def indexes_in_variables() -> Iterator[UvIndex]:
 
 
 def indexes_beside(lock: Path) -> dict[str, UvIndex]:
-    """By URL. A lock has only that, and the project says which login an index takes and whether it is flat."""
+    """The indexes of a lock's project, by URL. They say what the lock does not: the login, and which are flat."""
     table = settings_in(lock.parent) or Table({}, lock)
     flat = [UvIndex("", location_of(words, lock.parent), "", is_flat=True) for words in table.texts("find-links")]
     return {index.url: index for index in (*flat, *indexes_of(table))}
 
 
 def addresses_in(table: Table) -> Iterator[Address]:
-    """All but the explicit indexes."""
+    """The indexes and find-links that any package may come from, which leaves the explicit indexes out."""
     for index in indexes_of(table):
         if not index.is_explicit:
             yield Address(index.url_with_login, index.use, index.origin)
@@ -125,13 +126,13 @@ def addresses_in(table: Table) -> Iterator[Address]:
 
 
 def first_text(table: Table, key: str) -> Stated | None:
-    """A setting that may also be made for `uv pip` alone."""
+    """A setting's value under [pip] or, failing that, at the top level."""
     sections = (table.table("pip"), table)
     return next((Stated(section.text(key), section.origin(key)) for section in sections if section.text(key)), None)
 
 
 def read_policy(table: Table, inputs: Inputs) -> None:
-    """How releases are chosen among the indexes."""
+    """Apply the settings that say how releases are chosen, such as `prerelease` and `index-strategy`."""
     for section in (table.table("pip"), table):
         for key, value in section.data.items():
             apply_setting(key, value, section.origin(key), inputs)
@@ -158,7 +159,7 @@ def apply_setting(key: str, value: object, origin: str, inputs: Inputs) -> None:
 
 
 def conflict_error(path: Path, clashing: Sequence[Table]) -> UsageError:
-    flags = [f"--{kind} {item.text(kind)}" for item in clashing for kind in ("extra", "group") if kind in item]
+    flags = [f"--{kind} {item.text(kind)}" for item, kind in product(clashing, ("extra", "group")) if kind in item]
     return UsageError(f"{path} says that {text.listing(flags)} conflict", hint="choose one of them")
 
 

@@ -1,11 +1,11 @@
-"""Files that people give to `-r` and that are not read. Each gets one message, with the way forward."""
+"""Recognises files that people give to `-r` and that fetch cannot read, and says what to give instead."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
 from bundler.errors import UsageError
-from bundler.request.readers.reader import InputFile, Reader, Reading, files_in, name_one_of
+from bundler.request.readers.reader import InputFile, Reader, Reading, files_in, suggest_files
 from bundler.system import text
 
 BUILD_THE_FOLDER = "name the project's folder and add --build-sdists, which runs its code: `{folder} --build-sdists`"
@@ -15,7 +15,7 @@ _DOWNLOAD_AGAIN = "download the file itself; on GitHub, that is the Raw button"
 @dataclass(frozen=True)
 class _Format:
     what: str  # follows "FILE is "
-    way_forward: str
+    hint: str
     names: tuple[str, ...] = ()
     mark: str | None = None  # how one of its lines begins
     look_beside: bool = False  # whether other files of the project may say the same
@@ -61,7 +61,7 @@ _FORMATS = (
 )
 
 
-class UnreadFormatReader(Reader):
+class UnsupportedFormatReader(Reader):
     language = None
     may_be_empty = True
 
@@ -69,19 +69,19 @@ class UnreadFormatReader(Reader):
         return bool(_formats_of(file))
 
     def read(self, file: InputFile, reading: Reading) -> None:
-        unread = _formats_of(file)[0]
+        found = _formats_of(file)[0]
         folder = file.path.parent
-        hint = unread.way_forward.format(path=text.quoted(file.path), folder=text.quoted(folder.absolute()))
+        hint = found.hint.format(folder=text.quoted(folder.absolute()))
         # A pyproject.toml beside a setup.py usually leaves the requirements to it.
-        others = [path for path in files_in(folder) if path.name != "pyproject.toml"] if unread.look_beside else []
+        others = [path for path in files_in(folder) if path.name != "pyproject.toml"] if found.look_beside else []
         if others:
-            hint = f"{name_one_of(others)}; or {hint}"
-        raise UsageError(f"fetch does not read {file.path}", f"it is {unread.what}", hint=hint)
+            hint = f"{suggest_files(others)}; or {hint}"
+        raise UsageError(f"fetch does not read {file.path}", f"it is {found.what}", hint=hint)
 
 
 def _formats_of(file: InputFile) -> list[_Format]:
-    by_name = [unread for unread in _FORMATS if file.is_named(*unread.names)]
+    by_name = [found for found in _FORMATS if file.is_named(*found.names)]
     # A pyproject.toml may quote anything, such as a setup( in its description.
     if by_name or (file.is_named("pyproject.toml") and file.has(r"\[")):
         return by_name
-    return [unread for unread in _FORMATS if unread.mark and file.has(unread.mark)]
+    return [found for found in _FORMATS if found.mark and file.has(found.mark)]
