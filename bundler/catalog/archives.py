@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import chain, product
 
 from bundler.catalog.data import load, within
 
@@ -89,7 +89,7 @@ def r_torch_imports(release: str) -> list[str]:
     """The packages that a release of R torch needs, if the catalog knows the release."""
     if release not in r_releases():
         return []
-    return [name for row in _r_torch().imports if within(release, row.releases) for name in row.packages]
+    return list(chain.from_iterable(row.packages for row in _r_torch().imports if within(release, row.releases)))
 
 
 def libtorch_url(version: str, backend: str, platform: str, abi: str | None, channel: str = "release") -> str | None:
@@ -141,7 +141,10 @@ class RBuild:
 
 def r_releases() -> dict[str, str]:
     """The libtorch version of each R torch release, newest first."""
-    return {version: row.libtorch for row in reversed(_r_torch().release) for version in reversed(row.versions)}
+    releases: dict[str, str] = {}
+    for row in reversed(_r_torch().release):
+        releases |= dict.fromkeys(reversed(row.versions), row.libtorch)
+    return releases
 
 
 def r_builds() -> list[RBuild]:

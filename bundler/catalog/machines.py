@@ -1,4 +1,4 @@
-"""Names for machines and GPUs."""
+"""Target presets such as rhel8, and the architecture of a GPU given its name."""
 
 from __future__ import annotations
 

@@ -7,7 +7,6 @@ from enum import Enum
 from fnmatch import fnmatchcase
 
 from bundler.catalog.data import load, within
-from bundler.target.model import Target
 
 
 class Route(Enum):
@@ -77,10 +76,6 @@ class Packages:
 
     def is_placeholder(self, name: str, version: str) -> bool:
         return self.placeholders.get(name) == version
-
-    def caps(self, torch: str, numpy: str | None, target: Target) -> list[KnownCap]:
-        ours = (cap for cap in self.cap if within(torch, cap.torch) and cap.os in ("", target.os))
-        return [cap for cap in ours if not cap.numpy or (numpy and within(numpy, cap.numpy))]
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cache
+from itertools import chain, product
 
 from packaging.version import Version
 
@@ -20,7 +22,7 @@ _GPU_VENDORS = {"cu": "nvidia", "rocm": "amd", "xpu": "intel"}
 
 @dataclass(frozen=True)
 class OddBuild:
-    """One that has other Pythons than the rest of its series, or none because it was skipped."""
+    """A build that has other Pythons than the rest of its series, or none because it was skipped."""
 
     torch: str
     platform: str
@@ -145,39 +147,39 @@ def _needs(series: Series, version: str, backend: str, platform: str) -> Needs:
 @cache
 def builds(platform: str) -> tuple[Build, ...]:
     """Every known build for a platform, newest first."""
-    return tuple(
-        Build(
-            version=release["torch"],
-            backend=backend,
-            platform=platform,
-            pythons=pythons,
-            companions={name: release[name] for name in COMPANIONS},
-            on_pypi=series.pypi.get(platform, "cpu") == backend,
-            needs=_needs(series, release["torch"], backend, platform),
-            pypi_lacks=series.pypi_lacks.get(platform, ()),
-        )
-        for series in reversed(_series())
-        for release in reversed(series.releases)
-        for backend in series.backends.get(platform, ())
-        if (pythons := series.pythons_of(release["torch"], backend, platform))
-    )
+    known = []
+    for series in reversed(_series()):
+        for release, backend in product(reversed(series.releases), series.backends.get(platform, ())):
+            version = release["torch"]
+            if pythons := series.pythons_of(version, backend, platform):
+                companions = {name: release[name] for name in COMPANIONS}
+                on_pypi = series.pypi.get(platform, "cpu") == backend
+                needs = _needs(series, version, backend, platform)
+                pypi_lacks = series.pypi_lacks.get(platform, ())
+                known.append(Build(version, backend, platform, pythons, companions, on_pypi, needs, pypi_lacks))
+    return tuple(known)
+
+
+def builds_of(backend: str, platform: str) -> list[Build]:
+    return [build for build in builds(platform) if build.backend == backend]
 
 
 def find(version: Version, backend: str, platform: str) -> Build | None:
-    wanted = (version.public, backend)
-    return next((build for build in builds(platform) if (build.version, build.backend) == wanted), None)
+    return next((build for build in builds_of(backend, platform) if build.version == version.public), None)
 
 
 def nearest_with_kernels(version: Version, backend: str, platform: str) -> Build | None:
     """The backend's last release up to *version* whose GPUs are known, or else its first after."""
-    known = [build for build in builds(platform) if build.backend == backend and build.needs.gpu_architectures]
+    known = [build for build in builds_of(backend, platform) if build.needs.gpu_architectures]
     earlier = [build for build in known if Version(build.version) <= version]
     return next(iter(earlier or reversed(known)), None)
 
 
 @cache
-def versions() -> frozenset[str]:
-    return frozenset(release["torch"] for series in _series() for release in series.releases)
+def versions() -> Mapping[str, date]:
+    """Every known release, with its date."""
+    releases = chain.from_iterable(series.releases for series in _series())
+    return {release["torch"]: date.fromisoformat(release["date"]) for release in releases}
 
 
 def is_same_release(one: str, other: str | None) -> bool:
@@ -188,13 +190,14 @@ def is_same_release(one: str, other: str | None) -> bool:
 
 def release_date(version: Version) -> date | None:
     """``None`` for a release that the catalog does not know."""
-    releases = (release for series in _series() for release in series.releases if release["torch"] == version.public)
-    return next((date.fromisoformat(release["date"]) for release in releases), None)
+    return versions().get(version.public)
 
 
 @cache
 def backends() -> tuple[str, ...]:
-    names = {backend for series in _series() for listed in series.backends.values() for backend in listed}
+    names: set[str] = set()
+    for series in _series():
+        names.update(*series.backends.values())
     return tuple(sorted(names, key=backend_order))
 
 

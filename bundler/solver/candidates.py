@@ -1,4 +1,4 @@
-"""A release that could be taken, or the reason why it cannot."""
+"""`Candidate`, a release that could be taken, and `Rejection`, the reason why one cannot."""
 
 from __future__ import annotations
 

@@ -1,11 +1,13 @@
-"""Finds, for one target, the file that stands for each release of a package, and reads its metadata."""
+"""Picks the best file of each release for one target, or says why none suits, and reads that file's metadata."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
@@ -23,10 +25,52 @@ from bundler.request.sources import Sources, instant
 from bundler.solver.candidates import Candidate, Cause, Rejection
 from bundler.solver.indexes import Indexes, Releases
 from bundler.solver.rules import Rules
-from bundler.solver.wheel_choice import suitable_wheels, why_none_suits
+from bundler.system import text
 from bundler.target import tags
 from bundler.target.model import Target
 from bundler.target.pep508 import repair_specifier
+
+_SHOWN = 8
+
+
+def suitable_wheels(wheels: Sequence[IndexFile], target: Target) -> list[IndexFile]:
+    """Best first."""
+    ranks = {wheel: tags.rank(wheel.filename, target) for wheel in wheels}
+    by_rank = sorted((wheel for wheel in ranks if ranks[wheel] is not None), key=lambda wheel: ranks[wheel] or 0)
+    # A build tag carries a fix, so the highest wins.
+    return sorted(by_rank, key=lambda wheel: _build_tag(wheel.filename), reverse=True)
+
+
+def _build_tag(filename: str) -> tuple[int, str]:
+    parts = filename.split("-")
+    match = re.match(r"([0-9]+)(.*)", parts[2]) if len(parts) == 6 else None
+    return (int(match[1]), match[2]) if match else (-1, "")
+
+
+def with_newest_system(target: Target) -> Target:
+    return replace(target, glibc=target.glibc and "2.99", macos=target.macos and "99.0")
+
+
+def why_none_suits(filenames: Sequence[str], target: Target) -> str:
+    newest_system = with_newest_system(target)
+    for_newer_systems = [filename for filename in filenames if tags.rank(filename, newest_system) is not None]
+    floors = list(filter(None, (tags.system_floor([filename]) for filename in for_newer_systems)))
+    if floors:
+        system, has = ("glibc", target.glibc) if target.glibc else ("macOS", target.macos)
+        return f"its wheel needs {system} {min(floors, key=text.numbers)}; the target has {has}"
+
+    offered = [tag.split("-") for tag in chain.from_iterable(map(tags.wheel_tags, filenames))]
+    platforms = _platforms(newest_system)
+    pythons = {python for python, _, platform in offered if platform in platforms}
+    others = sorted(pythons, key=lambda python: (len(python), python)) or sorted({tag[-1] for tag in offered})
+    shown = ", ".join(others[:_SHOWN])
+    return f"it has no wheel for Python {target.python_series} on {target.platform}, only for {shown}"
+
+
+@cache
+def _platforms(target: Target) -> frozenset[str]:
+    return frozenset(tag.rpartition("-")[2] for tag in tags.tag_ranks(target))
+
 
 Build = Callable[[Link, str, Target], Link]  # source, the project's folder inside it, and the target
 
@@ -60,7 +104,7 @@ class Finder:
         self.rules = rules or Rules()
         self.may_build = build is not None
         self.cutoff = sources.cutoff
-        self.indexes = Indexes(services, sources, self.rules, requirements)
+        self.indexes = Indexes(services.client, sources, self.rules, requirements)
         self.prefetcher = services.client.prefetcher
         self.listener = services.notes.listener
         self._services = services
@@ -68,8 +112,8 @@ class Finder:
         self._build = build
         self._once = self.prefetcher.once
 
-    def supposing(self, target: Target, *, may_build: bool) -> Finder:
-        """One that tells what the same pages offer in other circumstances. It builds nothing."""
+    def for_target(self, target: Target, *, may_build: bool) -> Finder:
+        """A finder that reads the same pages for another target. It builds nothing."""
         other = copy(self)
         other.target, other.may_build, other._build = target, may_build, None
         return other
@@ -165,9 +209,9 @@ class Finder:
         return link
 
     def metadata(
-        self, candidate: Candidate, extras: frozenset[str] = frozenset(), *, guessing: bool = False
+        self, candidate: Candidate, extras: frozenset[str] = frozenset(), *, prefetching: bool = False
     ) -> Metadata:
-        """When only *guessing* at what will be needed, nothing large is downloaded."""
+        """When only *prefetching* at what will be needed, nothing large is downloaded."""
         kept = candidate.kept
         if kept and extras <= set(kept.extras):
             return Metadata(
@@ -180,18 +224,18 @@ class Finder:
             )
         link = self.wheel(candidate)
         try:
-            return self._read_metadata(link, guessing)
+            return self._read_metadata(link, prefetching)
         except UnreachableError as error:
             self._services.go_on_despite(error, "what its packages need is unknown and this list may be incomplete")
             return Metadata(candidate.name, str(candidate.version), extras=tuple(extras))
 
-    def _read_metadata(self, link: Link, guessing: bool) -> Metadata:
+    def _read_metadata(self, link: Link, prefetching: bool) -> Metadata:
         def read(may_download: bool) -> Metadata:
             return parse_metadata(self._client.wheels.read(link, may_download=may_download) or b"")
 
         try:
             return self._once(("metadata", link.key), lambda: read(may_download=False))
         except NeedsDownloadError:
-            if guessing:
+            if prefetching:
                 raise
         return self._once(("download", link.key), lambda: read(may_download=True))

@@ -1,17 +1,18 @@
-"""Which index a package comes from, and the releases on its page."""
+"""Chooses the index that each package comes from, and groups the files on its page by release."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import chain
 
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from bundler.net.client import Client
 from bundler.net.index import IndexFile
 from bundler.request.requirement import Requirement
-from bundler.request.services import Services
 from bundler.request.sources import Sources
 from bundler.solver.rules import Rules
 
@@ -21,9 +22,9 @@ _SDIST = re.compile(r"(.+?)-([0-9][^-]*(?:-[0-9]+)?)\.(?:tar\.gz|zip|tgz|tar\.bz
 
 
 class Indexes:
-    def __init__(self, services: Services, sources: Sources, rules: Rules, requirements: Sequence[Requirement]) -> None:
+    def __init__(self, client: Client, sources: Sources, rules: Rules, requirements: Sequence[Requirement]) -> None:
         """*requirements* are the user's own. Some may tie a package to the one index that it may come from."""
-        self._client = services.client
+        self._client = client
         self._sources = sources
         self._rules = rules
         self._bound = {requirement.name: requirement.index for requirement in requirements if requirement.index}
@@ -33,17 +34,15 @@ class Indexes:
         if name in self._bound:
             entries = self._page(self._bound[name], name) or []
         else:
-            loose = [entry for url in self._sources.find_links for entry in self._client.page(url)]
+            loose = list(chain.from_iterable(self._client.page(url) for url in self._sources.find_links))
             entries = self._listed(name) + loose
 
         releases = _by_version(name, entries)
         if not self._rules.origin(name):
             return releases
-        admitted = {
-            version: [entry for entry in files if self._rules.admits(name, version, entry)]
-            for version, files in releases.items()
-        }
-        return {version: files for version, files in admitted.items() if files}
+        for version, files in releases.items():
+            files[:] = [entry for entry in files if self._rules.admits(name, version, entry)]
+        return {version: files for version, files in releases.items() if files}
 
     def _listed(self, name: str) -> list[IndexFile]:
         if self._rules.origin(name):
@@ -70,7 +69,7 @@ class Indexes:
     def _general(self, name: str) -> tuple[str | None, list[IndexFile]]:
         """The first index that has the name, and its files. A public package cannot stand in for a private one."""
         if self._sources.best_match:
-            return None, [entry for index in self._sources.indexes for entry in self._page(index, name) or ()]
+            return None, list(chain.from_iterable(self._page(index, name) or () for index in self._sources.indexes))
         for index in self._sources.indexes:
             entries = self._page(index, name)
             # A page with no files claims the name too: its releases may only have been withdrawn, or hidden from us.

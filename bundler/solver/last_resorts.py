@@ -1,8 +1,8 @@
-"""The releases that are taken only for a reason, and the reasons found so far.
+"""Decides when the search may take a release that it would rather avoid.
 
 A pre-release is tried after every final release that is allowed. Source that needs compiling, or a release below its
-floor, is allowed only once a search has failed for the lack of it. A yanked release, or one at a URL, needs an
-invitation: another package of the solution must pin it, or give that URL.
+floor, is allowed only once a search has failed for the lack of it. A yanked release, or one at a URL, must be
+"invited": another package of the solution must pin it, or give that URL.
 """
 
 from __future__ import annotations
@@ -12,23 +12,23 @@ from collections.abc import Iterator, Sequence
 from bundler.errors import NoSolutionError
 from bundler.request.requirement import Requirement
 from bundler.solver.candidates import BuildError, Candidate, Cause, Rejection
-from bundler.solver.facts import Facts
+from bundler.solver.dependency_graph import DependencyGraph
 from bundler.solver.finder import is_source_url
 from bundler.solver.problem import Solution
+from bundler.solver.project_releases import ProjectReleases
 from bundler.solver.proof import Proof
-from bundler.solver.release_list import ReleaseList
 from bundler.solver.release_sets import ReleaseSet
 
 _UNINVITED = Rejection("only a release that is not in the bundle asks for it", Cause.CONFLICT)
 
 
 class StartAgain(Exception):
-    """The facts have changed, so what the search has learned may no longer hold."""
+    """The dependency graph has changed, so what the search has learned may no longer hold."""
 
 
 class LastResorts:
-    def __init__(self, facts: Facts) -> None:
-        self._facts = facts
+    def __init__(self, graph: DependencyGraph) -> None:
+        self._graph = graph
         self._allowed: set[tuple[str, Cause]] = set()
         self._invited: set[str] = set()  # the keys of their links
         self._uninvited: set[str] = set()
@@ -37,24 +37,24 @@ class LastResorts:
         return last_resort is Cause.PRE_RELEASE or (name, last_resort) in self._allowed
 
     def in_order(
-        self, listing: ReleaseList, releases: ReleaseSet, rejected: dict[int, Rejection]
+        self, project: ProjectReleases, releases: ReleaseSet, rejected: dict[int, Rejection]
     ) -> Iterator[tuple[int, Candidate]]:
         """The candidates among *releases*, with the last resorts last. The others are added to *rejected*."""
         last_resorts = []
-        for position in listing.best_first(releases):
-            candidate = listing.lookup(position)
+        for position in project.best_first(releases):
+            candidate = project.lookup(position)
             if isinstance(candidate, Rejection):
                 rejected[position] = candidate
             elif candidate.link.key in self._uninvited:
                 rejected[position] = _UNINVITED
-            elif candidate.link.key in self._invited or self._facts.reluctance(candidate):
+            elif candidate.link.key in self._invited or self._graph.why_last_resort(candidate):
                 last_resorts.append((position, candidate))
             else:
                 yield position, candidate
         for position, candidate in last_resorts:
-            reluctance = self._facts.reluctance(candidate)
-            if reluctance and not self.allows(listing.name, reluctance.cause):
-                rejected[position] = reluctance
+            drawback = self._graph.why_last_resort(candidate)
+            if drawback and not self.allows(project.name, drawback.cause):
+                rejected[position] = drawback
             else:
                 yield position, candidate
 
@@ -88,32 +88,29 @@ class LastResorts:
         return None
 
     def _invite_url(self, requirement: Requirement) -> bool:
-        candidate = self._facts.finder.direct(requirement)
-        if candidate.link.key in self._invited or any(other.url for other in self._facts.standing(requirement.name)):
+        candidate = self._graph.finder.direct(requirement)
+        if candidate.link.key in self._invited or any(other.url for other in self._graph.requested(requirement.name)):
             return False
         self._invited.add(candidate.link.key)
-        self._facts.add_url(candidate)
+        self._graph.add_url(candidate)
         return True
 
     def _invite_pin(self, requirement: Requirement) -> bool:
-        listing = self._facts.listing(requirement.name)
-        for position in listing.meeting(requirement) & listing.indexed:
-            if isinstance(listing.lookup(position), Rejection):
-                candidate = listing.lookup_pinned(position)
+        project = self._graph.project(requirement.name)
+        for position in project.meeting(requirement) & project.indexed:
+            if isinstance(project.lookup(position), Rejection):
+                candidate = project.lookup_pinned(position)
                 if isinstance(candidate, Candidate):
                     self._invited.add(candidate.link.key)
-                    self._facts.add_pin(requirement.name, candidate.version)
+                    self._graph.add_pin(requirement.name, candidate.version)
                     return True
         return False
 
     def withdraw_unused(self, solution: Solution) -> bool:
         """Rule out what a solution holds at the invitation of a release that it does not. Return whether it did."""
-        named = {
-            requirement.name
-            for choice in solution.values()
-            for requirement in choice.needs
-            if requirement.url or requirement.pin
-        }
+        named: set[str] = set()
+        for choice in solution.values():
+            named.update(need.name for need in choice.needs if need.url or need.pin)
         keys = {choice.candidate.link.key for name, choice in solution.items() if name not in named}
         unused = keys & self._invited
         self._uninvited |= unused

@@ -8,17 +8,17 @@ from itertools import islice
 
 from bundler.request.requirement import Requirement
 from bundler.solver.candidates import Candidate, Rejection
-from bundler.solver.facts import Facts
+from bundler.solver.dependency_graph import DependencyGraph
 from bundler.solver.finder import is_source_url
-from bundler.solver.release_list import ReleaseList
+from bundler.solver.project_releases import ProjectReleases
 from bundler.solver.release_sets import ReleaseSet
 
 
 class MetadataPrefetcher:
-    """A guess builds nothing and downloads nothing large. If it fails, whoever needs the answer meets the failure."""
+    """A prefetch builds nothing and downloads nothing large. An error is raised only when the answer is needed."""
 
-    def __init__(self, facts: Facts) -> None:
-        self._facts = facts
+    def __init__(self, graph: DependencyGraph) -> None:
+        self._graph = graph
         self._stopped = False
         self._requirements: set[tuple[str, str, frozenset[str]]] = set()
         self._explored: set[tuple[Candidate, str]] = set()
@@ -26,11 +26,11 @@ class MetadataPrefetcher:
 
     def stop(self) -> None:
         self._stopped = True
-        self._facts.finder.prefetcher.drop_guesses()
+        self._graph.finder.prefetcher.drop_guesses()
 
     def _soon(self, guess: Callable[[], object]) -> None:
         if not self._stopped:
-            self._facts.finder.prefetcher.soon(guess)
+            self._graph.finder.prefetcher.soon(guess)
 
     def expect_requirements(self, requirements: Iterable[Requirement]) -> None:
         """The best release for each, and all that it needs in turn."""
@@ -40,43 +40,43 @@ class MetadataPrefetcher:
                 self._requirements.add(key)
                 self._soon(partial(self._explore_requirement, requirement))
 
-    def expect_choice(self, listing: ReleaseList, extra: str, allowed: ReleaseSet) -> None:
+    def expect_choice(self, project: ProjectReleases, extra: str, allowed: ReleaseSet) -> None:
         """The search has narrowed a package down, and will soon choose among these."""
-        self._soon(partial(self._explore_best, listing, allowed, [extra]))
+        self._soon(partial(self._explore_best, project, allowed, [extra]))
 
-    def expect_walk(self, listing: ReleaseList, releases: ReleaseSet, count: int) -> None:
+    def expect_walk(self, project: ProjectReleases, releases: ReleaseSet, count: int) -> None:
         """The search is going down these releases, and may well try this many more."""
-        for candidate in islice(self._likely(listing, releases), count):
+        for candidate in islice(self._likely(project, releases), count):
             if candidate not in self._read:
                 self._read.add(candidate)
-                self._soon(partial(self._facts.needs, candidate, guessing=True))
+                self._soon(partial(self._graph.needs, candidate, prefetching=True))
 
     def _explore_requirement(self, requirement: Requirement) -> None:
-        standing = self._facts.standing(requirement.name)
-        if requirement.url and requirement not in standing:
+        requested = self._graph.requested(requirement.name)
+        if requirement.url and requirement not in requested:
             return
-        if any(map(is_source_url, standing)):
+        if any(map(is_source_url, requested)):
             return
-        listing = self._facts.listing(requirement.name)
-        self._explore_best(listing, listing.meeting_all([requirement, *standing]), requirement.extras or [""])
+        project = self._graph.project(requirement.name)
+        self._explore_best(project, project.meeting_all([requirement, *requested]), requirement.extras or [""])
 
-    def _explore_best(self, listing: ReleaseList, allowed: ReleaseSet, extras: Iterable[str]) -> None:
-        candidate = next(iter(self._likely(listing, allowed)), None)
+    def _explore_best(self, project: ProjectReleases, allowed: ReleaseSet, extras: Iterable[str]) -> None:
+        candidate = next(iter(self._likely(project, allowed)), None)
         if not candidate:
             return
         for extra in extras:
             if (candidate, extra) not in self._explored:
                 self._explored.add((candidate, extra))
-                needs = self._facts.needs(candidate, extra, guessing=True)
+                needs = self._graph.needs(candidate, extra, prefetching=True)
                 if not isinstance(needs, Rejection):
                     self.expect_requirements(needs)
 
-    def _likely(self, listing: ReleaseList, releases: ReleaseSet) -> Iterable[Candidate]:
+    def _likely(self, project: ProjectReleases, releases: ReleaseSet) -> Iterable[Candidate]:
         last_resort = []
-        for _, candidate in listing.candidates(releases):
+        for _, candidate in project.candidates(releases):
             if candidate.is_source:
                 return
-            if self._facts.reluctance(candidate):
+            if self._graph.why_last_resort(candidate):
                 last_resort.append(candidate)
             else:
                 yield candidate

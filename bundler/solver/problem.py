@@ -1,4 +1,4 @@
-"""What the solver is asked, and what it answers. Both are plain data."""
+"""The solver's input and output, `Problem` and `Solution`. Both are plain data."""
 
 from __future__ import annotations
 
@@ -33,6 +33,9 @@ class Choice:
     extras: frozenset[str]
     needs: tuple[Requirement, ...]  # on other packages, with these extras
 
+    def needs_any(self, names: Collection[str]) -> bool:
+        return any(need.name in names for need in self.needs)
+
 
 Solution = dict[str, Choice]
 
@@ -45,11 +48,9 @@ def overridden(
     requirements: Iterable[Requirement], overrides: Sequence[Requirement], target: Target
 ) -> Iterator[Requirement]:
     """*requirements*, with those on an overridden package replaced, extras and all, by its overrides that apply."""
-    names = {override.name for override in overrides}
     for requirement in requirements:
-        if requirement.name in names:
-            yield from (
-                override for override in overrides if override.name == requirement.name and override.applies(target)
-            )
+        replacements = [override for override in overrides if override.name == requirement.name]
+        if replacements:
+            yield from (override for override in replacements if override.applies(target))
         else:
             yield requirement

@@ -1,4 +1,4 @@
-"""The facts that, together, leave no solution."""
+"""The requirements, caps and rejected releases that together leave no solution, read from PubGrub's conflict."""
 
 from __future__ import annotations
 
@@ -48,24 +48,28 @@ class Proof:
     def of(cls, conclusion: Incompatibility[Any, Any]) -> Proof:
         proof = cls()
         for clause in conclusion.walk():
-            fact = clause.origin
+            origin = clause.origin
             if clause.cause is IncompatibilityCause.DEPENDENCY:
                 parent, needed = clause.terms
                 needs = proof.needs.setdefault(parent.package, {})
                 earlier = needs.get(needed.package.name, ReleaseSet.empty())
                 needs[needed.package.name] = earlier | cast(ReleaseSet, parent.constraint)
-            elif isinstance(fact, Requirement) and fact not in proof.requirements:
-                proof.requirements.append(fact)
-            elif isinstance(fact, Cap):
-                proof.caps.append(fact)
-            elif isinstance(fact, Floor):
-                proof.floors.append(fact)
-            elif isinstance(fact, Rejected):
-                proof.rejections.setdefault(fact.name, {}).update(fact.releases)
+            elif isinstance(origin, Requirement) and origin not in proof.requirements:
+                proof.requirements.append(origin)
+            elif isinstance(origin, Cap):
+                proof.caps.append(origin)
+            elif isinstance(origin, Floor):
+                proof.floors.append(origin)
+            elif isinstance(origin, Rejected):
+                proof.rejections.setdefault(origin.name, {}).update(origin.releases)
         return proof
+
+    @property
+    def needed(self) -> set[str]:
+        """The packages that other packages need."""
+        return set().union(*self.needs.values())
 
     @property
     def names(self) -> set[str]:
         """Every package that has a part in it."""
-        needed = {name for needs in self.needs.values() for name in needs}
-        return needed | {requirement.name for requirement in self.requirements}
+        return self.needed | {requirement.name for requirement in self.requirements}

@@ -1,4 +1,4 @@
-"""The seam through which a caller tells the solver what no index or metadata says."""
+"""`Rules`: the hooks through which a caller adds what no index or metadata says, such as where torch comes from."""
 
 from __future__ import annotations
 
@@ -26,10 +26,7 @@ class Cap:
     binding: bool = False  # if not, the user's own pin on the package wins
 
     def holds_for(self, versions: Mapping[str, Version]) -> bool:
-        return all(
-            requirement.name in versions and covers(requirement, versions[requirement.name])
-            for requirement in self.beside
-        )
+        return all(other.name in versions and covers(other, versions[other.name]) for other in self.beside)
 
 
 def covers(requirement: Requirement, version: Version) -> bool:
@@ -38,7 +35,7 @@ def covers(requirement: Requirement, version: Version) -> bool:
 
 
 class Rules:
-    """This one adds nothing. Methods are called from any thread, and must answer alike each time."""
+    """The defaults add nothing. Methods are called from any thread, and must answer alike each time."""
 
     def origin(self, name: str) -> str | None:
         """In words, where a package comes from if it is routed. The next two are asked only about such packages."""
@@ -61,6 +58,7 @@ class Rules:
         return None
 
     def objection_to_building(self, name: str) -> str | None:
+        """Why the package must not be built from source."""
         return None
 
     def preferred_versions(self, name: str) -> Collection[str]:
@@ -68,9 +66,11 @@ class Rules:
         return ()
 
     def takes_prereleases(self, name: str) -> bool:
+        """Whether its pre-releases rank with the final ones."""
         return False
 
     def caps(self, name: str) -> Sequence[Cap]:
+        """The limits on the package."""
         return ()
 
     def floors(self, candidate: Candidate, metadata: Metadata) -> Sequence[Requirement]:

@@ -1,4 +1,4 @@
-"""Compiled add-ons, which work with one build of torch only."""
+"""Refuses a compiled add-on, such as PyG's, whose page or version label names another build of torch."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Settles which backend goes with which target."""
+"""Chooses the backend for each target: as named, as the requirements imply, or, for `auto`, the best that fits."""
 
 from __future__ import annotations
 
@@ -62,22 +62,18 @@ def _implied(clues: Clues, target: Target) -> list[tuple[str, str]]:
     if target.os == "macos" and not clues.named:
         return []  # pytorch.org's CUDA index serves the Mac wheels too, so a shared file names it harmlessly
     implied = list(clues.from_addresses)
-    for requirement in clues.requirements:
-        label = backends.of_label((requirement.pin or "").partition("+")[2].lower())
-        tells_backend = packages().in_family(requirement.name) and not packages().suits_any_backend(
-            requirement.name, label
-        )
-        if label and tells_backend and requirement.applies(target):
-            implied.append((label, f"{requirement.origin} ({requirement.name}=={requirement.pin})"))
+    for line in clues.requirements:
+        label = backends.of_label((line.pin or "").partition("+")[2].lower())
+        is_per_backend = packages().in_family(line.name) and not packages().suits_any_backend(line.name, label)
+        if label and is_per_backend and line.applies(target):
+            implied.append((label, f"{line.origin} ({line.name}=={line.pin})"))
     return implied
 
 
 def _no_backend(builds: Sequence[Build], target: Target) -> UsageError:
-    rows = [
-        f"{build.backend:<10} torch {build.version}"
-        for vendor in (None, "nvidia", "amd", "intel")
-        for build in fitting.best_builds(builds, target, vendor)
-    ]
+    rows = []
+    for vendor in (None, "nvidia", "amd", "intel"):
+        rows += [f"{build.backend:<10} torch {build.version}" for build in fitting.best_builds(builds, target, vendor)]
     return UsageError(
         "name a backend: which build of torch does the target need?",
         *(rows or ["the catalog lacks this torch, so name the build that it was used with, like cpu, cu102 or cu111"]),
@@ -159,8 +155,7 @@ def pairings(machines: Sequence[Target], clues: Clues, menu: Menu, notes: Notes)
 
 
 def _may_exist(pairing: Pairing) -> bool:
-    built = {build.backend for build in torch.builds(pairing.target.platform)}
-    return pairing.backend in built or pairing.backend not in torch.backends()
+    return bool(torch.builds_of(pairing.backend, pairing.target.platform)) or pairing.backend not in torch.backends()
 
 
 def _without_impossible(asked: list[Pairing], notes: Notes) -> list[Pairing]:

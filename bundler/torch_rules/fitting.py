@@ -1,9 +1,10 @@
-"""Which builds suit a target, and the nearest thing that would work when none does."""
+"""Compares builds of torch with a target's GPU, driver, glibc and Python, and words the refusal when none fits."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from bundler.catalog import torch
 from bundler.catalog.torch import Build
@@ -52,7 +53,7 @@ def best_builds(builds: Sequence[Build], target: Target, vendor: str | None) -> 
 
 
 def nearest(builds: Sequence[Build], target: Target) -> Build:
-    """The one that has least against it, and of those the first."""
+    """The first of the builds with the fewest misfits."""
     return min(builds, key=lambda build: len(build.misfits(target)))
 
 
@@ -66,12 +67,10 @@ def _other_backends(builds: Sequence[Build], backend: str, target: Target, comma
 
 
 def _other_pythons(candidates: Sequence[Build], target: Target) -> str | None:
-    pythons = {
-        python
-        for build in candidates
-        for python in build.pythons
-        if text.numbers(python) >= (3, 8) and not build.misfits(replace(target, python=python))
-    }
+    pythons: set[str] = set()
+    for build in candidates:
+        supported = [python for python in build.pythons if text.numbers(python) >= (3, 8)]
+        pythons.update(python for python in supported if not build.misfits(replace(target, python=python)))
     ordered = sorted(pythons, key=lambda python: (text.numbers(python), python))
     usual = [python for python in ordered if not python.endswith("t")]
     if not usual:
@@ -115,7 +114,7 @@ def refusal(
 def never_built(
     backend: str, target: Target, builds_for: Callable[[str], Sequence[Build]], command: str
 ) -> MisfitError:
-    elsewhere = [build for platform in PLATFORMS for build in builds_for(platform) if build.backend == backend]
+    elsewhere = [build for build in chain.from_iterable(map(builds_for, PLATFORMS)) if build.backend == backend]
     reasons, hints = [], []
     if elsewhere:
         reasons.append(f"it exists for {text.listing(dict.fromkeys(build.platform for build in elsewhere))}")

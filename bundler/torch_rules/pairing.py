@@ -1,8 +1,9 @@
-"""Resolved is not the same as working: what must hold between torch and the packages beside it."""
+"""Limits that metadata does not state: caps on the packages beside each torch, and a package's oldest torch."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import chain
 
 from packaging.requirements import InvalidRequirement
 from packaging.requirements import Requirement as Pep508Requirement
@@ -18,6 +19,8 @@ from bundler.solver.notes import overruled_caps
 from bundler.solver.rules import Cap
 from bundler.target.model import Target
 
+_LOWER_BOUNDS = (">=", ">", "~=", "==")
+
 
 def caps_by_package(backend: str, target: Target) -> dict[str, list[Cap]]:
     """The catalog's limits, each with the releases of torch or NumPy beside which it holds."""
@@ -30,16 +33,13 @@ def caps_by_package(backend: str, target: Target) -> dict[str, list[Cap]]:
 
 
 def _companion_caps(backend: str, target: Target) -> list[Cap]:
-    return [
-        Cap(
-            Requirement(name, SpecifierSet(f"<={companion}")),
-            f"{companion} is the {name} that was published for torch {build.version}",
-            beside=[Requirement("torch", SpecifierSet(f"=={build.version}"))],
-        )
-        for build in torch.builds(target.platform)
-        if build.backend == backend
-        for name, companion in build.companions.items()
-    ]
+    caps = []
+    for build in torch.builds_of(backend, target.platform):
+        beside = [Requirement("torch", SpecifierSet(f"=={build.version}"))]
+        for name, companion in build.companions.items():
+            reason = f"{companion} is the {name} that was published for torch {build.version}"
+            caps.append(Cap(Requirement(name, SpecifierSet(f"<={companion}")), reason, beside))
+    return caps
 
 
 def _catalog_caps(target: Target) -> list[Cap]:
@@ -49,9 +49,7 @@ def _catalog_caps(target: Target) -> list[Cap]:
             beside = [Requirement("numpy", SpecifierSet(row.numpy))] if row.numpy else []
             if row.torch or not row.numpy:
                 beside.append(Requirement("torch", SpecifierSet(row.torch)))
-            caps.append(
-                Cap(Requirement.of(Pep508Requirement(row.requirement)), row.reason, beside=beside, binding=row.binding)
-            )
+            caps.append(Cap(Requirement.of(Pep508Requirement(row.requirement)), row.reason, beside, row.binding))
     return caps
 
 
@@ -63,13 +61,8 @@ def torch_floor(metadata: Metadata, target: Target) -> Requirement | None:
         requirements = [Requirement.of(line) for line in metadata.requirements(target, ["torch"])]
     except InvalidRequirement:
         return None
-    floors = [
-        Version(specifier.version.removesuffix(".*"))
-        for requirement in requirements
-        if requirement.name == "torch"
-        for specifier in requirement.specifier
-        if specifier.operator in (">=", ">", "~=", "==")
-    ]
+    specifiers = chain.from_iterable(need.specifier for need in requirements if need.name == "torch")
+    floors = [Version(each.version.removesuffix(".*")) for each in specifiers if each.operator in _LOWER_BOUNDS]
     if not floors:
         return None
     return Requirement("torch", SpecifierSet(f">={max(floors).base_version}"), origin="its torch extra")

@@ -1,4 +1,4 @@
-"""What the solver needs to know of torch, in the solver's own terms."""
+"""`TorchRules`: the solver's hooks, answered from the catalog and from the source of torch."""
 
 from __future__ import annotations
 

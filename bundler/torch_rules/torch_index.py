@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain
 from urllib.parse import unquote, urlsplit
 
 import msgspec
@@ -30,7 +31,7 @@ class TorchIndex:
         return self._client.session.redact(self._roots()[0])
 
     def entries(self, name: str) -> list[IndexFile]:
-        on_flat_pages = [entry for url in self._sources.torch_pages for entry in self._client.page(url)]
+        on_flat_pages = list(chain.from_iterable(map(self._client.page, self._sources.torch_pages)))
         for root in self._roots():
             # It answers 403 for what it lacks, and normalises nothing: the trailing slash matters.
             with suppress(AbsentError):

@@ -1,4 +1,4 @@
-"""Where the torch family comes from, and which of the files there are the build that was asked for."""
+"""Chooses between PyPI and the PyTorch index for torch and its family, and tells which files are a backend's build."""
 
 from __future__ import annotations
 
@@ -157,7 +157,7 @@ class TorchSource:
         build = torch.find(version, self.backend, self.target.platform)
         return not build or build.on_pypi or bool(version.local)
 
-    def remarks_on(self, name: str, version: Version, link: Link, general: GeneralEntries) -> Iterator[Note]:
+    def notes_on(self, name: str, version: Version, link: Link, general: GeneralEntries) -> Iterator[Note]:
         """What the user should know of where a chosen release came from."""
         if name == "torch" and not torch.find(version, self.backend, self.target.platform):
             if self._overlooks_misfits and (misfit := self._misfit(version)):
@@ -231,8 +231,8 @@ class IndexSource(TorchSource):
     def is_final(self, version: Version) -> bool:
         return True
 
-    def remarks_on(self, name: str, version: Version, link: Link, general: GeneralEntries) -> Iterator[Note]:
-        yield from super().remarks_on(name, version, link, general)
+    def notes_on(self, name: str, version: Version, link: Link, general: GeneralEntries) -> Iterator[Note]:
+        yield from super().notes_on(name, version, link, general)
         route = packages().route(name)
         if name in _FOLLOW_TORCH or route not in (Route.WITH_TORCH, Route.INDEX_FIRST) or not link.url:
             return
@@ -291,12 +291,11 @@ def _admits(requirement: Requirement, build: torch.Build) -> bool:
 
 def wanted_builds(requirements: Sequence[Requirement], target: Target) -> list[torch.Build]:
     """The known builds that the user's own requirements on torch allow."""
-    on_torch = [
-        requirement for requirement in requirements if requirement.name == "torch" and requirement.applies(target)
-    ]
-    return [
-        build for build in torch.builds(target.platform) if all(_admits(requirement, build) for requirement in on_torch)
-    ]
+    builds = list(torch.builds(target.platform))
+    for requirement in requirements:
+        if requirement.name == "torch" and requirement.applies(target):
+            builds = [build for build in builds if _admits(requirement, build)]
+    return builds
 
 
 def sources_to_try(
@@ -314,18 +313,15 @@ def sources_to_try(
 
     *forced* is the value of `--source`. With *force*, a release that does not suit the target is the last resort.
     """
-    own_index = next(
-        (requirement.index for requirement in requirements if requirement.name == "torch" and requirement.index), None
-    )
+    on_torch = [requirement for requirement in requirements if requirement.name == "torch"]
+    own_index = next((requirement.index for requirement in on_torch if requirement.index), None)
     if own_index and backends.in_url(own_index)[0]:
         # The index that a project or a lock names for torch serves the rest of its family too.
         sources = replace(sources, torch_index=own_index)
     if sources.channel != "release" and forced == "pypi":
         raise NoSolutionError(f"PyPI has no {sources.channel} builds of torch", hint="leave out `--source pypi`")
     if sources.channel == "release" and not force:
-        _refuse_from_catalog(
-            sources, backend, target, [requirement for requirement in requirements if requirement.name == "torch"]
-        )
+        _refuse_from_catalog(sources, backend, target, on_torch)
 
     ours = [build for build in wanted_builds(requirements, target) if build.backend == backend]
     fitting_builds = [build for build in ours if not build.misfits(target)]
@@ -333,22 +329,13 @@ def sources_to_try(
     if force:
         rounds = [*(rounds if fitting_builds or not ours else []), (ours, True)]
 
-    return [
-        _CLASSES[way](
-            client,
-            sources,
-            backend,
-            target,
-            stand_in=way == "stand-in",
-            alone=way == "pypi alone",
-            overlooks_misfits=overlooks_misfits,
-        )
-        for builds, overlooks_misfits in rounds
-        for way in _ways(sources, forced, requirements, [build.is_on_pypi_for(target) for build in builds], base)
-    ]
-
-
-_CLASSES = {"pypi": TorchSource, "pypi alone": TorchSource, "stand-in": TorchSource, "pytorch": IndexSource}
+    in_order = []
+    for builds, overlooks in rounds:
+        for way in _ways(sources, forced, requirements, [build.is_on_pypi_for(target) for build in builds], base):
+            kind = IndexSource if way == "pytorch" else TorchSource
+            options = {"stand_in": way == "stand-in", "alone": way == "pypi alone", "overlooks_misfits": overlooks}
+            in_order.append(kind(client, sources, backend, target, **options))
+    return in_order
 
 
 def _ways(
@@ -358,14 +345,12 @@ def _ways(
     on_pypi: Sequence[bool],
     base: Environment | None,
 ) -> list[str]:
-    """The keys of _CLASSES to try, in order. *on_pypi* has an entry for each known build that would do."""
+    """Which of pypi, pypi alone, stand-in and pytorch to try. *on_pypi* has an entry for each suitable build."""
     if sources.channel != "release":
         return ["pytorch"]
     if forced == "pypi" or not (sources.indexes or sources.torch_index or sources.torch_pages):
         return ["pypi alone"]
-    pins_a_label = any(
-        "+" in (requirement.pin or "") and packages().in_family(requirement.name) for requirement in requirements
-    )
+    pins_a_label = any("+" in (line.pin or "") and packages().in_family(line.name) for line in requirements)
     if forced == "pytorch" or sources.torch_index or pins_a_label:
         return ["pytorch"]
     if not on_pypi:
@@ -377,13 +362,11 @@ def _ways(
         usual = ["stand-in", "pytorch"]
     else:
         usual = ["pytorch"]
-    if base and base.source in _CLASSES and _keeps_torch(base, requirements):
+    if base and base.source in ("pypi", "pytorch") and _keeps_torch(base, requirements):
         return list(dict.fromkeys([base.source, *usual]))
     return usual
 
 
 def _keeps_torch(base: Environment, requirements: Sequence[Requirement]) -> bool:
     versions = [Version(package.version) for package in base.packages if package.name == "torch"]
-    return bool(versions) and all(
-        requirement.allows(versions[0]) for requirement in requirements if requirement.name == "torch"
-    )
+    return bool(versions) and all(line.allows(versions[0]) for line in requirements if line.name == "torch")

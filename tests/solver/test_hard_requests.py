@@ -1,9 +1,9 @@
 """Requests that defeat plain backtracking, and the advice for those that have no solution."""
 
 from bundler.events import Listener
-from bundler.solver import effort
-from bundler.solver.attempt import attempt
+from bundler.solver import progress
 from bundler.solver.problem import versions_of
+from bundler.solver.search import attempt
 from bundler.solver.solve import refusal
 from tests.fakes.archives import family_wheel, sdist, wheel
 from tests.helpers import LINUX
@@ -11,7 +11,7 @@ from tests.solver.worlds import Release, World
 
 
 def solved(world, *roots, **options):
-    return {name: str(version) for name, version in versions_of(attempt(world.facts(roots, **options))).items()}
+    return {name: str(version) for name, version in versions_of(attempt(world.graph(roots, **options))).items()}
 
 
 def in_step(count):
@@ -45,8 +45,8 @@ def test_two_packages_that_are_released_in_step_are_walked_back_together():
 
 
 def test_a_refusal_over_many_releases_is_short_and_names_the_pin_to_change():
-    facts = in_step(100).facts(["top>=1.2", "url<2"])
-    error = refusal(facts, attempt(facts))
+    graph = in_step(100).graph(["top>=1.2", "url<2"])
+    error = refusal(graph, attempt(graph))
     assert error.why == (
         "in.txt asks for top>=1.2",
         "top 1.100 needs core>=1.100",
@@ -61,7 +61,7 @@ def test_a_search_that_lasts_says_what_it_is_fighting_over(monkeypatch):
     steps = []
     listener = Listener()
     listener.step = steps.append
-    monkeypatch.setattr(effort, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
     solved(in_step(20), "top", "url<2", listener=listener)
     assert any("releases of core (over url)" in step for step in steps)
 

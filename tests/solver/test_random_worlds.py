@@ -5,10 +5,10 @@ import random
 from collections import Counter
 
 from bundler.request.requirement import Requirement
-from bundler.solver.attempt import attempt
-from bundler.solver.holdbacks import holdbacks
+from bundler.solver.notes import holdbacks
 from bundler.solver.proof import Proof
 from bundler.solver.rules import Cap
+from bundler.solver.search import attempt
 from bundler.solver.solve import refusal
 from tests.solver.worlds import Release, World, every_solution, meets, parsed
 
@@ -65,7 +65,7 @@ def test_a_request_is_solved_exactly_when_exhaustive_search_solves_it():
     outcomes = Counter()
     for seed in range(WORLDS):
         packages, *request = random_request(seed)
-        outcome = attempt(World(packages).facts(*request))
+        outcome = attempt(World(packages).graph(*request))
         outcomes[type(outcome)] += 1
         if isinstance(outcome, Proof):
             assert next(every_solution(packages, *request), None) is None, seed
@@ -78,7 +78,7 @@ def test_a_request_is_solved_exactly_when_exhaustive_search_solves_it():
 def test_reading_ahead_in_threads_never_changes_the_answer():
     for seed in range(WORLDS // 4):
         packages, *request = random_request(seed)
-        alone, in_threads = (attempt(World(packages).facts(*request, guessing=guessing)) for guessing in (False, True))
+        alone, in_threads = (attempt(World(packages).graph(*request, guessing=guessing)) for guessing in (False, True))
         if isinstance(alone, Proof):
             assert alone.names == in_threads.names, seed
         else:
@@ -88,8 +88,8 @@ def test_reading_ahead_in_threads_never_changes_the_answer():
 def test_every_release_that_is_held_back_has_a_note():
     for seed in range(WORLDS // 2):
         packages, roots, constraints, caps = random_request(seed)
-        facts = World(packages).facts(roots, constraints, caps)
-        solution = attempt(facts)
+        graph = World(packages).graph(roots, constraints, caps)
+        solution = attempt(graph)
         if isinstance(solution, Proof):
             continue
         lines = [
@@ -97,7 +97,7 @@ def test_every_release_that_is_held_back_has_a_note():
             *constraints,
             *(str(requirement) for choice in solution.values() for requirement in choice.needs),
         ]
-        noted = {note.subject for note in holdbacks(facts, solution)}
+        noted = {note.subject for note in holdbacks(graph, solution)}
         for name, choice in solution.items():
             limits = [line for line in lines if parsed(line).name == name]
             passed_over = [
@@ -115,11 +115,11 @@ def test_a_refusal_starts_at_the_users_line_and_a_pin_that_it_offers_is_a_cure()
     cures = 0
     for seed in range(WORLDS // 2):
         packages, roots, constraints, caps = random_request(seed)
-        facts = World(packages).facts(roots, constraints, caps)
-        proof = attempt(facts)
+        graph = World(packages).graph(roots, constraints, caps)
+        proof = attempt(graph)
         if not isinstance(proof, Proof):
             continue
-        error = refusal(facts, proof)
+        error = refusal(graph, proof)
         assert error.why[0].startswith("in.txt asks for "), seed
         if error.hint.startswith("change "):
             _, old, _, new, *_ = error.hint.split()

@@ -11,7 +11,7 @@ from bundler.net.prefetch import Prefetcher
 from bundler.request.requirement import Requirement
 from bundler.request.services import Notes, Services
 from bundler.request.sources import Sources
-from bundler.solver.facts import Facts
+from bundler.solver.dependency_graph import DependencyGraph
 from bundler.solver.finder import Finder
 from bundler.solver.problem import Problem
 from bundler.system.threads import Stop
@@ -58,7 +58,7 @@ class World:
         self.wheels = self.session = self
         self.wheels_read = set()
 
-    def facts(self, roots, constraints=(), caps=(), *, guessing=False, listener=SILENT):
+    def graph(self, roots, constraints=(), caps=(), *, guessing=False, listener=SILENT):
         self.prefetcher = Prefetcher(Stop()) if guessing else _NoGuesses(Stop())
         services = Services(self, Notes(listener, str), dry_run=True)
         finder = Finder(services, Sources(indexes=["https://index.invalid"]), TARGET)
@@ -67,7 +67,7 @@ class World:
             constraints=[Requirement.of(parsed(line), "limits.txt") for line in constraints],
             caps=caps,
         )
-        return Facts(finder, problem)
+        return DependencyGraph(finder, problem)
 
     def project_page(self, index, name, requested_names):
         if name not in self.packages:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from bundler.components import elf
 from bundler.components.wheels import build_source, torch_extension
@@ -35,14 +36,6 @@ class _Built:
     sha256: str
     notes: list[Note]
 
-    def to_json(self) -> bytes:
-        return json.dumps(asdict(self)).encode()
-
-    @classmethod
-    def from_json(cls, data: bytes) -> _Built:
-        fields = json.loads(data)
-        return cls(fields["filename"], fields["sha256"], [Note(**note) for note in fields["notes"]])
-
 
 class Builder:
     def __init__(
@@ -60,14 +53,11 @@ class Builder:
         key = ("build", source.key, subdirectory)
         wheel = self._client.prefetcher.once(key, lambda: self._wheel_of(source, subdirectory))
         if tags.rank(wheel.filename, target) is None:
-            can_change_python = targets.host().platform == target.platform
-            raise BuildError(
-                f"{source.filename} has compiled code, and this host cannot build it for the target",
-                f"built here it is {wheel.filename}; the target is {target.describe()}",
-                hint=f"run fetch under Python {target.python_series}; or {OTHER_WAYS}"
-                if can_change_python
-                else OTHER_WAYS,
-            )
+            hint = OTHER_WAYS
+            if targets.host().platform == target.platform:
+                hint = f"run fetch under Python {target.python_series}; or {hint}"
+            what = f"{source.filename} has compiled code, and this host cannot build it for the target"
+            raise BuildError(what, f"built here it is {wheel.filename}; the target is {target.describe()}", hint=hint)
         if target.os == "linux" and not wheel.filename.endswith("-any.whl"):
             self._require_portable(wheel, target)
         return wheel
@@ -105,16 +95,14 @@ class Builder:
 
     def _cache_key(self, tree: SourceTree) -> str:
         """Other tools may give another wheel, so all that chooses them is part of it."""
-        constraints = sorted(
-            f"{requirement} {requirement.marker} {sorted(requirement.hashes)}" for requirement in self._constraints
-        )
+        constraints = sorted(f"{line} {line.marker} {sorted(line.hashes)}" for line in self._constraints)
         return f"wheel of {tree.identity} on {targets.host()} with {constraints} before {self._sources.cutoff}"
 
     def _recall(self, tree: SourceTree) -> _Built | None:
-        fact = self._client.cache.recall(self._cache_key(tree)) if tree.identity else None
-        if not fact:
+        cached = self._client.cache.recall(self._cache_key(tree)) if tree.identity else None
+        if not cached:
             return None
-        built = _Built.from_json(fact)
+        built = msgspec.json.decode(cached, type=_Built)
         path = self._client.cache.find(built.sha256)
         return built if path and disk.sha256_of(path) == built.sha256 else None
 
@@ -130,5 +118,5 @@ class Builder:
         built = _Built(wheel.name, disk.sha256_of(wheel), [*environment.notes, *notes])
         self._client.cache.keep(wheel, built.sha256)
         if tree.identity:
-            self._client.cache.remember(self._cache_key(tree), built.to_json())
+            self._client.cache.remember(self._cache_key(tree), msgspec.json.encode(built))
         return built

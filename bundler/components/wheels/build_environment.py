@@ -75,9 +75,8 @@ class BuildEnvironment:
                 raise
         name = self._tree.name
         self._finder.listener.step(f"Building {name} again, with {WITH_PKG_RESOURCES}")
-        self._added_requirements.append(
-            Requirement.of(Pep508Requirement(WITH_PKG_RESOURCES), f"the build of {name}, for pkg_resources,")
-        )
+        origin = f"the build of {name}, for pkg_resources,"
+        self._added_requirements.append(Requirement.of(Pep508Requirement(WITH_PKG_RESOURCES), origin))
         words = f"built {name} with {WITH_PKG_RESOURCES}: it imports pkg_resources, which later releases removed"
         self.notes.append(Note(name, words))
         return self._build_once(import_path)
@@ -148,11 +147,7 @@ class BuildEnvironment:
     def _choose_tools(self, lines: Iterable[str]) -> set[Link]:
         origin = f"the build of {self._tree.name}"
         requirements = [Requirement.of(pep508.parse(line), origin) for line in sorted(lines)]
-        roots = [
-            requirement
-            for requirement in [*requirements, *self._added_requirements]
-            if requirement.applies(self._finder.target)
-        ]
+        roots = [root for root in [*requirements, *self._added_requirements] if root.applies(self._finder.target)]
         try:
             solution = solve(self._finder, Problem(roots, constraints=self._constraints, overrides=[_NO_TORCH]))
         except BuildError:

@@ -1,4 +1,4 @@
-"""Lays out what is to be built: an sdist, a repository, or a project on this host."""
+"""Puts what is to be built into a folder: unpacks an sdist, checks out a repository, or finds a local project."""
 
 from __future__ import annotations
 

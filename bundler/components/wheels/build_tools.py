@@ -1,4 +1,4 @@
-"""What `pip install -e .` needs on a machine with no index. It is read from the project, and none of its code runs."""
+"""Lists the build tools that `pip install -e .` needs offline, from a project's files. None of its code runs."""
 
 from __future__ import annotations
 

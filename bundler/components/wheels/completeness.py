@@ -1,9 +1,10 @@
-"""Whether a set of wheels has all that it asks for on a target. Nothing here touches a disk or the network."""
+"""Checks that a set of wheels meets all of its own requirements on a target. It uses neither disk nor network."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from packaging.requirements import InvalidRequirement
 from packaging.requirements import Requirement as Pep508Requirement
@@ -73,15 +74,13 @@ def _overridden(
 def unmet_requirements(packages: Mapping[str, Package], needs: Mapping[str, Sequence[str]]) -> Iterator[Unmet]:
     for name, lines in sorted(needs.items()):
         for requirement in map(pep508.parse, lines):
-            other_name = canonicalize_name(requirement.name)
-            other = packages.get(other_name)
+            needed = canonicalize_name(requirement.name)
+            other = packages.get(needed)
             asks = f"{name} {packages[name].version} needs {requirement}"
             if not other:
-                yield Unmet(other_name, is_missing=True, text=f"{asks}, and the bundle lacks it")
+                yield Unmet(needed, is_missing=True, text=f"{asks}, and the bundle lacks it")
             elif not pep508.allows(requirement, other.version):
-                yield Unmet(
-                    other_name, is_missing=False, text=f"{asks}, and the bundle has {other_name} {other.version}"
-                )
+                yield Unmet(needed, is_missing=False, text=f"{asks}, and the bundle has {needed} {other.version}")
 
 
 def dependents(needs: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
@@ -101,7 +100,7 @@ def python_range(
 ) -> str | None:
     """The patch levels of the target's Python that the set is right for, if that is not all of them."""
     series = text.minor(target.python_full)
-    lines = (line for package in metadata.values() for line in package.requires)
+    lines = chain.from_iterable(package.requires for package in metadata.values())
     markers_name_patch_levels = any("python_full_version" in line for line in lines)
 
     def unmet_on(machine: Target) -> set[Unmet]:

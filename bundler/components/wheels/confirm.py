@@ -41,9 +41,8 @@ def confirm_wheels(
     if homemade := {package: download for package, download in downloads.items() if _is_homemade(download)}:
         needs = linux_needs(environment, homemade, needs, services)
 
-    metadata = {
-        name: _metadata(package, wheels.get(name), services.client.wheels) for name, package in packages.items()
-    }
+    reader = services.client.wheels
+    metadata = {name: _metadata(package, wheels.get(name), reader) for name, package in packages.items()}
     requires = completeness.requirements_on(target, packages, metadata, overrides)
     unmet = list(completeness.unmet_requirements(packages, requires))
     # A lock may override a version on purpose. Nothing makes up for a package that is missing.
@@ -52,7 +51,7 @@ def confirm_wheels(
         if not python_allowed(stated.requires_python, target.python_full):
             faults.append(f"{name} needs Python {stated.requires_python}")
     if faults:
-        raise _incomplete(target, faults, is_locked=is_locked, was_misled=services.client.wheels.was_misled)
+        raise _incomplete(target, faults, is_locked=is_locked, was_misled=reader.was_misled)
     for requirement in unmet:
         notes.warn("locked", requirement.text)
     _require_one_build(environment.backend, packages, wheels)
@@ -84,7 +83,7 @@ def _is_homemade(download: DownloadedFile) -> bool:
 
 
 def _metadata(package: Package, wheel: Wheel | None, reader: WheelReader) -> Metadata:
-    """A wheel that is left to the base is taken at the base's word."""
+    """For a wheel that stays in the base bundle, the metadata is what the base's manifest records."""
     if not wheel:
         return Metadata(
             package.name, package.version, package.requires, package.requires_python, license=package.license

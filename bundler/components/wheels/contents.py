@@ -1,4 +1,4 @@
-"""A downloaded wheel's own contents."""
+"""Reads the member list and small members of a downloaded wheel."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Checks each of the user's own requirements by itself, so that one message tells of all that cannot work."""
+"""Checks each of the user's requirements by itself, so that one error lists all that no release can meet."""
 
 from __future__ import annotations
 
@@ -12,12 +12,11 @@ from bundler.request import stated
 from bundler.request.bad_lines import BadLine, bad_lines_error
 from bundler.request.inputs import Inputs
 from bundler.request.requirement import Requirement
-from bundler.solver.availability import WHERE_HINT, fault_of_line
 from bundler.solver.candidates import Cause, Rejection
-from bundler.solver.facts import Facts
-from bundler.solver.finder import is_source_url
+from bundler.solver.dependency_graph import DependencyGraph
+from bundler.solver.explanation import WHERE_HINT, fault_of_line
+from bundler.solver.finder import is_source_url, with_newest_system
 from bundler.solver.prefetch import MetadataPrefetcher
-from bundler.solver.wheel_choice import with_newest_system
 from bundler.system import threads
 from bundler.target import tags
 from bundler.target.model import Target
@@ -33,74 +32,69 @@ _ADVICE = {
 }
 
 
-def require_usable_lines(facts: Facts, inputs: Inputs, backend: str) -> None:
-    MetadataPrefetcher(facts).expect_requirements(facts.roots)
-    lines = [
-        requirement
-        for requirement in facts.roots
-        if requirement.origin and not (requirement.url or packages().in_family(requirement.name))
-    ]
-    faults = _faults(facts, lines)
-    if not facts.finder.may_build:
-        faults |= dict.fromkeys(filter(is_source_url, facts.roots), Rejection("this is source code", Cause.SOURCE_ONLY))
+def require_usable_lines(graph: DependencyGraph, inputs: Inputs, backend: str) -> None:
+    MetadataPrefetcher(graph).expect_requirements(graph.roots)
+    lines = [root for root in graph.roots if root.origin and not (root.url or packages().in_family(root.name))]
+    faults = _faults(graph, lines)
+    if not graph.finder.may_build:
+        faults |= dict.fromkeys(filter(is_source_url, graph.roots), Rejection("this is source code", Cause.SOURCE_ONLY))
     if not (faults or inputs.problems):
         return
 
     misfits = [requirement for requirement, fault in faults.items() if fault.cause in _MISFITS]
-    flag = _flag_that_suits(facts, lines, misfits, _pythons_to_try(facts, inputs, backend)) if misfits else None
-    compilable = [] if flag else _mended_by(_supposing(facts, facts.finder.target, may_build=True), misfits)
+    flag = _flag_that_suits(graph, lines, misfits, _pythons_to_try(graph, inputs, backend)) if misfits else None
+    compilable = [] if flag else _usable(_for_target(graph, graph.finder.target, may_build=True), misfits)
     bad_lines = list(inputs.problems)
     for requirement, fault in faults.items():
         words = f"{requirement.origin}: {requirement}: {fault.reason}"
+        needs_building = fault.cause is Cause.SOURCE_ONLY or requirement in compilable
         if flag and requirement in misfits:
             bad_lines.append(BadLine(words, requirement.name, cure=flag))
-        elif requirement.name not in packages().misnomers and (
-            fault.cause is Cause.SOURCE_ONLY or requirement in compilable
-        ):
+        elif needs_building and requirement.name not in packages().misnomers:
             bad_lines.append(BadLine(words, requirement.name, is_source=True))
         else:
             bad_lines.append(BadLine(f"{words}; {_advice(requirement, fault.cause)}", requirement.name))
     raise bad_lines_error(bad_lines, _kind_of_error(faults, inputs))
 
 
-def _faults(facts: Facts, lines: Sequence[Requirement]) -> dict[Requirement, Rejection]:
-    faults = threads.run_all(lambda requirement: fault_of_line(facts, requirement), lines, CONNECTIONS, patience=0)
+def _faults(graph: DependencyGraph, lines: Sequence[Requirement]) -> dict[Requirement, Rejection]:
+    faults = threads.run_all(lambda requirement: fault_of_line(graph, requirement), lines, CONNECTIONS, patience=0)
     return {requirement: fault for requirement, fault in zip(lines, faults, strict=True) if fault}
 
 
-def _supposing(facts: Facts, target: Target, *, may_build: bool) -> Facts:
-    return Facts(facts.finder.supposing(target, may_build=may_build), facts.problem)
+def _for_target(graph: DependencyGraph, target: Target, *, may_build: bool) -> DependencyGraph:
+    return DependencyGraph(graph.finder.for_target(target, may_build=may_build), graph.problem)
 
 
-def _mended_by(facts: Facts, lines: Sequence[Requirement]) -> list[Requirement]:
-    return [requirement for requirement in lines if not fault_of_line(facts, requirement)]
+def _usable(graph: DependencyGraph, lines: Sequence[Requirement]) -> list[Requirement]:
+    return [requirement for requirement in lines if not fault_of_line(graph, requirement)]
 
 
-def _pythons_to_try(facts: Facts, inputs: Inputs, backend: str) -> Iterator[str]:
+def _pythons_to_try(graph: DependencyGraph, inputs: Inputs, backend: str) -> Iterator[str]:
     """Those that the files allow, and that the torch was built for as far as the catalog knows."""
-    target = facts.finder.target
-    builds = [build for build in wanted_builds(facts.roots, target) if build.backend == backend]
+    target = graph.finder.target
+    builds = [build for build in wanted_builds(graph.roots, target) if build.backend == backend]
     for python in stated.other_pythons(target, inputs):
         if not builds or any(not build.misfits(replace(target, python=python)) for build in builds):
             yield python
 
 
 def _flag_that_suits(
-    facts: Facts, lines: Sequence[Requirement], misfits: Sequence[Requirement], pythons: Iterable[str]
+    graph: DependencyGraph, lines: Sequence[Requirement], misfits: Sequence[Requirement], pythons: Iterable[str]
 ) -> str | None:
     """Advice on another system or Python, if there is one for which no line is a misfit."""
-    target = facts.finder.target
+    target = graph.finder.target
 
     def suits(other: Target) -> bool:
-        supposed = _supposing(facts, other, may_build=False)
-        if len(_mended_by(supposed, misfits)) < len(misfits):
+        graph_there = _for_target(graph, other, may_build=False)
+        if len(_usable(graph_there, misfits)) < len(misfits):
             return False
-        faults = _faults(supposed, [requirement for requirement in lines if requirement.applies(other)])
+        faults = _faults(graph_there, [requirement for requirement in lines if requirement.applies(other)])
         return not any(fault.cause in _MISFITS for fault in faults.values())
 
     newest_system = with_newest_system(target)
     if suits(newest_system):
-        floor = tags.system_floor(_best_wheels(_supposing(facts, newest_system, may_build=False), misfits))
+        floor = tags.system_floor(_best_wheels(_for_target(graph, newest_system, may_build=False), misfits))
         return f"give --{'glibc' if target.glibc else 'macos'} {floor}, if the target has that"
     for python in pythons:
         if suits(replace(target, python=python)):
@@ -108,10 +102,10 @@ def _flag_that_suits(
     return None
 
 
-def _best_wheels(facts: Facts, lines: Sequence[Requirement]) -> Iterator[str]:
+def _best_wheels(graph: DependencyGraph, lines: Sequence[Requirement]) -> Iterator[str]:
     for requirement in lines:
-        listing = facts.listing(requirement.name)
-        if best := facts.best(listing, listing.meeting(requirement)):
+        project = graph.project(requirement.name)
+        if best := graph.best(project, project.meeting(requirement)):
             yield best[1].link.filename
 
 

@@ -1,6 +1,8 @@
-"""Describes an environment to tools other than ours: pip and uv."""
+"""Writes an environment as requirements.txt and pylock.toml, for pip and uv."""
 
 from __future__ import annotations
+
+from itertools import chain
 
 import tomli_w
 
@@ -18,15 +20,9 @@ def lock_names(environment: Environment, manifest: Manifest) -> tuple[str, str]:
 
 def requirements_txt(environment: Environment, manifest: Manifest) -> bytes:
     packages = environment.having("wheel")
-    labelled = {
-        (each.name, each.version.partition("+")[0])
-        for other in manifest.environments
-        for each in other.packages
-        if "+" in each.version
-    }
-    folders = sorted(
-        {package.file.rpartition("/")[0] for package in packages if manifest.by_path[package.file].carried}
-    )
+    everything = chain.from_iterable(other.packages for other in manifest.environments)
+    labelled = {(each.name, each.version.partition("+")[0]) for each in everything if "+" in each.version}
+    folders = sorted({each.file.rpartition("/")[0] for each in packages if manifest.by_path[each.file].carried})
     lines = [f"# {environment.backend} for {environment.target.describe()}", "--no-index"]
     lines += [f"--find-links {folder}" for folder in folders]
     for package in packages:

@@ -1,6 +1,6 @@
-"""Repeats, on a plain fetch, what a rehearsal of a popular package found to be needed.
+"""Turns the catalog's measurements of popular packages into adjustments, so that a plain fetch repeats them.
 
-These are applied to a finished solution, with its torch held. As rules of the solver they would make it flee to a torch
+These are applied to a finished solution, with its torch held. As rules of the solver they would make it choose a torch
 that nobody has measured.
 """
 

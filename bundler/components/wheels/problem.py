@@ -1,4 +1,4 @@
-"""Puts a request for wheels to the solver."""
+"""Turns the request for one environment's wheels into the solver's `Problem`, `Finder` and `Rules`."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from bundler.components.wheels.build import Builder
 from bundler.request.requirement import Requirement
 from bundler.request.services import Services
 from bundler.solver.candidates import Candidate
-from bundler.solver.facts import Facts
+from bundler.solver.dependency_graph import DependencyGraph
 from bundler.solver.finder import Finder
 from bundler.solver.problem import Problem
 from bundler.target import tags
@@ -30,12 +30,7 @@ class WheelRequest:
     """What is asked of one environment's wheels, wherever its torch comes from."""
 
     def __init__(
-        self,
-        planned: PlannedEnvironment,
-        settled: SettledRequest,
-        services: Services,
-        *,
-        with_torch: bool,
+        self, planned: PlannedEnvironment, settled: SettledRequest, services: Services, *, with_torch: bool
     ) -> None:
         inputs, target = settled.inputs, planned.target
         self._settled = settled
@@ -50,9 +45,9 @@ class WheelRequest:
         asked = [*inputs.requirements, *planned.requirements]
         self._with_torch = with_torch and planned.backend != "none" and not inputs.locked
         self.with_companions = self._with_torch and not (asked or self.base or inputs.problems)
-        tools = (
-            build_tools.requirements(inputs.projects, inputs.build_constraints) if settled.request.build_tools else []
-        )
+        tools = []
+        if settled.request.build_tools:
+            tools = build_tools.requirements(inputs.projects, inputs.build_constraints)
         self.build_tools = [requirement for requirement in tools if requirement.applies(target)]
         self._requirements = [requirement for requirement in [*asked, *tools] if requirement.applies(target)]
         named = {requirement.name for requirement in self._requirements}
@@ -81,13 +76,10 @@ class WheelRequest:
             *(requirement for requirement in overrides if requirement.applies(self._target)),
         ]
 
-    def facts(self, source: TorchSource | None) -> Facts:
+    def graph(self, source: TorchSource | None) -> DependencyGraph:
         settled = self._settled
         finder = self._finder(source)
-        requirements = [
-            requirement if requirement.name else replace(requirement, name=finder.direct(requirement).name)
-            for requirement in self._requirements
-        ]
+        requirements = [_named(line, finder) for line in self._requirements]
         requirements += [adjustment.parsed for adjustment in self.adjustments if adjustment.add]
         constraints = self._constraints
         if settled.request.source == "pypi":
@@ -99,6 +91,7 @@ class WheelRequest:
             requirements += [Requirement("torch"), Requirement("numpy")]
         if self.adds_pip:
             optional.append(Requirement("pip"))
+        locked = settled.inputs.requirements if settled.inputs.locked else []
         problem = Problem(
             roots=_in_order([*requirements, *optional], settled.sources.channel),
             constraints=constraints,
@@ -106,14 +99,10 @@ class WheelRequest:
             caps=[adjustment.cap for adjustment in self.adjustments if not adjustment.add],
             optional=optional,
             kept=self._kept(source),
-            locked={
-                requirement.name
-                for requirement in settled.inputs.requirements
-                if settled.inputs.locked and requirement.applies(self._target)
-            },
+            locked={line.name for line in locked if line.applies(self._target)},
             prereleases=settled.request.pre or settled.inputs.pre,
         )
-        return Facts(finder, problem)
+        return DependencyGraph(finder, problem)
 
     def _finder(self, source: TorchSource | None) -> Finder:
         sources, requirements = self._settled.sources, self.users_requirements
@@ -121,9 +110,7 @@ class WheelRequest:
         build = None
         if self._settled.request.build_sdists:
             build = Builder(self._services, sources, self._settled.inputs.build_constraints)
-        return Finder(
-            self._services, sources, self._target, rules, build=build, requirements=[*self._requirements, *requirements]
-        )
+        return Finder(self._services, sources, self._target, rules, build, [*self._requirements, *requirements])
 
     def _kept(self, source: TorchSource | None) -> dict[str, Candidate]:
         """The base bundle's wheels that can stay."""
@@ -140,6 +127,10 @@ class WheelRequest:
             if tags.rank(link.filename, self._target) is not None:
                 kept[package.name] = Candidate(package.name, version, link, kept=package)
         return kept
+
+
+def _named(requirement: Requirement, finder: Finder) -> Requirement:
+    return requirement if requirement.name else replace(requirement, name=finder.direct(requirement).name)
 
 
 def _unlabelled(requirement: Requirement, backend: str) -> Requirement:

@@ -11,21 +11,23 @@ from bundler.catalog.packages import packages
 from bundler.components.wheels import build_tools
 from bundler.components.wheels.problem import WheelRequest
 from bundler.events import HELD_BACK, Note
-from bundler.solver import holdbacks, notes
-from bundler.solver.facts import Facts
+from bundler.solver import notes
+from bundler.solver.dependency_graph import DependencyGraph
 from bundler.solver.problem import Solution, versions_of
 from bundler.torch_rules import torch_source
 from bundler.torch_rules.torch_source import TorchSource
 
 
-def on_plan(request: WheelRequest, facts: Facts, solution: Solution, source: TorchSource | None) -> Iterator[Note]:
+def on_plan(
+    request: WheelRequest, graph: DependencyGraph, solution: Solution, source: TorchSource | None
+) -> Iterator[Note]:
     if source:
-        yield from _on_torch(request, facts, solution, source)
-    yield from _on_choices(request, facts, solution)
+        yield from _on_torch(request, graph, solution, source)
+    yield from _on_choices(request, graph, solution)
 
 
-def _on_torch(request: WheelRequest, facts: Facts, solution: Solution, source: TorchSource) -> Iterator[Note]:
-    backend, target = source.backend, facts.finder.target
+def _on_torch(request: WheelRequest, graph: DependencyGraph, solution: Solution, source: TorchSource) -> Iterator[Note]:
+    backend, target = source.backend, graph.finder.target
     chosen = solution["torch"].candidate
     if not (chosen.url or chosen.kept):
         origin = source.describe()
@@ -35,8 +37,8 @@ def _on_torch(request: WheelRequest, facts: Facts, solution: Solution, source: T
 
         wanted = torch_source.wanted_builds(request.users_requirements, target)
         newest = next((Version(build.version) for build in wanted if build.backend == backend), None)
-        if newest and newest > Version(chosen.version.public) and not facts.finder.cutoff:
-            reason = source.misfit(newest) or _why_not_torch(newest, facts, solution)
+        if newest and newest > Version(chosen.version.public) and not graph.finder.cutoff:
+            reason = source.misfit(newest) or _why_not_torch(newest, graph, solution)
             yield Note("torch", f"took torch {chosen.version.public}, not {newest}: {reason}", topic=HELD_BACK)
 
     for name in torch.COMPANIONS if request.with_companions else ():
@@ -45,35 +47,35 @@ def _on_torch(request: WheelRequest, facts: Facts, solution: Solution, source: T
             yield Note(name, text, warning=True)
     for name, choice in solution.items():
         if not (choice.candidate.url or choice.candidate.kept):
-            general = facts.finder.indexes.general_entries
-            yield from source.remarks_on(name, choice.candidate.version, choice.candidate.link, general)
-        for floor in holdbacks.unmet_floors(facts, choice.candidate, solution):
-            lowest = holdbacks.lowest(floor)
+            general = graph.finder.indexes.general_entries
+            yield from source.notes_on(name, choice.candidate.version, choice.candidate.link, general)
+        for floor in notes.unmet_floors(graph, choice.candidate, solution):
+            lowest = notes.lowest(floor)
             text = f"kept {choice.candidate} to meet your pins, but it may switch off torch below {lowest}"
             yield Note(name, text, warning=True)
 
 
-def _why_not_torch(newest: Version, facts: Facts, solution: Solution) -> str:
+def _why_not_torch(newest: Version, graph: DependencyGraph, solution: Solution) -> str:
     for name, choice in solution.items():
         for requirement in choice.needs:
             if requirement.name == "torch" and not requirement.allows(newest) and name not in torch.COMPANIONS:
                 return f"{choice.candidate} needs {requirement}"
-    for cap in facts.caps("torch"):
+    for cap in graph.caps("torch"):
         if not cap.requirement.allows(newest):
             return cap.reason
     return "the source has no such wheel, or none that agrees with the other requirements"
 
 
-def _on_choices(request: WheelRequest, facts: Facts, solution: Solution) -> Iterator[Note]:
+def _on_choices(request: WheelRequest, graph: DependencyGraph, solution: Solution) -> Iterator[Note]:
     versions = versions_of(solution)
     for name in solution:
-        yield from notes.overruled_caps(facts.all_caps(name), versions)
-    yield from notes.overrides_applied(facts, solution)
-    yield from notes.unmet_by_lock(facts, solution)
-    yield from (note for note in holdbacks.holdbacks(facts, solution) if note.subject != "torch")
+        yield from notes.overruled_caps(graph.all_caps(name), versions)
+    yield from notes.overrides_applied(graph, solution)
+    yield from notes.unmet_by_lock(graph, solution)
+    yield from (note for note in notes.holdbacks(graph, solution) if note.subject != "torch")
 
     for name, choice in solution.items():
-        yield from notes.remarks_on(choice, facts)
+        yield from notes.on_choice(choice, graph)
         for imported in packages().undeclared_needs(name, choice.candidate.version.base_version):
             if imported in solution:
                 yield Note(imported, f"carried {imported}, which {choice.candidate} imports and does not ask for")

@@ -1,4 +1,4 @@
-"""Is `torch` to a build script, so that we learn what the script wants of it without downloading gigabytes.
+"""A fake `torch` module for build scripts, which shows what they do with torch without downloading gigabytes.
 
 It is copied to where a build imports it as `torch`. Every name in it exists and is false, as on a machine with no GPU.
 A script that goes on to describe a torch extension is stopped. Empty files beside the copy tell what happened.

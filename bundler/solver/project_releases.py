@@ -1,4 +1,4 @@
-"""One package's releases, numbered for the search."""
+"""One project's releases, each with the position by which the search and a `ReleaseSet` refer to it."""
 
 from __future__ import annotations
 
@@ -17,27 +17,27 @@ UNLISTED = 0
 _NO_HASH = frozenset({"none in common"})
 
 
-class ReleaseList:
+class ProjectReleases:
     """After UNLISTED come the candidates that were handed in, and then the index's releases, newest first."""
 
     def __init__(
         self,
         name: str,
         finder: Finder,
-        standing: Sequence[Requirement],
+        requested: Sequence[Requirement],
         given: Sequence[Candidate],
         *,
         with_index: bool,
         pinned: Collection[Version] = (),
     ) -> None:
-        """*standing* is what the user says of the package. *pinned* are the versions that other packages pin."""
+        """*requested* is what the user says of the package. *pinned* are the versions that other packages pin."""
         self.name = name
         self.with_index = with_index
         self._finder = finder
         self._given = given
         self._pinned = pinned
-        self._user_pins = any(requirement.pin for requirement in standing)
-        self._hashes = _allowed_hashes(standing)
+        self._user_pins = any(requirement.pin for requirement in requested)
+        self._hashes = _allowed_hashes(requested)
 
         indexed = list(finder.releases(name)) if with_index else []
         self._versions = [*(candidate.version for candidate in given), *indexed]
@@ -49,9 +49,8 @@ class ReleaseList:
         preferred = finder.rules.preferred_versions(name)
         self._first_choices = ReleaseSet.of(position for position, given in enumerate(given, 1) if given.kept)
         if preferred:
-            self._first_choices |= ReleaseSet.of(
-                position for position in self.indexed if self.version(position).public in preferred
-            )
+            positions = (position for position in self.indexed if self.version(position).public in preferred)
+            self._first_choices |= ReleaseSet.of(positions)
         self._meeting: dict[tuple[str | None, str], ReleaseSet] = {}
         self._covered: dict[str, ReleaseSet] = {}
         self._lookups: dict[int, Candidate | Rejection] = {}
@@ -86,9 +85,8 @@ class ReleaseList:
         bits = self.indexed.bits
         for specifier in requirement.specifier:
             bits &= self._sorted.meeting(specifier) << self._first_indexed
-        return ReleaseSet(bits) | ReleaseSet.of(
-            position for position, offer in given if requirement.allows(offer.version)
-        )
+        allowed = (position for position, candidate in given if requirement.allows(candidate.version))
+        return ReleaseSet(bits) | ReleaseSet.of(allowed)
 
     def _is_at(self, requirement: Requirement, candidate: Candidate) -> bool:
         return bool(candidate.url) and self._finder.direct(requirement).link.key == candidate.link.key
@@ -107,13 +105,13 @@ class ReleaseList:
         return not self.with_index and all(candidate.kept for candidate in self._given)
 
     def lookup(self, position: int) -> Candidate | Rejection:
-        """What the index's page tells of a release."""
+        """The release's candidate, or why its entry on the index's page rules it out."""
         if position not in self._lookups:
             self._lookups[position] = self._look_up(position)
         return self._lookups[position]
 
     def lookup_pinned(self, position: int) -> Candidate | Rejection:
-        """What it would tell if the release were pinned."""
+        """As `lookup`, if the release were pinned."""
         return self._finder.candidate(self.name, self.version(position), self._hashes, pinned=True)
 
     def _look_up(self, position: int) -> Candidate | Rejection:

@@ -1,4 +1,4 @@
-"""Counts a search's work: to say what a long one is fighting over, and to end a trial that is not cheap."""
+"""Counts the releases that a search tries, to report on a long search and to end a trial that passes its limit."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ class TooCostlyError(Exception):
     """A trial has passed over more releases than it was allowed."""
 
 
-class Effort:
+class SearchProgress:
     def __init__(self, listener: Listener, limit: int | None = None) -> None:
         self._listener = listener
         self._limit = limit
