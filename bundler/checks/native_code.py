@@ -16,7 +16,7 @@ from bundler.checks.files import BundleFiles
 from bundler.components.elf import Library, read_shared_object
 from bundler.format.manifest import Environment, Package
 from bundler.net.cache import Cache
-from bundler.system import threads
+from bundler.system import graph, threads
 
 T = TypeVar("T")
 _LIBRARY = re.compile(r"\.so(\.[0-9][^/]*)?$")
@@ -55,7 +55,7 @@ class NativeCode:
 
         if package.file in self._files.downloads:
             return list_paths()
-        return self._remembered("libraries", package, list[str], list_paths)
+        return self._cached("libraries", package, list[str], list_paths)
 
     def libraries(self, package: Package, paths: Sequence[str] | None = None) -> list[Library]:
         """Those of the package's libraries at *paths*, by default all, that are built for the target's CPU."""
@@ -72,14 +72,14 @@ class NativeCode:
                 members = {member.filename.removeprefix("./"): member for member in archive.infolist()}
                 return list(filter(None, threads.run_all(read, wanted, threads.cores())))
 
-        libraries = self._remembered(f"ELF tables {wanted}", package, list[Library], read_all)
+        libraries = self._cached(f"ELF tables {wanted}", package, list[Library], read_all)
         return [library for library in libraries if library.cpu == self.environment.target.cpu]
 
-    def _remembered(self, question: str, package: Package, shape: type[T], learn: Callable[[], T]) -> T:
-        key = f"{question} in {self._files.sha256_of(package)}"
+    def _cached(self, subject: str, package: Package, shape: type[T], compute: Callable[[], T]) -> T:
+        key = f"{subject} in {self._files.sha256_of(package)}"
         if stored := self._cache.recall(key):
             return msgspec.json.decode(stored, type=shape)
-        answer = learn()
+        answer = compute()
         self._cache.remember(key, msgspec.json.encode(answer))
         return answer
 
@@ -87,14 +87,9 @@ class NativeCode:
 def with_linked(library: Library, siblings: Sequence[Library]) -> list[Library]:
     """The library, and those of its own wheel that are loaded with it."""
     by_name = {sibling.name: sibling for sibling in siblings}
-    loaded = {library.name: library}
-    waiting = list(library.needed)
-    while waiting:
-        name = waiting.pop()
-        if name in by_name and name not in loaded:
-            loaded[name] = by_name[name]
-            waiting += by_name[name].needed
-    return list(loaded.values())
+    by_name[library.name] = library
+    loaded = graph.reachable([library.name], lambda name: filter(by_name.__contains__, by_name[name].needed))
+    return [by_name[name] for name in loaded]
 
 
 def alternatives(libraries: Iterable[Library]) -> list[list[Library]]:

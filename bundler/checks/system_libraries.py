@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 from bundler.catalog.libraries import libraries as catalog
 from bundler.checks.files import BundleFiles
 from bundler.checks.native_code import NativeCode, alternatives, with_linked
 from bundler.components.elf import Library
-from bundler.components.programs.on_this_host import libraries_in
+from bundler.components.programs.archives import CondaArchive
 from bundler.events import TARGET, Note
 from bundler.format.manifest import Manifest, Package
 from bundler.format.programs import PROGRAM
@@ -27,20 +28,20 @@ class SystemLibrariesCheck:
     def __call__(self, manifest: Manifest, files: BundleFiles) -> Iterator[Note]:
         for environment in manifest.environments:
             code = NativeCode(environment, files, self.cache)
-            supply = _Supply(code, files)
+            available = _AvailableLibraries(code, files)
             for package in code.add_ons():
-                yield from _notes_on(package, code.libraries(package), supply)
+                yield from _notes_on(package, code.libraries(package), available)
 
 
-class _Supply:
+class _AvailableLibraries:
     """The libraries that will be there on the target."""
 
     def __init__(self, code: NativeCode, files: BundleFiles) -> None:
         self._code = code
         self._files = files
 
-    def lacks(self, library: Library, siblings: Sequence[Library]) -> set[str]:
-        needed = {name for part in with_linked(library, siblings) for name in part.needed}
+    def missing_for(self, library: Library, siblings: Sequence[Library]) -> set[str]:
+        needed = set().union(*(part.needed for part in with_linked(library, siblings)))
         needed.difference_update(sibling.name for sibling in siblings)
         return {name for name in needed if not catalog().comes_with_the_machine(name) and name not in self._in_bundle}
 
@@ -48,18 +49,19 @@ class _Supply:
     def _in_bundle(self) -> set[str]:
         """Worked out only when it is needed, since an update may have to fetch its base's files for it."""
         environment = self._code.environment
-        paths = [path for package in environment.having("wheel") for path in self._code.library_paths(package)]
+        paths = chain.from_iterable(map(self._code.library_paths, environment.having("wheel")))
         names = {path.rpartition("/")[2] for path in paths}
         for program in environment.having(PROGRAM):
-            names |= libraries_in(self._files.of(program))
+            download = self._files.of(program)
+            names |= CondaArchive(download.verified.path, download.file.name).library_names()
         return names
 
 
-def _notes_on(package: Package, libraries: Sequence[Library], supply: _Supply) -> Iterator[Note]:
+def _notes_on(package: Package, libraries: Sequence[Library], available: _AvailableLibraries) -> Iterator[Note]:
     for_modules: set[str] = set()
     for_plugins: set[str] = set()
     for group in alternatives(library for library in libraries if not catalog().is_optional(library.path)):
-        fewest = min((supply.lacks(library, libraries) for library in reversed(group)), key=len)
+        fewest = min((available.missing_for(library, libraries) for library in reversed(group)), key=len)
         if any(library.is_extension for library in group):
             for_modules |= fewest
         else:
@@ -76,10 +78,7 @@ def _notes_on(package: Package, libraries: Sequence[Library], supply: _Supply) -
 
 
 def _listed(names: set[str]) -> str:
-    ordered = sorted(names)
-    if len(ordered) > _MOST_NAMED:
-        ordered[_MOST_NAMED - 1 :] = [f"{len(ordered) - _MOST_NAMED + 1} more"]
-    return text.listing(ordered)
+    return text.some(sorted(names), _MOST_NAMED)
 
 
 def _advice(names: set[str]) -> str:

@@ -59,7 +59,7 @@ def _failure_of(add_on: Package, torch: Package, code: NativeCode) -> Failure | 
     absent_parts = set(_LIBTORCH).difference(torch_paths)
     loadable = [library for library in libraries if absent_parts.isdisjoint(library.needed)]
 
-    undefined = {symbol for library in loadable for symbol in library.imports}
+    undefined = set().union(*(library.imports for library in loadable))
     undefined.difference_update(*(library.exports for library in libraries))
     providers = [(torch, [torch_paths[name]]) for name in _LIBTORCH if name in torch_paths]
     providers += [(other, code.library_paths(other)) for other in code.add_ons() if add_on.name in other.required_by]
@@ -68,32 +68,32 @@ def _failure_of(add_on: Package, torch: Package, code: NativeCode) -> Failure | 
             undefined.difference_update(*(library.exports for library in code.libraries(package, paths)))
 
     for group in alternatives(loadable):
-        lacks = [_lacking(library, loadable, undefined) for library in group]
+        lacks = [_missing_symbols(library, loadable, undefined) for library in group]
         if all(lacks):
-            return _worded(code.environment, add_on, torch, group[-1], lacks[-1])
+            return _mismatch(code.environment, add_on, torch, group[-1], lacks[-1])
     return None
 
 
-def _lacking(library: Library, siblings: Sequence[Library], undefined: Collection[str]) -> list[str]:
-    loaded = with_linked(library, siblings)
-    return sorted({symbol for part in loaded for symbol in part.imports if symbol in undefined})
+def _missing_symbols(library: Library, siblings: Sequence[Library], undefined: Collection[str]) -> list[str]:
+    imports = set().union(*(part.imports for part in with_linked(library, siblings)))
+    return sorted(imports.intersection(undefined))
 
 
-def _worded(
+def _mismatch(
     environment: Environment, add_on: Package, torch: Package, library: Library, symbols: Sequence[str]
 ) -> Failure:
     others = f" and {len(symbols) - 1} more" if len(symbols) > 1 else ""
     return Failure(
         environment,
         what=f"{add_on.name} {add_on.version} is compiled for another torch than {torch.version}",
-        error=f"{library.path} needs {_readable(min(symbols, key=len))}{others}, in a form that this torch lacks",
+        error=f"{library.path} needs {_demangled(min(symbols, key=len))}{others}, in a form that this torch lacks",
         hint=f"choose the torch that {add_on.name} was made for, or leave it out; --force carries it all the same",
         marks=frozenset(f"{add_on.name} {symbol}" for symbol in symbols),
         suspects=(add_on.name,),
     )
 
 
-def _readable(symbol: str) -> str:
+def _demangled(symbol: str) -> str:
     """``c10::Device`` of ``_ZN3c106DeviceC1ERKSs``. Each part of a C++ name is written after its length."""
     parts, rest = [], re.sub("^_ZNK?", "", symbol)
     while length := re.match("[0-9]+", rest):

@@ -1,4 +1,4 @@
-"""Any other files and folders that the user wants carried: those of `--add`."""
+"""The provider of the files and folders of `--add`."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import stat
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from bundler.archive.names import is_litter, portable
@@ -51,7 +52,7 @@ class AddedProvider(Provider):
         return links
 
     def instructions(self, manifest: Manifest) -> Instructions:
-        names = {package.name for environment in manifest.environments for package in environment.having(ROLE)}
+        names = plain_files.names_in(manifest, ROLE)
         if not names:
             return Instructions()
         folders = text.listing(f"{name}/" for name in sorted(names))
@@ -78,7 +79,7 @@ class AddedProvider(Provider):
                 if name.lower() in map(str.lower, folders) and folders.get(name) != folder:
                     raise UsageError(f"two added folders are named {name}", hint="rename one, or add what holds both")
                 folders[name] = folder
-        return [part for name, folder in folders.items() for part in self._parts_of(name, folder)]
+        return list(chain.from_iterable(self._parts_of(name, folder) for name, folder in folders.items()))
 
     def _parts_of(self, name: str, folder: Path) -> list[PackagePart]:
         if name != folder.name:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 from bundler.archive.members import Member, list_members
@@ -34,20 +35,21 @@ class DownloadedFile:
 def measure_zip(download: DownloadedFile, target: Target, *, with_links: bool) -> File:
     """The file's entry in the manifest, with what install must know before it unpacks it."""
     members = download.zip_members(with_links=with_links)
-    names = [member.name for member in members]
-    if target.os == "windows" and (forbidden := [name for name in names if escape_risk(name, windows=True)]):
+    sizes = {member.name: member.size for member in members}
+    if target.os == "windows" and (forbidden := [name for name in sizes if escape_risk(name, windows=True)]):
         raise MisfitError(
             f"{download.file.name} has names that Windows forbids",
             *forbidden[:5],
             hint="fetch it for Linux, as under WSL",
         )
+    return with_unpacked_size(download.file, sizes)
+
+
+def with_unpacked_size(file: File, sizes: Mapping[str, int]) -> File:
+    """*sizes* are those of the archive's members, by name."""
     return replace(
-        download.file,
-        unpacked_size=sum(_in_whole_blocks(member.size) for member in members),
-        longest_path=max(map(len, names), default=0),
-        executables=sum(1 for name in names if _EXECUTABLE.search(name)),
+        file,
+        unpacked_size=sum((size + _DISK_BLOCK - 1) // _DISK_BLOCK * _DISK_BLOCK for size in sizes.values()),
+        longest_path=max(map(len, sizes), default=0),
+        executables=sum(1 for name in sizes if _EXECUTABLE.search(name)),
     )
-
-
-def _in_whole_blocks(size: int) -> int:
-    return (size + _DISK_BLOCK - 1) // _DISK_BLOCK * _DISK_BLOCK

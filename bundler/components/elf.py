@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 import struct
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -172,12 +172,8 @@ def _needed_versions(table: bytes) -> Iterator[int]:
         file_at += next_step or len(table)
 
 
-def newest(versions: Iterable[str | None]) -> str | None:
-    return max(filter(None, versions), key=text.numbers, default=None)
-
-
 def _newest_of_family(family: str, versions: Sequence[str]) -> str | None:
-    return newest(name.partition("_")[2] for name in versions if re.match(f"{family}_[0-9]", name))
+    return text.newest(name.partition("_")[2] for name in versions if re.match(f"{family}_[0-9]", name))
 
 
 def _abi(symbols: Collection[bytes]) -> str | None:
@@ -213,8 +209,8 @@ def raised_needs(needs: Needs, loaded: Sequence[Library], *, dlopen: bool = True
     wants_stack = dlopen and any(library.executable_stack for library in loaded)
     return replace(
         needs,
-        glibc=newest([needs.glibc, *(library.glibc for library in loaded)]),
-        glibcxx=newest([needs.glibcxx, *(library.glibcxx for library in loaded)]),
+        glibc=text.newest([needs.glibc, *(library.glibc for library in loaded)]),
+        glibcxx=text.newest([needs.glibcxx, *(library.glibcxx for library in loaded)]),
         glibc_below=_EXECUTABLE_STACK_ENDS if wants_stack else needs.glibc_below,
     )
 
@@ -234,7 +230,7 @@ def load_failure(
         ("GLIBC", {library.glibc: library for library in loaded}, target.glibc),
         ("GLIBCXX", {library.glibcxx: library for library in loaded}, target.glibcxx),
     ):
-        floor = newest(floors)
+        floor = text.newest(floors)
         if floor and offered and text.numbers(floor) > text.numbers(offered):
             reasons.append(f"{floors[floor].name} needs {family}_{floor}; the target has {offered}")
     if dlopen and text.numbers(target.glibc or "") >= text.numbers(_EXECUTABLE_STACK_ENDS):

@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from bundler.net.cache import Cache
 from bundler.net.link import Link
-from bundler.request.services import Services
 from bundler.system import disk
 
 
@@ -21,10 +21,8 @@ class ArchiveInput(NamedTuple):
     mode: int
 
 
-def make_archive(services: Services, filename: str, top: str, members: Iterable[tuple[str, Path, int]]) -> Link:
-    """Zip (name, path, mode) members under one folder, into the cache. The same members give the same bytes."""
-    cache = services.client.cache
-    services.notes.listener.step(f"Making {filename}")
+def make_archive(filename: str, top: str, members: Iterable[ArchiveInput], cache: Cache) -> Link:
+    """Zip the members under one folder, into the cache. The same members give the same bytes."""
     with cache.workspace() as workspace:
         path = workspace / "archive.zip"
         with zipfile.ZipFile(path, "w") as archive:

@@ -1,16 +1,17 @@
-"""What the components share whose packages travel as plain files: models, checkpoints and added folders."""
+"""Functions shared by the components whose packages are plain files: models, checkpoints and added folders."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from bundler.archive.names import escape_risk, portable
 from bundler.components.planned import PackagePart, PlannedEnvironment
 from bundler.errors import MisfitError, UsageError
-from bundler.format.manifest import InnerFile, Package
+from bundler.format.manifest import InnerFile, Manifest, Package
 from bundler.net import urls
 from bundler.net.client import Client
 from bundler.net.link import Link, link_from_url
@@ -36,6 +37,11 @@ def link_to(location: str, client: Client) -> Link:
 def package_name(words: str) -> str:
     """The nearest name that a manifest takes."""
     return re.sub(r"[^A-Za-z0-9._+-]+", "-", words).strip("._+-") or "unnamed"
+
+
+def names_in(manifest: Manifest, role: str) -> list[str]:
+    packages = chain.from_iterable(environment.having(role) for environment in manifest.environments)
+    return list(dict.fromkeys(package.name for package in packages))
 
 
 def parts_of(package: Package, links: Mapping[InnerFile, Link]) -> list[PackagePart]:

@@ -1,9 +1,10 @@
-"""What providers hand to one another and to the driver. All of it is plain data."""
+"""The plain data of planning: the request as providers see it, and the environment that they fill in."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 from bundler.components.wheels.adjustments import Adjustment, Scope
@@ -59,7 +60,7 @@ class EarlierBundle:
         return cls(manifest, {file.path: _link_to(file, expand_variables) for file in manifest.files})
 
     def planned(self, environment: Environment) -> PlannedEnvironment:
-        pieces = [piece for package in environment.packages for piece in package.split()]
+        pieces = chain.from_iterable(package.split() for package in environment.packages)
         parts = tuple(PackagePart(piece, self.links[piece.file]) for piece in pieces)
         return PlannedEnvironment(environment, parts)
 

@@ -1,10 +1,11 @@
-"""Turns a draft into a manifest, by filling in and checking what only the files themselves can tell."""
+"""Turns a draft into a manifest, by having each provider measure and confirm its downloaded files."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime, timezone
+from itertools import chain
 
 from bundler.components.downloaded import DownloadedFile
 from bundler.fetch import naming
@@ -37,8 +38,13 @@ def confirm(
     files = {file.path: downloads[file.path].file if file.carried else _pinned(file) for file in draft.files}
     environments = []
     for environment in draft.environments:
-        files.update(_measure(environment, downloads, providers))
-        environments.append(_confirm_environment(environment, downloads, providers))
+        downloaded = _by_package(environment, downloads)
+        for package, download in downloaded.items():
+            files[package.file] = providers.of(package).measure(package, download, environment.target)
+        for provider in providers:
+            own = {package: download for package, download in downloaded.items() if providers.of(package) is provider}
+            environment = provider.confirm(environment, own)
+        environments.append(with_unmet_needs(environment))
     manifest = Manifest(
         format_version=draft.format_version,
         id="",
@@ -58,29 +64,7 @@ def _pinned(file: PlannedFile) -> File:
     return file.measured(file.size, file.sha256)
 
 
-def _arrived(environment: Environment, downloads: Mapping[str, DownloadedFile]) -> dict[Package, DownloadedFile]:
+def _by_package(environment: Environment, downloads: Mapping[str, DownloadedFile]) -> dict[Package, DownloadedFile]:
     """The environment's files that are here. A package with several is split, so that each key has one."""
-    pieces = (piece for package in environment.packages for piece in package.split())
+    pieces = chain.from_iterable(package.split() for package in environment.packages)
     return {piece: downloads[piece.file] for piece in pieces if piece.file in downloads}
-
-
-def _measure(
-    environment: Environment, downloads: Mapping[str, DownloadedFile], providers: Providers
-) -> dict[str, File]:
-    return {
-        package.file: providers.of(package).measure(package, download, environment.target)
-        for package, download in _arrived(environment, downloads).items()
-    }
-
-
-def _confirm_environment(
-    environment: Environment, downloads: Mapping[str, DownloadedFile], providers: Providers
-) -> Environment:
-    for provider in providers:
-        own_downloads = {
-            package: download
-            for package, download in _arrived(environment, downloads).items()
-            if providers.of(package) is provider
-        }
-        environment = provider.confirm(environment, own_downloads)
-    return with_unmet_needs(environment)

@@ -1,4 +1,4 @@
-"""Plans exactly what an earlier manifest names. Nothing is resolved, added or upgraded."""
+"""Reads the manifest that `--locked` names, and plans exactly its files. Nothing is resolved or upgraded."""
 
 from __future__ import annotations
 

@@ -1,8 +1,9 @@
-"""The read-me that travels in a bundle, for someone who has nothing else to go by."""
+"""Writes a bundle's README.txt, from the instructions of its components."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
 
 from bundler.components.provider import Instructions, Launcher
 from bundler.format.manifest import INSTALLER, SUMS, Manifest
@@ -28,12 +29,12 @@ def for_bundle(manifest: Manifest, instructions: Sequence[Instructions]) -> byte
     for environment in manifest.environments:
         lines.append(f"    {environment.backend} {environment.kind} on {environment.target.describe()}")
     lines += ["", "In this folder, type:", "", f"    {run} verify", f"    {install}"]
-    lines += [line for share in instructions for line in share.afterwards]
+    lines += chain.from_iterable(share.afterwards for share in instructions)
     if manifest.base:
         lines += ["", f"This is an update to {manifest.base_label}."]
         lines += ["Install it where that one is installed, or anywhere else with --base and the path of that bundle."]
     if any(environment.needs.vc_runtime for environment in manifest.environments):
         lines += ["", "Windows must have the Microsoft Visual C++ 2015-2022 runtime (vc_redist.x64.exe)."]
     lines += ["", *stock_checks(SUMS)]
-    lines += [line for share in instructions for line in share.closing]
+    lines += chain.from_iterable(share.closing for share in instructions)
     return as_bytes(lines)

@@ -70,6 +70,10 @@ def numbers(version: str) -> tuple[int, ...]:
     return tuple(parts)
 
 
+def newest(versions: Iterable[str | None]) -> str | None:
+    return max(filter(None, versions), key=numbers, default=None)
+
+
 def minor(version: str) -> str:
     """``3.11`` of ``3.11.7``"""
     return ".".join(re.findall(r"[0-9]+", version)[:2])

@@ -1,4 +1,4 @@
-"""Confirms libtorch and lantern from their own contents: nothing in their names says what they need."""
+"""Reads the downloaded libtorch and lantern for what they need, and refuses a target that cannot load them."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import tarfile
 import zipfile
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from bundler.archive import unpacker
@@ -43,17 +44,17 @@ def confirm(
     environment: Environment,
     downloads: Mapping[Package, DownloadedFile],
     base: Environment | None,
-    services: Services,
+    cache: Cache,
+    notes: Notes,
     *,
     is_own_build: bool,
 ) -> Environment:
     """*downloads* leave out what an update leaves to its base."""
-    target, notes = environment.target, services.notes
-    needs = environment.needs
+    target, needs = environment.target, environment.needs
     if base and len(downloads) < len(environment.having(*ROLES, "r-package")):
         needs = replace(
             needs,
-            glibc=elf.newest([needs.glibc, base.needs.glibc]),
+            glibc=text.newest([needs.glibc, base.needs.glibc]),
             glibcxx=base.needs.glibcxx,
             libraries=base.needs.libraries,
         )
@@ -63,9 +64,9 @@ def confirm(
     if target.os != "linux":
         return replace(environment, needs=needs)
 
-    contents = {package: _contents(package, download, services.client.cache) for package, download in downloads.items()}
+    contents = {package: _contents(package, download, cache) for package, download in downloads.items()}
     needs = _system_needs(environment, downloads, contents, needs, notes)
-    folder = {name: library for package in archives for name, library in contents[package].items()}
+    folder = dict(chain.from_iterable(contents[package].items() for package in archives))
     abi = _abi_of(folder, environment.abi)
     if len(archives) == len(environment.having(*ROLES)):
         _warn_of_unmet(contents.values(), notes)
@@ -77,10 +78,11 @@ def linux_needs(
     environment: Environment, files: Mapping[Package, DownloadedFile], needs: Needs, services: Services
 ) -> Needs:
     """*needs*, raised to what the libraries in these files ask. Refuses a target that cannot load them."""
-    contents = {package: _contents(package, download, services.client.cache) for package, download in files.items()}
+    cache, notes = services.client.cache, services.notes
+    contents = {package: _contents(package, download, cache) for package, download in files.items()}
     if all(package in files for package in environment.having("wheel")):
-        _warn_of_unmet(contents.values(), services.notes)
-    return _system_needs(environment, files, contents, needs, services.notes)
+        _warn_of_unmet(contents.values(), notes)
+    return _system_needs(environment, files, contents, needs, notes)
 
 
 def _require_library(package: Package, download: DownloadedFile, system: str) -> None:
@@ -148,8 +150,8 @@ def _system_needs(
 
 
 def _abi_of(folder: Contents, planned_abi: str | None) -> str | None:
-    telling = filter(None, [folder.get("libc10.so"), folder.get("liblantern.so")])
-    abis = {library.name: library.abi for library in telling if library.abi}
+    libraries = filter(None, [folder.get("libc10.so"), folder.get("liblantern.so")])
+    abis = {library.name: library.abi for library in libraries if library.abi}
     if len(set(abis.values())) > 1:
         raise MisfitError(
             "libtorch and lantern use different C++ ABIs",
@@ -160,8 +162,8 @@ def _abi_of(folder: Contents, planned_abi: str | None) -> str | None:
 
 
 def _warn_of_unmet(archives: Collection[Contents], notes: Notes) -> None:
-    present = {name for contents in archives for name in contents}
-    libraries = [library for contents in archives for library in contents.values() if library]
+    present = set(chain.from_iterable(archives))
+    libraries = filter(None, chain.from_iterable(contents.values() for contents in archives))
     # torch loads libtorch_python only from Python.
     if unmet := elf.unmet([library for library in libraries if "python" not in library.name], present):
         words = f"the target must have {text.listing(unmet)}, which the libraries link to and the archives lack"
@@ -178,15 +180,15 @@ def _left_to_the_target(
         return tuple(sorted(result.absent))
 
     what = "your own build will not load on another machine"
-    if result.out_of_sight:
+    if result.off_run_path:
         reasons = [
-            f"{asker.name} does not look beside itself for {name}" for name, asker in result.out_of_sight.items()
+            f"{parent.name} does not look beside itself for {name}" for name, parent in result.off_run_path.items()
         ]
         hint = "link it with `-Wl,-rpath,'$ORIGIN'`, or run `patchelf --set-rpath '$ORIGIN'` on it"
         notes.refuse_unless_forced(MisfitError(what, *reasons, hint=hint))
-    strays = {name: asker for name, asker in result.absent.items() if not _is_expected(name, asker, environment)}
-    if strays:
-        reasons = [f"{asker.name} links to {name}, which is not in the build" for name, asker in strays.items()]
+    unexpected = {name: parent for name, parent in result.absent.items() if not _is_expected(name, parent, environment)}
+    if unexpected:
+        reasons = [f"{parent.name} links to {name}, which is not in the build" for name, parent in unexpected.items()]
         hint = "copy each into libtorch's lib folder; or, if the target has them, add --force"
         notes.refuse_unless_forced(MisfitError(what, *reasons, hint=hint))
     if "liblantern.so" in result.loaded and not result.absent:
@@ -194,20 +196,16 @@ def _left_to_the_target(
     return tuple(sorted(result.absent))
 
 
-def _is_expected(name: str, asker: elf.Library, environment: Environment) -> bool:
+def _is_expected(name: str, parent: elf.Library, environment: Environment) -> bool:
     """Whether a target that is set up for this backend has the library."""
     # A CUDA wheel's libraries lie in other wheels, under versions that no toolkit need have.
-    is_from_a_wheel = any("/nvidia/" in folder for folder in asker.run_path.folders)
+    is_from_a_wheel = any("/nvidia/" in folder for folder in parent.run_path.folders)
     is_in_toolkit = bool(environment.needs.gpu_vendor and _OF_A_TOOLKIT.fullmatch(name))
     return name in _OF_A_COMPILER or (is_in_toolkit and not is_from_a_wheel)
 
 
 def _require_symbols(undefined: list[str], notes: Notes) -> None:
     if undefined:
-        notes.refuse_unless_forced(
-            MisfitError(
-                "this lantern was built against another libtorch",
-                f"libtorch lacks {text.plural(len(undefined), 'symbol')} that it uses, such as {undefined[0]}",
-                hint="give the libtorch that it was built against, or build it again",
-            )
-        )
+        why = f"libtorch lacks {text.plural(len(undefined), 'symbol')} that it uses, such as {undefined[0]}"
+        hint = "give the libtorch that it was built against, or build it again"
+        notes.refuse_unless_forced(MisfitError("this lantern was built against another libtorch", why, hint=hint))

@@ -1,4 +1,4 @@
-"""A libtorch or lantern that somebody built: what it says of itself, and an archive of it that can be moved."""
+"""Reads the version, backend and ABI of the user's own libtorch or lantern, and makes a relocatable zip of it."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import stat
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from bundler.archive import unpacker
@@ -18,8 +19,9 @@ from bundler.catalog import backends
 from bundler.components import elf
 from bundler.components.own_builds import ArchiveInput, make_archive
 from bundler.errors import IntegrityError, MisfitError, UsageError
+from bundler.net.cache import Cache
 from bundler.net.link import Link
-from bundler.request.services import Notes, Services
+from bundler.request.services import Notes
 from bundler.system import disk, text
 
 # A torch wheel's folder has libtorch's layout, among much else.
@@ -53,33 +55,34 @@ class OwnBuild:
             notes.refuse_unless_forced(MisfitError(f"{self.path} is not for {backend}", why, hint=hint))
 
 
-def read_own_build(path: Path, role: str, services: Services, *, keep_links: bool) -> OwnBuild:
+def read_own_build(path: Path, role: str, cache: Cache, notes: Notes, *, keep_links: bool) -> OwnBuild:
     """*path* is a folder, a zip or a bare library. Its archive has upstream's layout."""
     if not path.exists():
         raise UsageError(f"{path} does not exist", hint=f"--{role} takes a folder, a zip or a library")
     is_zip = path.is_file() and zipfile.is_zipfile(path)
     if path.suffix == ".zip" and path.is_file() and not is_zip:
         raise IntegrityError(f"{path} is not a whole zip", "it is cut short, or is something else", hint="get it again")
-    with services.client.cache.workspace() as workspace:
+    with cache.workspace() as workspace:
         root = _unpacked(path, workspace / "unpacked") if is_zip else path
         if (root / role / "lib").is_dir():
             root = root / role
-        members = _members_of_build(root, keep_links=keep_links)
+        members = list(_members_of_build(root, keep_links=keep_links))
         libraries = _libraries_among(members)
-        mended = _with_portable_run_paths(members, libraries, workspace, services.notes)
-        if is_zip and mended == members:
+        relocatable = _with_portable_run_paths(members, libraries, workspace, notes)
+        if is_zip and relocatable == members:
             link = Link(path.name if path.suffix == ".zip" else f"{role}.zip", path=path, hash_origin="local-file")
         else:
-            link = make_archive(services, f"{role}-own-build.zip", role, mended)
+            notes.listener.step(f"Making {role}-own-build.zip")
+            link = make_archive(f"{role}-own-build.zip", role, relocatable, cache)
         stated = _libtorch_version(root) if role == "libtorch" else _lantern_version([path.absolute(), root])
 
-    telling_name = "libc10.so" if role == "libtorch" else "liblantern.so"
+    abi_source = "libc10.so" if role == "libtorch" else "liblantern.so"
     return OwnBuild(
         path=path,
         link=link,
         version=stated["version"] if stated else None,
         backend=backends.of_label(stated["label"]) if stated else None,
-        abi=next((library.abi for library in libraries.values() if library.name == telling_name), None),
+        abi=next((library.abi for library in libraries.values() if library.name == abi_source), None),
     )
 
 
@@ -99,18 +102,19 @@ def _libtorch_version(root: Path) -> re.Match[str] | None:
 
 def _lantern_version(paths: Sequence[Path]) -> re.Match[str] | None:
     """Only the name of its zip or folder tells: the library itself does not know its release."""
-    names = [folder.name for path in paths for folder in (path, path.parent, path.parent.parent)]
+    names = chain.from_iterable((path.name, path.parent.name, path.parent.parent.name) for path in paths)
     return next(filter(None, map(_LANTERN_NAME.match, names)), None)
 
 
-def _members_of_build(root: Path, *, keep_links: bool) -> list[ArchiveInput]:
+def _members_of_build(root: Path, *, keep_links: bool) -> Iterator[ArchiveInput]:
     if (root / "lib").is_dir():
-        parts = [root / part for part in _PARTS if (root / part).exists()]
-        return [member for part in parts for member in _members(part, part.name, keep_links=keep_links, is_top=True)]
+        for part in _PARTS:
+            yield from _members(root / part, part, keep_links=keep_links, is_top=True)
+        return
     # A build folder, or the library itself.
-    files = [root] if root.is_file() else sorted(root.iterdir())
-    libraries = [file for file in files if file == root or {".so", ".dylib", ".dll"} & set(file.suffixes)]
-    return [member for file in libraries for member in _members(file, f"lib/{file.name}", keep_links=False)]
+    for file in [root] if root.is_file() else sorted(root.iterdir()):
+        if file == root or {".so", ".dylib", ".dll"} & set(file.suffixes):
+            yield from _members(file, f"lib/{file.name}", keep_links=False)
 
 
 def _members(path: Path, name: str, *, keep_links: bool, is_top: bool = False) -> Iterator[ArchiveInput]:
@@ -126,7 +130,8 @@ def _members(path: Path, name: str, *, keep_links: bool, is_top: bool = False) -
 
 def _libraries_among(members: Sequence[ArchiveInput]) -> dict[ArchiveInput, elf.Library]:
     files = [member for member in members if stat.S_ISREG(member.mode) and elf.SHARED_NAME.search(member.name)]
-    return {member: library for member in files if (library := elf.read_library(member.source))}
+    libraries = {member: elf.read_library(member.source) for member in files}
+    return {member: library for member, library in libraries.items() if library}
 
 
 def _with_portable_run_paths(

@@ -1,14 +1,14 @@
-"""Plans libtorch, for C++."""
+"""Chooses the libtorch archive for an environment: a published one, or the user's own build."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from packaging.version import Version
 
 from bundler.catalog import archives, torch
-from bundler.components import elf
 from bundler.components.libtorch.own_build import OwnBuild, read_own_build
 from bundler.components.planned import EarlierBundle, PackagePart, PlannedEnvironment, SettledRequest
 from bundler.errors import BundleError, MisfitError, NoSolutionError, UsageError
@@ -17,6 +17,7 @@ from bundler.format.manifest import Package
 from bundler.net import urls
 from bundler.net.failures import AbsentError, UnreachableError
 from bundler.net.link import Link
+from bundler.request.requirement import Requirement
 from bundler.request.services import Notes, Services
 from bundler.system import text
 from bundler.target.model import Needs, Target
@@ -37,10 +38,10 @@ def abi_on(platform: str, asked: str | None) -> str | None:
 def abi_for(settled: SettledRequest, target: Target, own_builds: Iterable[OwnBuild] = ()) -> str | None:
     """That of the user's own build, else the one asked for, else the base's."""
     asked = settled.request.abi
-    if telling := next((build for build in own_builds if build.abi), None):
-        if asked not in (None, telling.abi):
-            raise MisfitError(f"{telling.path} has the {telling.abi} ABI, not {asked}", hint="leave out --abi")
-        asked = telling.abi
+    if own := next((build for build in own_builds if build.abi), None):
+        if asked not in (None, own.abi):
+            raise MisfitError(f"{own.path} has the {own.abi} ABI, not {asked}", hint="leave out --abi")
+        asked = own.abi
     in_base = settled.base.manifest.environments[0].abi if settled.base else None
     return abi_on(target.platform, asked or in_base)
 
@@ -88,7 +89,7 @@ def first_existing(addresses: Sequence[str], base: EarlierBundle | None, service
         return links[0]
     raise NoSolutionError(
         f"{links[0].filename} is not published",
-        *(why for error in failures for why in error.why),
+        *chain.from_iterable(error.why for error in failures),
         hint="these hosts answer 403 for a file that they lack, so it is probably not your firewall; choose another "
         "release, or give your own build with --libtorch and --lantern",
     )
@@ -102,7 +103,7 @@ def archive_needs(notes: Notes, what: str, version: str | None, planned: Planned
     fitting.require_fit(notes, what, needs, target, "`bundle list` with the same --kind and flags shows what fits")
     earlier = planned.environment.needs  # of the components that were planned before this one
     return replace(
-        needs, glibc=elf.newest([needs.glibc, earlier.glibc]), macos=elf.newest([needs.macos, earlier.macos])
+        needs, glibc=text.newest([needs.glibc, earlier.glibc]), macos=text.newest([needs.macos, earlier.macos])
     )
 
 
@@ -114,18 +115,17 @@ def version_of(own: OwnBuild, expected: str, notes: Notes) -> str:
 
 def plan(planned: PlannedEnvironment, settled: SettledRequest, services: Services) -> PlannedEnvironment:
     backend, target, notes = planned.backend, planned.target, services.notes
-    if others := [
-        str(requirement) for requirement in settled.inputs.requirements if requirement.name not in ("torch", "libtorch")
-    ]:
+    requirements = settled.inputs.requirements
+    if others := [requirement for requirement in requirements if requirement.name not in ("torch", "libtorch")]:
         hint = "pin only torch, like torch==2.6.0; --add carries any file"
         raise UsageError(f"a libtorch bundle cannot hold {others[0]}", hint=hint)
 
     if settled.request.libtorch:
-        own = read_own_build(settled.request.libtorch, "libtorch", services, keep_links=True)
+        own = read_own_build(settled.request.libtorch, "libtorch", services.client.cache, notes, keep_links=True)
         own.require_backend(backend, notes)
         abi = abi_for(settled, target, [own])
-        version, link = version_of(own, _pin(settled) or "0", notes), own.link
-        _require_wanted(own, settled, notes)
+        version, link = version_of(own, _pin(requirements) or "0", notes), own.link
+        _require_pinned(own, _pin(requirements), notes)
         in_catalog = None
     else:
         abi = abi_for(settled, target)
@@ -144,16 +144,13 @@ def plan(planned: PlannedEnvironment, settled: SettledRequest, services: Service
     return planned.adding([PackagePart(package, link)], needs=needs, channel=settled.sources.channel, abi=abi)
 
 
-def _pin(settled: SettledRequest) -> str | None:
+def _pin(requirements: Sequence[Requirement]) -> str | None:
     """As the catalog spells it: 2.8.0 for 2.8."""
-    pinned = next(
-        (Version(requirement.pin).public for requirement in settled.inputs.requirements if requirement.pin), None
-    )
+    pinned = next((Version(requirement.pin).public for requirement in requirements if requirement.pin), None)
     return next((known for known in torch.versions() if pinned and Version(known) == Version(pinned)), pinned)
 
 
-def _require_wanted(own: OwnBuild, settled: SettledRequest, notes: Notes) -> None:
-    pin = _pin(settled)
+def _require_pinned(own: OwnBuild, pin: str | None, notes: Notes) -> None:
     if pin and own.version and not torch.is_same_release(pin, own.version):
         why = f"it says that it is {own.version}"
         notes.refuse_unless_forced(MisfitError(f"{own.path} is not libtorch {pin}", why, hint="leave out the pin"))
@@ -183,7 +180,7 @@ def _published(
 
 def _versions_to_try(planned: PlannedEnvironment, abi: str | None, settled: SettledRequest, notes: Notes) -> list[str]:
     backend, target = planned.backend, planned.target
-    pin, newest = _pin(settled), max(torch.versions(), key=Version)
+    pin, newest = _pin(settled.inputs.requirements), max(torch.versions(), key=Version)
     base = settled.base_of(backend, target)
     if base and not settled.inputs.requirements and settled.sources.channel == "release":
         return [package.version for package, _ in base.having("libtorch")]
@@ -191,18 +188,20 @@ def _versions_to_try(planned: PlannedEnvironment, abi: str | None, settled: Sett
         return [pin or newest]
 
     everything = builds(target.platform, abi)
-    ours = [build for build in builds_for(settled, target) if build.backend == backend]
-    if not ours:
+    candidates = [build for build in builds_for(settled, target) if build.backend == backend]
+    if not candidates:
         if everything and backend not in torch.backends():
             return [pin or newest]
         raise _no_such_libtorch(backend, target, abi)
-    fitting_builds = [build for build in ours if not build.misfits(target)]
+    fitting_builds = [build for build in candidates if not build.misfits(target)]
     if not (fitting_builds or notes.force):
-        raise fitting.refusal(backend, ours, target, everything, COMMAND)
-    if fitting_builds and fitting_builds[0] != ours[0]:
-        reason = ours[0].misfits(target)[0].reason
-        notes.tell("libtorch", f"took libtorch {fitting_builds[0].version}, not {ours[0].version}: {reason}", HELD_BACK)
-    return [build.version for build in (fitting_builds or ours)[:_TRIES]]
+        raise fitting.refusal(backend, candidates, target, everything, COMMAND)
+    if fitting_builds and fitting_builds[0] != candidates[0]:
+        reason = candidates[0].misfits(target)[0].reason
+        notes.tell(
+            "libtorch", f"took libtorch {fitting_builds[0].version}, not {candidates[0].version}: {reason}", HELD_BACK
+        )
+    return [build.version for build in (fitting_builds or candidates)[:_TRIES]]
 
 
 def _no_such_libtorch(backend: str, target: Target, abi: str | None) -> BundleError:

@@ -1,4 +1,4 @@
-"""libtorch for C++, as the fetch driver sees it."""
+"""The provider of libtorch for C++."""
 
 from __future__ import annotations
 
@@ -56,7 +56,8 @@ class LibtorchProvider(LeadingProvider):
         base = self._settled.base_of(environment.backend, environment.target)
         is_own_build = bool(self._settled.request.libtorch)
         earlier = base.environment if base else None
-        return confirm.confirm(environment, downloads, earlier, self._services, is_own_build=is_own_build)
+        cache, notes = self._services.client.cache, self._services.notes
+        return confirm.confirm(environment, downloads, earlier, cache, notes, is_own_build=is_own_build)
 
     def instructions(self, manifest: Manifest) -> Instructions:
         return Instructions(destination="--prefix ~/libtorch")

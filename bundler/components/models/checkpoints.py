@@ -1,10 +1,10 @@
-"""Files of weights that torch.hub, and so torchvision, would download. It finds them by their name alone."""
+"""Plans and checks the files of `--checkpoint`: weights that torch.hub finds in its cache by their file name."""
 
 from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from urllib.parse import urlsplit
 
@@ -12,11 +12,11 @@ from bundler.components import plain_files
 from bundler.components.downloaded import DownloadedFile
 from bundler.components.planned import PackagePart
 from bundler.errors import UsageError
-from bundler.events import Note
 from bundler.format.manifest import InnerFile, Package
 from bundler.net import block_page, urls
+from bundler.net.client import Client
 from bundler.net.link import Link
-from bundler.request.services import Services
+from bundler.request.services import Notes
 from bundler.system import disk
 
 ROLE = "checkpoint"
@@ -26,11 +26,11 @@ _STATED_HASH = re.compile(r"-(?![0-9]+\.)([0-9a-f]{8,64})\.")
 _BROWSER_NUMBER = re.compile(r" ?\([0-9]+\)(?=\.)")
 
 
-def plan(locations: Sequence[str], services: Services) -> list[PackagePart]:
+def plan(locations: Sequence[str], client: Client, notes: Notes) -> list[PackagePart]:
     parts: dict[str, PackagePart] = {}
     for location in dict.fromkeys(locations):
-        link = _link_to(location, services)
-        filename = _name_in_torch_hub(link, services)
+        link = _link_to(location, client)
+        filename = _name_in_torch_hub(link, notes)
         name = plain_files.package_name(filename)
         if name.lower() in parts:
             raise UsageError(
@@ -43,12 +43,12 @@ def plan(locations: Sequence[str], services: Services) -> list[PackagePart]:
         package = Package(name, version, role=ROLE, requested=True, contents=(InnerFile(filename),))
         parts[name.lower()] = PackagePart(package, replace(link, filename=filename))
         if not filename.endswith(".safetensors"):
-            services.notes.warn(name, f"{filename} is a checkpoint, and as a pickle it can run code when it is loaded")
+            notes.warn(name, f"{filename} is a checkpoint, and as a pickle it can run code when it is loaded")
     return list(parts.values())
 
 
-def _link_to(location: str, services: Services) -> Link:
-    link = plain_files.link_to(location, services.client)
+def _link_to(location: str, client: Client) -> Link:
+    link = plain_files.link_to(location, client)
     if not link.path:
         return link
     if not link.path.is_file():
@@ -60,17 +60,17 @@ def _link_to(location: str, services: Services) -> Link:
     return replace(link, sha256=link.sha256 or disk.sha256_of(link.path))
 
 
-def _name_in_torch_hub(link: Link, services: Services) -> str:
+def _name_in_torch_hub(link: Link, notes: Notes) -> str:
     if link.url:
         # As torch.hub takes it, with any % escapes left in.
         return posixpath.basename(urlsplit(link.url).path) or link.filename
     filename = _BROWSER_NUMBER.sub("", link.filename)
     if filename != link.filename:
-        services.notes.tell(filename, f"{link.filename} travels as {filename}: a browser seems to have numbered it")
+        notes.tell(filename, f"{link.filename} travels as {filename}: a browser seems to have numbered it")
     return filename
 
 
-def confirm(package: Package, download: DownloadedFile) -> Iterator[Note]:
+def confirm(package: Package, download: DownloadedFile, notes: Notes) -> None:
     """Refuse what cannot be weights. torch.hub checks nothing of a file that it finds in place."""
     filename, verified = package.contents[0].name, download.verified
     plain_files.refuse_pointers({filename: verified.path})
@@ -81,9 +81,5 @@ def confirm(package: Package, download: DownloadedFile) -> Iterator[Note]:
         raise UsageError(f"the checkpoint {filename} is {what}", hint="download it again, from its direct link")
     stated = _STATED_HASH.search(filename)
     if stated and not verified.sha256.startswith(stated[1]):
-        yield Note(
-            package.name,
-            f"{filename} may not be the file that its name says: its SHA-256 begins "
-            f"{verified.sha256[: len(stated[1])]}, not {stated[1]}",
-            warning=True,
-        )
+        why = f"its SHA-256 begins {verified.sha256[: len(stated[1])]}, not {stated[1]}"
+        notes.warn(package.name, f"{filename} may not be the file that its name says: {why}")

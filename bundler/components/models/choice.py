@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from bundler.components.models.knowledge import Format, knowledge
+from bundler.components.models.catalog import WeightsFormat, model_catalog
 from bundler.errors import UsageError
 from bundler.system import text
 
@@ -18,28 +18,33 @@ _SUFFIX = re.compile(r"(\.onnx\.data|\.pth\.tar|\.[^./]+)$")
 
 
 @dataclass(frozen=True)
-class Copy:
+class WeightsCopy:
     """One copy of some weights: a file, or shards with their index."""
 
     weights: str  # the same for every copy of them, such as "unet/diffusion_model"
-    format: Format
+    format: WeightsFormat
     variant: str  # such as "fp16"; empty for the copy that loaders take unasked
 
 
-def copy_of(path: str) -> Copy | None:
+def copy_of(path: str) -> WeightsCopy | None:
     """The copy that a file belongs to, or None if it holds no weights."""
     name = path.lower()
     if index := _INDEX.fullmatch(name):
         name = index["stem"] + (index["variant"] or "") + index["suffix"]
-    file_format = next((known for known in knowledge().formats if _matches(name, known.patterns)), None)
+    file_format = next((known for known in model_catalog().formats if _matches(name, known.patterns)), None)
     if not file_format:
         return None
     stem = _SHARD.sub("", _SUFFIX.sub("", name))
-    variant = re.search(rf"[._-]({knowledge().variants})$", stem)
+    variant = re.search(rf"[._-]({model_catalog().variants})$", stem)
     if variant:
         stem = stem[: variant.start()]
     # pytorch_model.bin is the pickled twin of model.safetensors.
-    return Copy(stem.replace("pytorch_model", "model"), file_format, variant[1] if variant else "")
+    return WeightsCopy(stem.replace("pytorch_model", "model"), file_format, variant[1] if variant else "")
+
+
+def copies_among(paths: Iterable[str]) -> dict[str, WeightsCopy]:
+    copies = {path: copy_of(path) for path in paths}
+    return {path: copy for path, copy in copies.items() if copy}
 
 
 def is_index(path: str) -> bool:
@@ -56,17 +61,16 @@ def matching(pattern: str, model: str, paths: Iterable[str]) -> set[str]:
     scope, colon, glob = pattern.strip().rpartition(":")
     if colon and scope.lower() != model.lower():
         return set()
-    glob = glob.replace("\\", "/").removeprefix("./").rstrip("/")
-    glob = glob.lower()
+    glob = glob.replace("\\", "/").removeprefix("./").rstrip("/").lower()
     return {path for path in paths if path.lower() == glob or _matches(path.lower(), (glob, f"{glob}/*"))}
 
 
 def choose(model: str, paths: Sequence[str], include: Sequence[str], exclude: Sequence[str]) -> list[str]:
     """The paths to carry. What is excluded counts as absent, so another copy of the weights takes its place."""
-    excluded = {path for pattern in exclude for path in matching(pattern, model, paths)}
+    excluded = set().union(*(matching(pattern, model, paths) for pattern in exclude))
     offered = [path for path in paths if path not in excluded]
-    included = {path for pattern in include for path in matching(pattern, model, offered)}
-    copies = {path: copy for path in offered if (copy := copy_of(path))}
+    included = set().union(*(matching(pattern, model, offered) for pattern in include))
+    copies = copies_among(offered)
     # An index whose shards are all excluded would lead a loader astray.
     files = {path: copy for path, copy in copies.items() if not is_index(path)}
 
@@ -75,15 +79,17 @@ def choose(model: str, paths: Sequence[str], include: Sequence[str], exclude: Se
     if candidates := _for_torch(files, paths):
         wanted |= _best_copies(model, candidates, included_copies)
     elif files and not included_copies:
-        best_format = min((copy.format for copy in files.values()), key=knowledge().formats.index)
+        best_format = min((copy.format for copy in files.values()), key=model_catalog().formats.index)
         wanted |= _best_copies(model, {copy for copy in files.values() if copy.format == best_format}, ())
     return [path for path in offered if path not in copies or copies[path] in wanted]
 
 
-def _for_torch(copies: dict[str, Copy], paths: Collection[str]) -> set[Copy]:
+def _for_torch(copies: dict[str, WeightsCopy], paths: Collection[str]) -> set[WeightsCopy]:
     """The copies that torch can load, less those that the repository's own library would never read."""
     for_torch = {path: copy for path, copy in copies.items() if copy.format.for_torch}
-    needed = {path: copy for path, copy in for_torch.items() if not _matches(path.lower(), knowledge().spare_weights)}
+    needed = {
+        path: copy for path, copy in for_torch.items() if not _matches(path.lower(), model_catalog().spare_weights)
+    }
     in_folders = {copy for path, copy in needed.items() if "/" in path}
     if "model_index.json" in paths and in_folders:
         return in_folders  # the files beside a pipeline's folders hold it all again, for other programs
@@ -92,18 +98,18 @@ def _for_torch(copies: dict[str, Copy], paths: Collection[str]) -> set[Copy]:
     return set(for_torch.values())
 
 
-def _best_copies(model: str, candidates: Iterable[Copy], included: Collection[Copy]) -> set[Copy]:
+def _best_copies(model: str, candidates: Iterable[WeightsCopy], included: Collection[WeightsCopy]) -> set[WeightsCopy]:
     """One copy of each set of weights."""
-    rivals_by_weights = defaultdict(list)
+    copies_by_weights = defaultdict(list)
     for copy in candidates:
-        rivals_by_weights[copy.weights].append(copy)
+        copies_by_weights[copy.weights].append(copy)
 
     best = set()
-    for weights, rivals in rivals_by_weights.items():
-        variants = sorted({copy.variant for copy in rivals})
+    for weights, copies in copies_by_weights.items():
+        variants = sorted({copy.variant for copy in copies})
         if "" in variants:
-            rivals = [copy for copy in rivals if not copy.variant]
-        elif any(copy in included for copy in rivals):
+            copies = [copy for copy in copies if not copy.variant]
+        elif any(copy in included for copy in copies):
             continue
         elif len(variants) > 1:
             raise UsageError(
@@ -111,5 +117,5 @@ def _best_copies(model: str, candidates: Iterable[Copy], included: Collection[Co
                 f"they are {text.listing(variants)}",
                 hint=f"choose one, as with --model-include '*{variants[0]}*'",
             )
-        best.add(min(rivals, key=lambda copy: knowledge().formats.index(copy.format)))
+        best.add(min(copies, key=lambda copy: model_catalog().formats.index(copy.format)))
     return best

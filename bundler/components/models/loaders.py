@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 
 from packaging.version import Version
 
-from bundler.components.models.knowledge import knowledge
+from bundler.components.models.catalog import model_catalog
 from bundler.components.models.model import Model
 from bundler.components.planned import PackagePart
 from bundler.net.download import Downloader
@@ -18,7 +18,7 @@ from bundler.system import limits, text
 
 
 @dataclass(frozen=True)
-class _Need:
+class _RequiredName:
     """A name in the model's config that the library must know."""
 
     package: str
@@ -26,12 +26,12 @@ class _Need:
     name: str
 
 
-def obstacles(model: Model, wheels: Mapping[str, PackagePart], downloader: Downloader) -> Iterator[str]:
+def problems(model: Model, wheels: Mapping[str, PackagePart], downloader: Downloader) -> Iterator[str]:
     """Why the *wheels*, by name, would not load the model."""
     versions = {name: Version(Version(part.package.version).base_version) for name, part in wheels.items()}
     yield from _absent_packages(model, versions)
     yield from _old_packages(model, versions)
-    for need in dict.fromkeys(_needs(model)):
+    for need in dict.fromkeys(_required_names(model)):
         wheel = wheels.get(need.package)
         if wheel and not _knows(wheel, need, downloader):
             saved_with = _saved_with(model, need.package)
@@ -42,13 +42,13 @@ def obstacles(model: Model, wheels: Mapping[str, PackagePart], downloader: Downl
 
 
 def _absent_packages(model: Model, versions: Mapping[str, Version]) -> Iterator[str]:
-    loaders = knowledge().loaders.get(model.repository.facts.library or "")
+    loaders = model_catalog().loaders.get(model.repository.facts.library or "")
     if loaders and not any(loader in versions for loader in loaders):
         yield f"{model.name} loads with {loaders[0]}, which the bundle lacks: name it too"
     if "transformers" not in versions:
         return
     method = model.setting("config.json", "quantization_config", "quant_method")
-    quantiser = knowledge().quantisers.get(str(method))
+    quantiser = model_catalog().quantisers.get(str(method))
     if quantiser and quantiser not in versions:
         yield f"{model.name} is quantised with {method}, and the bundle lacks {quantiser}: name it too"
     # transformers requires it only from 4.30 on.
@@ -57,8 +57,8 @@ def _absent_packages(model: Model, versions: Mapping[str, Version]) -> Iterator[
 
 
 def _old_packages(model: Model, versions: Mapping[str, Version]) -> Iterator[str]:
-    loaders = knowledge().loaders.get(model.repository.facts.library or "", ())
-    for floor in knowledge().floors:
+    loaders = model_catalog().loaders.get(model.repository.facts.library or "", ())
+    for floor in model_catalog().floors:
         version = versions.get(floor.package)
         if floor.package in loaders and version and version < Version(floor.version):
             yield (
@@ -69,11 +69,11 @@ def _old_packages(model: Model, versions: Mapping[str, Version]) -> Iterator[str
     torch, transformers = versions.get("torch"), versions.get("transformers")
     if not torch:
         return
-    for number_type, first_torch in knowledge().number_types.items():
+    for number_type, first_torch in model_catalog().number_types.items():
         if number_type in model.repository.number_types and torch < Version(first_torch):
             yield f"torch {torch} cannot load {model.name}: its {number_type} tensors need torch {first_torch} or later"
 
-    rule = knowledge().pickles
+    rule = model_catalog().pickles
     refuses_pickles = (
         transformers and transformers >= Version(rule.transformers_from) and torch < Version(rule.torch_from)
     )
@@ -95,20 +95,17 @@ def _pickles_that_transformers_reads(model: Model) -> list[str]:
     ]
 
 
-def _needs(model: Model) -> Iterator[_Need]:
+def _required_names(model: Model) -> Iterator[_RequiredName]:
     library = model.repository.facts.library
     model_type = model.setting("config.json", "model_type")
     brings_own_code = model.setting("config.json", "auto_map")
-    if (
-        isinstance(model_type, str)
-        and not brings_own_code
-        and library in (None, "transformers", "sentence-transformers")
-    ):
-        yield _Need("transformers", "transformers/models/auto/*.py", f'"{model_type}"')
+    is_for_transformers = library in (None, "transformers", "sentence-transformers")
+    if isinstance(model_type, str) and is_for_transformers and not brings_own_code:
+        yield _RequiredName("transformers", "transformers/models/auto/*.py", f'"{model_type}"')
 
     architecture = model.setting("config.json", "architecture")
     if isinstance(architecture, str) and library == "timm":
-        yield _Need("timm", "timm/models/*.py", architecture)
+        yield _RequiredName("timm", "timm/models/*.py", architecture)
 
     index = model.setting("model_index.json")
     classes = [model.setting("model_index.json", "_class_name"), model.setting("config.json", "_class_name")]
@@ -117,17 +114,17 @@ def _needs(model: Model) -> Iterator[_Need]:
             classes += component[1:]
     for class_name in classes:
         if isinstance(class_name, str):
-            yield _Need("diffusers", "diffusers/__init__.py", class_name)
+            yield _RequiredName("diffusers", "diffusers/__init__.py", class_name)
 
     modules = model.setting("modules.json")
     for module in modules if isinstance(modules, list) else ():
         words = str(module.get("type") if isinstance(module, dict) else "").split(".")
         if words[0] == "sentence_transformers":
             for name in (".".join(words[:2]), words[-1]):
-                yield _Need("sentence-transformers", "sentence_transformers/*.py", name)
+                yield _RequiredName("sentence-transformers", "sentence_transformers/*.py", name)
 
 
-def _knows(wheel: PackagePart, need: _Need, downloader: Downloader) -> bool:
+def _knows(wheel: PackagePart, need: _RequiredName, downloader: Downloader) -> bool:
     """These wheels are small, and the bundle needs them anyway. One that cannot be read gets the benefit of doubt."""
     if not (wheel.link.url or wheel.link.path or downloader.cached(wheel.link)):
         return True  # an update's base took it from a folder on some host

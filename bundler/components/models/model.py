@@ -1,4 +1,4 @@
-"""A model whose files have been chosen."""
+"""`Model`: the files of a repository that travel, with its parsed config files."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bundler.components.models.choice import Copy, copy_of, is_index
+from bundler.components.models.choice import WeightsCopy, copies_among, is_index
 from bundler.components.models.repository import HubRepository
 from bundler.net.client import Client
 from bundler.net.link import Link
@@ -30,9 +30,9 @@ class Model:
         return self.repository.name
 
     @property
-    def weights(self) -> dict[str, Copy]:
+    def weights(self) -> dict[str, WeightsCopy]:
         """By path, and without the indexes of shards."""
-        return {path: copy for path in self.files if (copy := copy_of(path)) and not is_index(path)}
+        return copies_among(path for path in self.files if not is_index(path))
 
     @property
     def pickles(self) -> list[str]:

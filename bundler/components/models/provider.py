@@ -1,10 +1,11 @@
-"""Models and checkpoints, as the fetch driver sees them."""
+"""The provider of models and checkpoints."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from bundler.archive.names import portable
@@ -12,7 +13,7 @@ from bundler.components import plain_files
 from bundler.components.downloaded import DownloadedFile
 from bundler.components.models import checkpoints, choice, loaders
 from bundler.components.models.model import Model, with_small_files
-from bundler.components.models.remarks import remarks_on
+from bundler.components.models.notes import notes_on
 from bundler.components.models.repository import HubRepository, Reference, parse_reference
 from bundler.components.planned import PackagePart, PlannedEnvironment, SettledRequest
 from bundler.components.provider import Instructions, Provider
@@ -47,10 +48,10 @@ class ModelsProvider(Provider):
         return bool(request.model or request.checkpoint or request.model_include or request.model_exclude)
 
     def plan(self, planned: PlannedEnvironment) -> PlannedEnvironment:
-        asked = [part for model in self._models for part in _parts_of(model)] + self._checkpoints
+        asked = [*chain.from_iterable(map(_parts_of, self._models)), *self._checkpoints]
         base = self._settled.base_of(planned.backend, planned.target)
         planned = plain_files.with_parts(planned, asked, base, [ROLE, checkpoints.ROLE])
-        self._remark(planned)
+        self._add_notes(planned)
         return planned
 
     def folder_for(self, part: PackagePart, target: Target) -> str:
@@ -73,8 +74,7 @@ class ModelsProvider(Provider):
         versions = {}
         for package, download in downloads.items():
             if package.role == checkpoints.ROLE:
-                for note in checkpoints.confirm(package, download):
-                    self._services.notes.add(note)
+                checkpoints.confirm(package, download, self._services.notes)
                 versions[package] = download.verified.sha256[: checkpoints.VERSION_DIGITS]
         packages = [
             replace(package, version=versions.get(package, package.version)) for package in environment.packages
@@ -82,26 +82,25 @@ class ModelsProvider(Provider):
         return replace(environment, packages=tuple(packages))
 
     def instructions(self, manifest: Manifest) -> Instructions:
-        packages = [package for environment in manifest.environments for package in environment.having(ROLE)]
-        names = [f"    {name}" for name in dict.fromkeys(package.name for package in packages)]
+        names = [f"    {name}" for name in plain_files.names_in(manifest, ROLE)]
         if not names:
             return Instructions()
         return Instructions(closing=["", "Once installed, these models load by their names:", "", *names])
 
-    def _remark(self, planned: PlannedEnvironment) -> None:
+    def _add_notes(self, planned: PlannedEnvironment) -> None:
         notes = self._services.notes
         carried_models = {part.package.name for part in planned.having(ROLE)}
         wheels = {part.package.name: part for part in planned.having("wheel")}
         for model in self._models:
-            for note in remarks_on(model, carried_models):
+            for note in notes_on(model, carried_models):
                 notes.add(note)
             # With no wheels, it is meant for an environment that this plan knows nothing of.
-            for obstacle in loaders.obstacles(model, wheels, self._services.client.downloader) if wheels else ():
-                notes.warn(model.name, obstacle)
+            for problem in loaders.problems(model, wheels, self._services.client.downloader) if wheels else ():
+                notes.warn(model.name, problem)
 
     @cached_property
     def _checkpoints(self) -> list[PackagePart]:
-        return checkpoints.plan(self._settled.request.checkpoint, self._services)
+        return checkpoints.plan(self._settled.request.checkpoint, self._services.client, self._services.notes)
 
     @cached_property
     def _hub(self) -> Hub:
@@ -114,7 +113,9 @@ class ModelsProvider(Provider):
         """Listed once, however many environments and plans there are."""
         request, client = self._settled.request, self._services.client
         repositories = [self._repository(reference) for reference in self._references()]
-        _require_matches(request.model_include, repositories)
+        if unmatched := _unmatched(request.model_include, repositories):
+            hint = "a pattern is for the whole path inside a model, like 'onnx/*' or '*.gguf'; quote it for the shell"
+            raise UsageError(f"--model-include {unmatched[0]!r} matches no file of any --model", hint=hint)
         for pattern in _unmatched(request.model_exclude, repositories):
             self._services.notes.warn("models", f"--model-exclude {pattern!r} matches no file of any --model")
 
@@ -164,16 +165,7 @@ def _parts_of(model: Model) -> list[PackagePart]:
 
 
 def _unmatched(patterns: Sequence[str], repositories: Sequence[HubRepository]) -> list[str]:
-    return [
-        pattern
-        for pattern in patterns
-        if not any(choice.matching(pattern, repository.name, repository.files) for repository in repositories)
-    ]
+    def is_matched(pattern: str) -> bool:
+        return any(choice.matching(pattern, repository.name, repository.files) for repository in repositories)
 
-
-def _require_matches(patterns: Sequence[str], repositories: Sequence[HubRepository]) -> None:
-    if unmatched := _unmatched(patterns, repositories):
-        raise UsageError(
-            f"--model-include {unmatched[0]!r} matches no file of any --model",
-            hint="a pattern is for the whole path inside a model, like 'onnx/*' or '*.gguf'; quote it for the shell",
-        )
+    return [pattern for pattern in patterns if not is_matched(pattern)]

@@ -1,4 +1,4 @@
-"""A model as the user names it, and as a hub lists it. All of it is plain data."""
+"""Parses the name of a model, and holds the hub's listing of one commit."""
 
 from __future__ import annotations
 

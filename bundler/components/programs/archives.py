@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import posixpath
 import tarfile
 import zipfile
 from collections.abc import Iterator
@@ -17,11 +18,6 @@ from bundler.errors import IntegrityError
 _UNREADABLE = (tarfile.TarError, zipfile.BadZipFile, zstandard.ZstdError, EOFError, KeyError, ValueError, OSError)
 
 
-class PackedFile(NamedTuple):
-    path: str  # from the folder that the package is linked into
-    size: int
-
-
 class CondaArchive(NamedTuple):
     path: Path
     name: str  # says which format it has, as a path in the cache does not
@@ -32,15 +28,19 @@ class CondaArchive(NamedTuple):
             raise self._unreadable(f"it lacks {member}")
         return content
 
-    def files(self) -> list[PackedFile]:
-        """What linking it makes."""
+    def sizes(self) -> dict[str, int]:
+        """The size of each file that linking it makes, by its path in the prefix."""
         listing = self._read_if_there("info/paths.json")
         if listing is None:  # packages from before 2017 list only names
-            return [PackedFile(path, 0) for path in self.read("info/files").decode().splitlines()]
+            return dict.fromkeys(self.read("info/files").decode().splitlines(), 0)
         try:
-            return [PackedFile(entry["_path"], entry.get("size_in_bytes", 0)) for entry in json.loads(listing)["paths"]]
+            return {entry["_path"]: entry.get("size_in_bytes", 0) for entry in json.loads(listing)["paths"]}
         except (ValueError, LookupError, TypeError) as error:
             raise self._unreadable("its info/paths.json is not a list of files") from error
+
+    def library_names(self) -> set[str]:
+        """The names of its shared libraries for Linux, such as libGL.so.1."""
+        return {name for folder, name in map(posixpath.split, self.sizes()) if folder == "lib" and ".so" in name}
 
     def _read_if_there(self, member: str) -> bytes | None:
         try:

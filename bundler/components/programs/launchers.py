@@ -26,7 +26,7 @@ def scripts_for(manifest: Manifest, installer_sha256: str) -> dict[str, bytes]:
         values = {
             "INSTALLER_SHA256": installer_sha256,
             "PLATFORMS": text.listing(environment.target.platform for environment in others),
-            "FILES": "\n".join(line for environment in others for line in _shell_case(environment, manifest)),
+            "FILES": "\n".join(_shell_case(environment, manifest) for environment in others),
         }
         scripts[SHELL_LAUNCHER] = _filled_in(SHELL_LAUNCHER, values).encode()
     if windows:
@@ -59,11 +59,11 @@ def _files(environment: Environment, manifest: Manifest) -> list[tuple[str, str,
     return files
 
 
-def _shell_case(environment: Environment, manifest: Manifest) -> list[str]:
+def _shell_case(environment: Environment, manifest: Manifest) -> str:
     target = environment.target
     system = f"glibc {target.glibc}" if target.os == "linux" else f"macOS {target.macos}"
     calls = [f"        {routine} {sha256} {path}" for routine, sha256, path in _files(environment, manifest)]
-    return [f"    {target.platform})", f"        fetched_for='{system}'", *calls, "        ;;"]
+    return "\n".join([f"    {target.platform})", f"        fetched_for='{system}'", *calls, "        ;;"])
 
 
 def _cmd_lines(environment: Environment, manifest: Manifest) -> list[str]:

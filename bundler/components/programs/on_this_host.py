@@ -1,15 +1,12 @@
-"""What the rehearsal and the checks ask of conda-forge: a Python for this host, and the libraries that travel."""
+"""Links a conda-forge Python on this host, for a rehearsal."""
 
 from __future__ import annotations
 
 import os
-import posixpath
 from dataclasses import replace
 from pathlib import Path
 
-from bundler.components.downloaded import DownloadedFile
 from bundler.components.planned import PackagePart
-from bundler.components.programs.archives import CondaArchive
 from bundler.components.programs.specs import python_spec
 from bundler.format.programs import PROGRAM, STARTER
 from bundler.net.session import CONNECTIONS
@@ -24,12 +21,11 @@ def python_for_host(version: str, folder: Path, conda_channel: str | None, servi
 
     This runs micromamba and the packages' post-link scripts.
     """
-    from bundler.components.programs.channel import Channel
     from bundler.components.programs.plan import CondaRequest, choose_programs
 
-    order = CondaRequest([python_spec(version, exactly=False)])
+    request = CondaRequest([python_spec(version, exactly=False)])
     host = replace(targets.host(), python=version)
-    parts = choose_programs(order, host, Channel(conda_channel, services), services.client)
+    parts = choose_programs(request, host, conda_channel, services.client)
 
     prefix, workspace = folder / "python", folder / "linking"
     micromamba.require_linkable(prefix)
@@ -47,9 +43,3 @@ def python_for_host(version: str, folder: Path, conda_channel: str | None, servi
     micromamba.link(dict(zip((part.link.filename for part in programs), hashes, strict=True)), prefix, workspace)
     disk.remove_tree(workspace)
     return micromamba.python_in(prefix)
-
-
-def libraries_in(download: DownloadedFile) -> set[str]:
-    """The names of a conda package's shared libraries for Linux, such as libGL.so.1."""
-    places = (posixpath.split(file.path) for file in CondaArchive(download.verified.path, download.file.name).files())
-    return {name for folder, name in places if folder == "lib" and ".so" in name}

@@ -1,22 +1,23 @@
-"""Chooses the conda packages for one target."""
+"""Solves the conda packages for one target, or finds those of a lock again."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from rattler import MatchSpec, RepoDataRecord
 from rattler.exceptions import InvalidMatchSpecError, SolverError
 
 from bundler.components.planned import PackagePart
-from bundler.components.programs.channel import Channel, ChannelIndex
-from bundler.components.programs.platforms import SUBDIRS
-from bundler.components.programs.records import packages_of
-from bundler.components.programs.starter import plan_starter
+from bundler.components.programs.channel import Channel, ChannelIndex, packages_of
+from bundler.components.programs.specs import SUBDIRS
+from bundler.components.programs.starter import extract_to_cache, member_named, plan_starter
 from bundler.errors import NoSolutionError, UsageError
 from bundler.format.programs import LINKER, PROGRAM, STARTER
+from bundler.net import urls
 from bundler.net.client import Client
+from bundler.net.link import Link, link_from_url
 from bundler.request.programs import ProgramSpec
 from bundler.system import text
 from bundler.target.model import Target
@@ -27,37 +28,38 @@ _MOST_VERSIONS = 8
 
 @dataclass(frozen=True)
 class CondaRequest:
-    """What is to be chosen."""
+    """The input of a solve."""
 
     specs: Sequence[ProgramSpec]  # a package may have several, and must then meet them all
-    earlier: Sequence[PackagePart] = ()  # of a base or a lock; they are kept as far as the wishes allow
+    earlier: Sequence[PackagePart] = ()  # of a base or a lock; they are kept as far as the specs allow
     earlier_are_fixed: bool = False
     cutoff: datetime | None = None
 
 
-def choose_programs(order: CondaRequest, target: Target, channel: Channel, client: Client) -> list[PackagePart]:
+def choose_programs(request: CondaRequest, target: Target, mirror: str | None, client: Client) -> list[PackagePart]:
     """The programs in the order in which they are linked, and then what links them."""
+    channel = Channel(mirror, client)
     with channel.index_for(target) as index:
-        solution = _solve(order, index)
-        packages = packages_of(solution, requested={spec.name for spec in order.specs})
+        solution = _solve(request, index)
+        packages = packages_of(solution, requested={spec.name for spec in request.specs})
         programs = [
             PackagePart(package, channel.link_to(record)) for package, record in zip(packages, solution, strict=True)
         ]
-        earlier_starter = [part for part in order.earlier if part.package.role in (LINKER, STARTER)]
+        earlier_starter = [part for part in request.earlier if part.package.role in (LINKER, STARTER)]
         return programs + (earlier_starter or plan_starter(index, channel, client))
 
 
-def _solve(order: CondaRequest, index: ChannelIndex) -> list[RepoDataRecord]:
-    for spec in order.specs:
+def _solve(request: CondaRequest, index: ChannelIndex) -> list[RepoDataRecord]:
+    for spec in request.specs:
         _require_offered(spec, index)
-    earlier = _earlier_records(order, index)
-    specs = [str(spec) for spec in order.specs]
+    earlier = _earlier_records(request, index)
+    specs = [str(spec) for spec in request.specs]
     try:
-        if order.earlier_are_fixed:
-            return index.solve(specs, fixed=earlier, cutoff=order.cutoff)
-        return index.solve(specs, preferred=earlier, cutoff=order.cutoff)
+        if request.earlier_are_fixed:
+            return index.solve(specs, fixed=earlier, cutoff=request.cutoff)
+        return index.solve(specs, preferred=earlier, cutoff=request.cutoff)
     except SolverError as error:
-        raise _no_solution(order, index.target, str(error)) from error
+        raise _no_solution(request, index.target, str(error)) from error
 
 
 def _require_offered(spec: ProgramSpec, index: ChannelIndex) -> None:
@@ -85,16 +87,16 @@ def _require_offered(spec: ProgramSpec, index: ChannelIndex) -> None:
     )
 
 
-def _earlier_records(order: CondaRequest, index: ChannelIndex) -> list[RepoDataRecord]:
+def _earlier_records(request: CondaRequest, index: ChannelIndex) -> list[RepoDataRecord]:
     records = []
-    for package, link in order.earlier:
+    for package, link in request.earlier:
         if package.role != PROGRAM:
             continue
-        namesakes = index.matching(f"{package.name}=={package.version}")
-        record = next((record for record in namesakes if _is_file_of(record, link.sha256, link.filename)), None)
+        same_version = index.matching(f"{package.name}=={package.version}")
+        record = next((record for record in same_version if _is_file_of(record, link.sha256, link.filename)), None)
         if record:
             records.append(record)
-        elif order.earlier_are_fixed:
+        elif request.earlier_are_fixed:
             raise NoSolutionError(
                 f"the channel no longer lists {link.filename}, which the lock names",
                 "so nothing can be added to the lock's programs",
@@ -107,17 +109,38 @@ def _is_file_of(record: RepoDataRecord, sha256: str | None, filename: str) -> bo
     return record.sha256.hex() == sha256 if record.sha256 else record.file_name == filename
 
 
-def _no_solution(order: CondaRequest, target: Target, explanation: str) -> NoSolutionError:
+def _no_solution(request: CondaRequest, target: Target, explanation: str) -> NoSolutionError:
     reasons = [line.rstrip() for line in explanation.removeprefix("Cannot solve the request because of: ").splitlines()]
     hint = "leave out a version, or one of the packages"
-    if order.earlier_are_fixed:
+    if request.earlier_are_fixed:
         hint = "the lock's own programs cannot change; use --base in place of --locked"
     elif "__glibc" in explanation or "__osx" in explanation:
         hint = "leave out the version, and one that runs on the target is chosen; or say that the target is newer"
     elif "__cuda" in explanation:
         hint = "packages that need conda's CUDA are not carried, as the wheels bring their own; choose a CPU build"
     return NoSolutionError(
-        f"no set of conda packages gives {text.listing(map(str, order.specs))} on {target.describe()}",
+        f"no set of conda packages gives {text.listing(map(str, request.specs))} on {target.describe()}",
         *list(filter(None, reasons))[:_MOST_REASONS],
         hint=hint,
     )
+
+
+def relink(part: PackagePart, target: Target, mirror: str | None, client: Client) -> Link:
+    """Find a lock's file again, in *mirror* if one is given. No repodata is read, so a delisted file is still had."""
+    link = part.link
+
+    def from_mirror(locked: Link) -> Link:
+        if locked.path or not mirror:
+            return locked
+        is_for_any = (locked.url or "").rpartition("/")[0].endswith("/noarch")
+        return Channel(mirror, client).own_copy_of(locked, "noarch" if is_for_any else SUBDIRS[target.platform])
+
+    if part.package.role != STARTER:
+        return from_mirror(link)
+    member = member_named(link.filename, target)
+    if link.path or client.cache.find(link.sha256) or not (member and link.built_from):
+        return link
+    source = link_from_url(link.built_from)
+    if not urls.is_remote(link.built_from):  # a channel in a folder, whose path the manifest does not keep
+        source = replace(source, url=None)
+    return replace(link, path=extract_to_cache(member, from_mirror(client.locate(source)), client).path)

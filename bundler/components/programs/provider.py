@@ -1,20 +1,19 @@
-"""Python and the other programs of `--with`, as the fetch driver sees them.
+"""The provider of Python and the other programs of `--with`.
 
 The modules that use rattler are imported only when they are needed: loading it would slow every other fetch.
 """
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
-from bundler.components.downloaded import DownloadedFile
+from bundler.components.downloaded import DownloadedFile, with_unpacked_size
 from bundler.components.planned import PackagePart, PlannedEnvironment
 from bundler.components.programs import launchers
 from bundler.components.programs.archives import CondaArchive
-from bundler.components.programs.platforms import GLIBC, MACOS, SUBDIRS, floor_of
-from bundler.components.programs.specs import specs_for
+from bundler.components.programs.specs import GLIBC, MACOS, SUBDIRS, floor_of, specs_for
 from bundler.components.provider import Instructions, Launcher, Provider
 from bundler.errors import UsageError
 from bundler.format.manifest import Environment, File, Manifest, Package
@@ -36,8 +35,6 @@ from bundler.system import text
 from bundler.target.model import Target
 
 _ROLES = (PROGRAM, LINKER, STARTER)
-_EXECUTABLE = re.compile(r"\.(so(\.[0-9.]+)?|pyd|dll|dylib|exe)$|(^|/)bin/[^/.]+$")
-_DISK_BLOCK = 4096
 _UNPACKING_DEPTH = len("pkgs/file/bundle/noarch/")  # micromamba unpacks below this and the package's name, then links
 
 
@@ -53,18 +50,17 @@ class ProgramsProvider(Provider):
         return bool(request.with_)
 
     def plan(self, planned: PlannedEnvironment) -> PlannedEnvironment:
-        from bundler.components.programs.channel import Channel
         from bundler.components.programs.plan import CondaRequest, choose_programs
 
         request, target = self._settled.request, planned.target
         locked = planned.having(*_ROLES)
         earlier = locked or self._parts_of_base(planned)
-        order = CondaRequest(specs_for(target, request, earlier), earlier, bool(locked), self._settled.sources.cutoff)
+        wanted = CondaRequest(specs_for(target, request, earlier), earlier, bool(locked), self._settled.sources.cutoff)
         self._services.notes.listener.step(f"Resolving conda packages for {SUBDIRS[target.platform]}")
-        parts = choose_programs(order, target, Channel(request.conda_channel, self._services), self._services.client)
+        parts = choose_programs(wanted, target, request.conda_channel, self._services.client)
 
         packages = [part.package for part in parts]
-        self._remark_on(packages, target)
+        self._add_notes(packages, target)
         others = tuple(part for part in planned.parts if part not in locked)
         return replace(planned, parts=others).adding(parts, target=_with_carried_r(planned.environment, packages))
 
@@ -81,7 +77,7 @@ class ProgramsProvider(Provider):
         # Nothing of another platform can be kept, but what was asked for there is wanted here too.
         return [part for part in base.planned(environments[0]).having(PROGRAM) if part.package.requested]
 
-    def _remark_on(self, packages: Sequence[Package], target: Target) -> None:
+    def _add_notes(self, packages: Sequence[Package], target: Target) -> None:
         notes, request = self._services.notes, self._settled.request
         named = {spec.name for spec in program_specs(request)}
         if named and PYTHON not in named and not (request.base or request.locked):
@@ -98,30 +94,27 @@ class ProgramsProvider(Provider):
         return f"{FOLDER}/{SUBDIRS[target.platform]}"
 
     def relink(self, part: PackagePart, target: Target) -> Link:
-        from bundler.components.programs.relinking import relink
+        from bundler.components.programs.plan import relink
 
-        return relink(part, target, self._settled.request.conda_channel, self._services)
+        return relink(part, target, self._settled.request.conda_channel, self._services.client)
 
     def measure(self, package: Package, download: DownloadedFile, target: Target) -> File:
         if package.role != PROGRAM:
             return replace(download.file, executables=1)
-        files = CondaArchive(download.verified.path, download.file.name).files()
-        linked_size = sum((file.size // _DISK_BLOCK + 1) * _DISK_BLOCK for file in files)
-        longest_path = max((len(file.path) for file in files), default=0)
+        file = with_unpacked_size(download.file, CondaArchive(download.verified.path, download.file.name).sizes())
         return replace(
-            download.file,
-            unpacked_size=linked_size + download.file.size,  # the archive is kept, for the next update to link again
-            longest_path=_UNPACKING_DEPTH + len(download.file.name) + longest_path,
-            executables=sum(1 for file in files if _EXECUTABLE.search(file.path)),
+            file,
+            unpacked_size=(file.unpacked_size or 0) + file.size,  # the archive is kept, for an update to link again
+            longest_path=_UNPACKING_DEPTH + len(file.name) + (file.longest_path or 0),
         )
 
     def confirm(self, environment: Environment, downloads: Mapping[Package, DownloadedFile]) -> Environment:
         needs = environment.needs
-        requirements = [line for package in environment.having(*_ROLES) for line in package.requires]
+        requirements = list(chain.from_iterable(package.requires for package in environment.having(*_ROLES)))
         needs = replace(
             needs,
-            glibc=_newer(needs.glibc, floor_of(GLIBC, requirements)),
-            macos=_newer(needs.macos, floor_of(MACOS, requirements)),
+            glibc=text.newest([needs.glibc, floor_of(GLIBC, requirements)]),
+            macos=text.newest([needs.macos, floor_of(MACOS, requirements)]),
         )
         if environment.target.python:  # the runtime lies beside the carried python.exe
             needs = replace(needs, vc_runtime=False)
@@ -145,7 +138,3 @@ def _with_carried_r(environment: Environment, packages: Sequence[Package]) -> Ta
     if carried and any(component.needs_r for component in environment.components):
         return replace(environment.target, r_version=carried.version)
     return environment.target
-
-
-def _newer(first: str | None, second: str | None) -> str | None:
-    return max(filter(None, (first, second)), key=text.numbers, default=None)

@@ -1,8 +1,9 @@
-"""All that one environment asks of conda-forge: what `--with` names, and what the target and a base imply."""
+"""A request and a target in conda's terms: match specs, subdirs and virtual packages."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 
 from bundler.components.planned import PackagePart
 from bundler.format.programs import PROGRAM, PYTHON, R
@@ -11,6 +12,16 @@ from bundler.request.programs import ProgramSpec, program_specs
 from bundler.system import text
 from bundler.target.model import Target
 
+SUBDIRS = {
+    "linux-x86_64": "linux-64",
+    "linux-aarch64": "linux-aarch64",
+    "windows-x86_64": "win-64",
+    "macos-arm64": "osx-arm64",
+    "macos-x86_64": "osx-64",
+}
+GLIBC, MACOS = "__glibc", "__osx"
+# A target does not state these, so they are the oldest that torch runs on: RHEL 7's kernel, and Windows 10.
+_KERNEL, _WINDOWS = "3.10", "10"
 # For a target that needs Python only to run the installer: the releases that the installer is tested on.
 _INSTALLERS_PYTHON = ">=3.8,<3.14"
 
@@ -40,3 +51,24 @@ def python_spec(version: str, *, exactly: bool) -> ProgramSpec:
     if exactly or number == series:
         return ProgramSpec(PYTHON, f" {number}.*{build}" if build else f"={number}")
     return ProgramSpec(PYTHON, f" >={number},{series}.*{build}")
+
+
+def virtual_packages(target: Target) -> dict[str, tuple[str, str]]:
+    """The version and build of each fact that packages may ask of a machine.
+
+    There is no __cuda, so that no second CUDA is chosen to travel beside the wheels' own.
+    """
+    versions_by_system: dict[str, dict[str, str | None]] = {
+        "linux": {"__unix": "0", "__linux": _KERNEL, GLIBC: target.glibc},
+        "macos": {"__unix": "0", MACOS: target.macos},
+        "windows": {"__win": _WINDOWS},
+    }
+    versions = versions_by_system[target.os]
+    facts = {name: (version, "0") for name, version in versions.items() if version}
+    return {**facts, "__archspec": ("1", target.cpu)}
+
+
+def floor_of(virtual_package: str, requirements: Iterable[str]) -> str | None:
+    """The oldest glibc or macOS that meets all these requirements, if any of them asks for one."""
+    matches = (re.match(rf"{virtual_package} +>=([0-9]+(?:\.[0-9]+)*)", line) for line in requirements)
+    return text.newest(match[1] for match in matches if match)

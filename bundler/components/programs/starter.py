@@ -1,18 +1,18 @@
-"""micromamba, which links the packages on the target, and the loose files that start it there."""
+"""Plans micromamba, which links the packages on the target, and extracts the files that install.sh runs first."""
 
 from __future__ import annotations
 
 import hashlib
 import posixpath
 from dataclasses import replace
+from itertools import chain
 
 from rattler import RepoDataRecord
 
 from bundler.components.planned import PackagePart
 from bundler.components.programs.archives import CondaArchive
-from bundler.components.programs.channel import Channel, ChannelIndex
-from bundler.components.programs.platforms import GLIBC, MACOS, SUBDIRS, floor_of
-from bundler.components.programs.records import package_of
+from bundler.components.programs.channel import Channel, ChannelIndex, package_of
+from bundler.components.programs.specs import GLIBC, MACOS, SUBDIRS, floor_of
 from bundler.errors import NoSolutionError
 from bundler.format.manifest import Package
 from bundler.format.programs import LINKER, STARTER
@@ -46,13 +46,13 @@ def plan_starter(index: ChannelIndex, channel: Channel, client: Client) -> list[
         for member in members:
             name = posixpath.basename(member)
             loose = Package(name, package.version, role=STARTER, license=package.license)
-            parts.append(PackagePart(loose, take_out(member, link, client)))
+            parts.append(PackagePart(loose, extract_to_cache(member, link, client)))
     return parts
 
 
 def member_named(filename: str, target: Target) -> str | None:
     """The path that a loose file has in its package."""
-    members = [member for members in _LOOSE_FILES[target.os].values() for member in members]
+    members = chain.from_iterable(_LOOSE_FILES[target.os].values())
     return next((member for member in members if posixpath.basename(member) == filename), None)
 
 
@@ -76,7 +76,7 @@ def _newest_that_runs(spec: str, index: ChannelIndex) -> RepoDataRecord:
     )
 
 
-def take_out(member: str, source: Link, client: Client) -> Link:
+def extract_to_cache(member: str, source: Link, client: Client) -> Link:
     """One file of the package *source*, which is put in the cache as a file of its own."""
     archive = client.downloader.verified(source)
     fact = f"loose file {archive.sha256} {member}"

@@ -1,4 +1,4 @@
-"""What R packages need of the target, and whether their files are what the index described."""
+"""Checks downloaded R packages against the index, and records what they need of the target."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from bundler.catalog import archives
-from bundler.components import elf
 from bundler.components.downloaded import DownloadedFile
 from bundler.components.r import packages as r_packages
 from bundler.components.r.description import Description, read_description
@@ -67,7 +66,7 @@ def with_needs_of(descriptions: Collection[Description], needs: Needs, *, brings
     built_for = [description.built_for for description in descriptions if description.built_for]
     return replace(
         needs,
-        r_version=elf.newest([needs.r_version, *(description.r_floor for description in descriptions)]),
+        r_version=text.newest([needs.r_version, *(description.r_floor for description in descriptions)]),
         r_series=built_for[0] if built_for else needs.r_series,
         compiler=bool(to_compile) and not brings_r,
         to_compile=tuple(sorted(to_compile)),

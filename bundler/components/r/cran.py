@@ -65,7 +65,7 @@ class CranFolder:
     def names(self) -> list[str]:
         return list(self._records)
 
-    def offers(self, name: str) -> list[RCandidate]:
+    def candidates(self, name: str) -> list[RCandidate]:
         """Newest first."""
         descriptions = [Description.parse(record) for record in self._records.get(name, [])]
         descriptions.sort(key=lambda description: text.numbers(description.version), reverse=True)

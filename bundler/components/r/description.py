@@ -1,9 +1,8 @@
-"""What an R package says of itself, in its DESCRIPTION or in a repository's index."""
+"""Parses an R package's metadata, from its DESCRIPTION file or from a repository's index."""
 
 from __future__ import annotations
 
 import gzip
-import operator
 import re
 import tarfile
 import zipfile
@@ -11,19 +10,13 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from email.parser import HeaderParser
+from operator import eq, ge, gt, le, lt, ne
 from pathlib import Path
 
 from bundler.errors import IntegrityError
 from bundler.system import limits, text
 
-_COMPARE = {
-    ">=": operator.ge,
-    ">": operator.gt,
-    "==": operator.eq,
-    "<=": operator.le,
-    "<": operator.lt,
-    "!=": operator.ne,
-}
+_COMPARE = {">=": ge, ">": gt, "==": eq, "<=": le, "<": lt, "!=": ne}
 _NAME = r"[A-Za-z][A-Za-z0-9.]*"
 _VERSION = r"[0-9][0-9.-]*"
 _DEPENDENCY = re.compile(rf"\s*({_NAME})\s*(?:\(?\s*([<>=!]=?)\s*({_VERSION})\s*\)?)?\s*")
@@ -80,7 +73,7 @@ class Description:
     @property
     def r_floor(self) -> str | None:
         floors = [need.version for need in self.dependencies if need.name == "R" and need.comparison in (">=", ">")]
-        return max(filter(None, floors), key=text.numbers, default=None)
+        return text.newest(floors)
 
     @property
     def built_for(self) -> str | None:

@@ -15,7 +15,7 @@ from bundler.events import HELD_BACK
 from bundler.format.manifest import Package
 from bundler.net.client import Client
 from bundler.net.failures import AbsentError, UnreachableError
-from bundler.request.services import Services
+from bundler.request.services import Notes
 from bundler.system import text
 from bundler.target.model import Target
 
@@ -32,9 +32,9 @@ def prebuilt(client: Client, build: archives.RBuild, target: Target) -> RCandida
             why = f"{error.why[0]}; the package lies below {root}"
             hint = f"{error.hint}; or download it with a browser, and name its file"
             raise UnreachableError(error.host, error.what, why, hint) from error
-        for offer in folder.offers("torch") if folder else ():
-            require_series(offer.description, target)
-            return offer
+        for candidate in folder.candidates("torch") if folder else ():
+            require_series(candidate.description, target)
+            return candidate
     raise MisfitError(
         f"there is no pre-built torch {build.release} ({build.backend}) for {target.describe()}",
         "upstream builds each release under the one R that was current",
@@ -51,8 +51,8 @@ def require_series(description: Description, target: Target) -> None:
         )
 
 
-class Closure:
-    """Takes the newest release of each package that the user's own wishes allow, and never goes back on a choice."""
+class DependencyClosure:
+    """Takes the newest release of each package that the user's requirements allow, and never goes back on a choice."""
 
     def __init__(
         self,
@@ -61,19 +61,19 @@ class Closure:
         repository: RRepository,
         base: PlannedEnvironment | None,
         target: Target,
-        services: Services,
+        notes: Notes,
     ) -> None:
         """*given* are files that stand for their packages, whatever the repository has."""
-        self._specs = requirements
-        self._given = {offer.description.name: offer for offer in given}
+        self._requirements = requirements
+        self._given = {candidate.description.name: candidate for candidate in given}
         self._repository = repository
         self._base = base
         self._target = target
-        self._services = services
+        self._notes = notes
         self._chosen: dict[str, RCandidate] = {}
         self._parents: dict[str, set[str]] = {}
         self._install_order: list[str] = []
-        self.lacking: list[str] = []  # nothing is known of these, since the repository is out of reach
+        self.unknown: list[str] = []  # nothing is known of these, since the repository is out of reach
         for requirement in requirements:
             self._add(requirement, parent=None)
 
@@ -81,7 +81,7 @@ class Closure:
     def descriptions(self) -> list[Description]:
         return [self._chosen[name].description for name in self._install_order]
 
-    def parts(self) -> list[PackagePart]:
+    def parts(self, client: Client) -> list[PackagePart]:
         """In an order in which they can be installed."""
         parts = []
         for name in self._install_order:
@@ -91,47 +91,47 @@ class Closure:
                 description.version,
                 required_by=tuple(sorted(self._parents[name])),
                 role="r-package",
-                requested=any(requirement.name == name for requirement in self._specs),
+                requested=any(requirement.name == name for requirement in self._requirements),
                 requires=tuple(map(str, description.dependencies)),
                 license=description.fields.get("License") or None,
             )
-            parts.append(PackagePart(package, self._services.client.locate(link)))
+            parts.append(PackagePart(package, client.locate(link)))
         return parts
 
     def _add(self, dependency: Dependency, parent: str | None) -> None:
-        name, asker = dependency.name, parent or "the request"
-        if archives.is_part_of_r(name) or name in self.lacking:
+        name, required_by = dependency.name, parent or "the request"
+        if archives.is_part_of_r(name) or name in self.unknown:
             return
         self._parents.setdefault(name, set()).update([parent] if parent else [])
         if name not in self._chosen:
-            offer = self._given.get(name) or self._choose(dependency, asker)
-            if not offer:
+            candidate = self._given.get(name) or self._choose(dependency, required_by)
+            if not candidate:
                 return
-            self._chosen[name] = offer
-            for needed in offer.description.dependencies:
+            self._chosen[name] = candidate
+            for needed in candidate.description.dependencies:
                 self._add(needed, parent=name)
             self._install_order.append(name)
 
         version = self._chosen[name].description.version
         if not dependency.allows(version):
             raise NoSolutionError(
-                f"{asker} needs {dependency}, and the bundle has {name} {version}",
+                f"{required_by} needs {dependency}, and the bundle has {name} {version}",
                 hint=f"pin a release of {parent or name} that suits it, or choose a backend with a newer torch",
             )
 
-    def _choose(self, dependency: Dependency, asker: str) -> RCandidate | None:
+    def _choose(self, dependency: Dependency, required_by: str) -> RCandidate | None:
         name = dependency.name
-        own_specs = [requirement for requirement in self._specs if requirement.name == name]
-        pin = next((requirement.pin for requirement in (*own_specs, dependency) if requirement.pin), None)
-        # The user's pin stands. If the asker cannot live with it, that is said once the pin is taken.
-        limits = [Dependency(name, "==", pin)] if pin else [*own_specs, dependency]
+        own_requirements = [requirement for requirement in self._requirements if requirement.name == name]
+        pin = next((requirement.pin for requirement in (*own_requirements, dependency) if requirement.pin), None)
+        # The user's pin stands. If the dependent cannot live with it, that is said once the pin is taken.
+        limits = [Dependency(name, "==", pin)] if pin else [*own_requirements, dependency]
 
         too_new = None
-        for offer in (*self._in_base(name), *self._repository.offers(name)):
-            if all(limit.allows(offer.description.version) for limit in limits):
-                if offer.description.suits(self._target.r_version):
-                    return offer
-                too_new = too_new or offer
+        for candidate in (*self._in_base(name), *self._repository.candidates(name)):
+            if all(limit.allows(candidate.description.version) for limit in limits):
+                if candidate.description.suits(self._target.r_version):
+                    return candidate
+                too_new = too_new or candidate
         if pin and not too_new and (archived := self._repository.archived(name, pin)):
             if archived.description.suits(self._target.r_version):
                 return archived
@@ -139,36 +139,38 @@ class Closure:
 
         if archives.is_recommended(name):
             words = f"left out {name}: the repository has none for this R, which normally brings its own"
-            self._services.notes.tell(name, words, HELD_BACK)
-        elif self._repository.is_out_of_reach and not (too_new or self._misspelling_of(name)):
-            self.lacking.append(name)
+            self._notes.tell(name, words, HELD_BACK)
+        elif self._repository.is_unreachable and not (too_new or self._misspelling_of(name)):
+            self.unknown.append(name)
         else:
-            raise self._refusal(limits[-1], asker, too_new)
+            raise self._refusal(limits[-1], required_by, too_new)
         return None
 
     def _in_base(self, name: str) -> list[RCandidate]:
-        offers = []
+        candidates = []
         for package, link in self._base.having("r-package") if self._base else ():
             if package.name == name:
                 fields = {"Package": name, "Version": package.version, "Imports": ", ".join(package.requires)}
-                offers.append(RCandidate(Description({**fields, "License": package.license or ""}), link))
-        return offers
+                candidates.append(RCandidate(Description({**fields, "License": package.license or ""}), link))
+        return candidates
 
     def _misspelling_of(self, name: str) -> str | None:
         alike = [other for other in self._repository.names if other.lower() == name.lower()]
         return alike[0] if alike and name not in alike else None
 
-    def _refusal(self, dependency: Dependency, asker: str, too_new: RCandidate | None) -> MisfitError | NoSolutionError:
+    def _refusal(
+        self, dependency: Dependency, required_by: str, too_new: RCandidate | None
+    ) -> MisfitError | NoSolutionError:
         name, repository = dependency.name, self._repository
         if too_new:
             description = too_new.description
             return MisfitError(
                 f"{name} {description.version} needs R {description.r_floor}; the target has {self._target.r_version}",
-                f"{asker} needs {dependency}",
+                f"{required_by} needs {dependency}",
                 hint="give --cran-url a dated Posit Package Manager snapshot from the time of that R",
             )
-        reasons = [f"{asker} needs it"]
-        if newest := next(repository.offers(name), None):
+        reasons = [f"{required_by} needs it"]
+        if newest := next(repository.candidates(name), None):
             reasons.append(f"it has {name} {newest.description.version}")
         hint = "check the name, give another --cran-url, or name the package's tarball"
         if meant := self._misspelling_of(name):

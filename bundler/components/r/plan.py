@@ -11,9 +11,9 @@ from bundler.components.libtorch.own_build import OwnBuild, read_own_build
 from bundler.components.planned import PackagePart, PlannedEnvironment, SettledRequest
 from bundler.components.r import confirm, release
 from bundler.components.r import packages as r_packages
-from bundler.components.r.by_hand import ByHand
 from bundler.components.r.description import Dependency
-from bundler.components.r.release import Question
+from bundler.components.r.local import LocalPackages
+from bundler.components.r.release import ReleaseRequest
 from bundler.components.r.repository import RRepository
 from bundler.components.r.requirements import RRequirements, read_requirements
 from bundler.errors import MisfitError, UsageError
@@ -26,12 +26,12 @@ from bundler.system import text
 from bundler.target.model import Target
 
 
-def _specs(settled: SettledRequest, target: Target) -> RRequirements:
+def _requirements(settled: SettledRequest, target: Target) -> RRequirements:
     return read_requirements([*settled.request.requirements, *settled.inputs.r_packages], target)
 
 
 def builds_for(settled: SettledRequest, target: Target) -> list[torch.Build]:
-    requirements = _specs(settled, target)
+    requirements = _requirements(settled, target)
     builds = release.published(target.platform, libtorch.abi_for(settled, target))
     return [release.as_torch_build(build) for build in builds if requirements.allow_release(build.release)]
 
@@ -40,17 +40,17 @@ def plan(planned: PlannedEnvironment, settled: SettledRequest, services: Service
     backend, target = planned.backend, planned.target
     request, notes = settled.request, services.notes
     brings_r = any(part.package.name == programs.R for part in planned.having(programs.PROGRAM))
-    requirements = _specs(settled, target)
+    requirements = _requirements(settled, target)
     _require_consistent(request, requirements, target, brings_r=brings_r)
 
-    question = _question(planned, requirements, settled, services)
-    build = release.choose(question, notes)
+    wanted = _release_request(planned, requirements, settled, services)
+    build = release.choose(wanted, notes)
     known_libtorch = None if request.libtorch else build.libtorch
     needs = libtorch.archive_needs(notes, f"R torch {build.release} ({backend})", known_libtorch, planned)
 
     parts = []
-    if not question.prebuilt:
-        parts += _archives(build, question, settled, services)
+    if not wanted.prebuilt:
+        parts += _archives(build, wanted, settled, services)
         if needs.gpu_vendor == "nvidia" and not request.libtorch:
             needs = replace(needs, cuda_toolkit=libtorch.cuda_version(backend))
             demand = f"upstream expects the CUDA toolkit {needs.cuda_toolkit} and cuDNN on the target"
@@ -60,8 +60,8 @@ def plan(planned: PlannedEnvironment, settled: SettledRequest, services: Service
         demand = f"the target needs torch {build.release} and its dependencies already"
         notes.tell("r-packages", f"no R packages are carried: {demand}", TARGET)
     else:
-        closure = _closure(build, question, settled, services)
-        parts += closure.parts()
+        closure = _closure(build, wanted, settled, services)
+        parts += closure.parts(services.client)
         if services.dry_run:  # otherwise the files themselves will tell, and better
             needs = confirm.with_needs_of(closure.descriptions, needs, brings_r=brings_r)
             confirm.tell_needs(closure.descriptions, needs, target.r_version, notes)
@@ -72,7 +72,7 @@ def plan(planned: PlannedEnvironment, settled: SettledRequest, services: Service
 
 def _require_consistent(request: Request, requirements: RRequirements, target: Target, *, brings_r: bool) -> None:
     others = [requirement.name for requirement in requirements.packages if requirement.name != "torch"]
-    others += [offer.link.filename for offer in requirements.files if offer.description.name == "torch"]
+    others += [candidate.link.filename for candidate in requirements.files if candidate.description.name == "torch"]
     if request.r_packages == "none" and others:
         raise UsageError(f"`--r-packages none` cannot carry {text.listing(others)}", hint="use `--r-packages cran`")
     if request.r_packages != "prebuilt":
@@ -89,19 +89,19 @@ def _require_consistent(request: Request, requirements: RRequirements, target: T
         )
 
 
-def _question(
+def _release_request(
     planned: PlannedEnvironment, requirements: RRequirements, settled: SettledRequest, services: Services
-) -> Question:
+) -> ReleaseRequest:
     request = settled.request
     own: dict[str, OwnBuild] = {}
     for role, path in (("libtorch", request.libtorch), ("lantern", request.lantern)):
         if path:
             # R's own unzip loses links, so an own build travels with copies in their place.
-            own[role] = read_own_build(path, role, services, keep_links=False)
+            own[role] = read_own_build(path, role, services.client.cache, services.notes, keep_links=False)
             own[role].require_backend(planned.backend, services.notes)
     base = settled.base_of(planned.backend, planned.target)
     in_base = [package for package, _ in base.parts if package.name in ("torch", "lantern")] if base else []
-    return Question(
+    return ReleaseRequest(
         backend=planned.backend,
         target=planned.target,
         abi=libtorch.abi_for(settled, planned.target, own.values()),
@@ -113,8 +113,8 @@ def _question(
     )
 
 
-def _archives(build: RBuild, question: Question, settled: SettledRequest, services: Services) -> list[PackagePart]:
-    own_libtorch, own_lantern = question.own_libtorch, question.own_lantern
+def _archives(build: RBuild, wanted: ReleaseRequest, settled: SettledRequest, services: Services) -> list[PackagePart]:
+    own_libtorch, own_lantern = wanted.own_libtorch, wanted.own_lantern
     libtorch_url = build.libtorch_url()
     if not (own_libtorch or libtorch_url):
         what = f"upstream has no libtorch {build.libtorch} for {build.backend} on {build.platform}"
@@ -157,32 +157,38 @@ def _cran_url(settled: SettledRequest, notes: Notes) -> str | None:
     return from_file.value
 
 
-def _closure(build: RBuild, question: Question, settled: SettledRequest, services: Services) -> r_packages.Closure:
-    request, target = settled.request, question.target
-    given = list(question.requirements.files)
-    if question.prebuilt and not any(offer.description.name == "torch" for offer in given):
+def _closure(
+    build: RBuild, wanted: ReleaseRequest, settled: SettledRequest, services: Services
+) -> r_packages.DependencyClosure:
+    request, target = settled.request, wanted.target
+    given = list(wanted.requirements.files)
+    if wanted.prebuilt and not any(candidate.description.name == "torch" for candidate in given):
         given.append(r_packages.prebuilt(services.client, build, target))
 
     base = settled.base_of(build.backend, target)
-    requirements = [Dependency("torch", "==", build.release), *question.requirements.packages]
-    requirements += (
-        [Dependency(package.name) for package, _ in base.having("r-package") if package.requested] if base else []
-    )
-    by_hand = ByHand(settled.sources.find_links, target, services.notes)
+    requirements = [Dependency("torch", "==", build.release), *wanted.requirements.packages]
+    if base:
+        requirements += [Dependency(package.name) for package, _ in base.having("r-package") if package.requested]
+    local = LocalPackages(settled.sources.find_links, target, services.notes)
     repository = RRepository(
-        _cran_url(settled, services.notes), by_hand, target, services, may_ask=not request.no_index
+        _cran_url(settled, services.notes),
+        local,
+        target,
+        services.client,
+        services.notes,
+        use_index=not request.no_index,
     )
-    closure = r_packages.Closure(requirements, given, repository, base, target, services)
+    closure = r_packages.DependencyClosure(requirements, given, repository, base, target, services.notes)
 
-    if closure.lacking:
-        error = repository.lack(sorted(closure.lacking))
+    if closure.unknown:
+        error = repository.missing_packages_error(sorted(closure.unknown))
         if not services.dry_run:
             raise error
         services.notes.warn("r-packages", f"{error.what}, so they are not in this list: {error.hint}")
     elif repository.failure:
         # A link with a SHA-256 is the base's, or has been verified already.
-        unsaved = [link for _, link in closure.parts() if not (link.path or link.sha256)]
+        unsaved = [link for _, link in closure.parts(services.client) if not (link.path or link.sha256)]
         if unsaved and not services.dry_run:
-            raise repository.lack_of_files(unsaved)
+            raise repository.missing_files_error(unsaved)
         services.notes.tell("r-packages", f"{repository.failure.what}, so the R packages are those at hand")
     return closure

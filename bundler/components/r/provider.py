@@ -1,4 +1,4 @@
-"""R torch, as the fetch driver sees it."""
+"""The provider of R torch."""
 
 from __future__ import annotations
 
@@ -69,8 +69,9 @@ class RProvider(LeadingProvider):
         base = self._settled.base_of(environment.backend, environment.target)
         earlier = base.environment if base else None
         is_own_build = bool(self._settled.request.libtorch or self._settled.request.lantern)
-        environment = confirm.confirm(environment, downloads, earlier, self._services.notes)
-        return confirm_libraries(environment, downloads, earlier, self._services, is_own_build=is_own_build)
+        cache, notes = self._services.client.cache, self._services.notes
+        environment = confirm.confirm(environment, downloads, earlier, notes)
+        return confirm_libraries(environment, downloads, earlier, cache, notes, is_own_build=is_own_build)
 
     def generated_files(self, manifest: Manifest, installer_sha256: str | None) -> dict[str, bytes]:
         script = pkgutil.get_data("bundler.install.components", "install.R") or b""

@@ -1,4 +1,4 @@
-"""The words of an R request: packages by name, perhaps with a version, and packages as files."""
+"""Parses the requirements of an R request: names, perhaps with a version, and paths of tarballs."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bundler.components.r import by_hand
+from bundler.components.r import local
 from bundler.components.r.cran import RCandidate
 from bundler.components.r.description import Dependency
 from bundler.errors import UsageError
@@ -38,9 +38,9 @@ def read_requirements(words: Iterable[str], target: Target) -> RRequirements:
     for word in words:
         path = Path(word).expanduser()
         if _TARBALL.fullmatch(word) and path.is_file():
-            offer = by_hand.offer_of_file(path, target)
-            requirements.files.append(offer)
-            requirements.packages.append(Dependency(offer.description.name, "==", offer.description.version))
+            candidate = local.candidate_from_file(path, target)
+            requirements.files.append(candidate)
+            requirements.packages.append(Dependency(candidate.description.name, "==", candidate.description.version))
         elif dependency := Dependency.parse(re.sub(r"(?<=[\w.])(@|=)(?=[0-9])", "==", word)):
             requirements.packages.append(dependency)
         else:

@@ -1,1 +1,1 @@
-"""Source trees, checked out with their submodules."""
+"""Git repositories with their submodules, each as one zip. Read provider.py. Nothing is built."""

@@ -1,26 +1,45 @@
-"""Source trees, as the fetch driver sees them."""
+"""The provider of source trees: checks out git repositories with their submodules, and reads their build tools."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+import stat
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
+from pathlib import Path
 
+from packaging.dependency_groups import resolve_dependency_groups
+from packaging.errors import ExceptionGroup
+
+from bundler.archive.names import links_that_leave
 from bundler.catalog import torch
 from bundler.catalog.packages import packages
 from bundler.components.downloaded import DownloadedFile, measure_zip
+from bundler.components.own_builds import ArchiveInput, link_text, make_archive
 from bundler.components.planned import PackagePart, PlannedEnvironment
 from bundler.components.provider import Instructions, LeadingProvider, release_title
-from bundler.components.source.trees import SourceCheckout, check_out
 from bundler.errors import UsageError
 from bundler.format.manifest import Environment, File, Manifest, Package
-from bundler.net.git import GitRepository
+from bundler.net.client import Client
+from bundler.net.git import Checkout, GitRepository
 from bundler.request import settings
 from bundler.request.inputs import Inputs
 from bundler.request.model import Request
-from bundler.request.reading import read_requirements
+from bundler.request.readers.reader import RequirementRole
+from bundler.request.readers.requirements_txt import read_line
+from bundler.request.readers.table import Table, load_toml
+from bundler.request.reading import read_requirements, start_reading
+from bundler.request.requirement import Requirement
+from bundler.request.services import Notes
 from bundler.target.model import Target
 from bundler.torch_rules import torch_source
+
+
+@dataclass(frozen=True)
+class _Tree:
+    part: PackagePart
+    build_tools: list[Requirement]
 
 
 class SourceProvider(LeadingProvider):
@@ -51,13 +70,15 @@ class SourceProvider(LeadingProvider):
         for part in base.having("tree") if base else ():
             parts.setdefault(part.package.name, part)
         self._services.notes.tell("source", "nothing is built: compilers and system packages are not in the bundle")
-        build_tools = [requirement for tree in self._trees for requirement in tree.build_tools]
+        build_tools = chain.from_iterable(tree.build_tools for tree in self._trees)
         return replace(planned.adding(parts.values()), requirements=(*planned.requirements, *build_tools))
 
     @cached_property
-    def _trees(self) -> list[SourceCheckout]:
+    def _trees(self) -> list[_Tree]:
         """Checked out once, however many environments there are."""
-        return [check_out(repository, self._services) for repository in self._repositories()]
+        return [
+            _check_out(repository, self._services.client, self._services.notes) for repository in self._repositories()
+        ]
 
     def _repositories(self) -> list[GitRepository]:
         named = self._settled.request.git
@@ -79,3 +100,55 @@ class SourceProvider(LeadingProvider):
 
     def instructions(self, manifest: Manifest) -> Instructions:
         return Instructions(destination="--prefix ~/src")
+
+
+def _check_out(repository: GitRepository, client: Client, notes: Notes) -> _Tree:
+    name = repository.name
+    notes.listener.step(f"Checking out {name} and its submodules")
+    with client.cache.workspace() as folder:
+        checkout = Checkout(client.session, repository, folder)
+        commits = checkout.fetch()
+        version = commits["."][:12]
+        notes.listener.step(f"Making {name}-{version}.zip")
+        link = make_archive(f"{name}-{version}.zip", name, _members(checkout, name, notes), client.cache)
+        build_tools = _build_tools(folder, name, notes)
+    package = Package(name, version, role="tree", requested=True, commits=commits)
+    link = replace(link, hash_origin="built", built_from=repository.origin(commits["."]))
+    return _Tree(PackagePart(package, link), build_tools)
+
+
+def _members(checkout: Checkout, tree_name: str, notes: Notes) -> Iterator[ArchiveInput]:
+    modes = dict(checkout.files())
+    links = {name: link_text(checkout.folder / name) for name, mode in modes.items() if stat.S_ISLNK(mode)}
+    for name in links_that_leave(links):
+        notes.warn(tree_name, f"left out {tree_name}/{name}, a link that points outside the tree")
+        del modes[name]
+    return (ArchiveInput(name, checkout.folder / name, mode) for name, mode in modes.items())
+
+
+def _build_tools(folder: Path, tree_name: str, notes: Notes) -> list[Requirement]:
+    reading = start_reading(Request())
+    if (folder / "pyproject.toml").is_file():
+        project = load_toml(folder / "pyproject.toml")
+        for line in [*project.table("build-system").texts("requires"), *_dev_group(project, tree_name, notes)]:
+            read_line(line, f"{tree_name}/pyproject.toml", folder, RequirementRole.REQUIREMENT, reading)
+    if (folder / "requirements.txt").is_file():
+        reading.read(folder / "requirements.txt", RequirementRole.REQUIREMENT)
+    for problem in reading.inputs.problems:
+        notes.warn(tree_name, f"left out a build requirement: {problem.text.replace(str(folder), tree_name)}")
+    # The checkout is gone by the time that they are resolved, and its own files travel with it anyway.
+    remote = [
+        requirement for requirement in reading.inputs.requirements if not (requirement.url or "").startswith("file:")
+    ]
+    return [replace(requirement, origin=requirement.origin.replace(str(folder), tree_name)) for requirement in remote]
+
+
+def _dev_group(project: Table, tree_name: str, notes: Notes) -> tuple[str, ...]:
+    groups = project.table("dependency-groups")
+    if "dev" not in groups:
+        return ()
+    try:
+        return resolve_dependency_groups(groups.data, "dev")
+    except ExceptionGroup as faults:
+        notes.warn(tree_name, f"left out the dev group of {tree_name}: {faults.exceptions[0]}")
+        return ()

@@ -6,6 +6,7 @@ import re
 import zipfile
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain, product
 from pathlib import Path
 
 from bundler.components.r import cran
@@ -24,7 +25,7 @@ _INDEX_FILE = re.compile(r"PACKAGES( ?\([0-9]+\))?(\.gz|\.txt)?")
 _BINARY_ENDINGS = {"windows": ".zip", "macos": ".tgz", "linux": ".tar.gz"}
 
 
-def offer_of_file(path: Path, target: Target) -> RCandidate:
+def candidate_from_file(path: Path, target: Target) -> RCandidate:
     """Under the name that R expects, whatever the file is called."""
     description = read_description(path, path.name)
     ending = _BINARY_ENDINGS[target.os] if description.built_for else ".tar.gz"
@@ -38,43 +39,39 @@ def offer_of_file(path: Path, target: Target) -> RCandidate:
     return RCandidate(description, link)
 
 
-class ByHand:
+class LocalPackages:
     def __init__(self, find_links: Sequence[str], target: Target, notes: Notes) -> None:
-        self._folders = [urls.local_path(url) for url in find_links if url.startswith("file:")]
+        self.folders = [urls.local_path(url) for url in find_links if url.startswith("file:")]
         self._target = target
         self._notes = notes
-
-    @property
-    def has_folders(self) -> bool:
-        return bool(self._folders)
 
     @cached_property
     def _paths(self) -> list[Path]:
         """Down to where a bundle, or a copy of CRAN, keeps its packages."""
         patterns = ("*", "*/*", "*/*/*", "*/*/*/*")
-        paths = [path for folder in self._folders for pattern in patterns for path in sorted(folder.glob(pattern))]
-        return [path for path in paths if path.is_file()]
+        matches = (sorted(folder.glob(pattern)) for folder, pattern in product(self.folders, patterns))
+        return [path for path in chain.from_iterable(matches) if path.is_file()]
 
     def saved_index(self) -> str:
         """The PACKAGES files among them, as one text."""
         paths = [path for path in self._paths if _INDEX_FILE.fullmatch(path.name) and "bin" not in path.parts[-5:]]
         return "\n\n".join(cran.index_text(path.read_bytes(), str(path)) for path in paths)
 
-    def offers(self, name: str) -> list[RCandidate]:
+    def candidates(self, name: str) -> list[RCandidate]:
         """Newest first, and of one version the binary first."""
-        offers = []
+        candidates = []
         for path in self._paths:
             match = _PACKAGE_FILE.fullmatch(path.name)
             if not (match and match[1] == name):
                 continue
             try:
-                offers.append(offer_of_file(path, self._target))
+                candidates.append(candidate_from_file(path, self._target))
             except IntegrityError as error:
                 self._notes.warn("find-links", f"{error.what}: {error.why[0]}; not used")
         usable_series = (None, text.minor(self._target.r_version or ""))
-        offers = [offer for offer in offers if offer.description.built_for in usable_series]
-        return sorted(offers, key=_merit, reverse=True)
+        candidates = [candidate for candidate in candidates if candidate.description.built_for in usable_series]
+        return sorted(candidates, key=_preference, reverse=True)
 
 
-def _merit(offer: RCandidate) -> tuple[tuple[int, ...], bool]:
-    return text.numbers(offer.description.version), bool(offer.description.built_for)
+def _preference(candidate: RCandidate) -> tuple[tuple[int, ...], bool]:
+    return text.numbers(candidate.description.version), bool(candidate.description.built_for)

@@ -1,9 +1,9 @@
-"""What the user should know of a model, whatever it is to be loaded with."""
+"""The notes and warnings on a model's files: what was left out, and what can run code."""
 
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 
 from bundler.components.models.choice import copy_of
 from bundler.components.models.model import Model
@@ -16,7 +16,7 @@ _MOST_NAMED = 6
 _SETTINGS_SUFFIXES = (".json", ".txt", ".model", ".jinja")
 
 
-def remarks_on(model: Model, carried_models: Collection[str]) -> Iterator[Note]:
+def notes_on(model: Model, carried_models: Collection[str]) -> Iterator[Note]:
     name, repository = model.name, model.repository
     if repository.current_name != name:
         yield Note(name, f"{name} will load only by that name: the hub also knows it as {repository.current_name}")
@@ -26,17 +26,12 @@ def remarks_on(model: Model, carried_models: Collection[str]) -> Iterator[Note]:
         yield Note(name, warning, warning=True)
 
 
-def some_of(names: Sequence[str]) -> str:
-    more = [f"{len(names) - _MOST_NAMED} more"] if len(names) > _MOST_NAMED else []
-    return text.listing([*names[:_MOST_NAMED], *more])
-
-
 def _left_out(model: Model) -> str | None:
     sizes = {path: link.size or 0 for path, link in model.repository.files.items() if path not in model.files}
     if not sizes:
         return None
     largest_first = sorted(sizes, key=sizes.__getitem__, reverse=True)
-    which = some_of([f"{path} ({text.size(sizes[path])})" for path in largest_first])
+    which = text.some([f"{path} ({text.size(sizes[path])})" for path in largest_first], _MOST_NAMED)
     amount = f"{text.plural(len(sizes), 'file')} of {model.name}, {text.size(sum(sizes.values()))}"
     return f"left out {amount}: {which}; --model-include and --model-exclude choose otherwise"
 
@@ -46,32 +41,34 @@ def _gaps(model: Model) -> Iterator[str]:
     if not model.weights and any(map(copy_of, left_out)):
         yield f"{model.name} travels without any of its weights"
     if settings := [path for path in left_out if path.endswith(_SETTINGS_SUFFIXES) and not copy_of(path)]:
-        yield f"{model.name} travels without {some_of(settings)}: it may load all the same, and give wrong results"
+        named = text.some(settings, _MOST_NAMED)
+        yield f"{model.name} travels without {named}: it may load all the same, and give wrong results"
 
     for index in model.configs:
         shards = model.setting(index, "weight_map")
         names = {str(shard) for shard in shards.values()} if isinstance(shards, dict) else set()
         paths = {posixpath.join(posixpath.dirname(index), name) for name in names}
         if missing := sorted(paths.difference(model.files)):
-            yield f"{model.name} will not load: its {index} lists {some_of(missing)}, which the bundle lacks"
+            named = text.some(missing, _MOST_NAMED)
+            yield f"{model.name} will not load: its {index} lists {named}, which the bundle lacks"
 
     copies = model.weights.values()
     by_default = {copy.weights for copy in copies if not copy.variant}
-    for variant in sorted(
-        {copy.variant for copy in copies if copy.format.for_torch and copy.weights not in by_default}
-    ):
+    variants = {copy.variant for copy in copies if copy.format.for_torch and copy.weights not in by_default}
+    for variant in sorted(variants):
         yield f'{model.name} has some weights only as {variant}: load it with variant="{variant}"'
 
 
 def _dangers(model: Model) -> Iterator[str]:
     if model.pickles:
-        yield f"{model.name} has pickled weights, which can run code when they are loaded: {some_of(model.pickles)}"
+        named = text.some(model.pickles, _MOST_NAMED)
+        yield f"{model.name} has pickled weights, which can run code when they are loaded: {named}"
     if code := [path for path in model.files if path.endswith(".py")]:
         if _code_references(model):
             consequence = "it runs when the model is loaded with trust_remote_code=True, and may import other packages"
         else:
             consequence = "the model's config does not ask for it to be run"
-        yield f"{model.name} holds code, {some_of(code)}: {consequence}"
+        yield f"{model.name} holds code, {text.some(code, _MOST_NAMED)}: {consequence}"
 
 
 def _code_references(model: Model) -> list[str]:

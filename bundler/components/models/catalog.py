@@ -1,4 +1,4 @@
-"""What manifests/models.toml says of weights, and of the libraries that load them."""
+"""Reads manifests/models.toml: the formats of weights, and the libraries that load them."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from bundler.catalog import data
 
 
 @dataclass(frozen=True)
-class Format:
+class WeightsFormat:
     name: str
     patterns: tuple[str, ...]
     for_torch: bool = False
@@ -29,10 +29,10 @@ class PickleRule:
 
 
 @dataclass(frozen=True)
-class Knowledge:
+class ModelCatalog:
     variants: str
     spare_weights: tuple[str, ...]
-    formats: tuple[Format, ...]
+    formats: tuple[WeightsFormat, ...]
     loaders: dict[str, tuple[str, ...]]
     quantisers: dict[str, str]
     number_types: dict[str, str]
@@ -40,5 +40,5 @@ class Knowledge:
     pickles: PickleRule
 
 
-def knowledge() -> Knowledge:
-    return data.load(Knowledge, "models.toml")
+def model_catalog() -> ModelCatalog:
+    return data.load(ModelCatalog, "models.toml")
