@@ -1,4 +1,4 @@
-"""Starts the command line from inside install.pyz."""
+"""The entry point of install.pyz: makes its native libraries importable, then starts the command line."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The failures that a user can act on. Each class is one exit code."""
+"""The exceptions for failures that a user can act on. Each class has its own exit code."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""How the library tells its caller what is going on."""
+"""The listener that the library reports its steps, progress and notes to."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a zip holds, going by its directory. An archive that would be unsafe to unpack is refused here."""
+"""Lists a zip's members from its directory, and refuses an archive that would be unsafe to unpack."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Collection, Iterator, Mapping, Sequence
 
-from bundler.archive.names import escape_risk, links_that_leave
+from bundler.archive.names import escape_risk, folders_of, links_that_leave
 from bundler.archive.seekable import Seekable
 from bundler.errors import IntegrityError
 from bundler.system import limits, text
@@ -116,7 +116,7 @@ def read_members(tail: Tail, windows: bool) -> list[Member]:
             raise ValueError(f"the member {name!r} is encrypted, or compressed by something other than deflate")
         members[name] = Member.of(info, name)
     require_bounded_size(members.values())
-    if clashes := _folders_of(members) & members.keys():
+    if clashes := folders_of(members) & members.keys():
         raise ValueError(f"the member {min(clashes)!r} is both a file or link and a folder")
     return sorted(members.values(), key=lambda member: member.offset)
 
@@ -124,16 +124,6 @@ def read_members(tail: Tail, windows: bool) -> list[Member]:
 def require_bounded_size(members: Collection[Member]) -> None:
     if sum(member.size for member in members) > limits.UNPACKED_BYTES:
         raise ValueError(f"it unpacks to more than {text.size(limits.UNPACKED_BYTES)}")
-
-
-def _folders_of(names: Collection[str]) -> set[str]:
-    folders: set[str] = set()
-    for name in names:
-        folder = name.rpartition("/")[0]
-        while folder and folder not in folders:
-            folders.add(folder)
-            folder = folder.rpartition("/")[0]
-    return folders
 
 
 def list_members(path: Path, name: str, *, links: bool = False) -> list[Member]:

@@ -1,9 +1,9 @@
-"""Names from untrusted sources: which may be used as paths, and which survive any medium."""
+"""Checks that paths and links from untrusted sources stay inside a folder, and makes file names portable."""
 
 from __future__ import annotations
 
 import re
-from typing import Iterator, Mapping
+from typing import Collection, Iterator, Mapping
 
 _LINK_HOPS = 40
 _LONGEST_NAME = 200
@@ -34,6 +34,16 @@ def escape_risk(path: str, *, windows: bool) -> str | None:
     if windows and (_FORBIDDEN.search(path) or any(part[-1] in ". " or _DEVICE.fullmatch(part) for part in parts)):
         return "Windows forbids the name"
     return None
+
+
+def folders_of(names: Collection[str]) -> set[str]:
+    folders: set[str] = set()
+    for name in names:
+        folder = name.rpartition("/")[0]
+        while folder and folder not in folders:
+            folders.add(folder)
+            folder = folder.rpartition("/")[0]
+    return folders
 
 
 def links_that_leave(links: Mapping[str, str]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The part that every made-up file here shares."""
+"""Base class for file objects that are not backed by one real file, such as a zip split into volumes."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a wheel says about itself."""
+"""Reads a wheel's METADATA and other small members, and checks its layout."""
 
 from __future__ import annotations
 

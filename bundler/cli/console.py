@@ -13,9 +13,8 @@ from typing import Any, Callable, Iterator, Sequence
 import click
 
 from bundler.cli.terminal.help import GroupedCommand
-from bundler.cli.terminal.notes import notes_by_weight, single_note
 from bundler.cli.terminal.phases import Phases
-from bundler.cli.terminal.screen import Screen
+from bundler.cli.terminal.screen import Screen, notes_by_weight, single_note
 from bundler.errors import BundleError, causes_of, from_os_error
 from bundler.events import SUGGESTION, Advance, Listener, Note, ignore_progress
 from bundler.system.signals import Terminated, unwinding_on_signals
@@ -107,7 +106,7 @@ class Console(Listener):
 
     @contextmanager
     def working_on(self, name: str) -> Iterator[None]:
-        with self._phases.naming(name):
+        with self._phases.working_on(name):
             yield
 
     def wrapped(self, text: str, indent: str = "") -> list[str]:
@@ -123,7 +122,8 @@ class Console(Listener):
             for line in lines:
                 self.out.write(line)
 
-    def error(self, error: BundleError) -> None:
+    def error(self, error: BundleError) -> int:
+        """Print it, and return its exit code."""
         lines = self._err.paragraph(f"error: {error.what}", lead="error:", fg="red", bold=True)
         for reason in error.why:
             lines += self._err.paragraph(reason, indent="  ")
@@ -133,6 +133,7 @@ class Console(Listener):
             lines += self._err.paragraph(f"hint: {error.hint}", lead="hint:", fg="green", bold=True)
         self._phases.end(failed=True)
         self._phases.interject(lines)
+        return error.exit_code
 
     def error_as_json(self, error: BundleError) -> None:
         facts = {"what": error.what, "why": error.why, "hint": error.hint, "exit_code": error.exit_code}
@@ -144,17 +145,14 @@ class Console(Listener):
             self._phases.interject(["", "interrupted; run the same command again to go on"])
 
 
-def table(rows: Sequence[Sequence[object]], right: Sequence[int] = ()) -> list[str]:
+def table(rows: Sequence[Sequence[object]], right: Sequence[int] = (), indent: str = "") -> list[str]:
     """Columns lined up; those numbered in *right* on their right edge."""
-    cells = [[str(cell) for cell in row] for row in rows]
+    cells = [list(map(str, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells)]
     lines = []
     for row in cells:
-        padded = [
-            cell.rjust(width) if number in right else cell.ljust(width)
-            for number, (cell, width) in enumerate(zip(row, widths))
-        ]
-        lines.append("  ".join(padded).rstrip())
+        padded = [cell.rjust(widths[i]) if i in right else cell.ljust(widths[i]) for i, cell in enumerate(row)]
+        lines.append(indent + "  ".join(padded).rstrip())
     return lines
 
 
@@ -166,9 +164,9 @@ def _run(function: Callable[..., int | None], console: Console, options: dict[st
         raise
     except (BundleError, OSError) as caught:
         error = caught if isinstance(caught, BundleError) else from_os_error(caught)
-        console.error(error)
+        exit_code = console.error(error)
         console.error_as_json(error)
-        return error.exit_code
+        return exit_code
     except (KeyboardInterrupt, click.Abort) as interrupt:
         console.interrupted()
         signal_number = interrupt.signal_number if isinstance(interrupt, Terminated) else signal.SIGINT

@@ -7,6 +7,7 @@ import importlib
 import io
 import os
 import sys
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -36,8 +37,8 @@ _SECTIONS = {
         "unpack": _Entry("offline.pack", "Turn a pack back into a folder."),
         "sign": _Entry("offline.pack", "Sign a bundle's checksum list with an SSH key."),
         "report": _Entry("offline.report", "Write the papers for whoever approves the transfer."),
-        "verify": _Entry("offline.verify", "List every file that is missing, short or altered."),
-        "show": _Entry("offline.show", "Print a bundle's target, packages, sizes and notes."),
+        "verify": _Entry("offline.inspect", "List every file that is missing, short or altered."),
+        "show": _Entry("offline.inspect", "Print a bundle's target, packages, sizes and notes."),
     },
     "On the target": {
         "probe": _Entry("offline.probe", "Describe this machine, for `fetch --target`."),
@@ -48,7 +49,7 @@ _SECTIONS = {
         "serve": _Entry("offline.report", "Offer a bundle's wheels as an index for pip and uv."),
     },
 }
-COMMANDS = {name: entry for section in _SECTIONS.values() for name, entry in section.items()}
+COMMANDS = dict(chain.from_iterable(section.items() for section in _SECTIONS.values()))
 # What other tools call the same thing.
 _SYNONYMS = {"download": "fetch", "create": "fetch", "undo": "rollback", "info": "show", "sbom": "report"}
 _COMMON_FLAGS = ("--json", "-q", "--quiet", "-v", "--verbose")
@@ -72,7 +73,9 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             if ctx.resilient_parsing:  # completion
                 return None
-            raise click.UsageError(f"No such command {cmd_name!r}.{_suggestion(cmd_name)}", ctx)
+            nearest = _nearest_command(cmd_name)
+            suggestion = f" Did you mean {nearest!r}?" if nearest else ""
+            raise click.UsageError(f"No such command {cmd_name!r}.{suggestion}", ctx)
         if reason := self._why_unavailable(ctx, cmd_name):
             raise click.UsageError(f"`{cmd_name}` {reason}")
         module = importlib.import_module(f"bundler.cli.{COMMANDS[cmd_name].module}")
@@ -109,11 +112,6 @@ class _Commands(click.Group):
 def _nearest_command(word: str) -> str | None:
     near = difflib.get_close_matches(word.lower(), [*COMMANDS, *_SYNONYMS], n=1, cutoff=0.7)
     return _SYNONYMS.get(near[0], near[0]) if near else None
-
-
-def _suggestion(word: str) -> str:
-    nearest = _nearest_command(word)
-    return f" Did you mean {nearest!r}?" if nearest else ""
 
 
 def _means_install(words: list[str]) -> bool:

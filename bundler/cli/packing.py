@@ -1,4 +1,4 @@
-"""The words around writing a pack, for `pack` and for `fetch -o NAME.zip`."""
+"""Checks the flags for writing a pack and prints the result, for `pack` and for `fetch -o NAME.zip`."""
 
 from __future__ import annotations
 

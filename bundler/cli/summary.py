@@ -1,13 +1,18 @@
-"""A manifest in words, for `show` and `fetch`."""
+"""Formats a manifest for `show` and `fetch`, and the changes of an `install` or a `rollback`."""
 
 from __future__ import annotations
 
+import textwrap
+from collections import Counter
 from typing import Iterator, Sequence
 
 from bundler.cli.console import Console, table
-from bundler.format.manifest import AnyManifest, Environment, Package, PlannedFile, RehearsalRecord
+from bundler.format.manifest import AnyManifest, Environment, Package, PlannedFile, RehearsalRecord, packages_of
+from bundler.install.options import Change
 from bundler.system import text
 
+_DONE = {"install": "installed", "replace": "replaced", "repair": "repaired", "remove": "removed", "keep": "unchanged"}
+_WIDTH = 100
 _MOST_NAMED = 8
 _LARGEST_NAMED = 3
 
@@ -41,10 +46,6 @@ def _heading(environment: Environment, console: Console) -> Iterator[str]:
         yield from console.wrapped(f"needs {', '.join(needs)}", "  ")
 
 
-def _rehearsals(manifest: AnyManifest, environment: Environment) -> list[RehearsalRecord]:
-    return [record for record in manifest.rehearsals if record.environment == environment.name]
-
-
 def _row(package: Package, manifest: AnyManifest) -> tuple[str, str, str, str]:
     files = manifest.files_of(package)
     carried = [file for file in files if file.carried]
@@ -61,7 +62,7 @@ def contents(manifest: AnyManifest, console: Console) -> Iterator[str]:
     for environment in manifest.environments:
         yield from _heading(environment, console)
         yield from table([_row(package, manifest) for package in environment.packages], right=[2])
-        for record in _rehearsals(manifest, environment):
+        for record in manifest.rehearsals_of(environment):
             yield from console.wrapped(record.describe(), "  ")
             for label, phrases in _rehearsal_details(record):
                 yield from console.wrapped(f"{label}: {phrases}", "    ")
@@ -85,7 +86,7 @@ def brief(manifest: AnyManifest, console: Console) -> Iterator[str]:
     for environment in manifest.environments:
         yield from _heading(environment, console)
         yield from console.wrapped(_requested(environment), "  ")
-        for record in _rehearsals(manifest, environment):
+        for record in manifest.rehearsals_of(environment):
             yield from console.wrapped(record.describe(), "  ")
     if manifest.base:
         yield from console.wrapped(f"an update to {manifest.base_label}")
@@ -94,19 +95,17 @@ def brief(manifest: AnyManifest, console: Console) -> Iterator[str]:
 
 
 def _requested(environment: Environment) -> str:
-    requested = [package for package in environment.packages if package.requested][:_MOST_NAMED]
-    names = [f"{package.name} {text.short_version(package.version)}" for package in requested]
-    if other_count := len(environment.packages) - len(requested):
-        names.append(f"{other_count} more")
-    return text.listing(names) or "no packages"
+    packages = sorted(environment.packages, key=lambda package: not package.requested)
+    names = [f"{package.name} {text.short_version(package.version)}" for package in packages]
+    requested_count = sum(package.requested for package in packages)
+    return text.some(names, min(requested_count, _MOST_NAMED)) or "no packages"
 
 
 def largest(manifest: AnyManifest) -> str:
     """A sentence on where most of the bytes go."""
     sizes = {file.name: file.size or 0 for file in manifest.added if file.carried}
-    for environment in manifest.environments:
-        for package in environment.packages:
-            sizes[package.name] = sum(file.size or 0 for file in manifest.files_of(package) if file.carried)
+    for package in packages_of(manifest.environments):
+        sizes[package.name] = sum(file.size or 0 for file in manifest.files_of(package) if file.carried)
     names = sorted((name for name in sizes if sizes[name]), key=sizes.__getitem__, reverse=True)
     if len(names) <= _LARGEST_NAMED:
         return ""
@@ -116,3 +115,24 @@ def largest(manifest: AnyManifest) -> str:
 def total(manifest: AnyManifest) -> str:
     unknown = " and more" if any(file.size is None for file in manifest.carried) else ""
     return f"{text.plural(len(manifest.carried), 'file')}, {text.size(manifest.carried_size)}{unknown}"
+
+
+def change_lines(changes: Sequence[Change], dry_run: bool) -> Iterator[str]:
+    """What is new runs on in one paragraph, so that a hundred packages fit a screen. Any other change gets a line."""
+    new = [f"{change.name}=={change.version}" for change in changes if change.action == "install"]
+    if new:
+        paragraph = " ".join(["would install" if dry_run else "installed", *new])
+        yield from textwrap.wrap(
+            paragraph, _WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+        )
+    for change in changes:
+        if change.action not in ("install", "keep"):
+            verb = f"would {change.action}" if dry_run else _DONE[change.action]
+            versions = dict.fromkeys(version for version in (change.previous, change.version) if version)
+            yield f"{verb} {change.name} {' -> '.join(versions)}"
+
+
+def tally(changes: Sequence[Change]) -> str:
+    """``2 installed and 30 unchanged``"""
+    counts = Counter(change.action for change in changes)
+    return text.listing(f"{counts[action]} {done}" for action, done in _DONE.items() if counts[action]) or "no packages"

@@ -1,4 +1,4 @@
-"""An opened bundle, whatever it lies in."""
+"""Opens a bundle from a folder or a pack, and finds its files, even those that were renamed or sent again."""
 
 from __future__ import annotations
 
@@ -16,11 +16,24 @@ from bundler.format.integrity.problems import DamageError, FileProblem
 from bundler.format.integrity.sums import read_sums
 from bundler.format.manifest import INSTALLER, MANIFEST, README, SIGNATURE, SUMS, Manifest, PlannedFile
 from bundler.format.manifest_reader import read_manifest
-from bundler.format.pack.files import PackFiles
+from bundler.format.pack.files import HOW_TO_NAME, PackFiles
 from bundler.format.pack.naming import LIST_SUFFIX, is_pack_name, split_name
 from bundler.format.pack.reader import PackReader, Password, WrongPassphraseError
 from bundler.system import disk, limits, recovery, text
 from bundler.system.transaction import STATE
+
+
+class Medium(Protocol):
+    """Where a bundle's files are: a folder or a pack. A name is a relative path with forward slashes."""
+
+    def names(self) -> list[str]:
+        """Every file that is there, whether or not it belongs to the bundle."""
+
+    def size(self, name: str) -> int | None:
+        """The file's size, or None if there is no such file."""
+
+    def open(self, name: str) -> IO[bytes]:
+        """The file's bytes, unverified. It need not be seekable."""
 
 
 class Folder:
@@ -28,11 +41,10 @@ class Folder:
         self.root = root
 
     def names(self) -> list[str]:
-        return sorted(
-            Path(parent, name).relative_to(self.root).as_posix()
-            for parent, _, files in os.walk(self.root)
-            for name in files
-        )
+        names = []
+        for parent, _, files in os.walk(self.root):
+            names += [Path(parent, name).relative_to(self.root).as_posix() for name in files]
+        return sorted(names)
 
     def size(self, name: str) -> int | None:
         path = self.root / name
@@ -40,14 +52,6 @@ class Folder:
 
     def open(self, name: str) -> IO[bytes]:
         return (self.root / name).open("rb", buffering=0)
-
-
-class Medium(Protocol):
-    """Where a bundle's files lie: a folder or a pack."""
-
-    def names(self) -> list[str]: ...
-    def size(self, name: str) -> int | None: ...
-    def open(self, name: str) -> IO[bytes]: ...
 
 
 class FileLocation(NamedTuple):
@@ -94,14 +98,14 @@ class Bundle:
 
         manifest_bytes = self._read_small(MANIFEST) or self._renamed_manifest()
         if manifest_bytes is None:
-            raise self._without_manifest(FileProblem(MANIFEST, "missing"))
+            raise self._damage_without_manifest(FileProblem(MANIFEST, "missing"))
         self.manifest_sha256 = _sha256(manifest_bytes)
         try:
             self.manifest = read_manifest(manifest_bytes)
         except IntegrityError as error:
             if self.sums.get(MANIFEST) == self.manifest_sha256:
                 raise  # it was written so, and another copy would be no better
-            raise self._without_manifest(FileProblem(MANIFEST, "altered", error.why[0])) from error
+            raise self._damage_without_manifest(FileProblem(MANIFEST, "altered", error.why[0])) from error
 
     @property
     def pack(self) -> PackReader | None:
@@ -112,7 +116,7 @@ class Bundle:
         return bool(self.pack and self.pack.encrypted)
 
     @cached_property
-    def strays(self) -> list[str]:
+    def extra_files(self) -> list[str]:
         """The files that lie in the bundle and are no part of it."""
         ours = {*self.manifest.paths, SIGNATURE}
         return [name for name in self.medium.names() if name not in ours]
@@ -141,7 +145,7 @@ class Bundle:
                 return data
         return None
 
-    def _without_manifest(self, manifest_problem: FileProblem) -> DamageError:
+    def _damage_without_manifest(self, manifest_problem: FileProblem) -> DamageError:
         """Go by the checksum list, so that whatever else was lost comes on the same trip."""
         present_hashes = self._hashes_of_all_files() if self.sums else set()
         problems = [manifest_problem]
@@ -161,43 +165,40 @@ class Bundle:
                     hashes.add(self._sha256_at(FileLocation(medium, name)))
         return hashes
 
-    def _sha256_at(self, place: FileLocation) -> str:
-        if place not in self._hashes:
-            with place.medium.open(place.name) as file:
-                self._hashes[place], _ = disk.digest(file)
-        return self._hashes[place]
+    def _sha256_at(self, location: FileLocation) -> str:
+        if location not in self._hashes:
+            with location.medium.open(location.name) as file:
+                self._hashes[location], _ = disk.digest(file)
+        return self._hashes[location]
 
-    def locate(self, path: str, size: int | None, sha256: str | None) -> FileLocation | None:
+    def locate(self, file: PlannedFile) -> FileLocation | None:
         """Where a file is: sent again, in its place, or under another name. Its content is not yet checked."""
         for medium in self._resent:
-            if sent_again := self._find_by_hash(medium, medium.names(), size, sha256):
+            if sent_again := self._find_by_hash(medium, medium.names(), file):
                 return sent_again
-        size_in_place = self.medium.size(path)
-        in_place = None if size_in_place is None else FileLocation(self.medium, path)
-        if in_place and size in (None, size_in_place):
+        size_in_place = self.medium.size(file.path)
+        in_place = None if size_in_place is None else FileLocation(self.medium, file.path)
+        if in_place and file.size in (None, size_in_place):
             return in_place
-        return self._find_by_hash(self.medium, self.strays, size, sha256) or in_place
+        return self._find_by_hash(self.medium, self.extra_files, file) or in_place
 
-    def _find_by_hash(
-        self, medium: Medium, names: Sequence[str], size: int | None, sha256: str | None
-    ) -> FileLocation | None:
-        if not sha256:
+    def _find_by_hash(self, medium: Medium, names: Sequence[str], file: PlannedFile) -> FileLocation | None:
+        if not file.sha256:
             return None
         for name in names:
             actual_size = medium.size(name)
             if is_litter(name) or actual_size is None:
                 continue
             # Only the generated files have no known size, and those are small.
-            could_be_it = actual_size <= limits.MANIFEST_BYTES if size is None else actual_size == size
-            if could_be_it and self._sha256_at(FileLocation(medium, name)) == sha256:
+            could_be_it = actual_size <= limits.MANIFEST_BYTES if file.size is None else actual_size == file.size
+            if could_be_it and self._sha256_at(FileLocation(medium, name)) == file.sha256:
                 return FileLocation(medium, name)
         return None
 
     def require(self, file: PlannedFile) -> FileLocation:
-        place = self.locate(file.path, file.size, file.sha256)
-        if not place:
-            raise IntegrityError(f"{file.path} is missing", hint="`verify` lists every damaged file")
-        return place
+        if location := self.locate(file):
+            return location
+        raise IntegrityError(f"{file.path} is missing", hint="`verify` lists every damaged file")
 
     def open(self, file: PlannedFile) -> IO[bytes]:
         medium, name = self.require(file)
@@ -221,7 +222,7 @@ class Bundle:
         try:
             self.signer = signature.signer_of(self.sums_bytes or b"", self.signature, trust, SUMS)
         except IntegrityError:
-            self.signer = self._signer_of_the_outside(trust)
+            self.signer = self._signer_of_pack(trust)
             if not self.signer:
                 raise
         hashes = {MANIFEST: self.manifest_sha256, **{file.path: file.sha256 for file in self.manifest.carried}}
@@ -230,16 +231,16 @@ class Bundle:
                 "the signature does not cover these files as they are now", *uncovered, hint="do not install it"
             )
 
-    def _signer_of_the_outside(self, trust: Path) -> str | None:
+    def _signer_of_pack(self, trust: Path) -> str | None:
         """Whoever packed it may have signed the volumes only. That covers no checksum list that was sent separately."""
         if not (self.pack and self.pack.files.listed):
             return None
-        outside = self.pack.files
-        outer_signature = outside.list_signature()
+        files = self.pack.files
+        outer_signature = files.list_signature()
         if outer_signature is None or self._read_small(SUMS) != read_small(self.medium, SUMS):
             return None
-        signer = signature.signer_of(outside.list_bytes, outer_signature, trust, outside.list_name)
-        self.pack.blame_volumes()
+        signer = signature.signer_of(files.list_bytes, outer_signature, trust, files.list_name)
+        self.pack.require_intact_volumes()
         return signer
 
     @contextmanager
@@ -249,7 +250,7 @@ class Bundle:
             yield
         except IntegrityError:
             if self.pack:
-                self.pack.blame_volumes()
+                self.pack.require_intact_volumes()
             raise
 
 
@@ -270,11 +271,8 @@ def find_bundle(folder: Path) -> Path:
     candidates = _bundles_in(folder)
     if len(candidates) == 1:
         return candidates[0]
-    raise UsageError(
-        f"there are several bundles in {folder}" if candidates else f"there is no bundle in {folder}",
-        *(candidate.name for candidate in candidates),
-        hint="name the bundle's folder, its zip or a volume",
-    )
+    what = f"there are several bundles in {folder}" if candidates else f"there is no bundle in {folder}"
+    raise UsageError(what, *(candidate.name for candidate in candidates), hint=HOW_TO_NAME)
 
 
 def _bundles_in(folder: Path) -> list[Path]:
@@ -319,7 +317,7 @@ def _open_pack(path: Path, pack: PackReader, resent: Sequence[Medium]) -> Bundle
     except WrongPassphraseError:
         raise
     except IntegrityError:
-        pack.blame_volumes()
+        pack.require_intact_volumes()
         raise
 
 

@@ -1,4 +1,4 @@
-"""Questions about a manifest: why a package is in it, and how it differs from its base."""
+"""Finds why a package is in a manifest, and how a manifest differs from its base's."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import Iterator
 from packaging.utils import canonicalize_name
 
 from bundler.format.manifest import AnyManifest, Environment, Package
+from bundler.system.graph import reachable
 
 
 def chains(environment: Environment, name: str) -> list[list[Package]]:
@@ -15,15 +16,15 @@ def chains(environment: Environment, name: str) -> list[list[Package]]:
     by_name = {package.name: package for package in environment.packages}
     by_key = {(package.role, package.name): package for package in environment.packages}
     wanted = canonicalize_name(name)
-    all_chains = [[package] for package in environment.packages if canonicalize_name(package.name) == wanted]
-    reached = {chain[0] for chain in all_chains}
-    for chain in all_chains:  # grows as it is walked, breadth first
-        for parent_name in chain[0].required_by:
-            parent = by_key.get((chain[0].role, parent_name)) or by_name.get(parent_name)
-            if parent and parent not in reached:
-                reached.add(parent)
-                all_chains.append([parent, *chain])
-    return [chain for chain in all_chains if chain[0].requested] or all_chains[:1]
+    matches = [package for package in environment.packages if canonicalize_name(package.name) == wanted]
+
+    def parents_of(package: Package) -> Iterator[Package]:
+        return filter(None, (by_key.get((package.role, name)) or by_name.get(name) for name in package.required_by))
+
+    found: dict[Package, list[Package]] = {}
+    for package, child in reachable(matches, parents_of).items():
+        found[package] = [package, *found[child]] if child else [package]
+    return [chain for package, chain in found.items() if package.requested] or list(found.values())[:1]
 
 
 def changes(base: AnyManifest, manifest: AnyManifest) -> Iterator[str]:

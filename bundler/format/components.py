@@ -1,4 +1,4 @@
-"""The sorts of thing that a manifest can list, as data. Readers of a manifest look facts up here."""
+"""The tables of the components, package roles and kinds that a manifest can list."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A file on its way into a bundle, a pack or an export. It is checked against its hash whenever it is copied."""
+"""A file to be copied into a bundle, a pack or an export. Every copy is checked against its hash."""
 
 from __future__ import annotations
 
@@ -30,6 +30,9 @@ class Content:
             actual_sha256, _ = disk.digest(source, write, advance)
         if actual_sha256 != self.sha256:
             raise AlteredError(self.path, self.sha256, actual_sha256)
+
+    def is_at(self, path: Path) -> bool:
+        return path.is_file() and disk.sha256_of(path) == self.sha256
 
     def read(self) -> bytes:
         """All of a small file."""

@@ -12,30 +12,12 @@ import json
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Dict, Generic, Iterable, Optional, Tuple, TypeVar
+from typing import Any, Dict, Generic, Iterable, Iterator, Optional, Tuple, TypeVar
 
 from bundler import __version__
 from bundler.events import Note
 from bundler.format.components import ROLES, Component, components_of
 from bundler.target.model import Needs, Target
-
-
-@dataclass(frozen=True)
-class RehearsalRecord:
-    """One environment was installed on the connected host and run there with no network, and passed."""
-
-    environment: str  # its name
-    host: str  # the platform, Python and C library that it ran on
-    stand_in: bool  # whether the same releases were run as built for the host, in place of the bundle's own files
-    passed: Tuple[str, ...]  # the steps, such as "import monai"
-    not_proved: Tuple[str, ...] = ()  # sentences
-    changes: Tuple[str, ...] = ()  # what was changed in the plan to make it pass, each with its error
-    script: Optional[str] = None  # the path in the bundle of the user's own job
-
-    def describe(self) -> str:
-        subject = "the same releases, as a stand-in," if self.stand_in else "these files"
-        return f"rehearsed: {subject} ran with no network on {self.host}"
-
 
 MANIFEST = "manifest.json"
 SUMS = "SHA256SUMS"
@@ -147,6 +129,23 @@ class Environment:
         return [package for package in self.packages if package.role in roles]
 
 
+@dataclass(frozen=True)
+class RehearsalRecord:
+    """One environment was installed on the connected host and run there with no network, and passed."""
+
+    environment: str  # its name
+    host: str  # the platform, Python and C library that it ran on
+    stand_in: bool  # whether the same releases were run as built for the host, in place of the bundle's own files
+    passed: Tuple[str, ...]  # the steps, such as "import monai"
+    not_proved: Tuple[str, ...] = ()  # sentences
+    changes: Tuple[str, ...] = ()  # what was changed in the plan to make it pass, each with its error
+    script: Optional[str] = None  # the path in the bundle of the user's own job
+
+    def describe(self) -> str:
+        subject = "the same releases, as a stand-in," if self.stand_in else "these files"
+        return f"rehearsed: {subject} ran with no network on {self.host}"
+
+
 AnyFile = TypeVar("AnyFile", bound=PlannedFile, covariant=True)
 
 
@@ -205,8 +204,13 @@ class BaseManifest(Generic[AnyFile]):
     @cached_property
     def roles_by_path(self) -> dict[str, str]:
         """The role of the package that each file belongs to. The added files are not among them."""
-        packages = (package for environment in self.environments for package in environment.packages)
-        return {path: package.role for package in packages for path in package.paths}
+        roles: dict[str, str] = {}
+        for package in packages_of(self.environments):
+            roles.update(dict.fromkeys(package.paths, package.role))
+        return roles
+
+    def rehearsals_of(self, environment: Environment) -> list[RehearsalRecord]:
+        return [record for record in self.rehearsals if record.environment == environment.name]
 
     def files_of(self, package: Package) -> list[AnyFile]:
         return [self.by_path[path] for path in package.paths]
@@ -275,7 +279,11 @@ def bundle_label(name: str | None, bundle_id: str | None) -> str:
     return f"{name} (bundle {short_id})" if name else f"bundle {short_id}"
 
 
+def packages_of(environments: Iterable[Environment]) -> Iterator[Package]:
+    for environment in environments:
+        yield from environment.packages
+
+
 def format_version_for(environments: Iterable[Environment]) -> int:
     """The oldest format that describes these environments truly, so that as many releases as can will open them."""
-    packages = (package for environment in environments for package in environment.packages)
-    return max((ROLES[package.role].format_version for package in packages), default=1)
+    return max((ROLES[package.role].format_version for package in packages_of(environments)), default=1)

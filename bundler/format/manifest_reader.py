@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import json
 import re
-from pathlib import PurePosixPath
 from typing import Any, Iterator, TypeVar
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from bundler import __version__
-from bundler.archive.names import escape_risk
+from bundler.archive.names import escape_risk, folders_of
 from bundler.errors import IntegrityError, UsageError
 from bundler.format.components import KINDS, ROLES
 from bundler.format.manifest import (
@@ -131,8 +130,7 @@ def _model_faults(name: str, model: ModelFacts) -> Iterator[str]:
 
 def _contents_faults(package: Package) -> Iterator[str]:
     names = [inner.name for inner in package.contents]
-    folders = {str(folder) for name in names for folder in PurePosixPath(name).parents}
-    if len(set(names)) < len(names) or folders.intersection(names):
+    if len(set(names)) < len(names) or folders_of(names).intersection(names):
         yield f"{package.name} has two files or folders of one name"
     for name in names:
         if risk := escape_risk(name, windows=False):

@@ -1,10 +1,11 @@
-"""How conda packages lie in a bundle, and which of them it takes to start the installer where there is no Python."""
+"""The names of conda packages' files in a bundle, and which packages start the installer where there is no Python."""
 
 from __future__ import annotations
 
 from typing import Iterable, Sequence
 
 from bundler.format.manifest import Environment, Package
+from bundler.system.graph import reachable
 
 PROGRAM, LINKER, STARTER = "program", "linker", "starter"  # the roles, as format/components.py describes them
 PYTHON, R = "python", "r-base"  # conda-forge's names
@@ -20,12 +21,8 @@ def program_named(name: str, environment: Environment) -> Package | None:
 
 def with_all_they_need(names: Iterable[str], programs: Sequence[Package]) -> list[Package]:
     """The programs with these names and those that they depend on, in the order of *programs*."""
-    taken = set(names)
-    while True:
-        needed = {program.name for program in programs if taken.intersection(program.required_by)}
-        if needed <= taken:
-            return [program for program in programs if program.name in taken]
-        taken |= needed
+    needed = reachable(names, lambda name: [program.name for program in programs if name in program.required_by])
+    return [program for program in programs if program.name in needed]
 
 
 def needed_to_start(environment: Environment) -> list[Package]:

@@ -15,6 +15,7 @@ _COMMANDS = ("verify", "show", "install")
 
 
 def stock_checks(listing: str) -> list[str]:
+    """How to check a signed checksum list with ssh-keygen and sha256sum alone."""
     listing, signature = shlex.quote(listing), shlex.quote(f"{listing}.sig")
     return [
         "A bundle cannot vouch for itself. If the sender signed this, check it with stock tools before you run it.",
@@ -40,7 +41,10 @@ def for_pack(name: str, volumes: Sequence[str], runnable: Mapping[str, str], *, 
     if SHELL_LAUNCHER in runnable or WINDOWS_LAUNCHER in runnable:
         lines += _with_launchers(name, volumes[0], runnable)
     else:
-        lines += _with_python(volumes[0], runnable.get(INSTALLER))
+        program = f"python3 {shlex.quote(runnable[INSTALLER])}" if INSTALLER in runnable else "bundle"
+        lines += [*commands("In this folder", program, shlex.quote(volumes[0])), ""]
+        lines += ["`install --help` says how to choose where it goes. With no Python, extract it with 7-Zip and read"]
+        lines += ["the README.txt inside.", ""]
 
     listing = name + LIST_SUFFIX
     lines += stock_checks(listing) if signed else ["To check the copy:", "", f"    sha256sum -c {shlex.quote(listing)}"]
@@ -50,25 +54,14 @@ def for_pack(name: str, volumes: Sequence[str], runnable: Mapping[str, str], *, 
 def _with_launchers(name: str, first_volume: str, runnable: Mapping[str, str]) -> list[str]:
     lines = [f"It brings its own Python. Keep any folder {stem_of(name)}{STARTER_SUFFIX} beside this file."]
     if SHELL_LAUNCHER in runnable:
-        lines += _commands("In this folder", f"sh {shlex.quote(runnable[SHELL_LAUNCHER])}", shlex.quote(first_volume))
+        lines += commands("In this folder", f"sh {shlex.quote(runnable[SHELL_LAUNCHER])}", shlex.quote(first_volume))
     if WINDOWS_LAUNCHER in runnable:
         script = _quoted_for_cmd(f".\\{runnable[WINDOWS_LAUNCHER]}")
-        lines += _commands("On Windows, in this folder", script, _quoted_for_cmd(first_volume))
+        lines += commands("On Windows, in this folder", script, _quoted_for_cmd(first_volume))
     return [*lines, "", "`install --help` says how to choose where it goes.", ""]
 
 
-def _with_python(first_volume: str, installer: str | None) -> list[str]:
-    program = f"python3 {shlex.quote(installer)}" if installer else "bundle"
-    return [
-        *_commands("In this folder", program, shlex.quote(first_volume)),
-        "",
-        "`install --help` says how to choose where it goes. With no Python, extract it with 7-Zip and read",
-        "the README.txt inside.",
-        "",
-    ]
-
-
-def _commands(where: str, program: str, volume: str) -> list[str]:
+def commands(where: str, program: str, volume: str) -> list[str]:
     return ["", f"{where}, type:", "", *(f"    {program} {command} {volume}" for command in _COMMANDS)]
 
 

@@ -10,9 +10,8 @@ from bundler.archive.names import is_litter
 from bundler.errors import BundleError, UsageError
 from bundler.events import SILENT, Listener
 from bundler.format.bundle import Bundle, Folder
-from bundler.format.chain import whole_contents
 from bundler.format.content import Content
-from bundler.format.copying import contents_of
+from bundler.format.copying import contents_of, whole_contents
 from bundler.format.integrity import resend, signature
 from bundler.format.integrity.verify import require_whole
 from bundler.format.manifest import MANIFEST, SIGNATURE
@@ -52,17 +51,12 @@ def new_folder(folder: Path, listener: Listener = SILENT, also_ours: Sequence[st
         transaction.commit()
 
 
-def _is_there_already(content: Content, folder: Path) -> bool:
-    path = folder / content.path
-    return path.is_file() and disk.sha256_of(path) == content.sha256
-
-
 def _write_folder(bundle: Bundle, contents: list[Content], folder: Path, listener: Listener) -> None:
     if folder.resolve() == bundle.location.resolve():
         raise UsageError(f"{folder} is the bundle itself", hint="give -o a new or empty folder")
     total = sum(content.size for content in contents)
     # Files that were sent again have no manifest among them, so those of an earlier run are known by their hashes.
-    written_earlier = [content.path for content in contents if _is_there_already(content, folder)]
+    written_earlier = [content.path for content in contents if content.is_at(folder / content.path)]
     stop = threads.Stop()
     with new_folder(folder, listener, written_earlier) as staging, bundle.naming_volumes():
         disk.require_space((folder, total), hint="free some space, or give -o a folder on another disk")
@@ -77,9 +71,8 @@ def _write_folder(bundle: Bundle, contents: list[Content], folder: Path, listene
 
 def unpack(bundle: Bundle, folder: Path, listener: Listener = SILENT, *, bases: Sequence[Bundle] = ()) -> None:
     """Write the bundle as a folder, verifying each file on the way. With *bases*, an update is made whole."""
-    for base in bases:
-        if folder.resolve() == base.location.resolve():
-            raise UsageError(f"{folder} is a base of this update", hint="give -o a new or empty folder")
+    if any(folder.resolve() == base.location.resolve() for base in bases):
+        raise UsageError(f"{folder} is a base of this update", hint="give -o a new or empty folder")
     _write_folder(bundle, whole_contents(bundle, bases, listener), folder, listener)
 
 

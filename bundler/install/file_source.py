@@ -127,7 +127,7 @@ class FileSource:
 
     def path_of(self, file: File) -> Path | None:
         """Where a file that this bundle carries lies, unless that is inside a pack."""
-        medium, name = self._bundle.locate(file.path, file.size, file.sha256) or (None, "")
+        medium, name = self._bundle.locate(file) or (None, "")
         return medium.root / name if isinstance(medium, Folder) else None
 
     def space_for(self, packages: Iterable[Package]) -> int:

@@ -1,4 +1,4 @@
-"""What deserves a reviewer's look. Only what this transfer carries counts: an update's base was reviewed before."""
+"""The findings that the review page asks its reader to check. An update's base is left out, as already reviewed."""
 
 from __future__ import annotations
 
@@ -17,24 +17,21 @@ _INSTALLER_SUFFIXES = (".pyz", ".R", ".sh", ".cmd")
 @dataclass(frozen=True)
 class Finding:
     title: str
-    why: str  # it matters
+    why: str  # why it matters
     cases: Sequence[str]
 
 
 def findings(manifest: Manifest, items: Sequence[Item]) -> list[Finding]:
     """The weightiest first."""
     carried = [item for item in items if item.is_carried]
+    warnings = [note.text for note in manifest.notes if note.warning]
     candidates = [
         _restrictive_licences(carried),
         _code_that_runs_unasked(carried),
         _unpublished_hashes(carried),
         _built_here(manifest.carried),
         _too_large_to_scan(manifest.carried),
-        Finding(
-            "Warnings from fetch",
-            "These were shown to the requester.",
-            [note.text for note in manifest.notes if note.warning],
-        ),
+        Finding("Warnings from fetch", "These were shown to the requester.", warnings),
         _copyleft_licences(carried),
         _unclear_licences(carried),
         _executables(carried, manifest.generated),
@@ -71,7 +68,9 @@ def _unclear_licences(items: Sequence[Item]) -> Finding:
 
 
 def _code_that_runs_unasked(items: Sequence[Item]) -> Finding:
-    cases = [f"{item.label}: {sentence}" for item in items for sentence in item.inside.runs_unasked]
+    cases = []
+    for item in items:
+        cases += [f"{item.label}: {sentence}" for sentence in item.inspection.runs_unasked]
     for role in dict.fromkeys(item.role for item in items):
         if role.runs:
             names = [item.name for item in items if item.role == role]

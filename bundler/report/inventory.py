@@ -1,8 +1,8 @@
-"""What a bundle holds, as the papers list it: each package once, however many environments have it."""
+"""Lists a bundle's packages and added files for the papers: each once, however many environments have it."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from bundler.events import Advance, Listener
@@ -10,7 +10,7 @@ from bundler.format import compare
 from bundler.format.bundle import Bundle
 from bundler.format.components import ROLES, Role
 from bundler.format.manifest import Environment, File, Manifest, ModelFacts, Package
-from bundler.report.inside import Inside, look_inside
+from bundler.report.inspection import Inspection, inspect_package
 from bundler.report.licences import Licence, licence
 from bundler.system import text
 
@@ -24,10 +24,10 @@ class Item:
     version: str
     role: Role
     file: File  # its archive, or the largest of its plain files
-    plain_files: dict[str, File]  # by their names inside it, if it travels as those
-    licence: Licence | None
     why: str  # the chain of packages that pulled it in
-    inside: Inside
+    plain_files: dict[str, File] = field(default_factory=dict)  # by their names inside it, if it travels as those
+    licence: Licence | None = None
+    inspection: Inspection = field(default_factory=Inspection)
     model: ModelFacts | None = None
 
     @property
@@ -54,7 +54,7 @@ class Item:
     def supplier(self) -> str | None:
         """Its author if it names one; else the owner in a name like owner/model; else the host that it came from."""
         owner = self.name.rpartition("/")[0]
-        return self.inside.author or owner or host_of(self.origin)
+        return self.inspection.author or owner or host_of(self.origin)
 
 
 def host_of(url: str | None) -> str | None:
@@ -85,17 +85,7 @@ def take_inventory(bundle: Bundle, listener: Listener) -> list[Item]:
 
 
 def _added_item(file: File) -> Item:
-    return Item(
-        key=file.path,
-        name=file.name,
-        version="",
-        role=_ADDED_FILE,
-        file=file,
-        plain_files={},
-        licence=None,
-        why="added by the requester",
-        inside=Inside(),
-    )
+    return Item(key=file.path, name=file.name, version="", role=_ADDED_FILE, file=file, why="added by the requester")
 
 
 def _package_item(package: Package, environment: Environment, bundle: Bundle, advance: Advance) -> Item:
@@ -110,7 +100,7 @@ def _package_item(package: Package, environment: Environment, bundle: Bundle, ad
         plain_files={inner.name: manifest.by_path[inner.file] for inner in package.contents},
         licence=licence(package.license),
         why=" \u2192 ".join(link.name for link in chain) if len(chain) > 1 else "requested",
-        inside=look_inside(package, bundle),
+        inspection=inspect_package(package, bundle),
         model=package.model,
     )
     advance(item.carried_size)

@@ -1,4 +1,4 @@
-"""Licences as packages state them, and as SPDX needs them."""
+"""Turns the licence that a package states into an SPDX expression, and classifies it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The files among the papers that others refer to."""
+"""The file names of the papers."""
 
 PAGE = "review.html"
 SBOM = "sbom.cdx.json"

@@ -8,12 +8,11 @@ from typing import Iterator, Sequence
 from bundler.events import WARNINGS_HEADING, by_heading
 from bundler.format.manifest import File, Manifest, RehearsalRecord
 from bundler.report import names
-from bundler.report.audit import advisory_name, audit_lists
 from bundler.report.findings import Finding, findings
 from bundler.report.inventory import Item, host_of
-from bundler.report.markup import Html, bullets, facts, join, section, table, tag
-from bundler.report.shipment import OuterFile, Shipment
-from bundler.report.style import STYLE
+from bundler.report.markup import STYLE, Html, bullets, facts, join, section, table, tag
+from bundler.report.sbom import advisory_name, audit_lists
+from bundler.report.shipment import Shipment
 from bundler.system import text
 
 _MOST_BARS = 12
@@ -32,7 +31,7 @@ _HEAD = Html(
 
 
 @dataclass(frozen=True)
-class Form:
+class ApprovalForm:
     """The page's own fields. One that is left empty is printed as a line to write on."""
 
     requester: str = ""
@@ -40,8 +39,8 @@ class Form:
     approval: str = ""
 
 
-def page(manifest: Manifest, items: Sequence[Item], transfer: Shipment, form: Form) -> str:
-    title = f"Transfer review: {transfer.name}"
+def page(manifest: Manifest, items: Sequence[Item], shipment: Shipment, form: ApprovalForm) -> str:
+    title = f"Transfer review: {shipment.name}"
     carried = [item for item in items if item.is_carried]
     body = tag(
         "body",
@@ -51,7 +50,7 @@ def page(manifest: Manifest, items: Sequence[Item], transfer: Shipment, form: Fo
         _form(form),
         section("What deserves a look", *map(_finding, findings(manifest, items)), _not_looked_into(carried)),
         _vulnerabilities(manifest, items),
-        _what_travels(transfer),
+        _what_travels(shipment),
         _environments(manifest),
         _chart(carried),
         *map(_files_of, (item for item in carried if item.plain_files)),
@@ -67,12 +66,9 @@ def page(manifest: Manifest, items: Sequence[Item], transfer: Shipment, form: Fo
 
 def _introduction(manifest: Manifest) -> Html:
     amount = f"{text.plural(len(manifest.carried), 'file')}, {text.size(manifest.carried_size)}"
+    fetched = f"Fetched {manifest.created} by {manifest.created_by}"
     return join(
-        tag(
-            "p",
-            f"{amount}. Fetched {manifest.created} by {manifest.created_by}. ",
-            "Every file matched its hash when this page was made.",
-        ),
+        tag("p", f"{amount}. {fetched}. Every file matched its hash when this page was made."),
         tag("small", f"{manifest.name or 'Bundle'}, with the id {manifest.id}"),
     )
 
@@ -87,7 +83,7 @@ def _changes(manifest: Manifest, carried: Sequence[Item]) -> Html:
     )
 
 
-def _form(form: Form) -> Html:
+def _form(form: ApprovalForm) -> Html:
     rows: list[tuple[str, object]] = [
         ("Requester", form.requester),
         ("Purpose", form.purpose),
@@ -104,7 +100,7 @@ def _finding(finding: Finding) -> Html:
 
 
 def _not_looked_into(carried: Sequence[Item]) -> Html:
-    unread = [item.name for item in carried if not item.inside.was_read]
+    unread = [item.name for item in carried if not item.inspection.was_read]
     words = "The packages were searched for .pth files, start-up modules, install scripts and plugins."
     if unread:
         words += f" These were not opened, so their licence texts and scripts are not covered: {text.listing(unread)}."
@@ -113,12 +109,9 @@ def _not_looked_into(carried: Sequence[Item]) -> Html:
 
 def _vulnerabilities(manifest: Manifest, items: Sequence[Item]) -> Html:
     commands = [f"pip-audit --no-deps --disable-pip -r {name}" for name in audit_lists(manifest)]
+    no_scan = tag("b", "No vulnerability scan was made.")
     parts = [
-        tag(
-            "p",
-            tag("b", "No vulnerability scan was made."),
-            " To make one, run these beside this page, with a network:",
-        ),
+        tag("p", no_scan, " To make one, run these beside this page, with a network:"),
         tag("pre", "\n".join([*commands, f"osv-scanner scan source -L {names.SBOM}"])),
         tag(
             "p",
@@ -132,30 +125,27 @@ def _vulnerabilities(manifest: Manifest, items: Sequence[Item]) -> Html:
     return section("Known vulnerabilities", *parts)
 
 
-def _what_travels(transfer: Shipment) -> Html:
-    if not transfer.volumes:
+def _what_travels(shipment: Shipment) -> Html:
+    if not shipment.volumes:
         form = "a folder"
-    elif len(transfer.volumes) == 1:
+    elif len(shipment.volumes) == 1:
         form = "one zip file"
     else:
-        form = f"a zip file in {len(transfer.volumes)} volumes"
-    encryption = "AES-256. The names and sizes of its files can still be read." if transfer.is_encrypted else "none"
-    rows = [("Form", form), ("Encryption", encryption), ("Bundle signed by", transfer.bundle_signer or "nobody")]
-    if not transfer.volumes:
+        form = f"a zip file in {len(shipment.volumes)} volumes"
+    encryption = "AES-256. The names and sizes of its files can still be read." if shipment.is_encrypted else "none"
+    rows = [("Form", form), ("Encryption", encryption), ("Bundle signed by", shipment.bundle_signer or "nobody")]
+    if not shipment.volumes:
         return section("What travels", facts(rows))
-    rows.append(("Pack signed by", transfer.pack_signer or "nobody"))
-    files = table(["File", "Size", "SHA-256"], map(_outer_row, (*transfer.volumes, *transfer.companions)))
-    return section("What travels", facts(rows), files)
-
-
-def _outer_row(file: OuterFile) -> tuple[object, ...]:
-    return file.name, text.size(file.size), tag("code", file.sha256)
+    rows.append(("Pack signed by", shipment.pack_signer or "nobody"))
+    outer_files = shipment.volumes + shipment.companions
+    files = [(file.name, text.size(file.size), tag("code", file.sha256)) for file in outer_files]
+    return section("What travels", facts(rows), table(["File", "Size", "SHA-256"], files))
 
 
 def _environments(manifest: Manifest) -> Html:
     parts = []
     for environment in manifest.environments:
-        records = [record for record in manifest.rehearsals if record.environment == environment.name]
+        records = manifest.rehearsals_of(environment)
         rows: list[tuple[str, object]] = [
             ("Holds", f"{environment.backend} {environment.kind}, {text.plural(len(environment.packages), 'package')}"),
             ("Target", environment.target.describe()),
@@ -251,5 +241,7 @@ def _choices(manifest: Manifest) -> Html:
     groups.pop(WARNINGS_HEADING, None)  # they are among the findings
     if not groups:
         return Html()
-    parts = [join(tag("h3", heading), bullets(note.text for note in notes)) for heading, notes in groups.items()]
+    parts = []
+    for heading, notes in groups.items():
+        parts += [tag("h3", heading), bullets(note.text for note in notes)]
     return section("Choices that fetch made", *parts)

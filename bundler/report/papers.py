@@ -6,6 +6,7 @@ import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Iterator, Sequence
 
 from bundler.errors import IntegrityError
 from bundler.events import SILENT, Listener, Note
@@ -15,14 +16,14 @@ from bundler.format.integrity.sums import read_sums, write_sums
 from bundler.format.integrity.verify import require_whole
 from bundler.format.pack.naming import listed_in
 from bundler.report import names
-from bundler.report.audit import audit_lists
-from bundler.report.inventory import take_inventory
-from bundler.report.licence_texts import licence_texts
-from bundler.report.page import Form, page
-from bundler.report.sbom import sbom
-from bundler.report.shipment import folder_for_papers, identifying_hashes, signer_in_words, transfer_of
+from bundler.report.inventory import Item, take_inventory
+from bundler.report.page import ApprovalForm, page
+from bundler.report.sbom import audit_lists, sbom
+from bundler.report.shipment import folder_for_papers, identifying_hashes, shipment_of, signer_in_words
 from bundler.system import disk, text
 from bundler.system.transaction import Transaction
+
+_RULE = "=" * 78
 
 
 def report(
@@ -50,9 +51,9 @@ def report(
 
     items = take_inventory(bundle, listener)
     texts = {
-        names.PAGE: page(bundle.manifest, items, transfer_of(bundle), Form(requester, purpose, approval)),
+        names.PAGE: page(bundle.manifest, items, shipment_of(bundle), ApprovalForm(requester, purpose, approval)),
         names.SBOM: json.dumps(sbom(bundle.manifest, items), indent=1) + "\n",
-        names.LICENCES: licence_texts(items),
+        names.LICENCES: _licence_texts(items),
         **audit_lists(bundle.manifest),
     }
     papers = {name: content.encode(errors="replace") for name, content in texts.items()}
@@ -62,6 +63,33 @@ def report(
         papers[names.SIGNATURE] = signature.sign(papers[names.SUMS], key)
     _write(papers, folder, listener)
     return [folder / name for name in papers]
+
+
+def _licence_texts(items: Sequence[Item]) -> str:
+    """A text that several packages share is given once: NVIDIA's alone is some thirty pages, a dozen times over."""
+    first_holders: dict[str, str] = {}
+    lines = ["The licence texts that the packages of this transfer hold, as their publishers wrote them."]
+    for item in items:
+        if item.is_carried:
+            lines += ["", _RULE, f"{item.label} ({item.role.noun})"]
+            lines += [f"Stated licence: {item.licence.stated if item.licence else 'none'}", _RULE]
+            lines += _texts_of(item, first_holders)
+    return "\n".join(lines) + "\n"
+
+
+def _texts_of(item: Item, first_holders: dict[str, str]) -> Iterator[str]:
+    if not item.inspection.was_read:
+        yield f"\n{item.file.name} was not opened. Any licence text is inside it."
+    elif not item.inspection.licence_texts:
+        yield "\nIt holds no licence file."
+    for path, content in item.inspection.licence_texts.items():
+        content = "\n".join(content.splitlines()).strip("\n")
+        yield f"\n--- {path}\n"
+        if content in first_holders:
+            yield f"The same text as {first_holders[content]}."
+        else:
+            first_holders[content] = f"{path} of {item.label}"
+            yield content
 
 
 def _write(papers: dict[str, bytes], folder: Path, listener: Listener) -> None:

@@ -1,19 +1,59 @@
-"""A CycloneDX 1.6 bill of materials."""
+"""The papers that scanners read: a CycloneDX 1.6 bill of materials, and requirements files for pip-audit.
+
+The bundle's own requirements.txt will not do. Advisories are filed against torch 2.0.1, and a scanner passes over
+2.0.1+cu117 without a finding, since PyPI has no such version.
+"""
 
 from __future__ import annotations
 
 import uuid
-from typing import Any, Dict, Mapping, Sequence
+from typing import Any, Dict, Iterable, Mapping, Sequence
 from urllib.parse import quote
 
 from bundler import __version__
+from bundler.format.components import ROLES, Role
 from bundler.format.manifest import INSTALLER, Environment, File, Manifest, Package
-from bundler.report.audit import advisory_name, name_and_version, public_version
 from bundler.report.inventory import Item, host_of, key_of
 
 Json = Dict[str, Any]
 
 _ROOT = "bundle"
+_INSTALLER_LIST = "audit-installer.txt"
+_HEADER = "# For a vulnerability scanner, not for installing: each version is the one that advisories name.\n"
+
+
+def _public_version(version: str) -> str:
+    return version.partition("+")[0]
+
+
+def advisory_name(name: str, role: Role) -> str | None:
+    """The PyPI project under which a package's advisories are filed, if there is one."""
+    return name if role.purl_type == "pypi" else role.advisory_name
+
+
+def _name_and_version(wheel: File) -> tuple[str, str]:
+    name, _, rest = wheel.name.partition("-")
+    return name, rest.partition("-")[0]
+
+
+def audit_lists(manifest: Manifest) -> dict[str, str]:
+    """The lists, by file name. Each environment has its own, as pip-audit refuses two versions of a name in one."""
+    lists = {}
+    for environment in manifest.environments:
+        pins = []
+        for package in environment.packages:
+            if project := advisory_name(package.name, ROLES[package.role]):
+                pins.append((project, package.version))
+        if pins:
+            lists[f"audit-{environment.name}.txt"] = _as_requirements(pins)
+    if manifest.installer:
+        lists[_INSTALLER_LIST] = _as_requirements(map(_name_and_version, manifest.installer))
+    return lists
+
+
+def _as_requirements(pins: Iterable[tuple[str, str]]) -> str:
+    lines = {f"{name}=={_public_version(version)}\n" for name, version in pins}
+    return _HEADER + "".join(sorted(lines))
 
 
 def sbom(manifest: Manifest, items: Sequence[Item]) -> Json:
@@ -76,7 +116,7 @@ def _component(item: Item) -> Json:
 
 
 def _add_version(component: Json, item: Item) -> None:
-    advisory_version = public_version(item.version)
+    advisory_version = _public_version(item.version)
     component["version"] = item.version
     component["purl"] = _purl(item.role.purl_type, item.name, advisory_version)
     if advisory_version != item.version:
@@ -90,7 +130,7 @@ def _purl(ecosystem: str, name: str, version: str) -> str:
 
 
 def _installer_library(file: File) -> Json:
-    name, version = name_and_version(file)
+    name, version = _name_and_version(file)
     component = {
         "type": "library",
         "bom-ref": file.path,

@@ -1,4 +1,4 @@
-"""What crosses the gap, seen from outside: a folder or a pack's files, and who vouches for them."""
+"""Describes the files that are carried across (a folder, or a pack's volumes) and who signed them."""
 
 from __future__ import annotations
 
@@ -24,38 +24,29 @@ class OuterFile(NamedTuple):
 @dataclass(frozen=True)
 class Shipment:
     name: str
-    volumes: tuple[OuterFile, ...]  # none, of a folder
-    companions: tuple[OuterFile, ...]  # what lies beside the volumes
-    is_encrypted: bool
     bundle_signer: str | None  # in words; None if it is unsigned
-    pack_signer: str | None
+    pack_signer: str | None = None
+    volumes: tuple[OuterFile, ...] = ()  # none, of a folder
+    companions: tuple[OuterFile, ...] = ()  # what lies beside the volumes
+    is_encrypted: bool = False
 
 
-def transfer_of(bundle: Bundle) -> Shipment:
+def shipment_of(bundle: Bundle) -> Shipment:
     bundle_signer = signer_in_words(bundle.sums_bytes or b"", bundle.signature, bundle.trust)
     if not bundle.pack:
-        return Shipment(
-            name=bundle.location.resolve().name,
-            volumes=(),
-            companions=(),
-            is_encrypted=False,
-            bundle_signer=bundle_signer,
-            pack_signer=None,
-        )
+        return Shipment(bundle.location.resolve().name, bundle_signer)
     files = bundle.pack.files
-    volume_hashes = files.volume_hashes()
-    companions = [
-        OuterFile(name, path.stat().st_size, sha256)
-        for name, sha256 in files.listed.items()
-        if name not in volume_hashes and (path := files.find(name))
-    ]
+    hashes = files.volume_hashes()
+    volumes = [OuterFile(name, path.stat().st_size, hashes[name]) for name, path in zip(files.names, files.paths)]
+    companions = []
+    for name, sha256 in files.listed.items():
+        if name not in hashes and (path := files.find(name)):
+            companions.append(OuterFile(name, path.stat().st_size, sha256))
     # The outer signature vouches for nothing here once its list is gone, or the volumes were joined by hand.
     outer_signature = files.list_signature() if files.listed else None
     return Shipment(
         name=files.name,
-        volumes=tuple(
-            OuterFile(name, path.stat().st_size, volume_hashes[name]) for name, path in zip(files.names, files.paths)
-        ),
+        volumes=tuple(volumes),
         companions=tuple(companions),
         is_encrypted=bundle.is_encrypted,
         bundle_signer=bundle_signer,

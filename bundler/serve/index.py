@@ -13,7 +13,7 @@ from bundler.errors import UsageError
 from bundler.events import SILENT, Listener
 from bundler.format.bundle import Bundle
 from bundler.format.content import Content
-from bundler.format.manifest import Environment, File, Manifest, Package
+from bundler.format.manifest import Environment, File, Manifest, Package, packages_of
 from bundler.system import disk
 from bundler.system.transaction import Transaction
 
@@ -59,7 +59,7 @@ def index_contents(bundle: Bundle) -> dict[str, Content]:
     manifest = bundle.manifest
     pages, wheels = [], []
     for root, environments in index_roots(manifest).items():
-        packages = [package for environment in environments for package in environment.having("wheel")]
+        packages = [package for package in packages_of(environments) if package.role == "wheel"]
         carried = [package for package in packages if manifest.by_path[package.file].carried]
         pages += _pages(root, carried, manifest)
         for package in carried:

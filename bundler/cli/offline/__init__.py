@@ -1,1 +1,1 @@
-"""The commands that need no network, and travel in install.pyz."""
+"""The commands that need no network. They travel in install.pyz, so they run on Python 3.8."""

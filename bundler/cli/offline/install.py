@@ -9,8 +9,8 @@ import click
 
 from bundler.cli import options
 from bundler.cli.console import Console, command
-from bundler.cli.offline.changes import change_lines, tally
 from bundler.cli.options import PATH
+from bundler.cli.summary import change_lines, tally
 from bundler.errors import BundleError
 from bundler.install.check import check
 from bundler.install.driver import install
@@ -23,26 +23,24 @@ def _steps(steps: Sequence[Step]) -> list[str]:
     return [f"{step.status:<7} {step.name}" + (f": {step.detail}" if step.detail else "") for step in steps]
 
 
-def _verdict(console: Console, steps: Sequence[Step], what: str) -> int:
+def _exit_code(console: Console, steps: Sequence[Step], what: str) -> int:
     """The exit code, after the error if a step failed."""
     failed = [f"{step.name}: {step.detail}" for step in steps if step.status == "failed"]
     if not failed:
         return 0
     cures = [step.detail for step in steps if step.status == "warning" and step.name == "LD_LIBRARY_PATH"]
     hint = cures[0] if cures else "`show` lists the bundle's needs and fetch's warnings"
-    error = BundleError(what, *failed, hint=hint)
-    console.error(error)
-    return error.exit_code
+    return console.error(BundleError(what, *failed, hint=hint))
 
 
-def _lines(outcome: InstallResult, dry_run: bool) -> Iterator[str]:
-    yield from change_lines(outcome.changes, dry_run)
-    yield f"{outcome.destination} ({outcome.environment}){' would have' if dry_run else ':'} {tally(outcome.changes)}"
-    if outcome.rollback_size:
-        room = text.size(outcome.rollback_size)
+def _lines(result: InstallResult, dry_run: bool) -> Iterator[str]:
+    yield from change_lines(result.changes, dry_run)
+    yield f"{result.destination} ({result.environment}){' would have' if dry_run else ':'} {tally(result.changes)}"
+    if result.rollback_size:
+        room = text.size(result.rollback_size)
         yield f"`rollback` undoes this. What it needs holds {room}, which `rollback --discard` frees."
-    yield from _steps(outcome.check)
-    yield from outcome.next_steps
+    yield from _steps(result.check)
+    yield from result.next_steps
 
 
 @command("install")
@@ -79,21 +77,21 @@ def install_command(
     """
     bundle = options.opened(path, also, trust, password_file)
     bases = options.open_bases(base, also, password_file)
-    outcome = install(bundle, InstallOptions(bases=bases, check=not no_check, **given), console)
+    result = install(bundle, InstallOptions(bases=bases, check=not no_check, **given), console)
     data = {
         "id": bundle.manifest.id,
-        "environment": outcome.environment,
-        "destination": outcome.destination,
-        "changed": outcome.changed,
-        "ok": outcome.ok,
-        "changes": outcome.changes,
-        "check": outcome.check,
-        "next_steps": outcome.next_steps,
-        "rollback_size": outcome.rollback_size,
+        "environment": result.environment,
+        "destination": result.destination,
+        "changed": result.changed,
+        "ok": result.ok,
+        "changes": result.changes,
+        "check": result.check,
+        "next_steps": result.next_steps,
+        "rollback_size": result.rollback_size,
         "notes": console.notes,
     }
-    console.result(data, list(_lines(outcome, given["dry_run"])))
-    return _verdict(console, outcome.check, "it is installed, but the check failed")
+    console.result(data, list(_lines(result, given["dry_run"])))
+    return _exit_code(console, result.check, "it is installed, but the check failed")
 
 
 @command("check")
@@ -102,15 +100,8 @@ def install_command(
 @click.option("--prefix", type=PATH, help="Where libtorch was installed.")
 @click.option("--r-library", type=PATH, help="The R library that holds torch.")
 @click.option("--script", type=PATH, help="Then run this Python script of your own, from its folder.")
-def check_command(
-    console: Console,
-    venv: Path | None,
-    interpreter: str | None,
-    prefix: Path | None,
-    r_library: Path | None,
-    script: Path | None,
-) -> int:
+def check_command(console: Console, venv: Path | None, interpreter: str | None, **given: Any) -> int:
     """Prove that torch computes in an environment, on the GPU too if there is one."""
-    steps = check(venv, interpreter, prefix=prefix, r_library=r_library, script=script)
+    steps = check(venv, interpreter, **given)
     console.result({"ok": all(step.status != "failed" for step in steps), "check": steps}, _steps(steps))
-    return _verdict(console, steps, "the check failed")
+    return _exit_code(console, steps, "the check failed")

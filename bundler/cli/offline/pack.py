@@ -13,7 +13,7 @@ from bundler.cli.options import PATH
 from bundler.cli.packing import Packing
 from bundler.errors import UsageError
 from bundler.format import writer
-from bundler.format.bundle import Bundle, open_bundle
+from bundler.format.bundle import open_bundle
 from bundler.format.pack.naming import is_pack_name
 from bundler.format.pack.writer import pack
 
@@ -49,7 +49,9 @@ def pack_command(
         )
     bundle = options.opened(**reading)
     if only:
-        _send_again(console, bundle, only, output)
+        paths = writer.resend_files(bundle, only, output, console)
+        advice = f"Copy what is in {output} over the bundle, or name that folder with --also."
+        console.result({"path": output, "files": paths}, [*paths, advice])
         return
     password_file = reading["password_file"]
     bases = options.open_bases(base, reading["also"], password_file)
@@ -58,12 +60,6 @@ def pack_command(
     files = pack(bundle, output, packing.options, console, bases=bases)
     heading = f"Packed {bundle.manifest.as_whole().label}, whole:" if bases else f"Packed {bundle.location}:"
     packing.report(console, files, {"id": bundle.manifest.id, "path": output}, [heading])
-
-
-def _send_again(console: Console, bundle: Bundle, code: str, folder: Path) -> None:
-    paths = writer.resend_files(bundle, code, folder, console)
-    advice = f"Copy what is in {folder} over the bundle, or name that folder with --also."
-    console.result({"path": folder, "files": paths}, [*paths, advice])
 
 
 @command("unpack")

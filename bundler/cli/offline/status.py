@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from pathlib import Path
-from typing import Iterator, Sequence
+from typing import Any, Iterator, Sequence
 
 import click
 
 from bundler.cli import options
 from bundler.cli.console import Console, command, table
-from bundler.cli.offline.changes import change_lines, tally
 from bundler.cli.options import PATH
+from bundler.cli.summary import change_lines, tally
 from bundler.errors import IntegrityError
 from bundler.install.differences import Difference
 from bundler.install.rollback import Rollback, rollback
@@ -28,37 +28,27 @@ _destination = options.together(
 )
 
 
-def _indented(rows: Sequence[Sequence[object]]) -> list[str]:
-    return [f"  {line}" for line in table(rows)]
-
-
 def _inventory(report: Status) -> Iterator[str]:
     yield f"Installs into {text.listing(map(str, report.destinations))}, the oldest first:"
-    yield from _indented(
-        [
-            (
-                install.date or "date not recorded",
-                install.label,
-                f"signed by {install.signer}" if install.signer else "",
-            )
-            for install in report.installs
-        ]
-    )
+    rows = []
+    for install in report.installs:
+        signed = f"signed by {install.signer}" if install.signer else ""
+        rows.append((install.date or "date not recorded", install.label, signed))
+    yield from table(rows, indent="  ")
     labels = {install.id: install.label for install in report.installs}
     by_bundle = defaultdict(list)
     for package in report.packages:
         by_bundle[labels.get(package.bundle or "", "a bundle that was not recorded")].append(package)
     for label, packages in by_bundle.items():
         yield f"From {label}:"
-        yield from _indented([(package.name, package.version, package.role) for package in packages])
+        yield from table([(package.name, package.version, package.role) for package in packages], indent="  ")
     if report.others:
         yield "From other tools:"
-        yield from _indented(
-            [
-                (other.name, other.version, other.installer or "unknown", "added since" if other.added else "")
-                for other in report.others
-            ]
-        )
+        others = [
+            (other.name, other.version, other.installer or "unknown", "added since" if other.added else "")
+            for other in report.others
+        ]
+        yield from table(others, indent="  ")
     if report.rollback_size is not None:
         room = f" It holds {text.size(report.rollback_size)}, which `rollback --discard` frees."
         yield "`rollback` can undo the last install." + (room if report.rollback_size else "")
@@ -92,23 +82,17 @@ def _not_as_installed(report: Status) -> IntegrityError:
 
 @command("status")
 @_destination
-def status_command(
-    console: Console, venv: Path | None, interpreter: str | None, prefix: Path | None, r_library: Path | None
-) -> int:
+def status_command(console: Console, venv: Path | None, interpreter: str | None, **given: Any) -> int:
     """List what was installed from which bundle, and what has changed since.
 
     Every installed file is read. The exit code is 0 if all is as it was installed, and 5 if not.
     """
-    report = status(venv, interpreter, console, prefix=prefix, r_library=r_library)
+    report = status(venv, interpreter, console, **given)
     lines = list(_inventory(report)) if report.installs else []
     if report.ok:
         lines.append(f"ok: {text.plural(report.files, 'file')}, all as installed")
     console.result({"ok": report.ok, **vars(report), "notes": console.notes}, lines)
-    if report.ok:
-        return 0
-    error = _not_as_installed(report)
-    console.error(error)
-    return error.exit_code
+    return 0 if report.ok else console.error(_not_as_installed(report))
 
 
 def _rollback_lines(result: Rollback, dry_run: bool) -> Iterator[str]:
@@ -129,18 +113,7 @@ def _rollback_lines(result: Rollback, dry_run: bool) -> Iterator[str]:
 @click.option("--discard", is_flag=True, help="Undo nothing, but delete the old files that were kept for a rollback.")
 @click.option("--force", is_flag=True, help="Go on although the environment has changed since.")
 @click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
-def rollback_command(
-    console: Console,
-    venv: Path | None,
-    interpreter: str | None,
-    prefix: Path | None,
-    r_library: Path | None,
-    discard: bool,
-    force: bool,
-    dry_run: bool,
-) -> None:
+def rollback_command(console: Console, venv: Path | None, interpreter: str | None, **given: Any) -> None:
     """Undo the last install. No bundle is needed."""
-    result = rollback(
-        venv, interpreter, console, prefix=prefix, r_library=r_library, discard=discard, force=force, dry_run=dry_run
-    )
-    console.result({**vars(result), "notes": console.notes}, list(_rollback_lines(result, dry_run)))
+    result = rollback(venv, interpreter, console, **given)
+    console.result({**vars(result), "notes": console.notes}, list(_rollback_lines(result, given["dry_run"])))

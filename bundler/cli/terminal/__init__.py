@@ -1,1 +1,4 @@
-"""How output looks to a person: wrapped, coloured, timed and grouped. Into a pipe it stays plain lines."""
+"""Wraps, colours and times output for a terminal. Into a pipe it stays plain lines.
+
+Read `screen` first. All output passes through it, and control characters in text from outside are replaced.
+"""

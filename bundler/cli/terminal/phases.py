@@ -1,4 +1,4 @@
-"""What is going on now, on stderr: a line for each phase with the time that it took, and a bar while bytes move."""
+"""Shows progress on stderr: a line for each phase with the time that it took, and a bar while bytes move."""
 
 from __future__ import annotations
 
@@ -6,25 +6,14 @@ import posixpath
 import threading
 import time
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from typing import Any, Iterable, Iterator
 
-from bundler.cli.terminal.screen import Screen, Styled, harmless
+from bundler.cli.terminal.screen import Screen, Styled, printable
 from bundler.events import Advance, ignore_progress
 from bundler.system import text
 
 # The file's name is last, so that it is what a narrow window cuts off.
 _BAR = "{desc} {percentage:3.0f}% {bar:10} {n_fmt}B/{total_fmt}B, {remaining} left{postfix}"
-
-
-@dataclass
-class _Phase:
-    label: str
-    started: float = field(default_factory=time.monotonic)
-
-    @property
-    def seconds(self) -> float:
-        return time.monotonic() - self.started
 
 
 class Phases:
@@ -33,7 +22,8 @@ class Phases:
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
         self._lock = threading.RLock()
-        self._phase: _Phase | None = None
+        self._phase: str | None = None  # its label
+        self._started = 0.0
         self._line_is_open = False  # the cursor is still behind the phase's label
         self._bar: Any = None
         self._in_progress: list[str] = []
@@ -45,7 +35,8 @@ class Phases:
                 self.interject([label])
                 return
             self.end()
-            self._phase = _Phase(label)
+            self._phase = label
+            self._started = time.monotonic()
             self._open_line(label)
 
     def end(self, *, failed: bool = False) -> None:
@@ -55,8 +46,8 @@ class Phases:
                 self._close_line()
                 return
             if not self._line_is_open:
-                self._open_line(phase.label)
-            self._close_line(duration(phase.seconds))
+                self._open_line(phase)
+            self._close_line(duration(time.monotonic() - self._started))
 
     def interject(self, lines: Iterable[str]) -> None:
         """Write whole lines in the middle of a phase."""
@@ -87,7 +78,7 @@ class Phases:
         from tqdm import tqdm  # it takes a while to load, and a script never needs it
 
         self.end()
-        phase = _Phase(f"{label} {text.size(total)}")
+        started = time.monotonic()
         bar = tqdm(
             desc=label,
             total=total or 1,
@@ -111,13 +102,13 @@ class Phases:
                 self._bar = None
                 bar.close()
         with self._lock:
-            self._open_line(phase.label)
-            self._close_line(_duration_and_rate(phase.seconds, total))
+            self._open_line(f"{label} {text.size(total)}")
+            self._close_line(_duration_and_rate(time.monotonic() - started, total))
 
     @contextmanager
-    def naming(self, path: str) -> Iterator[None]:
+    def working_on(self, path: str) -> Iterator[None]:
         """Show a file behind the bar. Of several, the one that has been going longest is the one being waited for."""
-        name = harmless(posixpath.basename(path))
+        name = printable(posixpath.basename(path))
         with self._lock:
             self._in_progress.append(name)
             self._show_name()

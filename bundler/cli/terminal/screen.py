@@ -1,4 +1,4 @@
-"""One output stream, and what it can show."""
+"""Writes lines, paragraphs and notes to stdout or stderr, wrapped and coloured if it is a terminal."""
 
 from __future__ import annotations
 
@@ -7,23 +7,26 @@ import re
 import shutil
 import sys
 import textwrap
-from typing import Any, TextIO
+from typing import Any, Iterable, TextIO
 
 import click
+
+from bundler.events import Note, by_heading
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _COMMAND = re.compile(r"`[^`]*`")
 _UNBREAKABLE_SPACE = "\0"
 _WIDEST = 120  # longer lines are hard to read, however wide the window
 _NARROWEST = 30
+_LONGEST_LEAD = 60
 
 
 class Styled(str):
     """A line that :class:`Screen` has laid out. It alone may hold escape sequences."""
 
 
-def harmless(text: str) -> str:
-    """Text from a bundle or a server must not steer the terminal."""
+def printable(text: str) -> str:
+    """Replace control characters, so that text from a bundle or a server cannot steer the terminal."""
     return _CONTROL.sub("?", text)
 
 
@@ -64,7 +67,7 @@ class Screen:
         *hang* is added to *indent* on each line but the first. Only a terminal's lines are wrapped, so that a log can
         be searched for a whole message.
         """
-        lines = self._wrap(harmless(text), indent, indent + hang)
+        lines = self._wrap(printable(text), indent, indent + hang)
         words_to_style = len(lead.split())
         styled: list[str] = []
         for line in lines:
@@ -95,4 +98,29 @@ class Screen:
         return lines
 
     def write(self, line: str, *, end_line: bool = True) -> None:
-        click.echo(line if isinstance(line, Styled) else harmless(line), err=self._err, nl=end_line)
+        click.echo(line if isinstance(line, Styled) else printable(line), err=self._err, nl=end_line)
+
+
+def single_note(note: Note, screen: Screen) -> list[str]:
+    label = "warning:" if note.warning else "note:"
+    return screen.paragraph(f"{label} {note.text}", lead=label, bold=True, fg=_colour(note))
+
+
+def notes_by_weight(notes: Iterable[Note], screen: Screen) -> list[str]:
+    """The warnings come last, where the eye is when the output stops."""
+    lines = []
+    for heading, group in by_heading(notes).items():
+        lines += screen.paragraph(heading, lead=heading, bold=True, fg=_colour(group[0]))
+        for note in group:
+            lines += screen.paragraph(note.text, indent="  ", lead=_what_was_done(note), bold=True)
+    return lines
+
+
+def _colour(note: Note) -> str:
+    return "yellow" if note.warning else "cyan"
+
+
+def _what_was_done(note: Note) -> str:
+    """Most notes are worded as WHAT: WHY."""
+    what, colon, _ = note.text.partition(": ")
+    return what if colon and len(what) <= _LONGEST_LEAD else ""

@@ -1,1 +1,4 @@
-"""Checksums, signatures, and what the journey did to a bundle's files."""
+"""Checksum lists, signatures, and finding the files that were damaged in transit.
+
+Read `verify` first. One run reports every damaged file, so that one more trip is enough. Nothing here alters a bundle.
+"""

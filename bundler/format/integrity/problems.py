@@ -1,4 +1,4 @@
-"""What the journey did to a file."""
+"""The record of one damaged, missing or misplaced file, and the error that lists them."""
 
 from __future__ import annotations
 

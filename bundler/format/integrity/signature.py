@@ -3,32 +3,32 @@
 from __future__ import annotations
 
 import re
-import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator
 
 from bundler.errors import BundleError, IntegrityError, UsageError
-from bundler.system import text
+from bundler.system import process, text
 
 NAMESPACE = "bundle"
 _KEY_TYPES = ("ssh-", "ecdsa-", "sk-")
+_HAS_KEY = re.compile(rf"(^|\s)({'|'.join(_KEY_TYPES)})")
 
 
 class UnsupportedError(BundleError):
-    """This machine's ssh-keygen, if it has one, cannot say."""
+    """This machine has no ssh-keygen that can check the signature."""
 
 
-def _ssh_keygen(*arguments: str | Path, data: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+def _ssh_keygen(*arguments: str | Path, data: bytes = b"") -> process.Completed:
     hint = "signatures need ssh-keygen from OpenSSH 8.2 or later"
     try:
-        result = subprocess.run(["ssh-keygen", "-Y", *map(str, arguments)], input=data, capture_output=True)
+        result = process.run(["ssh-keygen", "-Y", *arguments], stdin=data)
     except FileNotFoundError as error:
         raise UnsupportedError("ssh-keygen is not on PATH", hint=hint) from error
     if b"usage:" in result.stderr:
         raise UnsupportedError("this ssh-keygen is too old", hint=hint)
-    if result.returncode and b"in FIPS mode" in result.stderr:
+    if not result.ok and b"in FIPS mode" in result.stderr:
         why = text.decode(result.stderr).strip().splitlines()[0]
         raise UnsupportedError("this machine forbids the key's type", why, hint="sign with an RSA or ECDSA key")
     return result
@@ -36,7 +36,7 @@ def _ssh_keygen(*arguments: str | Path, data: bytes = b"") -> subprocess.Complet
 
 def sign(data: bytes, key: Path) -> bytes:
     result = _ssh_keygen("sign", "-n", NAMESPACE, "-f", key, data=data)
-    if result.returncode:
+    if not result.ok:
         raise UsageError(
             f"cannot sign with {key}",
             *text.decode(result.stderr).strip().splitlines()[-2:],
@@ -48,7 +48,7 @@ def sign(data: bytes, key: Path) -> bytes:
 def _allowed_signers(trust: Path) -> str:
     lines = [line.strip() for line in text.read_text(trust).splitlines()]
     lines = [line for line in lines if line and not line.startswith("#")]
-    if not lines or not all(any(word.startswith(_KEY_TYPES) for word in line.split()) for line in lines):
+    if not lines or not all(map(_HAS_KEY.search, lines)):
         raise UsageError(
             f"{trust} is neither an SSH public key nor an allowed-signers file", hint="give the signer's .pub file"
         )
@@ -77,9 +77,7 @@ def key_of(data: bytes, signature: bytes) -> str | None:
     """The key that signed these bytes, as ``ED25519 key SHA256:...``; ``None`` if the signature is not over them."""
     with _as_file(signature) as sig:
         result = _ssh_keygen("check-novalidate", "-n", NAMESPACE, "-s", sig, data=data)
-    if result.returncode:
-        return None
-    return text.decode(result.stdout).strip().rpartition(" with ")[2]
+    return text.decode(result.stdout).strip().rpartition(" with ")[2] if result.ok else None
 
 
 def is_mismatch(data: bytes, signature: bytes) -> bool:
@@ -105,7 +103,7 @@ def signer_of(data: bytes, signature: bytes | None, trust: Path, name: str) -> s
         principals = _ssh_keygen("find-principals", "-f", signers, "-s", sig).stdout
         for principal in text.decode(principals).splitlines():
             result = _ssh_keygen("verify", "-n", NAMESPACE, "-f", signers, "-I", principal, "-s", sig, data=data)
-            if not result.returncode:
+            if result.ok:
                 # It prints: Good "bundle" signature for NAME with TYPE key FINGERPRINT
                 return text.decode(result.stdout).strip().partition(" signature for ")[2]
     raise IntegrityError(f"{name} is signed by a key that is not in {trust}", hint="ask the sender which key they used")

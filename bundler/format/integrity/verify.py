@@ -14,7 +14,7 @@ from bundler.format.manifest import MANIFEST, SUMS, PlannedFile
 from bundler.format.pack.companions import RUNNABLE
 from bundler.format.pack.files import PackFiles
 from bundler.format.pack.naming import stem_of
-from bundler.format.pack.volumes import Tap
+from bundler.format.pack.volumes import VolumeHasher
 from bundler.system import disk, text, threads
 
 
@@ -39,7 +39,7 @@ class VerifyResult:
 
     @property
     def what(self) -> str:
-        """The headline of a verdict that is not ok."""
+        """The headline of a result that is not ok."""
         if self.cure:
             return "the pack's files do not match its checksum list"
         count = sum(problem.harmful for problem in self.problems)
@@ -55,10 +55,10 @@ def expected_files(bundle: Bundle) -> list[PlannedFile]:
 
 def presence_problem(bundle: Bundle, file: PlannedFile) -> FileProblem | None:
     """What can be told about a file without reading it."""
-    place = bundle.locate(file.path, file.size, file.sha256)
-    if not place:
+    location = bundle.locate(file)
+    if not location:
         return FileProblem(file.path, "missing")
-    medium, name = place
+    medium, name = location
     if medium is bundle.medium and name != file.path:
         return FileProblem(file.path, "renamed", f"found as {name}")
     return size_problem(file.path, medium.size(name) or 0, file.size)
@@ -83,12 +83,10 @@ def _problem_of(bundle: Bundle, file: PlannedFile, advance: Advance) -> FileProb
 
 
 def require_files(bundle: Bundle, files: Sequence[PlannedFile]) -> None:
-    """An error in reading is raised as it is: the medium may be unplugged, and its files quite whole."""
-    problems = [
-        problem for file in files if (problem := _problem_of(bundle, file, ignore_progress)) and problem.harmful
-    ]
-    if problems:
-        raise damage(bundle, problems)
+    """Raise if any is damaged. An OSError is passed on: the medium may be unplugged, and its files quite whole."""
+    problems = [_problem_of(bundle, file, ignore_progress) for file in files]
+    if harmful := [problem for problem in problems if problem and problem.harmful]:
+        raise damage(bundle, harmful)
 
 
 def _installer_problems(bundle: Bundle, files: PackFiles) -> list[FileProblem]:
@@ -141,16 +139,16 @@ def _file_problems(bundle: Bundle, files: Sequence[PlannedFile], listener: Liste
     # One thread reads the files in the order in which they lie, so that the same reads can hash the volumes.
     positions = {name: position for position, name in enumerate(pack.names())}
     in_order = sorted(files, key=lambda file: positions.get(file.path, 0))
-    tap = pack.volumes.tap = Tap(pack.volumes.paths)
+    hasher = pack.volumes.hasher = VolumeHasher(pack.volumes.paths)
     try:
         problems = _read_files(bundle, in_order, 1, listener)
     finally:
-        pack.volumes.tap = None
-    pack.files.learn_hashes(tap.finish())
+        pack.volumes.hasher = None
+    pack.files.learn_hashes(hasher.finish())
     return problems
 
 
-def _verify_inside(bundle: Bundle, listener: Listener) -> VerifyResult:
+def _verify_members(bundle: Bundle, listener: Listener) -> VerifyResult:
     manifest = bundle.manifest
     files = expected_files(bundle)
     problems = _file_problems(bundle, files, listener)
@@ -161,7 +159,7 @@ def _verify_inside(bundle: Bundle, listener: Listener) -> VerifyResult:
 
     lost = [problem.path for problem in problems if problem.harmful]
     renamings = {problem.detail for problem in problems if problem.kind == "renamed"}
-    problems += [FileProblem(name, "litter") for name in bundle.strays if f"found as {name}" not in renamings]
+    problems += [FileProblem(name, "litter") for name in bundle.extra_files if f"found as {name}" not in renamings]
     return VerifyResult(
         problems=tuple(problems),
         files=len(files),
@@ -171,28 +169,28 @@ def _verify_inside(bundle: Bundle, listener: Listener) -> VerifyResult:
     )
 
 
-def _with_the_outside(inside: VerifyResult, bundle: Bundle, outside: PackFiles) -> VerifyResult:
+def _with_pack_problems(inner: VerifyResult, bundle: Bundle, outer: PackFiles) -> VerifyResult:
     """Add what is wrong with a pack's own files. Where that explains all the rest, it is all that is reported."""
-    volume_problems = outside.check() if outside.listed else []
-    if outside.are_only_misnamed(volume_problems):
-        return replace(inside, problems=tuple(volume_problems), resend_code=None, cure=outside.misnamed_hint())
-    installer_problems = _installer_problems(bundle, outside)
-    if inside.ok and not installer_problems and outside.is_list_of_another_pack():
-        return replace(inside, problems=(*inside.problems, outside.stale_list()), cure=outside.stale_list_hint())
+    volume_problems = outer.check() if outer.listed else []
+    if outer.are_only_misnamed(volume_problems):
+        return replace(inner, problems=tuple(volume_problems), resend_code=None, cure=outer.misnamed_hint())
+    installer_problems = _installer_problems(bundle, outer)
+    if inner.ok and not installer_problems and outer.is_list_of_another_pack():
+        return replace(inner, problems=(*inner.problems, outer.stale_list()), cure=outer.stale_list_hint())
 
-    problems = [*inside.problems, *outside.remarks, *outside.check_companions(), *volume_problems]
-    if outside.list_bytes or bundle.trust:
-        problems += _signature_problems(outside.list_name, outside.list_bytes, outside.list_signature())
-    return replace(inside, problems=(*problems, *installer_problems))
+    problems = [*inner.problems, *outer.remarks, *outer.check_companions(), *volume_problems]
+    if outer.list_bytes or bundle.trust:
+        problems += _signature_problems(outer.list_name, outer.list_bytes, outer.list_signature())
+    return replace(inner, problems=(*problems, *installer_problems))
 
 
 def verify(bundle: Bundle, listener: Listener = SILENT) -> VerifyResult:
     """Read everything once. Who signed it is checked when the bundle is opened with ``trust``."""
-    verdict = _verify_inside(bundle, listener)
-    return _with_the_outside(verdict, bundle, bundle.pack.files) if bundle.pack else verdict
+    result = _verify_members(bundle, listener)
+    return _with_pack_problems(result, bundle, bundle.pack.files) if bundle.pack else result
 
 
 def require_whole(bundle: Bundle, listener: Listener = SILENT) -> None:
-    verdict = verify(bundle, listener)
-    if not verdict.ok:
-        raise DamageError(verdict.what, [problem for problem in verdict.problems if problem.harmful], verdict.hint)
+    result = verify(bundle, listener)
+    if not result.ok:
+        raise DamageError(result.what, [problem for problem in result.problems if problem.harmful], result.hint)

@@ -12,7 +12,6 @@ from bundler.format.manifest import INSTALLER, MANIFEST
 from bundler.format.manifest_reader import read_manifest
 from bundler.format.pack.naming import LIST_SUFFIX, listed_in, stem_of
 from bundler.format.programs import SHELL_LAUNCHER, STARTER_SUFFIX, WINDOWS_LAUNCHER, needed_to_start
-from bundler.system import disk
 
 RUNNABLE = (INSTALLER, SHELL_LAUNCHER, WINDOWS_LAUNCHER)  # what a user starts
 
@@ -40,7 +39,7 @@ def readme_name(pack_name: str) -> str:
 def _name_beside(pack: Path, content: Content) -> str:
     """Its own name, unless that is taken by something that does not belong to this pack alone."""
     path = pack.with_name(content.path)
-    if not path.exists() or disk.sha256_of(path) == content.sha256:
+    if not path.exists() or content.is_at(path):
         return content.path
     owners = [listing.name for listing in pack.parent.glob(f"*{LIST_SUFFIX}") if content.path in listed_in(listing)]
     if owners == [pack.name + LIST_SUFFIX]:
@@ -51,6 +50,8 @@ def _name_beside(pack: Path, content: Content) -> str:
 def _python_for_launchers(pack: Path, by_path: Mapping[str, Content]) -> list[Content]:
     """A shell can neither unzip nor decrypt, so these travel twice. An update leaves out what its base has."""
     manifest = read_manifest(by_path[MANIFEST].read())
-    paths = {package.file for environment in manifest.environments for package in needed_to_start(environment)}
+    paths: set[str] = set()
+    for environment in manifest.environments:
+        paths.update(package.file for package in needed_to_start(environment))
     folder = stem_of(pack.name) + STARTER_SUFFIX
     return [replace(by_path[path], path=f"{folder}/{path}") for path in sorted(paths) if path in by_path]

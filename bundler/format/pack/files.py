@@ -1,7 +1,8 @@
-"""The outside of a pack: its volumes, wherever they lie, and the checksum list beside them."""
+"""Finds a pack's volumes in the folders given, and checks them against the checksum list beside them."""
 
 from __future__ import annotations
 
+from itertools import chain
 from pathlib import Path
 from typing import Sequence
 
@@ -14,8 +15,7 @@ from bundler.format.pack.naming import LIST_SUFFIX, SIGNED_LIST_SUFFIX, is_pack_
 from bundler.format.pack.volumes import Volumes
 from bundler.system import disk, limits, text
 
-__all__ = ["LIST_SUFFIX", "PackFiles"]
-
+HOW_TO_NAME = "name the bundle's folder, its zip or a volume"
 _COPY_AGAIN = "copy those files again; if the volumes lie in several folders, name each of the others with --also"
 
 
@@ -42,9 +42,10 @@ class PackFiles:
         else:
             self.names = self._numbered_names()
         if not self.names:
-            raise UsageError(f"{path} does not exist", hint="name the bundle's folder, its zip or a volume")
+            raise UsageError(f"{path} does not exist", hint=HOW_TO_NAME)
 
-        self._volumes = {name: volume for name in self.names if (volume := self._find_volume(name))}
+        found = {name: self._find_volume(name) for name in self.names}
+        self._volumes = {name: volume for name, volume in found.items() if volume}
         self.paths = list(self._volumes.values())
         self._refuse_if_incomplete()
 
@@ -71,7 +72,8 @@ class PackFiles:
             return {}
 
     def _files(self) -> list[Path]:
-        return [path for folder in self._folders if folder.is_dir() for path in folder.iterdir() if path.is_file()]
+        entries = chain.from_iterable(folder.iterdir() for folder in self._folders if folder.is_dir())
+        return [path for path in entries if path.is_file()]
 
     def _present_names(self) -> list[str]:
         return sorted({path.name for path in self._files() if split_name(path.name)[0] == self.name})
@@ -112,7 +114,7 @@ class PackFiles:
         return {name: self._sha256_of(path) for name, path in self._volumes.items()}
 
     def learn_hashes(self, hashes: Sequence[str]) -> None:
-        """Take the volumes' hashes from one who has read them anyway."""
+        """Remember the volumes' hashes, which the caller computed while it read them."""
         self._hashes.update(zip(self.paths, hashes))
 
     def check(self, *, has_end: bool = True) -> list[FileProblem]:
@@ -122,14 +124,10 @@ class PackFiles:
             return problems
         last = self.names[-1]
         earlier_problems = [problem for problem in problems if problem.path != last]
-        if not self.listed:
-            return [
-                *earlier_problems,
-                FileProblem(last, "short", "the end of the zip is not in it, or a later volume is missing"),
-            ]
-        if earlier_problems == problems:
+        if self.listed and earlier_problems == problems:
             return problems
-        return [*earlier_problems, FileProblem(last, "short", "the end of the zip is not in it")]
+        other_cause = "" if self.listed else ", or a later volume is missing"
+        return [*earlier_problems, FileProblem(last, "short", f"the end of the zip is not in it{other_cause}")]
 
     def _volume_problems(self) -> list[FileProblem]:
         last = self.names[-1]
@@ -201,7 +199,7 @@ class PackFiles:
     def _holds_a_pack_of_other_volumes(self) -> bool:
         """Whether the files here make up a zip from end to end, though they are not the ones that the list names."""
         names = self._numbered_names() or [self.name]
-        paths = [path for name in names if (path := self.find(name))]
+        paths = list(filter(None, map(self.find, names)))
         if not self.listed or names == self.names or len(paths) < len(names):
             return False
         if self._sha256_of(paths[0]) in self.listed.values():

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
-import subprocess
 import sys
 from pathlib import Path
 
-from bundler.system import disk
+from bundler.system import disk, process
 
 FAT32_LIMIT = 2**32 - 1
 _FAT = ("vfat", "msdos", "fat", "fat32")
@@ -33,7 +33,7 @@ def is_fat(path: Path) -> bool:
         ctypes.windll.kernel32.GetVolumeInformationW(folder.anchor, None, 0, None, None, None, name, len(name))
         return name.value.lower() in _FAT
     try:
-        table = subprocess.run(["mount"], capture_output=True, text=True, errors="replace").stdout
+        table = os.fsdecode(process.run(["mount"]).stdout)
     except OSError:
         return False
     return mount_type(folder, table) in _FAT

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import secrets
+import textwrap
 
 _ALPHABET = "23456789abcdefghjkmnpqrstuvwxyz"
 _CLASSES = ((r"[a-z]", 26), (r"[A-Z]", 26), (r"[0-9]", 10), (r"[^a-zA-Z0-9]", 20))
@@ -13,7 +14,8 @@ _STRONG_BITS = 90
 
 def generate() -> str:
     """About 124 bits, with no look-alike characters."""
-    return "-".join("".join(secrets.choice(_ALPHABET) for _ in range(5)) for _ in range(5))
+    letters = "".join(secrets.choice(_ALPHABET) for _ in range(25))
+    return "-".join(textwrap.wrap(letters, 5))
 
 
 def is_weak(passphrase: str) -> bool:

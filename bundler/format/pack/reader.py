@@ -1,4 +1,4 @@
-"""A bundle inside a zip, read in place."""
+"""Reads a bundle's files from a pack, in place, and decrypts them if need be."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from bundler.archive.names import is_litter
 from bundler.errors import BundleError, IntegrityError, UsageError
 from bundler.format.integrity.problems import FileProblem
 from bundler.format.manifest import MANIFEST
-from bundler.format.pack.files import PackFiles
+from bundler.format.pack.files import HOW_TO_NAME, PackFiles
 from bundler.format.pack.volumes import Volumes
 
 Password = Callable[[], str]
@@ -59,9 +59,7 @@ class PackReader:
         with self.volumes.window() as whole:
             looks_like_zip = whole.read(2) == b"PK"
         if not (looks_like_zip or self.files.listed):
-            return UsageError(
-                f"{self.files.name} is not a bundle", hint="name the bundle's folder, its zip or a volume"
-            )
+            return UsageError(f"{self.files.name} is not a bundle", hint=HOW_TO_NAME)
         # zipfile's words for a file in which it finds no end record.
         has_end = "not a zip file" not in str(error)
         problems = self.files.check(has_end=has_end) or [FileProblem(self.files.name, "altered", str(error))]
@@ -71,7 +69,7 @@ class PackReader:
         """Where the manifest is, with a slash. A zip made by hand may have any folder around it, or none."""
         tops = [info.filename[: -len(MANIFEST)] for info in infos if f"/{info.filename}".endswith(f"/{MANIFEST}")]
         if not tops:
-            self.blame_volumes()
+            self.require_intact_volumes()
             raise IntegrityError(f"{self.files.name} is not a bundle", f"it holds no {MANIFEST}")
         return min(tops, key=lambda top: (is_litter(top), len(top)))
 
@@ -84,7 +82,7 @@ class PackReader:
         """Whether members are encrypted or compressed, and so can only be read from start to end."""
         return self._decoder is not None
 
-    def blame_volumes(self) -> None:
+    def require_intact_volumes(self) -> None:
         """Raise, naming them, if any volumes differ from the checksum list."""
         if problems := self.files.check():
             raise self.files.damage(problems)

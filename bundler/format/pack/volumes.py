@@ -1,4 +1,4 @@
-"""One long file kept as NAME.zip, or as NAME.zip.001, .002, ... that `cat` joins."""
+"""Writes, reads and hashes one long file that is kept as NAME.zip, or as NAME.zip.001, .002, ..."""
 
 from __future__ import annotations
 
@@ -22,40 +22,15 @@ def too_many_volumes() -> UsageError:
     return UsageError(f"this would take more than {limits.VOLUMES} volumes", hint="give a larger --split")
 
 
-class VolumeWriter(Seekable):
-    """A writable file that spills into a new volume in *folder* every *limit* bytes."""
+class _VolumeFile(Seekable):
+    """A file made of volumes, of which one at a time is open."""
 
-    def __init__(self, folder: Path, limit: int | None) -> None:
-        self._folder = folder
-        self._limit = limit or 2**63
-        self._open: tuple[int, IO[bytes]] | None = None
-        self.paths: list[Path] = []
+    _open: tuple[Path, IO[bytes]] | None = None
 
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: ReadableBuffer) -> int:
-        rest = memoryview(data)
-        while rest:
-            index, offset = divmod(self.position, self._limit)
-            file = self._volume(index)
-            file.seek(offset)
-            written = file.write(rest[: self._limit - offset])
-            rest = rest[written:]
-            self.position += written
-        self.size = max(self.size, self.position)
-        return len(memoryview(data))
-
-    def _volume(self, index: int) -> IO[bytes]:
-        if self._open and self._open[0] == index:
-            return self._open[1]
-        self._close_volume()
-        if index >= limits.VOLUMES:
-            raise too_many_volumes()
-        if index == len(self.paths):
-            (self._folder / str(index)).write_bytes(b"")
-            self.paths.append(self._folder / str(index))
-        self._open = index, self.paths[index].open("r+b", buffering=0)
+    def _volume(self, path: Path, mode: str) -> IO[bytes]:
+        if not (self._open and self._open[0] == path):
+            self._close_volume()
+            self._open = path, path.open(mode, buffering=0)
         return self._open[1]
 
     def _close_volume(self) -> None:
@@ -68,6 +43,35 @@ class VolumeWriter(Seekable):
         super().close()
 
 
+class VolumeWriter(_VolumeFile):
+    """A writable file that spills into a new volume in *folder* every *limit* bytes."""
+
+    def __init__(self, folder: Path, limit: int | None) -> None:
+        self._folder = folder
+        self._limit = limit or 2**63
+        self.paths: list[Path] = []
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: ReadableBuffer) -> int:
+        rest = memoryview(data)
+        while rest:
+            index, offset = divmod(self.position, self._limit)
+            if index >= limits.VOLUMES:
+                raise too_many_volumes()
+            if index == len(self.paths):
+                self.paths.append(self._folder / str(index))
+                self.paths[index].write_bytes(b"")
+            file = self._volume(self.paths[index], "r+b")
+            file.seek(offset)
+            written = file.write(rest[: self._limit - offset])
+            rest = rest[written:]
+            self.position += written
+        self.size = max(self.size, self.position)
+        return len(memoryview(data))
+
+
 class Volumes:
     """The volumes of a pack, in order, read where they lie."""
 
@@ -75,7 +79,7 @@ class Volumes:
         self.paths = list(paths)
         self.starts = [0, *itertools.accumulate(path.stat().st_size for path in paths)]
         self.size = self.starts[-1]
-        self.tap: Tap | None = None
+        self.hasher: VolumeHasher | None = None
 
     def window(self, start: int = 0, size: int | None = None) -> Window:
         return Window(self, start, self.size - start if size is None else size)
@@ -86,13 +90,12 @@ class Volumes:
             return zipfile.ZipFile(Tail(cast(IO[bytes], whole), whole.size)).infolist()
 
 
-class Window(Seekable):
+class Window(_VolumeFile):
     """A stretch of the volumes as a file of its own. Each thread takes its own."""
 
     def __init__(self, volumes: Volumes, start: int, size: int) -> None:
         self._volumes = volumes
         self._start = start
-        self._open: tuple[int, IO[bytes]] | None = None
         self.size = max(0, min(size, volumes.size - start))
 
     def readable(self) -> bool:
@@ -107,32 +110,19 @@ class Window(Seekable):
             index = bisect.bisect_right(starts, offset_in_pack) - 1
             offset_in_volume = offset_in_pack - starts[index]
             left_in_volume = starts[index + 1] - offset_in_pack
-            file = self._volume(index)
+            file = self._volume(self._volumes.paths[index], "rb")
             file.seek(offset_in_volume)
             piece = file.read(min(end - self.position, left_in_volume))
             if not piece:
                 break
-            if self._volumes.tap:
-                self._volumes.tap.saw(index, offset_in_volume, piece)
+            if self._volumes.hasher:
+                self._volumes.hasher.update(index, offset_in_volume, piece)
             pieces.append(piece)
             self.position += len(piece)
         return b"".join(pieces)
 
-    def _volume(self, index: int) -> IO[bytes]:
-        if self._open and self._open[0] != index:
-            self._open[1].close()
-            self._open = None
-        if not self._open:
-            self._open = index, self._volumes.paths[index].open("rb", buffering=0)
-        return self._open[1]
 
-    def close(self) -> None:
-        if self._open:
-            self._open[1].close()
-        super().close()
-
-
-class Tap:
+class VolumeHasher:
     """Hashes the volumes from the reads that one thread makes anyway, so that checking both costs one pass."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
@@ -140,7 +130,7 @@ class Tap:
         self._hashes = [hashlib.sha256() for _ in paths]
         self._seen = [0] * len(paths)
 
-    def saw(self, index: int, offset: int, data: bytes) -> None:
+    def update(self, index: int, offset: int, data: bytes) -> None:
         if offset >= self._seen[index]:
             self._catch_up(index, offset)
             self._hashes[index].update(data)

@@ -13,8 +13,8 @@ from bundler.archive.names import portable
 from bundler.errors import UsageError
 from bundler.events import SILENT, Listener, Note
 from bundler.format.bundle import Bundle
-from bundler.format.chain import whole_contents
 from bundler.format.content import Content
+from bundler.format.copying import whole_contents
 from bundler.format.integrity import signature
 from bundler.format.integrity.sums import write_sums
 from bundler.format.manifest import MANIFEST, SIGNATURE, SUMS

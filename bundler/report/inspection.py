@@ -1,4 +1,4 @@
-"""What only a package's own files can tell: its licence texts, its author, and the code in it that runs unasked."""
+"""Reads a package's own files for its licence texts, its author, and code that runs without being imported."""
 
 from __future__ import annotations
 
@@ -49,28 +49,29 @@ _LOADED_BY = {
 
 
 @dataclass(frozen=True)
-class Inside:
+class Inspection:
     licence_texts: dict[str, str] = field(default_factory=dict)  # by their paths in the package
     author: str | None = None
     runs_unasked: tuple[str, ...] = ()  # a sentence for each such file
     was_read: bool = False
 
 
-def look_inside(package: Package, bundle: Bundle) -> Inside:
-    """Goes by the form of the files. Nothing is known of one that is left to a base, or is in another form."""
+def inspect_package(package: Package, bundle: Bundle) -> Inspection:
+    """The result is empty for a package that is left to a base, or whose archive format is not one of these."""
     file = bundle.manifest.by_path[package.file]
     try:
         if package.contents:
-            return _inside_plain_files(package, bundle)
+            return _inspect_plain_files(package, bundle)
         if file.carried and file.name.endswith((".whl", ".zip")):
-            return _inside_zip(file, bundle)
+            return _inspect_zip(file, bundle)
         if file.carried and file.name.endswith((".tar.gz", ".tgz", ".tar.bz2")):
-            return _inside_tar(file, bundle)
+            with bundle.open(file) as source:
+                return _read_tar(source)
         if file.carried and file.name.endswith(".conda"):
-            return _inside_conda(file, bundle)
+            return _inspect_conda(file, bundle)
     except (*ZIP_ERRORS, tarfile.TarError, configparser.Error, IntegrityError):
         pass  # it has the hash that it should, so its publisher made it so; the page lists it as not looked into
-    return Inside()
+    return Inspection()
 
 
 def _is_licence(name: str) -> bool:
@@ -82,7 +83,7 @@ def _read_text(source: IO[bytes]) -> str:
         return text.decode(source.read(limits.TEXT_FILE_BYTES))
 
 
-def _inside_plain_files(package: Package, bundle: Bundle) -> Inside:
+def _inspect_plain_files(package: Package, bundle: Bundle) -> Inspection:
     files = {inner.name: bundle.manifest.by_path[inner.file] for inner in package.contents}
     carried = {name: file for name, file in files.items() if file.carried}
     runs_unasked = []
@@ -92,28 +93,23 @@ def _inside_plain_files(package: Package, bundle: Bundle) -> Inside:
         elif package.model and name.endswith(".py"):
             runs_unasked.append(f"{name} runs if the model is loaded with trust_remote_code")
     licence_texts = {name: _read_text(bundle.open(file)) for name, file in carried.items() if _is_licence(name)}
-    return Inside(licence_texts, runs_unasked=tuple(runs_unasked), was_read=True)
+    return Inspection(licence_texts, runs_unasked=tuple(runs_unasked), was_read=True)
 
 
-def _inside_tar(file: File, bundle: Bundle) -> Inside:
-    with bundle.open(file) as source:
-        return _read_tar(source)
-
-
-def _inside_conda(file: File, bundle: Bundle) -> Inside:
+def _inspect_conda(file: File, bundle: Bundle) -> Inspection:
     """It is a zip of two tars, of which the small one describes the package."""
     try:
         import zstandard
     except ImportError:  # install.pyz does without it
-        return Inside()
+        return Inspection()
     with _seekable(file, bundle) as source, zipfile.ZipFile(source) as archive, suppress(zstandard.ZstdError):
         for name in archive.namelist():
             if name.startswith("info-"):
                 return _read_tar(zstandard.ZstdDecompressor().stream_reader(archive.open(name)))
-    return Inside()
+    return Inspection()
 
 
-def _read_tar(source: IO[bytes]) -> Inside:
+def _read_tar(source: IO[bytes]) -> Inspection:
     """Of an R package or a conda package."""
     texts = {}
     with tarfile.open(fileobj=source, mode="r|*") as archive:
@@ -124,7 +120,7 @@ def _read_tar(source: IO[bytes]) -> Inside:
                 texts[name] = _read_text(content)
     descriptions = [content for name, content in texts.items() if _R_DESCRIPTION.fullmatch(name)]
     linked_paths = _CONDA_PATH.findall(texts.get(_CONDA_FILE_LIST, ""))
-    return Inside(
+    return Inspection(
         licence_texts={name: content for name, content in texts.items() if _is_licence(name)},
         author=_maintainer(descriptions[0]) if descriptions else None,
         runs_unasked=tuple(_conda_scripts(linked_paths)),
@@ -160,7 +156,7 @@ def _seekable(file: File, bundle: Bundle) -> Iterator[IO[bytes]]:
             yield copy
 
 
-def _inside_zip(file: File, bundle: Bundle) -> Inside:
+def _inspect_zip(file: File, bundle: Bundle) -> Inspection:
     with _seekable(file, bundle) as source, zipfile.ZipFile(source) as archive:
         names = archive.namelist()
 
@@ -169,7 +165,7 @@ def _inside_zip(file: File, bundle: Bundle) -> Inside:
 
         licence_texts = {name: read(name) for name in names if _is_licence(name)}
         if not file.name.endswith(".whl"):
-            return Inside(licence_texts, was_read=True)
+            return Inspection(licence_texts, was_read=True)
         dist_info = wheel.dist_info(file.name, names)
         metadata = read(f"{dist_info}/METADATA")
         runs_unasked = [*_startup_code(names, read), *_plugins(read(f"{dist_info}/entry_points.txt"))]
@@ -178,7 +174,7 @@ def _inside_zip(file: File, bundle: Bundle) -> Inside:
     if not licence_texts and "\n" in stated.strip():
         licence_texts[f"{dist_info}/METADATA"] = stated
     author = wheel.parse_metadata(metadata.encode()).supplier
-    return Inside(licence_texts, author, tuple(runs_unasked), was_read=True)
+    return Inspection(licence_texts, author, tuple(runs_unasked), was_read=True)
 
 
 def _startup_code(names: list[str], read: Read) -> Iterator[str]:
