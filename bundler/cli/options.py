@@ -1,4 +1,4 @@
-"""Options that several commands take."""
+"""Flags that several commands take, and the passphrases and bundles that they name."""
 
 from __future__ import annotations
 

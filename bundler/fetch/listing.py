@@ -1,4 +1,4 @@
-"""What exists, from the catalog alone."""
+"""Lists the backends that exist for each target, for `bundle list`. It reads only the catalog."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class AvailableBackends:
     by_target: dict[Target, list[AvailableBackend]]
 
 
-def offers(request: Request, tell_assumption: Callable[[str], None]) -> AvailableBackends:
+def available_backends(request: Request, tell_assumption: Callable[[str], None]) -> AvailableBackends:
     kind = request.kind or DEFAULT_KIND
     leader = registry.leader_of(kind)
     named = choose.named_backends(request.backend)
@@ -46,13 +46,13 @@ def offers(request: Request, tell_assumption: Callable[[str], None]) -> Availabl
         builds = leader.known_builds(target, request.abi)
         backends = {build.backend for build in builds if not named or build.backend in named}
         by_target[target] = [
-            _offer([build for build in builds if build.backend == backend], target)
+            _summary([build for build in builds if build.backend == backend], target)
             for backend in sorted(backends, key=torch.backend_order)
         ]
     return AvailableBackends(leader.release_label, by_target)
 
 
-def _offer(builds: Sequence[torch.Build], target: Target) -> AvailableBackend:
+def _summary(builds: Sequence[torch.Build], target: Target) -> AvailableBackend:
     fitting = [build for build in builds if not build.misfits(target)]
     shown = (fitting or builds)[0]
     return AvailableBackend(

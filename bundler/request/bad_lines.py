@@ -1,4 +1,4 @@
-"""The requirements that cannot work as they are written, and the one message that tells of them all."""
+"""Requirement lines that cannot work as they are written, and the one error that lists them all."""
 
 from __future__ import annotations
 
@@ -21,15 +21,14 @@ class BadLine:
 
 def bad_lines_error(lines: Sequence[BadLine], kind: type[BundleError] = UsageError) -> BundleError:
     needing_edits = [line for line in lines if not (line.is_source or line.cure)]
-    shown = [line.text for line in lines]
     if len(lines) > MOST_SHOWN:
         # The hint speaks for those that a flag cures, so they are the first to be cut.
-        shown = [line.text for line in sorted(lines, key=lambda line: line not in needing_edits)[:MOST_SHOWN]]
-        shown.append(f"and {len(lines) - MOST_SHOWN} more")
+        lines = sorted(lines, key=lambda line: line not in needing_edits)
+    shown = text.some_lines([line.text for line in lines], MOST_SHOWN)
 
     steps = list(dict.fromkeys(line.cure for line in lines if line.cure))
-    if sources := [line for line in lines if line.is_source]:
-        names = list(dict.fromkeys(line.name for line in sources))
+    names = list(dict.fromkeys(line.name for line in lines if line.is_source))
+    if names:
         what = text.some(names, 6) if all(names) else "the source"
         steps.append(f"add --build-sdists to build {what} here, which runs {'their' if names[1:] else 'its'} code")
     if needing_edits:

@@ -1,10 +1,11 @@
-"""What pip's, uv's and Poetry's settings on this host add to a request. Used or not, each gets a note."""
+"""Applies this host's pip, uv and Poetry settings to a request. Each setting gets a note, whether it is used or not."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from bundler.errors import UsageError
@@ -51,7 +52,7 @@ def add_host_settings(request: Request, inputs: Inputs) -> None:
         *(address for address in pip_addresses if address.origin != settings.PIP_CONFIGURATION),
         *(Address(index.url_with_login, index.use, index.origin) for index in uv_settings.indexes_in_variables()),
         *_addresses_in_variables(),
-        *(address for table in uv_tables for address in uv_settings.addresses_in(table)),
+        *chain.from_iterable(map(uv_settings.addresses_in, uv_tables)),
         *(address for address in pip_addresses if address.origin == settings.PIP_CONFIGURATION),
     ]
     inputs.addresses += [replace(address, is_from_host=True) for address in addresses]

@@ -1,4 +1,4 @@
-"""What a request's words and files say, in one form whatever format they came in."""
+"""The requirements, indexes and settings in a request's arguments and files, in one form for every file format."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ class PythonRange:
 
 @dataclass(frozen=True)
 class BackendClue:
-    """A file's word on which build of torch it means."""
+    """Something in a file that implies a backend, such as an index's URL or a pin with a label."""
 
     backend_on: Callable[[Target], str | None]
     origin: str

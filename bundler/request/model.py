@@ -1,112 +1,197 @@
-"""What to fetch, for which machines, and from where."""
+"""The request: every option of `bundle fetch`, declared once, in groups.
+
+To add a flag, add a field to a group. It is then a flag, a key of a spec and a field of `api.Request`. A function that
+needs only one group of options takes that group's type.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from bundler.errors import UsageError
 from bundler.format.components import KINDS
+from bundler.request.option import Option, option, options_of
+from bundler.system import text
 
-CHOICES = {
-    "kind": tuple(KINDS),
-    "channel": ("release", "test", "nightly"),
-    "source": ("auto", "pypi", "pytorch"),
-    "abi": ("cxx11", "pre-cxx11"),
-    "r_packages": ("cran", "prebuilt", "none"),
-}
-_ONE_DAY = 86400
+_WITH_WHEELS = ("wheels", "source")
+_WITH_LIBTORCH = ("libtorch", "r")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
-    """Each field is the flag of `bundle fetch` with that name; one that can be repeated is a sequence."""
+class PackageOptions:
+    heading: ClassVar[str] = "What to carry"
 
-    backend: Sequence[str] = ()
-    requirements: Sequence[str] = ()
-    # what
-    requirement_files: Sequence[Path] = ()
-    constraint_files: Sequence[Path] = ()
-    override_files: Sequence[Path] = ()
-    extra: Sequence[str] = ()
-    group: Sequence[str] = ()
-    locked: Path | None = None
-    kind: str | None = None
-    add: Sequence[str] = ()
-    channel: str | None = None
-    exclude_newer: str | None = None
-    pre: bool = False
-    build_sdists: bool = False
-    build_constraint: Sequence[Path] = ()
-    build_tools: bool = False
-    base: Path | None = None
-    no_installer: bool = False
-    # for
-    platform: Sequence[str] = ()
-    python: Sequence[str] = ()
-    glibc: str | None = None
-    glibcxx: str | None = None
-    macos: str | None = None
-    gpu: Sequence[str] = ()
-    driver: str | None = None
-    target: Sequence[str] = ()
-    force: bool = False
-    # from
-    source: str = "auto"
-    index_url: str | None = None
-    extra_index_url: Sequence[str] = ()
-    no_index: bool = False
-    torch_index_url: str | None = None
-    find_links: Sequence[str] = ()
-    mirror: Sequence[str] = ()
-    cert: Path | None = None
-    client_cert: Path | None = None
-    no_strict_x509: bool = False
-    cache_dir: Path | None = None
-    timeout: float = 30
-    retries: int = 5
-    # programs and models
-    with_: Sequence[str] = ()  # `with` is a keyword of Python
-    conda_channel: str | None = None
-    model: Sequence[str] = ()
-    model_include: Sequence[str] = ()
-    model_exclude: Sequence[str] = ()
-    checkpoint: Sequence[str] = ()
-    # rehearsal
-    rehearse: bool = False
-    rehearse_script: Path | None = None
-    rehearse_timeout: float = 600
-    # libtorch, r and source
-    abi: str | None = None
-    libtorch: Path | None = None
-    lantern: Path | None = None
-    r_version: str | None = None
-    r_packages: str = "cran"
-    cran_url: str | None = None
-    git: Sequence[str] = ()
+    backend: Sequence[str] = option((), "")
+    requirements: Sequence[str] = option((), "")
+    kind: str | None = option(None, "What to carry. By default, wheels.", choices=tuple(KINDS))
+    requirement_files: Sequence[Path] = option(
+        (),
+        "A requirements file, pyproject.toml, environment.yml, conda export or lock.",
+        key="requirement",
+        short="-r",
+        kinds=(*_WITH_WHEELS, "r"),
+    )
+    constraint_files: Sequence[Path] = option(
+        (),
+        "A constraints file, or a lock whose versions are to hold.",
+        key="constraint",
+        short="-c",
+        kinds=_WITH_WHEELS,
+    )
+    override_files: Sequence[Path] = option(
+        (), "Requirements that replace all others on their packages.", key="override", kinds=_WITH_WHEELS
+    )
+    extra: Sequence[str] = option((), "Add this extra of the project or lock.", "NAME", kinds=_WITH_WHEELS)
+    group: Sequence[str] = option((), "Add this dependency group of the project or lock.", "NAME", kinds=_WITH_WHEELS)
+    locked: Path | None = option(None, "Fetch exactly what this lock or manifest.json names.")
+    channel: str | None = option(None, "By default, release.", choices=("release", "test", "nightly"))
+    exclude_newer: str | None = option(None, "Ignore files published after this day.", "DATE")
+    pre: bool = option(False, "Take pre-releases too.")
+    base: Path | None = option(None, "Write an update to this bundle or manifest: only what is new.")
+    no_installer: bool = option(False, "Leave install.pyz out.")
 
-    def __post_init__(self) -> None:
-        for field in fields(self):
-            object.__setattr__(self, field.name, _as_declared(getattr(self, field.name), str(field.type)))
-        for seconds in (self.timeout, self.rehearse_timeout):
-            if not 0 < seconds <= _ONE_DAY:
-                raise UsageError(f"the timeout cannot be {seconds:g}", hint="give a number of seconds, like 30")
-        for name, choices in CHOICES.items():
-            if getattr(self, name) not in (None, *choices):
-                raise UsageError(f"{name} cannot be {getattr(self, name)!r}", hint=f"choose from {', '.join(choices)}")
+
+@dataclass(frozen=True, kw_only=True)
+class ExtraOptions:
+    heading: ClassVar[str] = "Beside the packages"
+
+    with_: Sequence[str] = option(
+        (), "Carry python, or another conda-forge package such as ffmpeg, libgl or r-base.", "NAME[=VERSION]"
+    )
+    conda_channel: str | None = option(None, "A mirror of conda-forge.", "URL")
+    model: Sequence[str] = option((), "Carry this model from the Hugging Face hub.", "ORG/NAME[@REVISION]")
+    model_include: Sequence[str] = option((), "Carry these files of the models too.", "GLOB")
+    model_exclude: Sequence[str] = option((), "Leave these files of the models out.", "GLOB")
+    checkpoint: Sequence[str] = option(
+        (), "Carry these weights, for torch.hub and torchvision.", "FILE|URL", is_location=True
+    )
+    add: Sequence[str] = option((), "Carry this file or folder too.", "FILE|DIR|URL", is_location=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TargetOptions:
+    heading: ClassVar[str] = "The target"
+
+    platform: Sequence[str] = option(
+        (), "linux-x86_64, linux-aarch64, windows-x86_64, macos-arm64 or macos-x86_64.", "NAME"
+    )
+    python: Sequence[str] = option((), "Like 3.11, 3.11.7 or 3.13t.", "VERSION")
+    glibc: str | None = option(None, "The target's glibc. By default 2.28.", "VERSION")
+    glibcxx: str | None = option(None, "The newest GLIBCXX in the target's libstdc++, like 3.4.25.", "VERSION")
+    macos: str | None = option(None, "The target's macOS.", "VERSION")
+    gpu: Sequence[str] = option((), "Like sm_80, A100 or gfx90a; or none.", "NAME")
+    driver: str | None = option(None, "The target's NVIDIA driver, like 525.60.13.", "VERSION")
+    r_version: str | None = option(None, "The target's R, like 4.4.", "VERSION")
+    target: Sequence[str] = option(
+        (), "Like rhel8 or ubuntu22.04, or a file from `bundle probe`.", "PRESET|FILE", is_location=True
+    )
+    abi: str | None = option(
+        None,
+        "The C++ ABI of libtorch on Linux. By default cxx11.",
+        choices=("cxx11", "pre-cxx11"),
+        kinds=_WITH_LIBTORCH,
+    )
+    force: bool = option(False, "Go on although the build does not suit the target. The manifest says so.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RehearsalOptions:
+    heading: ClassVar[str] = "Trying it before it travels"
+
+    rehearse: bool = option(False, "Install and run it here with no network, and mend what fails.")
+    rehearse_script: Path | None = option(None, "Rehearse, and run this Python job too. It travels.")
+    rehearse_timeout: float = option(600, "How long each run may take. By default, 600.", "SECONDS")
 
     @property
     def wants_rehearsal(self) -> bool:
         return self.rehearse or self.rehearse_script is not None
 
 
-def _as_declared(value: object, annotation: str) -> object:
-    """Callers may give one value for a list, and text for a path."""
-    if annotation.startswith("Sequence") and isinstance(value, str | Path):
-        value = (value,)  # a bare string is a sequence too, of letters
-    if annotation == "Sequence[Path]" and isinstance(value, Sequence):
-        return tuple(map(Path, value))
-    if annotation.startswith("Path") and isinstance(value, str):
-        return Path(value)
-    return value
+@dataclass(frozen=True, kw_only=True)
+class BuildOptions:
+    heading: ClassVar[str] = "Packages with no wheel"
+
+    build_sdists: bool = option(False, "Build what has no wheel. This runs the package's code.")
+    build_constraint: Sequence[Path] = option((), "A file of limits on the tools that build.")
+    build_tools: bool = option(False, "Carry what `pip install -e .` needs for the project.", kinds=_WITH_WHEELS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class IndexOptions:
+    heading: ClassVar[str] = "Where packages come from"
+
+    source: str = option("auto", "Where torch comes from. By default, auto.", choices=("auto", "pypi", "pytorch"))
+    index_url: str | None = option(
+        None, "The general package index. By default pip's, else PyPI.", "URL", short="-i", is_location=True
+    )
+    extra_index_url: Sequence[str] = option((), "Another index, asked before that one.", "URL", is_location=True)
+    no_index: bool = option(False, "Use only --find-links.")
+    torch_index_url: str | None = option(
+        None, "A copy of the PyTorch index, or of one backend of it.", "URL", is_location=True
+    )
+    find_links: Sequence[str] = option(
+        (), "Files downloaded by hand, or a page of links.", "DIR|URL", short="-f", is_location=True
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkOptions:
+    heading: ClassVar[str] = "The network and the cache"
+
+    mirror: Sequence[str] = option((), "Rewrite URLs that begin with FROM.", "FROM=TO")
+    cert: Path | None = option(None, "A CA certificate to trust, besides the system's.")
+    client_cert: Path | None = option(None, "Your certificate and its key, as PEM, for servers that ask.")
+    no_strict_x509: bool = option(False, "Verify certificates as Python did before 3.13.")
+    cache_dir: Path | None = option(None, "Where downloads are kept. Or set BUNDLE_CACHE_DIR.")
+    timeout: float = option(30, "When a silent or trickling server counts as stalled. By default 30.", "SECONDS")
+    retries: int = option(5, "Tries in a row that may make no progress. By default 5.", "N")
+
+
+@dataclass(frozen=True, kw_only=True)
+class NativeOptions:
+    heading: ClassVar[str] = "libtorch, R and source"
+
+    libtorch: Path | None = option(None, "Your own libtorch: a folder, zip or library.", kinds=_WITH_LIBTORCH)
+    lantern: Path | None = option(None, "Your own lantern: a folder, zip or library.", kinds=("r",))
+    r_packages: str = option("cran", "How the R side travels. By default, cran.", choices=("cran", "prebuilt", "none"))
+    cran_url: str | None = option(None, "A CRAN mirror or Posit Package Manager snapshot.", "URL", kinds=("r",))
+    git: Sequence[str] = option(
+        (), "A repository for `--kind source`.", "URL[@REF]", kinds=("source",), is_location=True
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request(
+    PackageOptions,
+    ExtraOptions,
+    TargetOptions,
+    RehearsalOptions,
+    BuildOptions,
+    IndexOptions,
+    NetworkOptions,
+    NativeOptions,
+):
+    """What to fetch, for which machines, and from where. `--help` lists the groups in this order."""
+
+    def __post_init__(self) -> None:
+        for name, declared in options_of(Request).items():
+            object.__setattr__(self, name, declared.checked(getattr(self, name)))
+
+    def given_options(self) -> list[Option]:
+        """The options that do not have their default value."""
+        return [declared for name, declared in options_of(Request).items() if getattr(self, name) != declared.default]
+
+    def require_options_apply(self, kind: str) -> None:
+        """Refuse an option that a bundle of this kind has no use for."""
+        if self.wants_rehearsal and kind != "wheels":
+            hint = "leave out --rehearse, and try the bundle with `bundle install` on this host"
+            why = "a rehearsal runs Python packages"
+            raise UsageError(f"a bundle of kind {kind} cannot be rehearsed", why, hint=hint)
+        for declared in self.given_options():
+            if kind not in declared.kinds:
+                kinds = text.listing([f"`--kind {name}`" for name in KINDS if name in declared.kinds], "or")
+                hint = f"add {kinds}, or leave it out"
+                raise UsageError(f"{declared.flag} does not apply to this kind of bundle", hint=hint)

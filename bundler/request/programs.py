@@ -1,4 +1,4 @@
-"""The words of `--with`: a conda-forge package's name, and perhaps its version."""
+"""Parses the values of `--with`, each a conda-forge package's name and perhaps its version."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 from bundler.errors import UsageError
-from bundler.request.model import Request
+from bundler.request.model import ExtraOptions
 from bundler.target.model import PYTHON
 
 _SPEC = re.compile(r"(?:conda-forge::)?([a-z0-9_][a-z0-9_.-]*) *((?:[=<>!~ ] *[=0-9*][a-z0-9_.,*=<>!~|+ ]*)?)")
@@ -24,7 +24,7 @@ class ProgramSpec:
         return f"{self.name}{self.constraint}"
 
 
-def program_specs(request: Request) -> list[ProgramSpec]:
+def program_specs(request: ExtraOptions) -> list[ProgramSpec]:
     """What `--with` names, in its order."""
     specs = []
     for value in request.with_:
@@ -43,7 +43,7 @@ def _read_spec(word: str) -> ProgramSpec:
     return ProgramSpec(name, constraint)
 
 
-def pinned_python(request: Request) -> str | None:
+def pinned_python(request: ExtraOptions) -> str | None:
     """The version in `--with python=3.12`, which is then the target's Python."""
     for spec in program_specs(request):
         version = spec.constraint.lstrip("= ").removesuffix(".*")

@@ -1,14 +1,15 @@
-"""Reads the requirements of a request: its words, and the files that it names."""
+"""Reads the requirements of a request: those on the command line, and those in the files that it names."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from bundler.request.inputs import Inputs
 from bundler.request.model import Request
+from bundler.request.option import split_at_commas
 from bundler.request.programs import program_specs
 from bundler.request.readers.reader import Language, Reading, RequirementRole
 from bundler.request.readers.registry import READERS
@@ -25,7 +26,7 @@ def start_reading(request: Request, language: Language = Language.PYTHON, inputs
         may_build=request.build_sdists,
         extras=_names(request.extra),
         groups=_names(request.group),
-        programs=_names(spec.name for spec in program_specs(request)),
+        programs=_names([spec.name for spec in program_specs(request)]),
     )
 
 
@@ -58,9 +59,8 @@ def read_r_requirements(request: Request) -> Inputs:
     return reading.finish()
 
 
-def _names(words: Iterable[str]) -> frozenset[str]:
-    names = (name.strip() for word in words for name in word.split(","))
-    return frozenset(canonicalize_name(name) for name in names if name)
+def _names(words: Sequence[str]) -> frozenset[str]:
+    return frozenset(map(canonicalize_name, split_at_commas(words)))
 
 
 def _add_pins(pins: Iterable[tuple[str, str, str]], role: RequirementRole, reading: Reading) -> None:

@@ -1,4 +1,4 @@
-"""One requirement, as the solver sees it."""
+"""A requirement on a Python package, from the user or from a package's metadata, with where it came from."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""This host's variables, and where pip and uv keep their configuration."""
+"""Reads this host's environment variables and pip's configuration, and finds uv's configuration files."""
 
 from __future__ import annotations
 

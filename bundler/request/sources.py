@@ -16,7 +16,8 @@ from bundler.net.index import PYPI
 from bundler.net.session import Network, Session
 from bundler.request import settings
 from bundler.request.inputs import Address, Inputs, Stated, Use
-from bundler.request.model import Request
+from bundler.request.model import IndexOptions, NetworkOptions, Request
+from bundler.request.option import split_at_commas
 from bundler.request.requirement import COMMAND_LINE, Requirement
 from bundler.request.services import Notes
 
@@ -27,9 +28,7 @@ _TORCH_PAGES = ("/torch_stable.html", "/torch_nightly.html", "/torch_test.html")
 class Sources:
     indexes: list[str] = field(default_factory=list)  # in the order that they are asked
     find_links: list[str] = field(default_factory=list)
-    flat_indexes: set[str] = field(
-        default_factory=set
-    )  # those in a `Requirement.index` that list all files on one page
+    flat_indexes: set[str] = field(default_factory=set)  # packages' own indexes that list all files on one page
     torch_index: str | None = None  # one that the user named
     torch_pages: list[str] = field(default_factory=list)  # such as torch_stable.html
     backend_hints: list[tuple[str, str]] = field(default_factory=list)  # each with the place that implies it
@@ -38,7 +37,7 @@ class Sources:
     cutoff: datetime | None = None  # files published after it are ignored
 
 
-def network_for(request: Request, inputs: Inputs) -> Network:
+def network_for(request: NetworkOptions, inputs: Inputs) -> Network:
     pip_proxy = settings.pip_setting("proxy")
     return Network(
         mirrors=tuple(request.mirror),
@@ -79,7 +78,7 @@ def is_for_torch(url: str) -> bool:
     return _is_official(url) or _is_torch_page(url) or ("/whl/" in url and bool(backends.in_url(url)[0]))
 
 
-def chooses_torch_source(request: Request) -> bool:
+def chooses_torch_source(request: IndexOptions) -> bool:
     """Whether the flags say where torch comes from, which then overrules the files."""
     return request.source != "auto" or bool(request.torch_index_url)
 
@@ -93,13 +92,10 @@ def _pip_path(key: str) -> Path | None:
     return urls.local_path(setting.value) if setting else None
 
 
-def _addresses_in_flags(request: Request) -> list[Address]:
-    locations = {
-        Use.MAIN_INDEX: [request.index_url] if request.index_url else [],
-        Use.EXTRA_INDEX: request.extra_index_url,
-        Use.FIND_LINKS: request.find_links,
-    }
-    return [Address(location, use, COMMAND_LINE) for use in locations for location in locations[use]]
+def _addresses_in_flags(request: IndexOptions) -> list[Address]:
+    addresses = [Address(request.index_url, Use.MAIN_INDEX, COMMAND_LINE)] if request.index_url else []
+    addresses += [Address(url, Use.EXTRA_INDEX, COMMAND_LINE) for url in request.extra_index_url]
+    return addresses + [Address(location, Use.FIND_LINKS, COMMAND_LINE) for location in request.find_links]
 
 
 def _indexes_in_order(addresses: Sequence[Address], notes: Notes) -> list[str]:
@@ -223,7 +219,7 @@ class _AddressSorter:
         return bool(by_flags or by_files or by_addresses) or self._names_other_than(backends.in_url(url)[0])
 
     def _names_other_than(self, backend: str | None) -> bool:
-        named = {backends.parse(word) for words in self._request.backend for word in words.split(",")}
+        named = set(map(backends.parse, split_at_commas(self._request.backend)))
         return bool(backend and named - {backend, "auto"})
 
     def _set_aside(self, address: Address) -> None:

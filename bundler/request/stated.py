@@ -1,4 +1,4 @@
-"""What the request's files state of the target and the backend, set against what the flags say."""
+"""Reconciles what the request's files say of the Python, the platform and the backend with what the flags say."""
 
 from __future__ import annotations
 
@@ -47,7 +47,8 @@ def check_target(target: Target, inputs: Inputs, notes: Notes) -> None:
 
 def backends_for(target: Target, named: Sequence[str], request: Request, inputs: Inputs, notes: Notes) -> list[str]:
     """The backends that were named, if the files agree. If none was, the one that the files mean."""
-    clues = {clue: backend for clue in inputs.backend_clues if (backend := _meant_on(target, clue))}
+    meanings = {clue: _meant_on(target, clue) for clue in inputs.backend_clues}
+    clues = {clue: backend for clue, backend in meanings.items() if backend}
     if not clues:
         return list(named)
     first_clue, meant = next(iter(clues.items()))
@@ -63,7 +64,8 @@ def backends_for(target: Target, named: Sequence[str], request: Request, inputs:
     # `none` contradicts nothing here: if torch is needed after all, planning says so. A Mac has only one build.
     firmest_first = sorted(clues, key=lambda clue: (not clue.is_locked, not clue.cure))
     for backend, clue in {clues[clue]: clue for clue in reversed(firmest_first)}.items():
-        if others := [other for other in named if other not in (backend, "none", "auto") and target.os != "macos"]:
+        others = [other for other in named if other not in (backend, "none", "auto")]
+        if others and target.os != "macos":
             _refuse_or_warn(clue, backend, others, request, notes)
     return list(named)
 

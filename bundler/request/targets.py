@@ -13,8 +13,9 @@ from bundler.catalog import machines
 from bundler.errors import MisfitError, UsageError
 from bundler.format.components import Component
 from bundler.request.model import Request
+from bundler.request.option import split_at_commas
 from bundler.request.programs import pinned_python
-from bundler.request.spec import read_toml
+from bundler.request.readers.table import load_toml
 from bundler.system import text
 from bundler.target import probe
 from bundler.target.model import PLATFORMS, PYTHON, Target
@@ -76,7 +77,7 @@ def _read_file(path: Path) -> dict[str, Any]:
     content = text.read_text(path)
     start = re.search(r"(?m)^\s*\{", content)
     if not start:
-        return read_toml(path)
+        return load_toml(path).data
     try:
         # What was on the screen around the JSON may have been saved with it.
         return dict(json.JSONDecoder(parse_float=str).raw_decode(content, start.end() - 1)[0])
@@ -114,10 +115,6 @@ def _described(name: str) -> dict[str, Any]:
         cards = given["gpus"] if isinstance(given["gpus"], list) else [given["gpus"]]
         description["gpus"] = [str(card) for card in cards]
     return description
-
-
-def split_at_commas(words: Sequence[str]) -> list[str]:
-    return [word for group in words for word in group.split(",") if word.strip()]
 
 
 def host() -> Target:

@@ -12,6 +12,7 @@ from bundler.errors import MisfitError, UsageError
 from bundler.events import HELD_BACK, Note
 from bundler.format.manifest import Environment
 from bundler.request import settings, targets
+from bundler.request.option import split_at_commas
 from bundler.request.requirement import Requirement
 from bundler.request.services import Notes
 from bundler.system import text
@@ -49,7 +50,7 @@ class Clues:
 
 def named_backends(words: Sequence[str]) -> list[str]:
     named = []
-    for word in targets.split_at_commas(words):
+    for word in split_at_commas(words):
         backend = backends.parse(word)
         if not backend:
             raise UsageError(f"{word!r} is not a backend", hint="write it like cpu, cu126, rocm6.4, xpu, auto or none")

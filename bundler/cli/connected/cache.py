@@ -1,4 +1,4 @@
-"""`bundle cache`"""
+"""The command `bundle cache`."""
 
 from __future__ import annotations
 
@@ -6,15 +6,17 @@ from pathlib import Path
 
 import click
 
+from bundler.cli.connected.flags import flag
 from bundler.cli.console import Console, command
-from bundler.cli.options import PATH
 from bundler.net.cache import Cache, Usage
+from bundler.request.model import Request
+from bundler.request.option import options_of
 from bundler.system import text
 
 
 @command("cache")
 @click.argument("action", type=click.Choice(["info", "clean"]))
-@click.option("--cache-dir", type=PATH, help="Where downloads are kept. Or set BUNDLE_CACHE_DIR.")
+@flag(options_of(Request)["cache_dir"])
 def cache_command(console: Console, action: str, cache_dir: Path | None) -> None:
     """Show the download cache, or empty it. Bundles hold their own copies, and are not harmed."""
     cache = Cache(cache_dir)

@@ -1,4 +1,4 @@
-"""`bundle fetch`"""
+"""The command `bundle fetch`: turns its arguments into a request, and prints the plan or the result."""
 
 from __future__ import annotations
 
@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from bundler.catalog import backends, torch
 from bundler.cli import options, summary
-from bundler.cli.connected.flags import building, files, indexes, native, network, packages, programs, rehearsal, target
+from bundler.cli.connected.flags import given, request_flags
 from bundler.cli.console import Console, command
 from bundler.cli.options import PATH
 from bundler.cli.packing import Packing
 from bundler.cli.terminal.help import under
-from bundler.fetch.driver import Fetched, Planned, fetch, plan
+from bundler.fetch.driver import Planned, fetch, plan
+from bundler.fetch.output import Fetched
 from bundler.format.manifest import INSTALLER, PlannedFile
 from bundler.request.model import Request
 from bundler.request.spec import read_spec
@@ -26,17 +26,12 @@ from bundler.system import text
 
 def _request(words: Sequence[str], spec: Path | None, flags: dict[str, Any]) -> Request:
     """Flags override the spec; requirements add to it."""
-    context = click.get_current_context()
-    given = {
-        name: value
-        for name, value in flags.items()
-        if context.get_parameter_source(name) is not ParameterSource.DEFAULT
-    }
+    values = given(flags)
     request = read_spec(spec) if spec else Request()
     if words and _names_backends(words[0]):
-        given["backend"] = words[:1]
+        values["backend"] = words[:1]
         words = words[1:]
-    return replace(request, requirements=(*request.requirements, *words), **given)
+    return replace(request, requirements=(*request.requirements, *words), **values)
 
 
 def _names_backends(word: str) -> bool:
@@ -101,28 +96,15 @@ def _complete_backend(context: click.Context, parameter: click.Parameter, begun:
 
 @command("fetch")
 @click.argument("words", metavar="[BACKEND] [REQUIREMENT]...", nargs=-1, shell_complete=_complete_backend)
-@under(
-    "What to carry",
-    target.kind,
-    packages.flags,
-    click.option("--spec", type=PATH, help="The whole request as a TOML file."),
-    click.option("--base", type=PATH, help="Write an update to this bundle or manifest: only what is new."),
-)
-@under("Beside the packages", programs.flags, files.flags)
-@under("The target", target.flags, target.force)
+@request_flags()
 @under(
     "What to write",
     click.option("-o", "--output", type=PATH, help="The folder to write, or NAME.zip for a pack."),
     click.option("--dry-run", is_flag=True, help="Show the plan and the hosts that it needs, and write nothing."),
-    click.option("--no-installer", is_flag=True, help=f"Leave {INSTALLER} out."),
     options.packing,
     options.password_file,
 )
-@under("Trying it before it travels", rehearsal.flags)
-@under("Packages with no wheel", building.flags)
-@under("Where packages come from", indexes.flags)
-@under("The network and the cache", network.flags)
-@under("libtorch, R and source", native.flags)
+@under("What to carry", click.option("--spec", type=PATH, help="The whole request as a TOML file."))
 def fetch_command(
     console: Console,
     words: Sequence[str],

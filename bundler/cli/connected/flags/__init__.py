@@ -1,1 +1,0 @@
-"""The flags of `bundle fetch`, by topic. Each is a field of the request."""
