@@ -24,16 +24,18 @@ from packaging.requirements import Requirement as Pep508Requirement
 
 from bundler.catalog import measured, torch
 from bundler.catalog.measured import MeasuredAdjustment, Measurement, Measurements
+from bundler.checks import run_checks
 from bundler.checks.failure import FailedCheckError
 from bundler.components.planned import SettledRequest
-from bundler.components.wheels.adjustments import Adjustment
+from bundler.components.wheels.adjustments import Adjustment, scope_of
 from bundler.errors import BundleError, NoSolutionError, UsageError
 from bundler.events import SILENT
-from bundler.fetch.checking import Attempt, Checking
+from bundler.fetch.downloads import Downloads
+from bundler.fetch.driver import checks_for
+from bundler.fetch.mender import Mender
 from bundler.fetch.opening import open_request
-from bundler.fetch.stock import Downloads
+from bundler.fetch.planning import Planner
 from bundler.format.manifest import Environment
-from bundler.rehearsal.request import prepared
 from bundler.request.model import Request
 from bundler.request.requirement import COMMAND_LINE, Requirement
 from bundler.request.services import Notes, Services
@@ -64,7 +66,7 @@ def measure_all(request: Request, version: str, jobs: Mapping[str, Job]) -> Iter
         open_request(request, SILENT, dry_run=False, password=None) as (settled, services),
         services.client.cache.workspace() as scratch,
     ):
-        stock = Downloads(services.client, scratch, None, None)
+        downloads = Downloads(services.client, scratch, None, None)
         for name, job in jobs.items():
             _save(version, request, name, None)
             script = scratch / name / _SCRIPT
@@ -72,7 +74,7 @@ def measure_all(request: Request, version: str, jobs: Mapping[str, Job]) -> Iter
             script.write_text(job.code, "utf-8")
             asked = _asking_for(settled, [name, *job.beside], script)
             own_services = replace(services, notes=Notes(SILENT, services.client.session.redact))
-            measurement = _measure(name, asked, own_services, stock, scratch)
+            measurement = _measure(name, asked, own_services, downloads, scratch)
             _save(version, request, name, measurement)
             yield name, measurement
 
@@ -80,14 +82,20 @@ def measure_all(request: Request, version: str, jobs: Mapping[str, Job]) -> Iter
 def _asking_for(settled: SettledRequest, lines: Sequence[str], script: Path) -> SettledRequest:
     requirements = [Requirement.of(Pep508Requirement(line), COMMAND_LINE) for line in lines]
     inputs = replace(settled.inputs, requirements=[*settled.inputs.requirements, *requirements])
-    return replace(settled, request=prepared(replace(settled.request, rehearse_script=script)), inputs=inputs)
+    return replace(settled, request=replace(settled.request, rehearse_script=script, add=[str(script)]), inputs=inputs)
 
 
-def _measure(name: str, settled: SettledRequest, services: Services, stock: Downloads, scratch: Path) -> Measurement:
+def _measure(
+    name: str, settled: SettledRequest, services: Services, downloads: Downloads, scratch: Path
+) -> Measurement:
     today = date.today().isoformat()
-    checking = Checking(settled, services, (), stock, scratch)
+    planner = Planner(settled, services)
+    mender = Mender(planner, downloads, SILENT)
+    checks = checks_for(settled, services, mender, scratch)
     try:
-        _, files = checking.run(Attempt.of(settled, services))
+        files = downloads.for_trial(planner.plan())
+        while failure := run_checks(checks, files).failure:
+            files = downloads.for_trial(mender.next_plan(failure, checks))
     except FailedCheckError as error:
         failure = error.failure
         outcome = measured.UNSETTLED if error.is_cut_short else measured.FAILS
@@ -97,7 +105,7 @@ def _measure(name: str, settled: SettledRequest, services: Services, stock: Down
         return Measurement(outcome, today, _version_of(name, failure.environment), evidence)
     except NoSolutionError as error:
         return Measurement(measured.REFUSED, today, evidence="; ".join([error.what, *error.why[-2:]]))
-    adjustments = [adjustment for scope in checking.adjustments.values() for adjustment in scope]
+    adjustments = files.adjustments.get(scope_of(files.manifest.environments[0]), ())
     changes = tuple(_change(adjustment, name) for adjustment in adjustments if adjustment.reason)
     return Measurement(measured.WORKS, today, _version_of(name, files.manifest.environments[0]), changes=changes)
 

@@ -33,7 +33,9 @@ def check_wheels_coexist(manifest: Manifest, files: BundleFiles) -> Iterator[Not
 
 
 def _require_no_file_where_a_folder_goes(wheels: Mapping[str, Wheel]) -> None:
-    owners = {member.name: name for name, wheel in wheels.items() for member in wheel.members}
+    owners: dict[str, str] = {}
+    for name, wheel in wheels.items():
+        owners.update({member.name: name for member in wheel.members})
     for name, wheel in wheels.items():
         folders = {member.name.rpartition("/")[0] for member in wheel.members}
         if clash := min(folders & owners.keys(), default=None):

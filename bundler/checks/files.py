@@ -1,11 +1,12 @@
-"""The verified files of one plan, as the checks see them."""
+"""What a check is given: the manifest of one plan, and its downloaded files."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from bundler.components.downloaded import DownloadedFile
+from bundler.components.wheels.adjustments import Adjustment, Scope
 from bundler.format.manifest import File, Manifest, Package
 
 
@@ -14,6 +15,7 @@ class BundleFiles:
     manifest: Manifest
     downloads: Mapping[str, DownloadedFile]  # by path; an update has only those that it carries
     bring_from_base: Callable[[File], DownloadedFile]
+    adjustments: Mapping[Scope, Sequence[Adjustment]]  # those that the plan was made with
 
     def sha256_of(self, package: Package) -> str:
         return self.manifest.by_path[package.file].sha256

@@ -1,4 +1,4 @@
-"""Goes by what was measured of the requested packages beside this torch, and says where nothing was."""
+"""Refuses a package that was measured to fail beside this torch, and suggests a rehearsal where none was measured."""
 
 from __future__ import annotations
 
@@ -14,11 +14,10 @@ from bundler.checks.files import BundleFiles
 from bundler.errors import NoSolutionError
 from bundler.events import SUGGESTION, Note
 from bundler.format.manifest import Environment, Manifest, Package
-from bundler.system import text
+from bundler.system import graph, text
 
 # Projects tend to test against the torch releases of about the last year.
 _MUCH_YOUNGER = timedelta(days=365)
-_MOST_NAMED = 4
 
 
 @dataclass(frozen=True)
@@ -65,14 +64,8 @@ def _other_torch_for(name: str) -> str:
 def _built_on_torch(environment: Environment) -> list[Package]:
     """The packages that need torch, however indirectly, other than those that are released with it."""
     wheels = {wheel.name: wheel for wheel in environment.having("wheel")}
-    dependents: set[str] = set()
-    waiting = list(wheels["torch"].required_by)
-    while waiting:
-        name = waiting.pop()
-        if name in wheels and name not in dependents:
-            dependents.add(name)
-            waiting += wheels[name].required_by
-    return [wheels[name] for name in sorted(dependents - {"torch", *torch.COMPANIONS})]
+    dependents = graph.reachable(["torch"], lambda name: wheels.keys() & wheels[name].required_by)
+    return [wheels[name] for name in sorted(dependents.keys() - {"torch", *torch.COMPANIONS})]
 
 
 def _on_unmeasured(packages: list[Package], torch_version: str, files: BundleFiles) -> Iterator[Note]:
@@ -82,10 +75,8 @@ def _on_unmeasured(packages: list[Package], torch_version: str, files: BundleFil
     ]
     if younger:
         names = [f"{package.name} {package.version}" for package in younger]
-        if len(names) > _MOST_NAMED:
-            names[_MOST_NAMED - 1 :] = [f"{len(names) - _MOST_NAMED + 1} more"]
         words = (
-            f"fetch again with --rehearse to be sure: {text.listing(names)} came out more than a year after torch "
+            f"fetch again with --rehearse to be sure: {text.some(names)} came out more than a year after torch "
             f"{torch_version}, and the pairing has not been measured"
         )
         yield Note("rehearsal", words, topic=SUGGESTION)

@@ -50,16 +50,20 @@ def _parents(module: str) -> list[str]:
 
 class Ownership:
     def __init__(self, paths_by_package: Mapping[str, Sequence[str]]) -> None:
-        self._by_path = {path: name for name, paths in paths_by_package.items() for path in paths}
-        self.modules = {name: set(filter(None, map(module_at, paths))) for name, paths in paths_by_package.items()}
-        self._by_module = {module: name for name, modules in self.modules.items() for module in modules}
+        self.modules: dict[str, set[str]] = {}  # by package
+        self._by_path: dict[str, str] = {}
+        self._by_module: dict[str, str] = {}
+        for name, paths in paths_by_package.items():
+            self.modules[name] = set(filter(None, map(module_at, paths)))
+            self._by_path.update(dict.fromkeys(paths, name))
+            self._by_module.update(dict.fromkeys(self.modules[name], name))
 
     @classmethod
     def of(cls, environment: Environment, files: BundleFiles) -> Ownership:
-        wheels = environment.having("wheel")
-        return cls(
-            {wheel.name: [site_path(member.name) for member in files.of(wheel).zip_members()] for wheel in wheels}
-        )
+        paths = {}
+        for wheel in environment.having("wheel"):
+            paths[wheel.name] = [site_path(member.name) for member in files.of(wheel).zip_members()]
+        return cls(paths)
 
     def of_file(self, path: str) -> str | None:
         return self._by_path.get(within_site(path))

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from bundler.archive.names import portable
-from bundler.components.planned import EarlierBundle, PlannedEnvironment
+from bundler.components.planned import PlannedEnvironment, SettledRequest
+from bundler.components.wheels.adjustments import Adjustment, Scope
 from bundler.fetch import naming
 from bundler.fetch.providers import Providers
 from bundler.format import compare
@@ -26,20 +27,30 @@ from bundler.net import urls
 from bundler.net.failures import UnreachableError
 from bundler.net.link import Link
 from bundler.net.session import CONNECTIONS
-from bundler.request.services import Services
+from bundler.request.services import Notes, Services
 from bundler.system import threads
 from bundler.target import fit
 
 
 @dataclass(frozen=True)
 class Plan:
+    """What a request comes to, before anything is downloaded."""
+
     draft: Draft
-    links: dict[str, Link]  # by path in the bundle
+    links: dict[str, Link]  # where each file is to be had, by its path in the bundle
     installer_libraries: Sequence[Link]
+    base: AnyManifest | None  # of an update
+    adjustments: Mapping[Scope, Sequence[Adjustment]]  # those that it was made with
+    providers: Providers  # those that made it
+    notes: Notes  # those that were taken for it; confirming it takes more
+
+    @property
+    def carried_links(self) -> dict[str, Link]:
+        return {file.path: self.links[file.path] for file in self.draft.carried}
 
 
 class _Slot(NamedTuple):
-    """Files that would have the same path and the same content are stored once."""
+    """A file's folder, name and content. Files that agree in all three are stored once."""
 
     folder: str
     name: str
@@ -70,25 +81,27 @@ def assemble(
     planned_environments: Sequence[PlannedEnvironment],
     loose_files: Sequence[Link],
     installer_libraries: Sequence[Link],
-    base: EarlierBundle | None,
+    settled: SettledRequest,
     providers: Providers,
     services: Services,
 ) -> Plan:
-    slots_by_environment = [
-        [_Slot.of(providers.of(part.package).folder_for(part, planned.target), part.link) for part in planned.parts]
-        for planned in planned_environments
-    ]
+    base = settled.base.manifest if settled.base else None
     links_by_slot: dict[_Slot, Link] = {}
     roles: dict[_Slot, str] = {}
-    for planned, slots in zip(planned_environments, slots_by_environment, strict=True):
-        for part, slot in zip(planned.parts, slots, strict=True):
+    slots_by_environment = []
+    for planned in planned_environments:
+        slots = []
+        for part in planned.parts:
+            slot = _Slot.of(providers.of(part.package).folder_for(part, planned.target), part.link)
             links_by_slot[slot] = part.link
             roles[slot] = part.package.role
+            slots.append(slot)
+        slots_by_environment.append(slots)
     for link in loose_files:
         links_by_slot[_Slot.of(LOOSE_FOLDER, link)] = link
     paths = _paths(links_by_slot)
 
-    base_files = BaseFiles(base.manifest if base else None)
+    base_files = BaseFiles(base)
     links: dict[str, Link] = {}
     files: dict[str, PlannedFile] = {}
     for slot in sorted(paths, key=paths.__getitem__):
@@ -114,19 +127,19 @@ def assemble(
         files=tuple(files[path] for path in links),
         environments=tuple(environments),
         notes=tuple(services.notes.taken),
-        base=base.manifest.id if base else None,
-        base_name=base.manifest.name if base else None,
+        base=base.id if base else None,
+        base_name=base.name if base else None,
         installer=tuple(
             PlannedFile(link.filename, link.size, link.sha256, link.url and redact(link.url))
             for link in installer_libraries
         ),
     )
     if base:
-        draft = replace(draft, changes=tuple(compare.changes(base.manifest, draft)))
+        draft = replace(draft, changes=tuple(compare.changes(base, draft)))
     if all(file.sha256 for file in draft.files):
         draft = replace(draft, id=draft.identity())
     draft = replace(draft, name=naming.bundle_name(draft, providers.leader.title(environments[0])))
-    return Plan(draft, links, installer_libraries)
+    return Plan(draft, links, installer_libraries, base, settled.adjustments, providers, services.notes)
 
 
 def with_unmet_needs(environment: Environment) -> Environment:
@@ -143,7 +156,9 @@ def _packages(placed: Sequence[tuple[Package, PlannedFile]]) -> tuple[Package, .
     packages = []
     for pieces in pieces_by_package.values():
         package, largest = max(pieces, key=lambda piece_and_file: piece_and_file[1].size or 0)
-        contents = [replace(inner, file=file.path) for piece, file in pieces for inner in piece.contents]
+        contents = []
+        for piece, file in pieces:
+            contents += [replace(inner, file=file.path) for inner in piece.contents]
         packages.append(replace(package, file=largest.path, contents=tuple(contents)))
     return tuple(packages)
 

@@ -60,9 +60,10 @@ def _pins_for(targets: Sequence[Target]) -> list[packages.Pin]:
     for target in targets:
         target = replace(target, python=target.python or _ANY_PYTHON)
         for library in packages.installer_libraries():
-            ranks = {pin: rank for pin in library.files if (rank := tags.rank(pin.filename, target)) is not None}
-            if ranks:
-                pins.add(min(ranks, key=ranks.__getitem__))
+            ranks = {pin: tags.rank(pin.filename, target) for pin in library.files}
+            suitable = {pin: rank for pin, rank in ranks.items() if rank is not None}
+            if suitable:
+                pins.add(min(suitable, key=suitable.__getitem__))
     return sorted(pins, key=lambda pin: pin.filename)
 
 

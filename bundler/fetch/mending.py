@@ -21,7 +21,7 @@ from bundler.system import text
 
 MOST_ATTEMPTS = 60
 _STRIDE = 4  # each leap back is this many times the last, so an innocent suspect costs few attempts
-_MOST_LISTED = 8
+_MOST_LISTED = 6
 
 
 class Verdict(Enum):
@@ -158,14 +158,12 @@ class _Search:
         return adjustments
 
     def _account(self) -> list[str]:
-        lines = list(dict.fromkeys(self._tried))
-        if len(lines) > _MOST_LISTED:
-            lines[_MOST_LISTED - 2 : -1] = [f"and {text.plural(len(lines) - _MOST_LISTED + 1, 'more change')}"]
-        return lines
+        *earlier, last = dict.fromkeys(self._tried) or [""]
+        return [*text.some_lines(earlier, _MOST_LISTED, "change"), last] if last else []
 
 
 def first_true(length: int, holds: Callable[[int], bool]) -> int | None:
-    """The first position from which *holds* is true. It leaps ahead, as the answer is mostly near the start."""
+    """The first position at which *holds* is true, assuming that it stays true from there on. It looks near 0 first."""
     last_false, position = -1, 0
     while not holds(position):
         if position == length - 1:

@@ -51,8 +51,10 @@ def manifest_at(path: Path, password: Password | None) -> Manifest | None:
 
 
 def _asked_for(manifest: AnyManifest) -> set[str]:
-    packages = (package for environment in manifest.environments for package in environment.packages)
-    return {package.name for package in packages if package.requested} | {file.name for file in manifest.added}
+    names = {file.name for file in manifest.added}
+    for environment in manifest.environments:
+        names.update(package.name for package in environment.packages if package.requested)
+    return names
 
 
 def _numbered(name: str) -> Iterator[str]:

@@ -32,10 +32,11 @@ def open_request(
     request: Request, listener: Listener, *, dry_run: bool, password: Password | None
 ) -> Iterator[tuple[SettledRequest, Services]]:
     """The network stays open inside, and an error that comes out has no credentials in it."""
-    request = _with_other_locks_as_files(request)
+    request = _with_job_among_added_files(_with_other_locks_as_files(request))
     base_manifest = open_manifest(request.base, password) if request.base else None
     lock_manifest = locked.read_lock(request)
     kind = _kind_of(request, lock_manifest or base_manifest)
+    request.require_options_apply(kind)
     inputs = registry.leader_of(kind).read_inputs(request)
     add_host_settings(request, inputs)
 
@@ -61,6 +62,8 @@ def open_request(
                 notes.tell("requirements", remark)
             for warning in inputs.warnings:
                 notes.warn("requirements", warning)
+            if dry_run and request.wants_rehearsal:
+                notes.warn("rehearsal", "a dry run rehearses nothing: the real fetch may take older releases")
             if lock and request.locked:
                 lock = replace(lock, links=locked.nearest_copies(lock, request.locked, client))
             yield SettledRequest(request, kind, inputs, sources, base, lock), Services(client, notes, dry_run)
@@ -73,6 +76,21 @@ def _with_other_locks_as_files(request: Request) -> Request:
     if not request.locked or request.locked.suffix.lower() != ".lock":
         return request
     return replace(request, locked=None, requirement_files=(request.locked, *request.requirement_files))
+
+
+def _with_job_among_added_files(request: Request) -> Request:
+    """The user's script travels, so that it can be run on the target too."""
+    script = request.rehearse_script
+    if not script:
+        return request
+    if not script.is_file():
+        raise UsageError(f"{script} is not a file", hint="--rehearse-script takes a Python script")
+    if script.suffix.lower() in (".ipynb", ".sh", ".r"):
+        raise UsageError(
+            f"{script} is not a Python script",
+            hint="for a notebook, `jupyter nbconvert --to script` makes one; a script can start any other program",
+        )
+    return replace(request, add=(*request.add, str(script.absolute())))
 
 
 def _kind_of(request: Request, earlier: AnyManifest | None) -> str:

@@ -1,4 +1,4 @@
-"""From a request to a plan: which environments and files it comes to."""
+"""Makes a plan: pairs each backend with each target, and has every provider add its packages to that environment."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from bundler.catalog import backends
 from bundler.catalog.packages import packages
 from bundler.components.planned import PlannedEnvironment, SettledRequest
 from bundler.errors import BundleError, NetworkError, UsageError
-from bundler.events import TARGET
+from bundler.events import SILENT, TARGET
 from bundler.fetch import installer, locked
 from bundler.fetch.assemble import Plan, assemble
 from bundler.fetch.providers import Providers
@@ -25,7 +25,29 @@ from bundler.target.model import Needs, Target
 from bundler.torch_rules import choose
 
 
-def make_plan(settled: SettledRequest, providers: Providers, services: Services) -> Plan:
+class Planner:
+    """Makes the plans of one fetch: the first, whose notes the user hears at once, and any that mending needs."""
+
+    def __init__(self, settled: SettledRequest, services: Services) -> None:
+        self.settled = settled
+        self._services = services
+        self._opening_notes = list(services.notes.taken)  # from reading the request, so they hold for every plan
+
+    def plan(self) -> Plan:
+        return _make_plan(self.settled, self._services)
+
+    def plan_quietly(self, settled: SettledRequest) -> Plan:
+        """Plan a variant of the request. Its notes are kept in the plan, and not shown."""
+        return _make_plan(settled, self.quiet_services())
+
+    def quiet_services(self) -> Services:
+        notes = Notes(SILENT, self._services.client.session.redact, force=self._services.notes.force)
+        notes.taken.extend(self._opening_notes)
+        return replace(self._services, notes=notes)
+
+
+def _make_plan(settled: SettledRequest, services: Services) -> Plan:
+    providers = Providers(settled, services)
     problems = settled.inputs.problems
     try:
         environments = _plan_environments(settled, providers, services.notes)
@@ -46,7 +68,7 @@ def make_plan(settled: SettledRequest, providers: Providers, services: Services)
     if not settled.request.no_installer:
         machines = [planned.target for planned in environments]
         libraries = installer.libraries(machines, settled.sources, settled.lock, services)
-    return assemble(environments, loose_files, libraries, settled.base, providers, services)
+    return assemble(environments, loose_files, libraries, settled, providers, services)
 
 
 def _plan_environments(settled: SettledRequest, providers: Providers, notes: Notes) -> list[PlannedEnvironment]:
@@ -83,7 +105,8 @@ def _backends_and_targets(
     request = settled.request
     named = choose.named_backends(request.backend)
     # R torch's own names for the CPU build say which Mac is meant, too.
-    if macs := [backends.MAC_SPELLINGS[name] for name in named if name in backends.MAC_SPELLINGS]:
+    macs = [backends.MAC_SPELLINGS[name] for name in named if name in backends.MAC_SPELLINGS]
+    if macs:
         request = replace(request, platform=[*request.platform, *macs])
         named = list(dict.fromkeys("cpu" if name in backends.MAC_SPELLINGS else name for name in named))
     earlier = settled.lock or settled.base
@@ -122,11 +145,9 @@ def _empty_environments(
     if all(names == named for names in stated_for.values()):
         pairings = choose.pairings(machines, clues, menu, notes)
     else:
-        pairings = [
-            pairing
-            for target, names in stated_for.items()
-            for pairing in choose.pairings([target], replace(clues, named=names), menu, notes)
-        ]
+        pairings = []
+        for target, names in stated_for.items():
+            pairings += choose.pairings([target], replace(clues, named=names), menu, notes)
     return [
         PlannedEnvironment(
             Environment(

@@ -1,1 +1,31 @@
-"""Installs a planned environment on this host, and runs it with no network."""
+"""The rehearsal: install the planned environment on the connected host, and run it with no network.
+
+It is a check like those of bundler.checks, but it runs the packages' code, so it happens only when the request asks for
+it. Read check.py first. Downloaded code runs only inside a `Sandbox`, and one set of files is run once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+
+from bundler.checks import Check
+from bundler.checks.files import BundleFiles
+from bundler.components.planned import SettledRequest
+from bundler.format.manifest import AnyManifest, Manifest, RehearsalRecord
+from bundler.rehearsal.check import Rehearsal
+from bundler.request.services import Services
+
+
+def checks(
+    settled: SettledRequest, services: Services, fetch_quietly: Callable[[SettledRequest], BundleFiles], scratch: Path
+) -> list[Check]:
+    """The rehearsal, if it is asked for. Otherwise a lock's record of an earlier one may still hold."""
+    if settled.request.wants_rehearsal:
+        return [Rehearsal(settled, services, scratch, fetch_quietly)]
+    return [partial(_earlier_records, settled.lock.manifest)] if settled.lock else []
+
+
+def _earlier_records(lock: AnyManifest, manifest: Manifest, files: BundleFiles) -> Iterable[RehearsalRecord]:
+    return lock.rehearsals if lock.id == manifest.id else ()

@@ -12,14 +12,14 @@ from bundler.checks.failure import FailedCheckError, Failure
 from bundler.checks.files import BundleFiles
 from bundler.checks.modules import Ownership, main_modules
 from bundler.components.planned import SettledRequest
+from bundler.components.wheels.adjustments import scope_of
 from bundler.events import Note
 from bundler.format.manifest import LOOSE_FOLDER, Environment, Manifest, RehearsalRecord
 from bundler.python_env.check_script import GPU_STEP
-from bundler.rehearsal import diagnosis, host, stage
-from bundler.rehearsal.python import Pythons
+from bundler.rehearsal import diagnosis, host
 from bundler.rehearsal.sandbox import Sandbox, has_network_namespaces
 from bundler.rehearsal.scratch_install import install_into
-from bundler.rehearsal.stage import Orders, StepReport
+from bundler.rehearsal.steps import StepReport, Steps, run_steps
 from bundler.request.services import Services
 from bundler.system import disk
 
@@ -46,17 +46,17 @@ class Rehearsal:
         self._services = services
         self._scratch = scratch
         self._fetch_quietly = fetch_quietly
-        self._pythons = Pythons(scratch, settled.request.conda_channel, services)
+        self._pythons = host.Pythons(scratch, settled.request.conda_channel, services)
         self._outcomes: dict[frozenset[str], _Passed | Failure] = {}
         self._script_fault: Failure | None = None
 
-    def __call__(self, manifest: Manifest, files: BundleFiles) -> Iterator[Note]:
+    def __call__(self, manifest: Manifest, files: BundleFiles) -> Iterator[Note | RehearsalRecord]:
         for environment in manifest.environments:
-            yield from self._passed(environment, files).notes
-
-    def records(self, files: BundleFiles) -> Iterator[RehearsalRecord]:
-        for environment in files.manifest.environments:
-            yield replace(self._passed(environment, files).record, environment=environment.name)
+            passed = self._passed(environment, files)
+            adjustments = files.adjustments.get(scope_of(environment), ())
+            changes = tuple(f"{each.requirement}: {each.reason}" for each in adjustments if each.reason)
+            yield from passed.notes
+            yield replace(passed.record, environment=environment.name, changes=changes)
 
     def _passed(self, environment: Environment, files: BundleFiles) -> _Passed:
         """One set of files is run once."""
@@ -132,27 +132,30 @@ class _Run:
     def basics(self) -> Failure | None:
         wheels = self._environment.having("wheel")
         requested = [wheel.name for wheel in wheels if wheel.requested and wheel.name not in _NOT_IMPORTED]
-        orders = Orders(
+        modules = []
+        for name in requested:
+            modules += main_modules(name, self._ownership.modules[name])
+        to_run = Steps(
             check=any(wheel.name == "torch" for wheel in wheels),
-            modules=[module for name in requested for module in main_modules(name, self._ownership.modules[name])],
+            modules=modules,
             models=[model.name for model in self._environment.having("model")],
         )
-        while orders.check or orders.modules or orders.models:
-            self._basic_steps += self._perform(orders, self._sandbox.folder, hide_gpus=False)
+        while to_run.check or to_run.modules or to_run.models:
+            self._basic_steps += self._run(to_run, self._sandbox.folder, hide_gpus=False)
             last = self._basic_steps[-1]
             module = last.name.removeprefix("import ")
             library = diagnosis.absent_library(last)
-            if not (module in orders.modules and library and libraries().comes_with_a_driver(library)):
+            if not (module in to_run.modules and library and libraries().comes_with_a_driver(library)):
                 break
             self._basic_steps[-1] = StepReport(last.name, "not proved", remark=f"it needs a GPU driver's {library}")
-            orders = Orders(modules=orders.modules[orders.modules.index(module) + 1 :], models=orders.models)
+            to_run = Steps(modules=to_run.modules[to_run.modules.index(module) + 1 :], models=to_run.models)
         return self._failure_among(self._basic_steps, len(self._basic_steps))
 
     def script(self) -> Failure | None:
         if self._script and not self._script_steps:
             script = self._copy_added_files() / self._script
             has_gpu = any(step.name == GPU_STEP and step.status == "ok" for step in self._basic_steps)
-            self._script_steps = self._perform(Orders(script=script), script.parent, hide_gpus=not has_gpu)
+            self._script_steps = self._run(Steps(script=script), script.parent, hide_gpus=not has_gpu)
         return self._failure_among(self._script_steps, _SCRIPT_POSITION)
 
     def _copy_added_files(self) -> Path:
@@ -164,8 +167,8 @@ class _Run:
             shutil.copyfile(self._files.at(file.path).verified.path, root / file.path)
         return root
 
-    def _perform(self, orders: Orders, work_folder: Path, *, hide_gpus: bool) -> list[StepReport]:
-        return stage.perform(orders, self._sandbox.folder / "env", work_folder, self._sandbox, hide_gpus=hide_gpus)
+    def _run(self, to_run: Steps, work_folder: Path, *, hide_gpus: bool) -> list[StepReport]:
+        return run_steps(to_run, self._sandbox.folder / "env", work_folder, self._sandbox, hide_gpus=hide_gpus)
 
     def _failure_among(self, steps: Sequence[StepReport], position: int) -> Failure | None:
         if not steps or steps[-1].status != "failed":

@@ -14,7 +14,7 @@ from bundler.checks.failure import Failure
 from bundler.checks.modules import Ownership, within_site
 from bundler.format.manifest import Environment
 from bundler.net import urls
-from bundler.rehearsal.stage import TIMED_OUT, NetworkAttempt, Raised, StepReport
+from bundler.rehearsal.steps import TIMED_OUT, NetworkAttempt, Raised, StepReport
 
 _ABSENT_LIBRARY = re.compile(r"([\w.+-]+): cannot open shared object file")
 _NEEDS_GPU = re.compile(r"no NVIDIA driver|not compiled with CUDA|No (CUDA|HIP) GPUs are available")
@@ -36,7 +36,7 @@ def diagnose(
     """*position* counts the steps that came before."""
     cause = _root_cause(step.errors)
     frames = _frames(step.errors, cause)
-    owners = [owner for path, _ in reversed(frames) if (owner := ownership.of_file(path))]
+    owners = list(filter(None, (ownership.of_file(path) for path, _ in reversed(frames))))
     script_lines = [line for path, line in step.errors[0].frames if PurePath(path).name == script_name]
     error = _one_line(cause)
 
@@ -66,7 +66,10 @@ def _root_cause(errors: Sequence[Raised]) -> Raised:
 
 def _frames(errors: Sequence[Raised], cause: Raised) -> list[tuple[str, int]]:
     """Each error's traceback ends where its cause's begins."""
-    return [frame for error in errors[: errors.index(cause) + 1] for frame in error.frames]
+    frames = []
+    for error in errors[: errors.index(cause) + 1]:
+        frames += error.frames
+    return frames
 
 
 def _one_line(error: Raised) -> str:

@@ -1,9 +1,11 @@
-"""The connected host as a place to rehearse, and a stand-in for wheels that it cannot run."""
+"""What the connected host can rehearse with: a Python of the target's version, and a stand-in for foreign wheels."""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -11,10 +13,13 @@ from packaging.version import Version
 from bundler.catalog import torch
 from bundler.checks.files import BundleFiles
 from bundler.components.planned import SettledRequest
+from bundler.components.programs.on_this_host import python_for_host
 from bundler.errors import BundleError, NoSolutionError
 from bundler.format.manifest import Environment
-from bundler.format.programs import PROGRAM
+from bundler.format.programs import PROGRAM, PYTHON, program_named
+from bundler.python_env.interpreter import series_of
 from bundler.request.requirement import Requirement
+from bundler.request.services import Services
 from bundler.target import fit, probe
 from bundler.target.model import Target
 
@@ -40,16 +45,16 @@ def stand_in_for(
     fetch_quietly: Callable[[SettledRequest], BundleFiles],
 ) -> BundleFiles:
     """The same releases as they are built for *host*, with the very same models and added files."""
-    errors: list[BundleError] = []
+    first_error: tuple[str, ...] = ()
     for backend in _backends_to_try(environment, host):
         try:
             return _with_portable_files(fetch_quietly(_pinned(environment, backend, host, settled)), environment, files)
         except BundleError as error:
-            errors.append(error)
+            first_error = first_error or (error.what, *error.why)
     raise NoSolutionError(
         f"{environment.name} cannot be rehearsed on this host ({host.describe()})",
         "the host cannot run its wheels, and the same releases are not to be had for the host",
-        *(line for error in errors[:1] for line in (error.what, *error.why)),
+        *first_error,
         hint="rehearse on a host that is more like the target, or leave out --rehearse",
     )
 
@@ -109,7 +114,7 @@ def _pinned(environment: Environment, backend: str, host: Target, settled: Settl
 
 def _with_portable_files(stand_in: BundleFiles, environment: Environment, files: BundleFiles) -> BundleFiles:
     portable = environment.having(*_PORTABLE_ROLES)
-    paths = {path for package in portable for path in package.paths} | {file.path for file in files.manifest.added}
+    paths = {file.path for file in files.manifest.added}.union(*(package.paths for package in portable))
     downloads = {path: files.at(path) for path in sorted(paths)}
     (own,) = stand_in.manifest.environments
     manifest = replace(
@@ -119,3 +124,32 @@ def _with_portable_files(stand_in: BundleFiles, environment: Environment, files:
         environments=(replace(own, packages=(*own.packages, *portable)),),
     )
     return replace(stand_in, manifest=manifest, downloads={**stand_in.downloads, **downloads})
+
+
+class Pythons:
+    """This host's own, or else conda-forge's, which is linked once in *scratch*."""
+
+    def __init__(self, scratch: Path, conda_channel: str | None, services: Services) -> None:
+        self._scratch = scratch
+        self._conda_channel = conda_channel
+        self._services = services
+        self._by_series: dict[str, Path] = {}
+
+    def to_run(self, environment: Environment) -> Path | None:
+        """None if the environment carries its own."""
+        if program_named(PYTHON, environment):
+            return None
+        series = environment.target.python_series
+        if series not in self._by_series:
+            self._by_series[series] = _installed(series) or self._from_conda_forge(series)
+        return self._by_series[series]
+
+    def _from_conda_forge(self, series: str) -> Path:
+        self._services.notes.listener.step(f"This host has no Python {series}: taking conda-forge's for the rehearsal")
+        return python_for_host(series, self._scratch / f"conda{series}", self._conda_channel, self._services)
+
+
+def _installed(series: str) -> Path | None:
+    if series_of(probe.python_version()) == series:
+        return Path(sys.executable)
+    return next((Path(path) for path, version in probe.pythons().items() if series_of(version) == series), None)

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from bundler.system import disk, text
+from bundler.system import disk, process, text
 
 _UNSHARE = ("unshare", "--map-root-user", "--net")
 # What a program needs of the environment just to start.
@@ -34,7 +34,7 @@ class Exit:
 @cache
 def has_network_namespaces() -> bool:
     try:
-        return subprocess.run([*_UNSHARE, "true"], capture_output=True).returncode == 0
+        return process.run([*_UNSHARE, "true"]).ok
     except OSError:
         return False
 
@@ -57,7 +57,7 @@ class Sandbox:
 
         # A file, since a pipe would stay open for as long as any process that the job left behind.
         with (self.folder / "output").open("w+b") as output:
-            process = subprocess.Popen(
+            child = subprocess.Popen(
                 [*prefix, *map(str, command)],
                 cwd=cwd,
                 env=environment,
@@ -67,19 +67,19 @@ class Sandbox:
                 start_new_session=True,
             )
             try:
-                status = process.wait(self.seconds)
+                status = child.wait(self.seconds)
             except subprocess.TimeoutExpired:
                 status = None
             finally:
-                _end_with_children(process)
+                _end_with_children(child)
             output.seek(max(0, output.seek(0, os.SEEK_END) - _OUTPUT_BYTES))
             return Exit(status, text.decode(output.read()))
 
 
-def _end_with_children(process: subprocess.Popen[bytes]) -> None:
+def _end_with_children(child: subprocess.Popen[bytes]) -> None:
     if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
+        process.run(["taskkill", "/F", "/T", "/PID", str(child.pid)])
     else:
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
+            os.killpg(child.pid, signal.SIGKILL)
+    child.wait()

@@ -30,22 +30,21 @@ _SECONDS = 3600
 def install_into(venv: Path, environment: Environment, files: BundleFiles, python: Path | None) -> None:
     """Make *venv* hold exactly this environment. What is there already, torch above all, is not unpacked again."""
     sandbox = Sandbox(venv.parent, _SECONDS)
-    paths = {path for package in environment.packages for path in package.paths}
-    paths |= {file.path for file in files.manifest.added}
+    paths = {file.path for file in files.manifest.added}.union(*(package.paths for package in environment.packages))
     whole = files.manifest.as_whole()
     manifest = replace(whole, environments=(environment,), files=tuple(whole.by_path[path] for path in sorted(paths)))
     manifest = replace(manifest, id=manifest.identity())
-    orders = {
+    settings = {
         "manifest": manifest.to_bytes().decode(),
         "files": {path: str(files.at(path).verified.path.absolute()) for path in paths},
         "venv": str(venv),
         "python": str(python) if python and not venv.exists() else None,
     }
-    orders_path = sandbox.folder / "install.json"
-    orders_path.write_text(json.dumps(orders), "utf-8")
+    settings_path = sandbox.folder / "install.json"
+    settings_path.write_text(json.dumps(settings), "utf-8")
 
     search_path = json.dumps([str(Path(folder).absolute()) for folder in sys.path])
-    ended = sandbox.run([sys.executable, "-I", "-c", _START, search_path, orders_path], sandbox.folder, {})
+    ended = sandbox.run([sys.executable, "-I", "-c", _START, search_path, settings_path], sandbox.folder, {})
     if ended.status != 0:
         raise BundleError(
             f"{environment.name} could not be installed for the rehearsal",
@@ -72,12 +71,12 @@ class _ScatteredFiles:
 
 
 def main() -> None:
-    orders_path = Path(sys.argv[2])
-    orders = json.loads(orders_path.read_bytes())
-    bundle = Bundle(orders_path, _ScatteredFiles(orders["manifest"].encode(), orders["files"]), resent=())
+    settings_path = Path(sys.argv[2])
+    settings = json.loads(settings_path.read_bytes())
+    bundle = Bundle(settings_path, _ScatteredFiles(settings["manifest"].encode(), settings["files"]), resent=())
     # Forced, since this host need not have the target's GPU.
     options = InstallOptions(
-        venv=Path(orders["venv"]), interpreter=orders["python"], exact=True, force=True, check=False
+        venv=Path(settings["venv"]), interpreter=settings["python"], exact=True, force=True, check=False
     )
     try:
         install(bundle, options)

@@ -1,4 +1,4 @@
-"""Runs steps in the scratch environment, and reads how each ended."""
+"""Runs the steps of a rehearsal in the scratch environment, through steps_script.py, and reads how each ended."""
 
 from __future__ import annotations
 
@@ -17,13 +17,13 @@ from bundler.python_env import check_script, micromamba
 from bundler.python_env.interpreter import python_in
 from bundler.rehearsal.sandbox import Exit, Sandbox, has_network_namespaces
 
-_STAGE_SCRIPT = Path(__file__).with_name("stage_script.py")
+_STEPS_SCRIPT = Path(__file__).with_name("steps_script.py")
 _CRASH_FRAME = re.compile(r'^  File "(.+)", line ([0-9]+) in ', re.MULTILINE)
 TIMED_OUT = "TimeLimit"
 
 
 @dataclass(frozen=True)
-class Orders:
+class Steps:
     """What one process is to do, in this order."""
 
     check: bool = False
@@ -60,19 +60,19 @@ class StepReport:
     errors: list[Raised] = field(default_factory=list)  # the last to be raised first, then its causes
 
 
-def perform(orders: Orders, venv: Path, work_folder: Path, sandbox: Sandbox, *, hide_gpus: bool) -> list[StepReport]:
-    report_path, orders_path = sandbox.folder / "report.jsonl", sandbox.folder / "orders.json"
+def run_steps(steps: Steps, venv: Path, work_folder: Path, sandbox: Sandbox, *, hide_gpus: bool) -> list[StepReport]:
+    report_path, steps_path = sandbox.folder / "report.jsonl", sandbox.folder / "steps.json"
     report_path.write_bytes(b"")
-    written_orders = {
-        "check_script": check_script.__file__ if orders.check else None,
-        "modules": list(orders.modules),
-        "models": list(orders.models),
-        "script": str(orders.script) if orders.script else None,
+    described = {
+        "check_script": check_script.__file__ if steps.check else None,
+        "modules": list(steps.modules),
+        "models": list(steps.models),
+        "script": str(steps.script) if steps.script else None,
         "raise_loopback": has_network_namespaces(),
         "bytecode": str(sandbox.folder / "bytecode"),
         "report": str(report_path),
     }
-    orders_path.write_text(json.dumps(written_orders), "utf-8")
+    steps_path.write_text(json.dumps(described), "utf-8")
 
     python = python_in(venv)
     prefix = micromamba.prefix_in(venv / programs.FOLDER)
@@ -85,14 +85,15 @@ def perform(orders: Orders, venv: Path, work_folder: Path, sandbox: Sandbox, *, 
     }
     if hide_gpus:
         variables |= {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""}
-    ended = sandbox.run([*_activating(prefix), python, "-I", _STAGE_SCRIPT, orders_path], work_folder, variables)
+    ended = sandbox.run([*_activating(prefix), python, "-I", _STEPS_SCRIPT, steps_path], work_folder, variables)
 
     lines = report_path.read_bytes().splitlines()
-    latest = {report.name: report for report in (msgspec.json.decode(line, type=StepReport) for line in lines)}
+    all_reports = [msgspec.json.decode(line, type=StepReport) for line in lines]
+    latest = {report.name: report for report in all_reports}
     reports = list(latest.values()) or [StepReport("start Python", "started")]
     last = reports[-1]
     # A job may leave through os._exit(0), and one that crashes while Python shuts down has not passed either.
-    if last.status == "started" and orders.script and ended.status == 0:
+    if last.status == "started" and steps.script and ended.status == 0:
         reports[-1] = replace(last, status="ok")
     elif last.status == "started" or (last.status != "failed" and ended.status != 0):
         reports[-1] = replace(last, status="failed", errors=[_sudden_end(ended, sandbox.seconds)])

@@ -54,25 +54,25 @@ def _refuse_network(event: str, arguments: tuple[Any, ...]) -> None:
         return
     if not _is_local(host):
         callers = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
-        _attempts.append({"host": str(host), **_what_was_wanted(callers[::-1])})
+        _attempts.append({"host": str(host), **_download_in(callers[::-1])})
         raise OSError(f"there is no network on the target, so {host} cannot be reached")
 
 
-def _what_was_wanted(frames: list[FrameType]) -> dict[str, Any]:
-    """Go by the arguments of the functions that were downloading. *frames* has the outermost first."""
-    wanted: dict[str, Any] = {}
+def _download_in(frames: list[FrameType]) -> dict[str, Any]:
+    """What was being downloaded, by the arguments of the calls. *frames* has the outermost first."""
+    download: dict[str, Any] = {}
     for frame in frames:
         module, arguments = str(frame.f_globals.get("__name__")), frame.f_locals
         if module.startswith("huggingface_hub") and isinstance(arguments.get("repo_id"), str):
             revision = arguments.get("revision")
-            wanted.setdefault("repository", arguments["repo_id"])
-            wanted.setdefault("is_model", arguments.get("repo_type") in (None, "model"))
-            wanted.setdefault("revision", revision if isinstance(revision, str) else None)
+            download.setdefault("repository", arguments["repo_id"])
+            download.setdefault("is_model", arguments.get("repo_type") in (None, "model"))
+            download.setdefault("revision", revision if isinstance(revision, str) else None)
         if isinstance(arguments.get("url"), str) and "://" in arguments["url"]:
-            wanted.setdefault("url", arguments["url"])
+            download.setdefault("url", arguments["url"])
         if (module, frame.f_code.co_name) == ("torch.hub", "load_state_dict_from_url"):
-            wanted["is_checkpoint"] = True
-    return wanted
+            download["is_checkpoint"] = True
+    return download
 
 
 def _raise_loopback() -> None:
@@ -142,15 +142,15 @@ def _try_gpu(step: Callable[[], object]) -> None:
         raise NotProvedError("this host has no GPU that this torch can use") from error
 
 
-def _steps(orders: dict[str, Any]) -> Iterator[tuple[str, Callable[[], object]]]:
-    if orders["check_script"]:
-        yield from _check_steps(orders["check_script"])
-    for module in orders["modules"]:
+def _steps(settings: dict[str, Any]) -> Iterator[tuple[str, Callable[[], object]]]:
+    if settings["check_script"]:
+        yield from _check_steps(settings["check_script"])
+    for module in settings["modules"]:
         yield f"import {module}", partial(importlib.import_module, module)
-    for model in orders["models"]:
+    for model in settings["models"]:
         yield f"load {model}", partial(_load_model, model)
-    if orders["script"]:
-        yield f"run {os.path.basename(orders['script'])}", partial(_run_script, orders["script"])
+    if settings["script"]:
+        yield f"run {os.path.basename(settings['script'])}", partial(_run_script, settings["script"])
 
 
 def _chain(error: BaseException) -> list[BaseException]:
@@ -164,7 +164,7 @@ def _chain(error: BaseException) -> list[BaseException]:
 def _described(error: BaseException) -> dict[str, Any]:
     frames = list(traceback.walk_tb(error.__traceback__))
     if type(error).__name__ in _HUB_OFFLINE_ERRORS:
-        _attempts.append({"host": None, **_what_was_wanted([frame for frame, _ in frames])})
+        _attempts.append({"host": None, **_download_in([frame for frame, _ in frames])})
     return {
         "type": type(error).__name__,
         "message": str(error),
@@ -208,19 +208,19 @@ def _share_bytecode(folder: Path) -> None:
 
 
 def main() -> None:
-    orders = json.loads(Path(sys.argv[1]).read_bytes())
+    settings = json.loads(Path(sys.argv[1]).read_bytes())
 
     def report(step: str, status: str, **more: object) -> None:
-        with open(orders["report"], "a", encoding="utf-8") as file:
+        with open(settings["report"], "a", encoding="utf-8") as file:
             print(json.dumps({"name": step, "status": status, "attempts": _attempts, **more}), file=file)
         _attempts.clear()
 
     faulthandler.enable(all_threads=False)
-    if orders["raise_loopback"]:
+    if settings["raise_loopback"]:
         _raise_loopback()
-    _share_bytecode(Path(orders["bytecode"]))
+    _share_bytecode(Path(settings["bytecode"]))
     sys.addaudithook(_refuse_network)
-    for name, step in _steps(orders):
+    for name, step in _steps(settings):
         report(name, "started")
         try:
             step()
