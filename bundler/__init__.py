@@ -4,4 +4,4 @@ The public names are in :mod:`bundler.api`. Read `fetch` first for the connected
 machine. docs/developing.md lists the packages, and which may import which.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"

@@ -49,7 +49,6 @@ class Provider(ABC):
     """
 
     name: ClassVar[str]  # as in bundler.format.components
-    options: ClassVar[tuple[str, ...]] = ()  # the fields of a request that mean nothing without this component
     stands_alone: ClassVar[bool] = False  # whether a request for nothing else may leave the backend out
 
     def __init__(self, settled: SettledRequest, services: Services) -> None:

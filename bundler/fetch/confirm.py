@@ -10,19 +10,16 @@ from itertools import chain
 from bundler.components.downloaded import DownloadedFile
 from bundler.fetch import naming
 from bundler.fetch.assemble import BaseFiles, Plan, with_unmet_needs
-from bundler.fetch.providers import Providers
 from bundler.format import compare
-from bundler.format.manifest import AnyManifest, Environment, File, Manifest, Package, PlannedFile
+from bundler.format.manifest import Environment, File, Manifest, Package, PlannedFile
 from bundler.net.verified import VerifiedFile
 
 
-def arrivals_of(
-    plan: Plan, gathered: Mapping[str, VerifiedFile], base: AnyManifest | None
-) -> dict[str, DownloadedFile]:
-    """The files that are here, by their path in the bundle."""
-    base_files = BaseFiles(base)
+def downloaded_files(plan: Plan, verified_files: Mapping[str, VerifiedFile]) -> dict[str, DownloadedFile]:
+    """Join each verified file to its entry in the plan. Both mappings are by path in the bundle."""
+    base_files = BaseFiles(plan.base)
     downloads = {}
-    for path, verified in gathered.items():
+    for path, verified in verified_files.items():
         file = plan.draft.by_path[path].measured(verified.size, verified.sha256)
         # Where no hash is published, only the download shows that the base has the file already.
         is_in_base = base_files.find(plan.draft.roles_by_path.get(path), verified.sha256) is not None
@@ -30,11 +27,9 @@ def arrivals_of(
     return downloads
 
 
-def confirm(
-    plan: Plan, downloads: Mapping[str, DownloadedFile], base: AnyManifest | None, providers: Providers
-) -> Manifest:
+def confirm(plan: Plan, downloads: Mapping[str, DownloadedFile]) -> Manifest:
     """The manifest, as yet without its notes and the names of the generated files."""
-    draft = plan.draft
+    draft, base, providers = plan.draft, plan.base, plan.providers
     files = {file.path: downloads[file.path].file if file.carried else _pinned(file) for file in draft.files}
     environments = []
     for environment in draft.environments:

@@ -10,7 +10,7 @@ from bundler.checks.files import BundleFiles
 from bundler.components.downloaded import DownloadedFile
 from bundler.events import SILENT, Advance, Listener
 from bundler.fetch.assemble import Plan
-from bundler.fetch.confirm import arrivals_of, confirm
+from bundler.fetch.confirm import confirm, downloaded_files
 from bundler.format.manifest import File
 from bundler.net.client import Client
 from bundler.net.link import Link
@@ -48,9 +48,9 @@ class Downloads:
 
     def _confirmed(self, plan: Plan, staging: Path | None, listener: Listener) -> BundleFiles:
         verified = self._verify(plan.carried_links, staging, listener)
-        downloads = arrivals_of(plan, verified, plan.base)
+        downloads = downloaded_files(plan, verified)
         listener.step("Confirming the set from the files themselves")
-        manifest = confirm(plan, downloads, plan.base, plan.providers)
+        manifest = confirm(plan, downloads)
         return BundleFiles(manifest, downloads, lambda file: self._from_base(file, plan), plan.adjustments)
 
     def _from_base(self, file: File, plan: Plan) -> DownloadedFile:

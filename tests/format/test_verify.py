@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bundler import __version__
 from bundler.errors import BundleError, UsageError
 from bundler.format.integrity import resend
 from bundler.format.manifest import File, Manifest
@@ -118,7 +119,7 @@ def test_text_from_a_manifest_cannot_steer_the_terminal(bundle):
         (lambda text: text.replace('"name": "d"', '"name": "../d"'), 5, "not a valid name"),
         (lambda text: text.replace('"requested": true', '"requested": false'), 5, "is altered"),
         (
-            lambda text: text.replace('"format_version": 1', '"format_version": 99').replace("0.1.0", "9.9"),
+            lambda text: text.replace('"format_version": 1', '"format_version": 99').replace(__version__, "9.9"),
             2,
             "use torch-bundler 9.9",
         ),

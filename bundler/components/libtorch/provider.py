@@ -21,7 +21,6 @@ from bundler.target.model import Target
 
 class LibtorchProvider(LeadingProvider):
     name = "libtorch"
-    options = ("abi", "libtorch")
     fetch_command = plan.COMMAND
     release_label = "libtorch"
     needs_backend = True

@@ -25,7 +25,6 @@ from bundler.target.model import Target
 
 class RProvider(LeadingProvider):
     name = "r"
-    options = ("abi", "libtorch", "lantern", "cran_url", "requirement_files")
     fetch_command = release.COMMAND
     release_label = "R torch"
     needs_backend = True

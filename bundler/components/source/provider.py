@@ -44,7 +44,6 @@ class _Tree:
 
 class SourceProvider(LeadingProvider):
     name = "source"
-    options = ("git",)
     fetch_command = torch_source.COMMAND
     default_backend = "none"
 

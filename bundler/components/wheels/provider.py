@@ -25,7 +25,6 @@ from bundler.torch_rules import torch_source
 
 class WheelsProvider(LeadingProvider):
     name = "wheels"
-    options = ("requirement_files", "constraint_files", "override_files", "extra", "group", "build_tools")
     fetch_command = torch_source.COMMAND
 
     @classmethod
