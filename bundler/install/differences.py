@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Collection, Mapping, Sequence
 
 from bundler.events import Advance, Listener, Note
-from bundler.install import neighbours
+from bundler.install import receipt as receipts
 from bundler.install.receipt import Receipt, ReceiptEntry, split_key, written_at
 from bundler.install.stamps import Stamp, crc_of, has_content, has_size, touched_at
 from bundler.system import text, threads
@@ -90,15 +90,15 @@ def _judge(path: str, stamps: Sequence[Stamp], installed_at: int, advance: Advan
 
 def added_files(root: Path, receipt: Receipt, claimed: Collection[str], since: int) -> list[Difference]:
     """What has appeared in the folders that installs wrote to, less the paths that other tools have *claimed*."""
-    owned = neighbours.owned_paths(receipt.packages.values(), root)
-    folders = neighbours.watched_folders(owned, root)
+    owned = receipts.owned_paths(receipt.packages.values(), root)
+    folders = receipts.watched_folders(owned, root)
     known = owned | folders | {os.path.normpath(root / name) for name in receipt.neighbours}
     differences = []
-    for stranger in neighbours.strangers(folders, known):
-        unclaimed = (path for path in neighbours.files_of(stranger) if path not in claimed)
+    for top in receipts.unowned_in(folders, known):
+        unclaimed = (path for path in receipts.files_of(top) if path not in claimed)
         recent = (path for path in unclaimed if touched_at(path) >= since)
         paths = sorted(islice(recent, _MOST_FILES_NAMED + 1))
         if len(paths) > _MOST_FILES_NAMED:
-            paths = [stranger]
+            paths = [top]
         differences += [Difference(Path(path), "added") for path in paths]
     return differences

@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import nullcontext
 from dataclasses import replace
 from datetime import datetime, timezone
+from itertools import chain
 from pathlib import Path
 from typing import Sequence
 
@@ -14,15 +15,13 @@ from bundler.format.bundle import Bundle
 from bundler.format.manifest import SUMS, Environment
 from bundler.install import machine, selection
 from bundler.install.components import INSTALLERS
-from bundler.install.components.old_receipts import read_receipt
 from bundler.install.file_source import FileSource
-from bundler.install.installer import AnyInstaller, Entries, InstallPlan, Provided
-from bundler.install.neighbours import neighbours_after, owned_paths
-from bundler.install.options import Change, InstallOptions, InstallResult, Notices
-from bundler.install.receipt import RECEIPT, Install, Receipt, split_key
+from bundler.install.installer import AnyInstaller, InstallPlan, Provided
+from bundler.install.options import InstallOptions, InstallResult, Notices
+from bundler.install.receipt import RECEIPT, Install, Receipt, neighbours_after, read_receipt
 from bundler.install.staging import Staging
 from bundler.system import disk, text
-from bundler.system.kept import read_kept
+from bundler.system.journal import read_kept
 from bundler.system.transaction import Transaction
 
 _DESTINATION_FLAGS = {"venv": "--venv", "prefix": "--prefix", "r_library": "--r-library"}
@@ -41,7 +40,7 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
     environment, installers = _choose(bundle.manifest.environments, options, source, notices)
     packages = selection.select(environment.packages, options.only)
     destinations = {installer: installer.destinations() for installer in installers}
-    roots = list(dict.fromkeys(root for folders in destinations.values() for root in folders))
+    roots = list(dict.fromkeys(chain.from_iterable(destinations.values())))
     for installer, folders in destinations.items():
         for folder in folders:
             _require_outside_bundle(folder, bundle, _flags_of([installer]))
@@ -53,9 +52,9 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
         receipts = {root: read_receipt(root) for root in roots}
         entries = {root: dict(receipt.packages) for root, receipt in receipts.items()}
         plans = [installer.plan(packages, entries) for installer in installers]
-        surplus = _surplus(entries, environment, plans) if options.exact else {}
-        result.changes = [change for plan in plans for change in plan.changes]
-        result.changes += _surplus_changes(surplus, result.changes)
+        surplus = selection.surplus(entries, environment, plans) if options.exact else {}
+        result.changes = list(chain.from_iterable(plan.changes for plan in plans))
+        result.changes += selection.surplus_changes(surplus, result.changes)
         result.created = any(plan.makes_environment for plan in plans)
         _require_room(plans, source, notices, _flags_of(installers))
         if transaction is None:
@@ -64,7 +63,7 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
         staging = Staging(transaction, roots)
         for installer, plan in zip(installers, plans):
             installer.stage(plan, staging, entries)
-        _stage_surplus(staging, entries, surplus)
+        selection.stage_surplus(staging, entries, surplus)
         staging.hand_over()
 
         this_install = _record_of(bundle, result)
@@ -75,8 +74,10 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
                 led_from = None if is_leader else str(transaction.root)
                 installs += (replace(this_install, led_from=led_from, made_folder=root in absent_roots),)
             if (entries[root], installs) != (old.packages, old.installs):
-                neighbours = neighbours_after(old, entries[root], root)
-                _stage_receipt(transaction, root, Receipt(bundle.manifest.id, entries[root], installs, neighbours))
+                new = Receipt(bundle.manifest.id, entries[root], installs, neighbours_after(old, entries[root], root))
+                staged = transaction.scratch(root) / "receipt"
+                staged.write_bytes(new.to_bytes())
+                transaction.place(staged, root / RECEIPT)
         transaction.commit(keep=result.changed)
 
     if result.changed and (kept := read_kept(roots[0])):
@@ -95,11 +96,11 @@ def _require_sound_manifests(bundle: Bundle, bases: Sequence[Bundle], notices: N
     if not bundle.sums_bytes:
         notices.warn("sums", f"{SUMS} is missing, so the files are checked against the manifest alone")
 
-    chain = {link.manifest.base for link in (bundle, *bases)}
+    base_ids = {link.manifest.base for link in (bundle, *bases)}
     own_base = bundle.manifest.base_label if bundle.manifest.base else "none, as it is whole"
     for base in bases:
         base.require_intact_manifest()
-        if base.manifest.id not in chain:
+        if base.manifest.id not in base_ids:
             raise IntegrityError(
                 f"{base.location} is not the base of this bundle",
                 f"it is {base.manifest.label}",
@@ -129,13 +130,13 @@ def _choose(
         for installer in installers[name]:
             machines[name] = installer.survey(machines[name])
 
-    choice = machine.choose(candidates, machines, notices)
-    provided[choice.environment.name].gpu_in_doubt = choice.gpu_in_doubt
-    return choice.environment, installers[choice.environment.name]
+    chosen = machine.choose(candidates, machines, notices)
+    provided[chosen.name].gpu_in_doubt = machine.gpu_is_unsuited(chosen, machines[chosen.name])
+    return chosen, installers[chosen.name]
 
 
 def _flags_of(installers: Sequence[AnyInstaller]) -> list[str]:
-    taken = {name for installer in installers for name in installer.flags}
+    taken = set(chain.from_iterable(installer.flags for installer in installers))
     return [flag for name, flag in _DESTINATION_FLAGS.items() if name in taken]
 
 
@@ -165,40 +166,16 @@ def _main_destination(environment: Environment, destinations: dict[AnyInstaller,
 
 
 def _require_room(plans: Sequence[InstallPlan], source: FileSource, notices: Notices, flags: Sequence[str]) -> None:
-    downloads = [download for plan in plans for download in plan.arriving.items()]
-    changes = [change for plan in plans for change in plan.changes]
-    source.require([package for _, packages in downloads for package in packages], changes)
-    for folder, packages in downloads:
+    arriving = list(chain.from_iterable(plan.arriving.items() for plan in plans))
+    changes = list(chain.from_iterable(plan.changes for plan in plans))
+    source.require(list(chain.from_iterable(plan.arriving_packages for plan in plans)), changes)
+    for folder, packages in arriving:
         longest_paths = {package.name: source.file(package).longest_path or 0 for package in packages}
         machine.require_short_paths(longest_paths, folder, notices)
-    requirements = [(folder, source.space_for(packages)) for folder, packages in downloads]
+    requirements = [(folder, source.space_for(packages)) for folder, packages in arriving]
     disk.require_space(
         *requirements, hint=f"free some space, or give {text.listing(flags, 'or')} a folder on another disk"
     )
-
-
-def _surplus(entries: Entries, environment: Environment, plans: Sequence[InstallPlan]) -> Entries:
-    """What --exact removes."""
-    spared = {entry_key for plan in plans for entry_key in plan.spared}
-    return {root: selection.surplus(entries[root], environment.packages, spared) for root in entries}
-
-
-def _surplus_changes(surplus: Entries, planned: Sequence[Change]) -> list[Change]:
-    already_leaving = {change.name for change in planned if change.action == "remove"}
-    changes = []
-    for leaving in surplus.values():
-        for entry_key, entry in leaving.items():
-            _, name = split_key(entry_key)
-            if name not in already_leaving:
-                changes.append(Change(name, "remove", previous=entry.version))
-    return changes
-
-
-def _stage_surplus(staging: Staging, entries: Entries, surplus: Entries) -> None:
-    """An installer may have removed some of it already, in its own way."""
-    for root, leaving in surplus.items():
-        left_over = [entries[root].pop(entry_key) for entry_key in leaving if entry_key in entries[root]]
-        staging.remove_files(sorted(owned_paths(left_over, root) - owned_paths(entries[root].values(), root)))
 
 
 def _record_of(bundle: Bundle, result: InstallResult) -> Install:
@@ -209,9 +186,3 @@ def _record_of(bundle: Bundle, result: InstallResult) -> Install:
         signer=bundle.signer,
         changes=tuple(change for change in result.changes if change.action != "keep"),
     )
-
-
-def _stage_receipt(transaction: Transaction, root: Path, receipt: Receipt) -> None:
-    staged = transaction.scratch(root) / "receipt"
-    staged.write_bytes(receipt.to_bytes())
-    transaction.place(staged, root / RECEIPT)

@@ -1,25 +1,26 @@
-"""The files that an install draws on: the bundle's own, and those of its bases."""
+"""FileSource: reads, copies and unpacks the files of the bundle that is being installed, and of its bases."""
 
 from __future__ import annotations
 
 import io
 import os
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import IO, Callable, Iterable, Mapping, Sequence, TypeVar
 
 from bundler.archive import unpacker
-from bundler.archive.members import Member
+from bundler.archive.members import Member, top_folder
 from bundler.errors import IntegrityError
 from bundler.events import Advance, Listener, Note
 from bundler.format.bundle import Bundle, Folder
 from bundler.format.integrity.verify import damage, presence_problem, require_files
 from bundler.format.manifest import Environment, File, Package
 from bundler.format.writer import Content
-from bundler.install.options import Change, first_few
+from bundler.install.options import MOST_LISTED, Change
 from bundler.install.receipt import ReceiptEntry, written
 from bundler.install.stamps import Stamp
-from bundler.system import disk, threads
+from bundler.system import disk, text, threads
 
 T = TypeVar("T")
 _SMALL_BYTES = 40 * 10**6
@@ -28,6 +29,14 @@ _STATES = {
     "replace": "there is a {} that did not come from it",
     "repair": "some of its files are changed or gone",
 }
+
+
+@dataclass(frozen=True)
+class UnpackedTree:
+    """The content of an archive, without the one folder that held it all."""
+
+    folder: Path
+    stamps: dict[str, Stamp]
 
 
 def _workers() -> int:
@@ -41,7 +50,7 @@ class FileSource:
         self._bundle = bundle
         self._bases = bases
         self._listener = listener
-        self._outlasting: set[Package] = set()  # more than one thread's share, so it would finish alone
+        self._oversized: set[Package] = set()  # more than one thread's share, so it would finish alone
 
     def file(self, package: Package) -> File:
         return self._bundle.manifest.by_path[package.file]
@@ -64,7 +73,7 @@ class FileSource:
         return None
 
     def has(self, package: Package) -> bool:
-        """Whether the package's file is at hand. An update leaves most to its base."""
+        """Whether the bundle or a given base carries the package's file. An update leaves most to its base."""
         return self._carrier(self.file(package)) is not None
 
     def entry(self, package: Package, root: Path, folder: Path, stamps: Mapping[str, Stamp]) -> ReceiptEntry:
@@ -88,11 +97,10 @@ class FileSource:
 
     def _required_carrier(self, package: Package) -> tuple[Bundle, File]:
         carrier = self._carrier(self.file(package))
-        if not carrier:
-            raise self._needs_base([package])
+        assert carrier, "the driver has called `require`"
         return carrier
 
-    def _needs_base(self, lacking: Sequence[Package], changes: Sequence[Change] = ()) -> IntegrityError:
+    def _needs_base(self, lacking: Sequence[Package], changes: Sequence[Change]) -> IntegrityError:
         reasons = []
         for package in lacking:
             reason = f"{package.name} {package.version} is left to that base"
@@ -102,7 +110,7 @@ class FileSource:
             reasons.append(reason)
         return IntegrityError(
             f"this is an update to {self._bundle.manifest.base_label}, which is not installed here, or not whole",
-            *first_few(list(dict.fromkeys(reasons))),
+            *text.some_lines(list(dict.fromkeys(reasons)), MOST_LISTED),
             hint="add --base with the path of that bundle, and again for each one that it builds on",
         )
 
@@ -113,7 +121,7 @@ class FileSource:
         carriers = [self._required_carrier(package) for package in packages]
         for bundle in (self._bundle, *self._bases):
             files = [file for carrier, file in carriers if carrier is bundle]
-            problems = [problem for file in files if (problem := presence_problem(bundle, file))]
+            problems = list(filter(None, (presence_problem(bundle, file) for file in files)))
             if any(problem.harmful for problem in problems):
                 with bundle.naming_volumes():
                     raise damage(bundle, problems)
@@ -152,7 +160,7 @@ class FileSource:
         largest_first = sorted(packages, key=lambda package: -sizes[package])
         first, rest = largest_first[: threads.cores()], largest_first[threads.cores() :]
         ordered = first + sorted(rest, key=lambda package: sizes[package] >= _SMALL_BYTES)
-        self._outlasting = {package for package in packages if sizes[package] > total / _workers()}
+        self._oversized = {package for package in packages if sizes[package] > total / _workers()}
 
         stop = threads.Stop()
         with self._listener.progress("Installing", total) as advance:
@@ -185,7 +193,7 @@ class FileSource:
     ) -> list[Member]:
         """Unpack the package's zip into the empty scratch *folder*."""
         bundle, file = self._required_carrier(package)
-        unpack = partial(unpacker.unpack, links=links, spread=package in self._outlasting, shortcut=shortcut)
+        unpack = partial(unpacker.unpack, links=links, spread=package in self._oversized, shortcut=shortcut)
         with bundle.naming_volumes(), bundle.open(file) as source:
             if source.seekable():
                 advance = _reusing_memory(source, folder, advance)
@@ -199,6 +207,18 @@ class FileSource:
                     return unpack(copy, file.path, file.size, file.sha256, folder)
             finally:
                 spool.unlink(missing_ok=True)
+
+    def unpack_trees(self, packages: Sequence[Package], scratch: Callable[[], Path]) -> dict[Package, UnpackedTree]:
+        """Unpack archives that are installed as they are, such as libtorch, each into a new folder from *scratch*."""
+
+        def unpack_tree(package: Package, advance: Advance) -> UnpackedTree:
+            folder = scratch()
+            members = self.unpack(package, folder, advance, links=True)
+            top = top_folder(members)
+            stamps = {member.name[len(top) :]: Stamp(member.size, crc=member.crc) for member in members}
+            return UnpackedTree(folder / top, stamps)
+
+        return self.in_parallel(packages, unpack_tree)
 
 
 def _reusing_memory(source: IO[bytes], folder: Path, advance: Advance) -> Advance:

@@ -13,15 +13,17 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar, Collection, Dict, Generic, Mapping, Sequence, TypeVar
 
+from bundler.errors import MisfitError
 from bundler.format.components import COMPONENTS
 from bundler.format.manifest import Environment, Package
 from bundler.install.file_source import FileSource
-from bundler.install.options import Change, InstallOptions, Notices
+from bundler.install.options import MOST_LISTED, Change, InstallOptions, Notices
 from bundler.install.receipt import ReceiptEntry
 from bundler.install.staging import Staging
-from bundler.python_env.additions import Additions
+from bundler.python_env.activation import Additions
 from bundler.python_env.check import Step
 from bundler.python_env.interpreter import Interpreter
+from bundler.system import text
 from bundler.target.model import Target
 
 # For each destination, its receipt's entries by `receipt.key`. An entry's files are what status looks after.
@@ -155,6 +157,15 @@ class Installer(ABC, Generic[Plan]):
         if not self.came_from(package, entry):
             return Change(package.name, "replace", package.version, previous=entry.version)
         return Change(package.name, "keep" if entry.is_intact(root) else "repair", package.version)
+
+    def protect_work(self, folder: Path, work: Sequence[str]) -> None:
+        """Refuse to overwrite the user's own *work* in *folder*, a line for each file, unless they force it."""
+        if work:
+            hint = "move it away, give another --prefix, or add --force to overwrite it"
+            reasons = text.some_lines(work, MOST_LISTED)
+            self.notices.refuse_unless_forced(
+                MisfitError(f"{folder} holds work that would be lost", *reasons, hint=hint)
+            )
 
 
 AnyInstaller = Installer[Any]

@@ -1,30 +1,28 @@
-"""Picks the environment that fits the real machine, and repeats the checks that fetch made of the target."""
+"""Looks at the real machine: picks the environment that fits it, and checks for what that needs of the system."""
 
 from __future__ import annotations
 
 import os
+import re
+import shutil
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Mapping, Sequence
 
 from bundler.errors import MisfitError, UsageError
 from bundler.format.manifest import Environment, File
 from bundler.install.options import Notices
-from bundler.system import text
+from bundler.system import process, text
 from bundler.system.transaction import SCRATCH_DEPTH
 from bundler.target import fit, gpus, probe
-from bundler.target.model import Target
+from bundler.target.model import Needs, Target
 
 MAX_PATH = 259
+CUDA_HOME = "/usr/local/cuda"
+_CURE = "load its module or have it installed"
 _VC_RUNTIME = ("vcruntime140.dll", "vcruntime140_1.dll", "msvcp140.dll")
 _BUILD_FOR_NO_CARD_HERE, _CPU_BUILD, _BUILD_FOR_SOME_CARDS, _BUILD_FOR_EVERY_CARD = range(4)
-
-
-@dataclass(frozen=True)
-class ChosenEnvironment:
-    environment: Environment
-    gpu_in_doubt: bool
 
 
 def cpu() -> str:
@@ -51,12 +49,7 @@ def with_backend(environments: Sequence[Environment], backend: str | None) -> li
         # People type the release that they have, 6.4.4, and most builds are named for its series.
         spellings.append(f"rocm{text.minor(backend)}".replace(".", ""))
     for spelling in spellings:
-        named = [
-            environment
-            for environment in environments
-            if spelling in (_spelling(environment.backend), _spelling(environment.name))
-        ]
-        if named:
+        if named := [each for each in environments if spelling in map(_spelling, (each.backend, each.name))]:
             return named
     offered = text.listing(dict.fromkeys(environment.backend for environment in environments), "or")
     raise UsageError(f"this bundle has no backend {backend}", hint=f"give --backend {offered}")
@@ -67,7 +60,7 @@ def _spelling(backend: str) -> str:
     return f"cu{letters_and_digits}" if letters_and_digits.isdigit() else letters_and_digits
 
 
-def choose(environments: Sequence[Environment], machines: Mapping[str, Target], notices: Notices) -> ChosenEnvironment:
+def choose(environments: Sequence[Environment], machines: Mapping[str, Target], notices: Notices) -> Environment:
     """*machines* has this machine for each environment's name, since one may bring its own Python or R.
 
     A GPU that does not suit is only a warning: this may be a login node.
@@ -76,7 +69,9 @@ def choose(environments: Sequence[Environment], machines: Mapping[str, Target], 
     fitting = [environment for environment in environments if not blocked[environment.name]]
     if not fitting:
         nearest = min(environments, key=lambda environment: len(blocked[environment.name]))
-        reasons = [f"{name}: {misfit.reason}" for name, misfits in blocked.items() for misfit in misfits]
+        reasons = []
+        for name, misfits in blocked.items():
+            reasons += [f"{name}: {misfit.reason}" for misfit in misfits]
         hint = None if notices.force else _hint(environments, blocked[nearest.name], machines[nearest.name])
         notices.refuse_unless_forced(MisfitError("the bundle does not fit this machine", *reasons, hint=hint))
         fitting = [nearest]
@@ -88,7 +83,7 @@ def choose(environments: Sequence[Environment], machines: Mapping[str, Target], 
     for misfit in fit.misfits(chosen.needs, machine):
         if misfit.about_gpu:
             notices.warn(misfit.subject, f"{chosen.backend} may not run on this machine's GPU: {misfit.reason}")
-    return ChosenEnvironment(chosen, gpu_in_doubt=_gpu_is_unsuited(chosen, machine))
+    return chosen
 
 
 def _blocking(environment: Environment, machine: Target) -> list[fit.Misfit]:
@@ -110,14 +105,14 @@ def _hint(environments: Sequence[Environment], misfits: Sequence[fit.Misfit], ma
     return f"fetch again with `{probe.flags(description)}`"
 
 
-def _gpu_is_unsuited(environment: Environment, machine: Target) -> bool:
+def gpu_is_unsuited(environment: Environment, machine: Target) -> bool:
     return any(misfit.about_gpu for misfit in fit.blocking_misfits(environment.needs, machine))
 
 
 def _merit(environment: Environment, machine: Target) -> tuple[int, tuple[int, ...], tuple[int, ...]]:
     """A GPU build that runs on a card here, else the CPU build; then the newest."""
     cards = gpus.deciding(machine.gpus or ()) or machine.gpus or ()  # an old driver gives only their names
-    suited = [card for card in cards if not _gpu_is_unsuited(environment, replace(machine, gpus=(card,)))]
+    suited = [card for card in cards if not gpu_is_unsuited(environment, replace(machine, gpus=(card,)))]
     if not environment.needs.gpu_vendor:
         rank = _CPU_BUILD
     elif not suited:
@@ -160,7 +155,7 @@ def require_short_paths(longest_paths: Mapping[str, int], destination: Path, not
 def require_vc_runtime(environment: Environment, added: Sequence[File], notices: Notices, *beside: Path) -> None:
     """Windows looks for the runtime in its own folder, and *beside* the interpreter. *added* may hold its setup."""
     folders = [Path(os.environ.get("SYSTEMROOT", "C:\\Windows"), "System32"), *beside]
-    missing = [name for name in _VC_RUNTIME if not any((folder / name).exists() for folder in folders)]
+    missing = _not_in(folders, _VC_RUNTIME)
     if environment.needs.vc_runtime and missing:
         setups = [file.path for file in added if "redist" in file.name.lower()]
         notices.refuse_unless_forced(
@@ -170,3 +165,53 @@ def require_vc_runtime(environment: Environment, added: Sequence[File], notices:
                 hint=f"run {setups[0]} from this bundle" if setups else "have vc_redist.x64.exe installed",
             )
         )
+
+
+def warn_of_missing_toolkits(needs: Needs, library_path: str, notices: Notices) -> None:
+    """Look for the CUDA toolkit, and for shared libraries under the LD_LIBRARY_PATH *library_path*.
+
+    Their absence is only a warning. The files install soundly, and on a cluster a module may yet be loaded.
+    """
+    if needs.cuda_toolkit:
+        version = _cuda_toolkit(needs.cuda_toolkit)
+        demand = f"this build needs the CUDA toolkit {needs.cuda_toolkit}"
+        if not version:
+            notices.warn("cuda", f"{demand}, and no nvcc is on PATH, in CUDA_HOME or in {CUDA_HOME}: {_CURE}")
+        elif text.numbers(version)[0] != text.numbers(needs.cuda_toolkit)[0]:
+            notices.warn("cuda", f"{demand}, and the one here is {version}: {_CURE}")
+    if missing := _missing_libraries(needs.libraries, library_path):
+        notices.warn("libraries", f"torch will not load without {text.listing(missing)}, which this machine lacks")
+
+
+def _cuda_toolkit(wanted: str) -> str | None:
+    """The version of the one that CMake would find."""
+    homes = [os.environ.get(name) for name in ("CUDAToolkit_ROOT", "CUDA_HOME", "CUDA_PATH")]
+    stated = [os.path.join(home, "bin") for home in homes if home]
+    folders = [*stated, *os.get_exec_path(), f"{CUDA_HOME}/bin", f"{CUDA_HOME}-{wanted}/bin"]
+    match = re.search(r"release ([1-9][0-9]*\.[0-9]+)", _output_of("nvcc", "--version", folders))
+    return match[1] if match else None
+
+
+def _missing_libraries(names: Sequence[str], library_path: str) -> list[str]:
+    if not names:
+        return []
+    known_to_loader = _output_of("ldconfig", "-p", ["/sbin", "/usr/sbin", *os.get_exec_path()]).split()
+    folders = [Path(folder) for folder in library_path.split(":") if folder]
+    return _not_in(folders, [name for name in names if name not in known_to_loader])
+
+
+def _not_in(folders: Sequence[Path], names: Sequence[str]) -> list[str]:
+    missing = list(names)
+    for folder in folders:
+        missing = [name for name in missing if not (folder / name).exists()]
+    return missing
+
+
+def _output_of(program: str, argument: str, folders: Sequence[str]) -> str:
+    path = shutil.which(program, path=os.pathsep.join(folders))
+    if not path:
+        return ""
+    try:
+        return text.decode(process.run([path, argument]).stdout)
+    except OSError:  # such as one for another CPU, on a disk that a cluster shares
+        return ""

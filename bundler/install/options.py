@@ -1,4 +1,4 @@
-"""What an install is asked to do, and what it did."""
+"""The options of an install, its result, and the notices through which it talks to the user."""
 
 from __future__ import annotations
 
@@ -9,9 +9,11 @@ from typing import Optional, Sequence
 from bundler.errors import BundleError
 from bundler.events import Listener, Note
 from bundler.format.bundle import Bundle
+from bundler.python_env import venvs
 from bundler.python_env.check import Step
+from bundler.python_env.interpreter import Interpreter
 
-_MOST_LISTED = 5
+MOST_LISTED = 5  # reasons in one error
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,15 @@ class InstallOptions:
     only: Sequence[str] = ()
     exact: bool = False
     flush: bool = False
+
+    @property
+    def names_rscript(self) -> bool:
+        return "rscript" in Path(self.interpreter or "").name.lower()
+
+    def find_python(self) -> Interpreter | None:
+        """The existing Python environment that these name or default to, unless they name another sort of folder."""
+        is_for_others = self.prefix or self.r_library or self.names_rscript
+        return None if is_for_others and not self.venv else venvs.find(self.venv, self.interpreter)
 
 
 @dataclass(frozen=True)
@@ -79,9 +90,3 @@ class Notices:
         if not self.force:
             raise error
         self.warn("force", f"going on because of --force, although {'; '.join(error.why) or error.what}")
-
-
-def first_few(reasons: Sequence[str]) -> list[str]:
-    """As many of an error's reasons as are worth reading."""
-    unlisted = reasons[_MOST_LISTED:]
-    return [*reasons[:_MOST_LISTED], f"and {len(unlisted)} more"] if unlisted else list(reasons)

@@ -9,14 +9,12 @@ from typing import Sequence
 
 from bundler.errors import IntegrityError, UsageError
 from bundler.events import SILENT, Listener
-from bundler.install import locating
-from bundler.install.components.old_receipts import read_receipt
-from bundler.install.options import Change, InstallOptions, Notices, first_few
-from bundler.install.receipt import Install, Receipt, written_at
+from bundler.install.options import MOST_LISTED, Change, InstallOptions, Notices
+from bundler.install.receipt import Install, Receipt, read_receipt, written_at
 from bundler.install.stamps import bytecode_of
-from bundler.install.status import compare
+from bundler.install.status import compare, find_destinations
 from bundler.system import text
-from bundler.system.kept import Kept, read_kept
+from bundler.system.journal import Kept, read_kept
 from bundler.system.lock import STATE
 from bundler.system.transaction import Transaction
 
@@ -46,14 +44,15 @@ def rollback(
     dry_run: bool = False,
 ) -> Rollback:
     """Undo the last install where these say, whole or not at all. With *discard*, only free what was kept for that."""
-    named = locating.destinations(InstallOptions(venv=venv, interpreter=executable, prefix=prefix, r_library=r_library))
+    named = find_destinations(InstallOptions(venv=venv, interpreter=executable, prefix=prefix, r_library=r_library))
     leader = _leader_of(named)
     if dry_run:
         return _plan(leader, Notices(listener, force), discard)
 
     with Transaction(leader, *named, listener=listener) as transaction:
         planned = _plan(leader, Notices(listener, force), discard)
-        folders_made = [root for root in planned.destinations if _was_made_by_last_install(root)]
+        histories = {root: read_receipt(root).installs for root in planned.destinations}
+        folders_made = [root for root, installs in histories.items() if installs and installs[-1].made_folder]
         if discard:
             transaction.forget()
         else:
@@ -132,7 +131,7 @@ def _require_unchanged(kept: Kept, receipts: dict[Path, Receipt], notices: Notic
     if damaged := [set_aside[path] for path in changed_paths if path in set_aside]:
         raise IntegrityError(
             f"what the last install into {kept.root} set aside is no longer whole",
-            *first_few([f"the old {path} is changed or gone" for path in damaged]),
+            *text.some_lines([f"the old {path} is changed or gone" for path in damaged], MOST_LISTED),
             hint="install the earlier bundle again; `rollback --discard` frees the room",
         )
 
@@ -147,7 +146,7 @@ def _require_unchanged(kept: Kept, receipts: dict[Path, Receipt], notices: Notic
     if reasons:
         error = IntegrityError(
             f"{kept.root} has changed since the last install",
-            *first_few(reasons),
+            *text.some_lines(reasons, MOST_LISTED),
             hint="undo those changes first, or add --force: then any in the folders that the install brought are lost",
         )
         notices.refuse_unless_forced(error)
@@ -158,11 +157,6 @@ def _stage_revert(transaction: Transaction, kept: Kept) -> None:
     for bytecode in bytecode_of(move.live for move in kept.journal.moves if move.arriving):
         transaction.remove(bytecode)
     transaction.revert()
-
-
-def _was_made_by_last_install(root: Path) -> bool:
-    installs = read_receipt(root).installs
-    return bool(installs) and installs[-1].made_folder
 
 
 def _reversed(change: Change) -> Change:

@@ -4,20 +4,25 @@ from __future__ import annotations
 
 import difflib
 from dataclasses import replace
-from typing import Collection, Mapping, Sequence
+from itertools import chain
+from typing import Sequence
 
-from packaging.utils import canonicalize_name
+from packaging.utils import NormalizedName, canonicalize_name
 
 from bundler.errors import UsageError
-from bundler.format.manifest import Package
-from bundler.install.receipt import ReceiptEntry, key
+from bundler.format.manifest import Environment, Package
+from bundler.install.installer import Entries, InstallPlan
+from bundler.install.options import Change
+from bundler.install.receipt import key, owned_paths, split_key
+from bundler.install.staging import Staging
+from bundler.system import graph
 
 
 def select(packages: Sequence[Package], only: Sequence[str]) -> list[Package]:
     """The packages that *only* names, which count as asked for, and all that they need."""
     if not only:
         return list(packages)
-    words = [word.strip() for value in only for word in value.strip(", ").split(",")]
+    words = [word.strip() for word in ",".join(value.strip(", ") for value in only).split(",")]
     offered = {canonicalize_name(package.name) for package in packages}
     for word in words:
         if canonicalize_name(word) not in offered:
@@ -25,16 +30,11 @@ def select(packages: Sequence[Package], only: Sequence[str]) -> list[Package]:
             hint = f"did you mean {near[0]}?" if near else "--only takes names alone, as `show` lists them"
             raise UsageError(f"this bundle holds no package named {word!r}", hint=hint)
 
+    def dependencies(name: NormalizedName) -> list[NormalizedName]:
+        return [canonicalize_name(each.name) for each in packages if name in map(canonicalize_name, each.required_by)]
+
     named = {canonicalize_name(word) for word in words}
-    taken = set(named)
-    waiting = list(named)
-    while waiting:
-        dependent = waiting.pop()
-        for package in packages:
-            name = canonicalize_name(package.name)
-            if name not in taken and dependent in map(canonicalize_name, package.required_by):
-                taken.add(name)
-                waiting.append(name)
+    taken = graph.reachable(named, dependencies)
     return [
         replace(package, requested=canonicalize_name(package.name) in named)
         for package in packages
@@ -42,9 +42,25 @@ def select(packages: Sequence[Package], only: Sequence[str]) -> list[Package]:
     ]
 
 
-def surplus(
-    entries: Mapping[str, ReceiptEntry], packages: Sequence[Package], spared: Collection[str]
-) -> dict[str, ReceiptEntry]:
-    """What earlier bundles installed, and one with these *packages* does not hold."""
-    staying = {*spared, *(key(package.role, package.name) for package in packages)}
-    return {entry_key: entry for entry_key, entry in entries.items() if not (entry_key in staying or entry.essential)}
+def surplus(entries: Entries, environment: Environment, plans: Sequence[InstallPlan]) -> Entries:
+    """What --exact removes: what earlier bundles installed, and this environment does not hold."""
+    spared = set(chain.from_iterable(plan.spared for plan in plans))
+    spared.update(key(package.role, package.name) for package in environment.packages)
+    surplus = {}
+    for root, installed in entries.items():
+        surplus[root] = {name: entry for name, entry in installed.items() if not (name in spared or entry.essential)}
+    return surplus
+
+
+def surplus_changes(surplus: Entries, planned: Sequence[Change]) -> list[Change]:
+    already_leaving = {change.name for change in planned if change.action == "remove"}
+    leaving = chain.from_iterable(entries.items() for entries in surplus.values())
+    changes = [Change(split_key(entry_key)[1], "remove", previous=entry.version) for entry_key, entry in leaving]
+    return [change for change in changes if change.name not in already_leaving]
+
+
+def stage_surplus(staging: Staging, entries: Entries, surplus: Entries) -> None:
+    """An installer may have removed some of it already, in its own way."""
+    for root, leaving in surplus.items():
+        left_over = [entries[root].pop(entry_key) for entry_key in leaving if entry_key in entries[root]]
+        staging.remove_files(sorted(owned_paths(left_over, root) - owned_paths(entries[root].values(), root)))

@@ -25,23 +25,18 @@ class Staging:
         self._deepest_first = sorted(self._real_roots, key=len, reverse=True)
         self._trees: dict[str, Path] = {}
 
-    def _root_of(self, path: str | Path) -> str | None:
+    def _root_of(self, path: str | Path) -> str:
+        """Empty for a path that is in none of the installers' destinations, where nothing can be staged."""
         as_folder = os.path.join(path, "")
-        return next((root for root in self._deepest_first if as_folder.startswith(root)), None)
-
-    def _required_root_of(self, path: Path) -> str:
-        root = self._root_of(path)
-        if root is None:
-            raise ValueError(f"{path} is in none of the installers' destinations")
-        return root
+        return next((root for root in self._deepest_first if as_folder.startswith(root)), "")
 
     def scratch(self, near: Path) -> Path:
         """A new empty folder on the disk that holds *near*, gone when the install ends. Any thread may ask."""
-        return self._transaction.scratch(self._real_roots[self._required_root_of(near)])
+        return self._transaction.scratch(self._real_roots[self._root_of(near)])
 
     def staged(self, live: Path) -> Path:
         """Where what is to become *live* lies meanwhile. It need not exist."""
-        root = self._required_root_of(live)
+        root = self._root_of(live)
         if root not in self._trees:
             self._trees[root] = self.scratch(live)
         return self._trees[root] / live.relative_to(root)

@@ -1,15 +1,19 @@
-"""What a file held when it was installed, and whether it holds that still."""
+"""Stamps: the size and checksums that the receipt records of each file, and the tests of a file against them."""
 
 from __future__ import annotations
 
 import hashlib
+import io
 import os
 import stat
 import zlib
 from pathlib import Path
-from typing import Iterable, Iterator, NamedTuple
+from typing import IO, Iterable, Iterator, Mapping, NamedTuple
+
+from installer.records import RecordEntry
 
 from bundler.events import Advance, ignore_progress
+from bundler.python_env.distributions import recorded_sha256
 from bundler.system import disk
 
 BYTECODE_FOLDER = "__pycache__"
@@ -36,41 +40,37 @@ class Stamp(NamedTuple):
         return cls(int(size), None if crc == _UNKNOWN else int(crc), "".join(sha256) or None)
 
 
-def _content(path: str | Path) -> Iterator[bytes]:
-    if os.path.islink(path):
-        yield os.fsencode(os.readlink(path))
-        return
-    with open(path, "rb", buffering=0) as file:
-        while chunk := file.read(disk.CHUNK):
-            yield chunk
+def record_stamps(entries: Iterable[RecordEntry], crcs: Mapping[str, int]) -> dict[str, Stamp]:
+    """The stamps of the files whose size and hash a wheel's RECORD states."""
+    stamps = {}
+    for entry in entries:
+        if entry.size is not None and (sha256 := recorded_sha256(entry)):
+            stamps[entry.path] = Stamp(entry.size, crcs.get(entry.path), sha256)
+    return stamps
+
+
+def _open(path: str | Path) -> IO[bytes]:
+    return io.BytesIO(os.fsencode(os.readlink(path))) if os.path.islink(path) else open(path, "rb", buffering=0)
 
 
 def stamp_file(path: str | Path, advance: Advance = ignore_progress) -> Stamp:
-    sha256, size = hashlib.sha256(), 0
-    for chunk in _content(path):
-        sha256.update(chunk)
-        size += len(chunk)
-        advance(len(chunk))
-    return Stamp(size, sha256=sha256.hexdigest())
+    with _open(path) as file:
+        sha256, size = disk.digest(file, advance=advance)
+    return Stamp(size, sha256=sha256)
 
 
 def crc_of(path: str | Path, advance: Advance = ignore_progress) -> int:
     crc = 0
-    for chunk in _content(path):
-        crc = zlib.crc32(chunk, crc)
-        advance(len(chunk))
+    with _open(path) as file:
+        while chunk := file.read(disk.CHUNK):
+            crc = zlib.crc32(chunk, crc)
+            advance(len(chunk))
     return crc
 
 
 def stamp_tree(folder: Path) -> dict[str, Stamp]:
     """Read every file and link below *folder*. The keys are paths from there, with forward slashes."""
-    stamps = {}
-    for parent, folders, files in os.walk(folder):
-        links_to_folders = [name for name in folders if os.path.islink(os.path.join(parent, name))]
-        for name in files + links_to_folders:
-            path = Path(parent, name)
-            stamps[path.relative_to(folder).as_posix()] = stamp_file(path)
-    return stamps
+    return {Path(path).relative_to(folder).as_posix(): stamp_file(path) for path in disk.files_under(str(folder))}
 
 
 def has_size(path: str | Path, stamp: Stamp) -> bool:

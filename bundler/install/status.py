@@ -6,20 +6,20 @@ It takes no lock, writes nothing and runs nothing that was installed.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
+from bundler.errors import BundleError, UsageError
 from bundler.events import SILENT, Listener, Note
-from bundler.install import locating
 from bundler.install.components import INSTALLERS
-from bundler.install.components.old_receipts import require_receipt
 from bundler.install.differences import Difference, added_files, altered_files
 from bundler.install.installer import ForeignPackage
 from bundler.install.options import InstallOptions
-from bundler.install.receipt import Install, Receipt, split_key
+from bundler.install.receipt import RECEIPT, Install, Receipt, require_receipt, split_key
 from bundler.install.stamps import touched_at
 from bundler.python_env.venvs import is_same_folder
 from bundler.system import recovery
-from bundler.system.kept import read_kept
+from bundler.system.journal import read_kept
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class InstalledPackage:
     name: str
     version: str
     role: str
-    bundle: str | None  # the id of the bundle that it came from, which the first release did not record
+    bundle: str | None  # the id of the bundle that it came from, which format 1 did not record
     bundle_name: str | None
 
 
@@ -66,8 +66,9 @@ def status(
     r_library: Path | None = None,
 ) -> Status:
     """Read every installed file where these say; by default, where an install with no flags would go."""
-    roots = locating.destinations(InstallOptions(venv=venv, interpreter=executable, prefix=prefix, r_library=r_library))
+    roots = find_destinations(InstallOptions(venv=venv, interpreter=executable, prefix=prefix, r_library=r_library))
     report = Status(roots)
+    named = set(map(str, roots))  # an install into several is listed once, from the one that led it
     for root in roots:
         if recovery.is_cut_short(root):
             report.cut_short = True
@@ -76,7 +77,7 @@ def status(
             continue
         receipt = require_receipt(root)
         differences, others = compare(root, receipt, listener)
-        report.installs += [install for install in receipt.installs if not _is_told_elsewhere(install, roots)]
+        report.installs += [install for install in receipt.installs if install.led_from not in named]
         report.packages += _packages(receipt)
         report.differences += differences
         report.others += others
@@ -88,22 +89,48 @@ def status(
     return report
 
 
+def find_destinations(options: InstallOptions) -> list[Path]:
+    """The folders that *options* name; or else the first component's default that has been installed into."""
+    hint = "name the folder that install was given, with --venv, --prefix or --r-library"
+    named = [folder for folder in (options.venv, options.prefix, options.r_library) if folder]
+    for folder in named:
+        if not folder.is_dir():
+            raise UsageError(f"{folder} is not a folder", hint=hint)
+    if named:
+        return list(dict.fromkeys(folder.resolve() for folder in named))
+
+    reasons = []
+    for installer in INSTALLERS:
+        try:
+            default = installer.default_destination(options)
+        except BundleError as error:
+            # --interpreter is a Python to one component and an Rscript to another.
+            reasons.append(error.what)
+            continue
+        if default and (default / RECEIPT).is_file():
+            return [default.resolve()]
+        if default:
+            reasons.append(f"nothing was installed in {default}")
+    raise UsageError("found no install to look at", *reasons, hint=hint)
+
+
 def compare(
     root: Path, receipt: Receipt, listener: Listener, *, since: int = 0
 ) -> tuple[list[Difference], list[OtherPackage]]:
     """How *root* differs from its receipt. With *since*, a time in nanoseconds, only in what was touched from then."""
-    foreign = [package for installer in INSTALLERS for package in installer.foreign(root, receipt.packages)]
+    foreign = list(chain.from_iterable(installer.foreign(root, receipt.packages) for installer in INSTALLERS))
     # One line says that pip replaced torch better than ten thousand about its files.
     superseded = {package.entry_key for package in foreign}
     entries = {entry_key: entry for entry_key, entry in receipt.packages.items() if entry_key not in superseded}
-    claimed = {path for package in foreign for path in package.paths}
+    claimed = set(chain.from_iterable(package.paths for package in foreign))
     differences = altered_files(root, entries, listener, since) + added_files(root, receipt, claimed, since)
     others = [_other(package, receipt, root) for package in foreign if touched_at(package.marker) >= since]
     return differences, others
 
 
 def _other(package: ForeignPackage, receipt: Receipt, root: Path) -> OtherPackage:
-    was_there_first = package.entry_key not in receipt.packages and receipt.is_neighbour(package.marker, root)
+    is_neighbour = package.marker.relative_to(root).as_posix() in receipt.neighbours
+    was_there_first = is_neighbour and package.entry_key not in receipt.packages
     _, name = split_key(package.entry_key)
     return OtherPackage(name, package.version, package.installer, added=not was_there_first)
 
@@ -114,10 +141,6 @@ def _warn_if_moved(root: Path, receipt: Receipt, listener: Listener) -> None:
         if not is_same_folder(named, root):
             words = f"{root} was moved here from {named}, which its scripts still name: install the bundle again"
             listener.note(Note("moved", words, warning=True))
-
-
-def _is_told_elsewhere(install: Install, roots: list[Path]) -> bool:
-    return install.led_from is not None and Path(install.led_from) in roots
 
 
 def _packages(receipt: Receipt) -> list[InstalledPackage]:

@@ -1,4 +1,4 @@
-"""Proves that torch computes in an environment, and explains the usual reason when it does not."""
+"""Runs check_script.py, or the user's job, in an environment, and explains the usual reasons for a failure."""
 
 from __future__ import annotations
 
@@ -6,15 +6,12 @@ import json
 import os
 import pkgutil
 import re
-import subprocess
-import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bundler.python_env import venvs
 from bundler.python_env.check_script import GPU_STEP, MARK
-from bundler.python_env.interpreter import Interpreter, ask
-from bundler.system import text
+from bundler.python_env.interpreter import Interpreter
+from bundler.system import process, text
 
 _SHADOWABLE = re.compile(r"lib(nvJitLink|nvrtc|cudnn\w*)\.so[.0-9]*")
 
@@ -28,21 +25,15 @@ class Step:
     detail: str = ""
 
 
-def check(venv: Path | None = None, executable: str | None = None) -> list[Step]:
-    """Check the given environment, else the active one, else ./bundle-env, else the running Python's."""
-    return check_python(venvs.find(venv, executable) or ask(sys.executable))
-
-
 def check_python(python: Interpreter, *, gpu_in_doubt: bool = False) -> list[Step]:
     """With *gpu_in_doubt*, a GPU that was already warned about does not fail the check."""
     script = pkgutil.get_data("bundler.python_env", "check_script.py")
-    run = subprocess.run([str(python.executable), "-I", "-B", "-"], input=script, capture_output=True)
+    run = process.run([python.executable, "-I", "-B", "-"], stdin=script or b"")
 
     steps = []
     for step in _last_reports(text.decode(run.stdout)) or [Step("start Python", "started")]:
         if step.status == "started":
-            last_words = _last_words(run.stderr)
-            step = Step(step.name, "failed", f"Python died with status {run.returncode}. {last_words}".strip())
+            step = Step(step.name, "failed", f"Python died with {_ending(run)}")
         if step.status == "failed" and step.name == GPU_STEP and gpu_in_doubt:
             step = replace(step, status="warning")
         steps.append(step)
@@ -55,25 +46,15 @@ def run_job(python: Interpreter, script: Path) -> Step:
     command = [str(python.executable), "-B", str(script)]
     activate = python.schemes["scripts"] / "activate"
     if python.is_venv and os.name != "nt" and activate.is_file():
-        command = ["/bin/sh", "-c", '. "$0" && exec "$@"', str(activate), *command]
+        command = ["/bin/sh", "-c", '. "$0" && exec "$@" >/dev/null', str(activate), *command]
     search_path = os.pathsep.join([str(python.schemes["scripts"]), *os.get_exec_path()])
-    run = subprocess.run(
-        command,
-        cwd=script.parent,
-        env={**os.environ, "PATH": search_path},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-    )
-    if not run.returncode:
-        return Step(f"run {script.name}", "ok")
-    return Step(
-        f"run {script.name}", "failed", f"it ended with status {run.returncode}. {_last_words(run.stderr)}".strip()
-    )
+    run = process.run(command, folder=script.parent, environment={**os.environ, "PATH": search_path})
+    name = f"run {script.name}"
+    return Step(name, "ok") if run.ok else Step(name, "failed", f"it ended with {_ending(run)}")
 
 
-def _last_words(errors: bytes) -> str:
-    return " ".join(line.strip() for line in text.decode(errors).strip().splitlines()[-2:])
+def _ending(run: process.Completed) -> str:
+    return " ".join([f"status {run.exit_code}.", *run.last_errors(2)])
 
 
 def _last_reports(output: str) -> list[Step]:

@@ -1,29 +1,56 @@
-"""The packages that are in a Python environment already, whichever tool put them there."""
+"""The packages that are in a Python environment already, whichever tool put them there, and their RECORD files."""
 
 from __future__ import annotations
 
+import base64
 import hashlib
 import json
 import os
 import zipfile
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain, product
 from pathlib import Path
-from typing import Iterable, Sequence
+from typing import Iterable, Iterator, Sequence
 
-from installer.records import RecordEntry
+from installer.records import Hash, InvalidRecordEntry, RecordEntry, parse_record_file
 from packaging.utils import canonicalize_name
 
 from bundler.archive.wheel import Metadata, parse_metadata
 from bundler.errors import IntegrityError
-from bundler.python_env import record
-from bundler.python_env.interpreter import SCRIPTS
+from bundler.python_env.interpreter import SCRIPTS, Interpreter
 from bundler.python_env.wheel_rules import entry_points
 from bundler.system import text
 
 SUFFIXES = (".dist-info", ".egg-info", ".egg-link", ".egg")
 EGG_LIST = "easy-install.pth"
 _SITES = ("lib*/python*/site-packages", "lib/python*/dist-packages", "Lib/site-packages")
+
+
+def parse_record(data: bytes) -> Iterator[RecordEntry]:
+    """Like pip, take the path from a row that is otherwise malformed."""
+    lines = filter(None, text.decode(data).splitlines())
+    while True:
+        try:
+            for row in parse_record_file(lines):
+                yield RecordEntry.from_elements(*row)
+            return
+        except InvalidRecordEntry as error:
+            yield RecordEntry(next(iter(error.elements)), None, None)
+
+
+def recorded_sha256(entry: RecordEntry) -> str | None:
+    """In hex, if the entry states one."""
+    if entry.hash_ and entry.hash_.name == "sha256":
+        with suppress(ValueError):
+            digest = base64.urlsafe_b64decode(f"{entry.hash_.value}=")
+            return digest.hex() if len(digest) == 32 else None
+    return None
+
+
+def record_entry(path: str, sha256: str, size: int) -> RecordEntry:
+    encoded = base64.urlsafe_b64encode(bytes.fromhex(sha256)).decode().rstrip("=")
+    return RecordEntry(path, Hash("sha256", encoded), size)
 
 
 def _lines(data: bytes) -> list[str]:
@@ -71,12 +98,12 @@ class Distribution:
         return parse_metadata(self._read("METADATA") or self._read("PKG-INFO"))
 
     @cached_property
-    def _record(self) -> bytes:
+    def record(self) -> bytes:
         return self._read("RECORD")
 
     @property
     def fingerprint(self) -> str:
-        return hashlib.sha256(self._record).hexdigest()
+        return hashlib.sha256(self.record).hexdigest()
 
     @property
     def requested(self) -> bool:
@@ -89,10 +116,6 @@ class Distribution:
         return stated or ("conda" if self._conda_files else "")
 
     @cached_property
-    def record_entries(self) -> list[RecordEntry]:
-        return list(record.parse(self._record))
-
-    @cached_property
     def _root(self) -> Path:
         """The environment's own folder, above Lib/site-packages or lib/python3.11/site-packages."""
         library = self.path.parents[1]
@@ -101,12 +124,10 @@ class Distribution:
     @cached_property
     def files(self) -> dict[str, str | None] | None:
         """Its files by absolute path, with their recorded SHA-256; or ``None`` if nothing says which they are."""
-        if self._record:
+        if self.record:
             site = os.path.join(self.path.parent, "")
-            return {
-                os.path.normpath(os.path.join(site, entry.path)): record.sha256_of(entry)
-                for entry in self.record_entries
-            }
+            hashes = {os.path.join(site, entry.path): recorded_sha256(entry) for entry in parse_record(self.record)}
+            return {os.path.normpath(path): sha256 for path, sha256 in hashes.items()}
         paths = self._unrecorded_files()
         return None if paths is None else dict.fromkeys(map(os.path.normpath, paths))
 
@@ -159,12 +180,12 @@ class Distribution:
         except IntegrityError:
             return []  # names that we would not write, we do not remove either
         endings = (".exe", "-script.py") if os.name == "nt" else ("",)
-        return [self._root / SCRIPTS / f"{script.name}{ending}" for script in scripts for ending in endings]
+        return [self._root / SCRIPTS / f"{script.name}{ending}" for script, ending in product(scripts, endings)]
 
 
 def sites_under(root: Path) -> list[Path]:
     """The site-packages of the environment in *root*, found without running its Python."""
-    candidates = [site for pattern in _SITES for site in sorted(root.glob(pattern))]
+    candidates = list(chain.from_iterable(sorted(root.glob(pattern)) for pattern in _SITES))
     # Of several names for one folder, such as through lib64 or conda's python3.1, take the one with no link in it.
     candidates.sort(key=lambda site: site.parent.resolve() != site.parent)
     by_real_path: dict[Path, Path] = {}
@@ -174,8 +195,12 @@ def sites_under(root: Path) -> list[Path]:
 
 
 def installed(sites: Iterable[Path]) -> list[Distribution]:
-    paths = (path for site in sites if site.is_dir() for path in sorted(site.iterdir()))
+    paths = chain.from_iterable(sorted(site.iterdir()) for site in sites if site.is_dir())
     return [Distribution(path) for path in paths if path.suffix in SUFFIXES]
+
+
+def is_installed(name: str, python: Interpreter) -> bool:
+    return any(distribution.name == name for distribution in installed(python.sites))
 
 
 def egg_list_without(site: Path, leaving: Iterable[Distribution]) -> bytes | None:

@@ -1,4 +1,4 @@
-"""A Python: asking it about itself, and making a venv from it."""
+"""Asks a Python interpreter about its version and folders, and makes a venv from it."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ import json
 import os
 import re
 import shutil
-import subprocess
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bundler.errors import BundleError, UsageError
 from bundler.python_env import activation
-from bundler.system import text
+from bundler.system import process, text
+from bundler.target.model import series_of as series_of
 
 SCRIPTS = "Scripts" if os.name == "nt" else "bin"
 _ASK = """
@@ -51,7 +51,6 @@ class Interpreter:
 
     @property
     def series(self) -> str:
-        """What decides which wheels load: ``3.11`` or ``3.13t``."""
         return series_of(self.version)
 
     @property
@@ -64,10 +63,6 @@ class Interpreter:
         return replace(self, executable=root / SCRIPTS / self.executable.name, root=root, schemes=schemes)
 
 
-def series_of(version: str) -> str:
-    return text.minor(version) + ("t" if version.endswith("t") else "")
-
-
 def python_in(folder: Path) -> Path:
     if os.name != "nt":
         return folder / "bin" / "python"
@@ -77,15 +72,14 @@ def python_in(folder: Path) -> Path:
 def ask(executable: str | Path) -> Interpreter:
     path = os.path.abspath(shutil.which(str(executable)) or executable)
     try:
-        run = subprocess.run([path, "-I", "-B", "-c", _ASK], capture_output=True, stdin=subprocess.DEVNULL)
+        run = process.run([path, "-I", "-B", "-c", _ASK])
     except OSError as error:
         raise InterpreterWontStartError(executable, str(error.strerror)) from error
     try:
         facts = json.loads(run.stdout.splitlines()[-1])
         stated = {name: Path(facts["paths"][name]) for name in ("purelib", "platlib", "scripts", "data")}
     except (ValueError, LookupError, TypeError) as error:
-        last_words = text.decode(run.stderr).strip().splitlines()[-1:]
-        reason = ": ".join(["it does not answer as a Python does", *last_words])
+        reason = ": ".join(["it does not answer as a Python does", *run.last_errors(1)])
         raise InterpreterWontStartError(executable, reason) from error
     if not facts["cpython"]:
         raise UsageError(f"{executable} is not a 64-bit CPython", hint="give --interpreter the path of one")
@@ -144,14 +138,12 @@ def stage_venv(base: Interpreter, staging: Path, root: Path) -> Interpreter:
     """Make a venv, with no pip, in *staging*, and write it as if it lay in *root* already."""
     # A shell expands its prompt each time that it shows it, however the script quoted it.
     prompt = re.sub(r"[^\w.+ -]", "_", root.name)
-    command = [str(base.executable), "-I", "-B", "-m", "venv", "--without-pip", f"--prompt={prompt}", str(staging)]
-    run = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL)
-    if run.returncode:
-        output = text.decode(run.stderr + run.stdout).strip()
-        lacks_links = "not permitted" in output or "symlink" in output
+    run = process.run([base.executable, "-I", "-B", "-m", "venv", "--without-pip", f"--prompt={prompt}", staging])
+    if not run.ok:
+        lacks_links = "not permitted" in run.output or "symlink" in run.output
         raise BundleError(
             f"{base.executable} cannot make a virtual environment in {root}",
-            *output.splitlines()[-3:],
+            *run.output.splitlines()[-3:],
             hint="choose a disk that allows links, as FAT32 does not" if lacks_links else "try another --venv folder",
         )
     staged = ask(python_in(staging))

@@ -5,12 +5,11 @@ from __future__ import annotations
 import os
 import re
 import shlex
-import subprocess
 from pathlib import Path
 from typing import Mapping
 
 from bundler.errors import BundleError, UsageError
-from bundler.system import text
+from bundler.system import process, text
 
 EXECUTABLE = "micromamba.exe" if os.name == "nt" else "micromamba"
 CACHE = "pkgs"  # the folder, in the workspace, where the packages' files are to be put
@@ -73,12 +72,12 @@ def link(hashes: Mapping[str, str], prefix: Path, workspace: Path) -> None:
     what = f"the conda packages could not be linked in {prefix}"
     hint = "choose a folder on a disk that has room, and allows links and programs; FAT32 allows neither"
     try:
-        run = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=environment, cwd=workspace)
+        run = process.run(command, environment=environment, folder=workspace)
     except OSError as error:
         raise BundleError(what, f"micromamba does not start: {error.strerror}", hint=hint) from error
-    if run.returncode:
-        last_words = text.decode(run.stdout + run.stderr).strip().splitlines()[-8:]
-        raise BundleError(what, *last_words, f"micromamba ended with status {run.returncode}", hint=hint)
+    if not run.ok:
+        last_lines = text.decode(run.stdout + run.stderr).strip().splitlines()[-8:]
+        raise BundleError(what, *last_lines, f"micromamba ended with status {run.exit_code}", hint=hint)
     if os.name != "nt":
         for script in prefix.glob("bin/*"):
             _mend_first_line(script, prefix)

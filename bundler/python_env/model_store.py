@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import pkgutil
-import subprocess
 from pathlib import Path
 from typing import Iterator
 
@@ -13,7 +12,7 @@ from bundler.python_env import model_defaults
 from bundler.python_env.check import Step
 from bundler.python_env.interpreter import Interpreter
 from bundler.python_env.model_defaults import HUB_FOLDER, HUB_LOCATIONS, OFFLINE_SWITCHES, TORCH_FOLDER
-from bundler.system import text
+from bundler.system import disk, process, text
 
 _MODULE = "_bundle_model_defaults"
 # Each of these moves one library's cache, whatever the hub's is.
@@ -59,12 +58,12 @@ class ModelStore:
     def check(self) -> Step:
         """Start the environment's Python, and see that it sets what it should."""
         expected = model_defaults.defaults(str(self.folder), model_defaults.users_own(dict(os.environ)))
-        run = subprocess.run([str(self._python.executable), "-I", "-B", "-c", _ASK], capture_output=True)
+        run = process.run([self._python.executable, "-I", "-B", "-c", _ASK])
         try:
             actual = json.loads(run.stdout.splitlines()[-1])
         except (ValueError, IndexError):
             return Step("models", "failed", f"Python did not start: {text.decode(run.stderr).strip()}")
-        unset = [name for name, value in expected.items() if not _is_same(actual.get(name, ""), value)]
+        unset = [name for name, value in expected.items() if not disk.is_same_path(actual.get(name, ""), value)]
         if unset:
             return Step("models", "failed", f"Python starts without {text.listing(unset)}; install the bundle again")
         return Step("models", "ok", f"they are in {self.folder}")
@@ -80,7 +79,7 @@ class ModelStore:
         location = next((name for name in HUB_LOCATIONS if name in own), None)
         if location:
             their_hub = os.path.join(own[location], "hub") if location == "HF_HOME" else own[location]
-            if not _is_same(their_hub, str(self.hub)):
+            if not disk.is_same_path(their_hub, str(self.hub)):
                 yield f"{location} is set, which hides the models: unset it, or set HF_HUB_CACHE={hub}"
         elif model_defaults.holds_models(usual_hub := str(_user_cache(own) / "huggingface" / "hub")):
             yield (
@@ -88,7 +87,7 @@ class ModelStore:
                 "to load one of those, give that folder as cache_dir="
             )
         for name, library in _LIBRARY_LOCATIONS.items():
-            if name in own and not _is_same(own[name], str(self.hub)):
+            if name in own and not disk.is_same_path(own[name], str(self.hub)):
                 yield f"{name} is set, which hides the models from {library}: unset it, or set it to {hub}"
 
         switch = next((name for name in OFFLINE_SWITCHES if name in own), None)
@@ -100,7 +99,7 @@ class ModelStore:
     def _obstacles_to_checkpoints(self, own: dict[str, str]) -> Iterator[str]:
         usual_home = _user_cache(own) / "torch"
         if "TORCH_HOME" in own:
-            if not _is_same(own["TORCH_HOME"], str(self.torch_home)):
+            if not disk.is_same_path(own["TORCH_HOME"], str(self.torch_home)):
                 home = text.quoted(self.torch_home)
                 yield f"TORCH_HOME is set, which hides the checkpoints: unset it, or set it to {home}"
         elif next(usual_home.glob("hub/checkpoints/*"), None):
@@ -113,7 +112,3 @@ class ModelStore:
 def _user_cache(own: dict[str, str]) -> Path:
     """As both huggingface_hub and torch.hub work it out, on every system."""
     return Path(os.path.expanduser(own.get("XDG_CACHE_HOME", "~/.cache")))
-
-
-def _is_same(first: str, second: str) -> bool:
-    return os.path.realpath(os.path.expanduser(first)) == os.path.realpath(os.path.expanduser(second))

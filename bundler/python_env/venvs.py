@@ -6,6 +6,7 @@ A folder with no working Python is one of three things: absent, half made, or un
 from __future__ import annotations
 
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from bundler.errors import BundleError, UsageError
 from bundler.python_env import interpreter
 from bundler.python_env.interpreter import SCRIPTS, Interpreter, InterpreterWontStartError, python_in
 from bundler.system import disk, text
-from bundler.system.transaction import STATE
+from bundler.system.lock import STATE
 
 DEFAULT_VENV = "bundle-env"
 
@@ -80,6 +81,10 @@ def find(venv: Path | None, executable: str | None) -> Interpreter | None:
     return interpreter.ask(python_in(folder))
 
 
+def find_or_running(venv: Path | None, executable: str | None) -> Interpreter:
+    return find(venv, executable) or interpreter.ask(sys.executable)
+
+
 def look_at(folder: Path) -> Interpreter | BaseInterpreter | None:
     """The environment in *folder*; the origin of a half-made venv; or ``None`` if there is nothing yet.
 
@@ -116,8 +121,8 @@ def is_conda(folder: Path) -> bool:
     return (folder / "conda-meta").is_dir()
 
 
-def is_same_folder(path: str | Path, other: Path) -> bool:
-    return os.path.isdir(path) and os.path.isdir(other) and os.path.samefile(path, other)
+def is_same_folder(path: str | Path | None, other: Path) -> bool:
+    return path is not None and os.path.isdir(path) and os.path.isdir(other) and os.path.samefile(path, other)
 
 
 def lies_apart(folder: Path, root: Path) -> bool:

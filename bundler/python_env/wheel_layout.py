@@ -14,10 +14,9 @@ from installer.utils import Scheme, construct_record_file, parse_metadata_file
 
 from bundler.archive import wheel
 from bundler.archive.members import Member
-from bundler.python_env import record
+from bundler.python_env.distributions import parse_record, record_entry, recorded_sha256
 from bundler.python_env.interpreter import Interpreter
-from bundler.python_env.wheel_rules import EntryPoint, for_python, require_installable
-from bundler.python_env.wheel_rules import entry_points as entry_points
+from bundler.python_env.wheel_rules import EntryPoint, entry_points, for_python, require_installable
 from bundler.system import disk, text
 from bundler.system.transaction import merge
 
@@ -27,12 +26,6 @@ _WRITTEN_BY_INSTALLERS = ("RECORD", "INSTALLER", "REQUESTED", "direct_url.json")
 
 def _read(path: Path) -> bytes:
     return path.read_bytes() if path.is_file() else b""
-
-
-def _make_runnable(path: Path) -> None:
-    mode = path.stat().st_mode
-    readers = mode & 0o444
-    path.chmod(mode | readers >> 2)
 
 
 class Layout:
@@ -74,7 +67,7 @@ class Layout:
         with construct_record_file((Scheme("purelib"), entry) for entry in entries) as stream:
             (self._unpacked / own_path).write_bytes(content := stream.read())
         fingerprint = hashlib.sha256(content).hexdigest()
-        self.record[own_path] = record.entry_for(own_path, fingerprint, len(content))
+        self.record[own_path] = record_entry(own_path, fingerprint, len(content))
         return fingerprint
 
     def folders(self) -> Iterator[tuple[Path, Path]]:
@@ -97,12 +90,12 @@ class Layout:
         return os.path.relpath(self._scheme_folder(scheme) / name, self.site).replace(os.sep, "/")
 
     def _record_file(self, path: str, file: Path) -> None:
-        self.record[path] = record.entry_for(path, disk.sha256_of(file), file.stat().st_size)
+        self.record[path] = record_entry(path, disk.sha256_of(file), file.stat().st_size)
         self.crcs.pop(path, None)
 
     def _record_members(self) -> None:
         """Paths come from what was unpacked, never from the wheel's RECORD, which could name any file at all."""
-        stated = {entry.path: entry for entry in record.parse(_read(self._unpacked / self._info / "RECORD"))}
+        stated = {entry.path: entry for entry in parse_record(_read(self._unpacked / self._info / "RECORD"))}
         not_the_wheels = {f"{self._info}/{name}" for name in _WRITTEN_BY_INSTALLERS}
         for member in self._members:
             if member.name in not_the_wheels:
@@ -115,7 +108,7 @@ class Layout:
                 if scheme == "scripts":
                     self._point_at_interpreter(self._unpacked / member.name)
                     entry = None
-            if entry and entry.size == member.size and record.sha256_of(entry):
+            if entry and entry.size == member.size and recorded_sha256(entry):
                 self.record[path] = RecordEntry(path, entry.hash_, entry.size)
                 self.crcs[path] = member.crc
             else:
@@ -143,12 +136,12 @@ class Layout:
         launcher = self._elsewhere / "scripts" / filename
         launcher.parent.mkdir(parents=True, exist_ok=True)
         launcher.write_bytes(content)
-        _make_runnable(launcher)
+        disk.make_executable(launcher)
         self._record_file(self._path_from_site("scripts", filename), launcher)
         self.names_interpreter = True
 
     def _point_at_interpreter(self, script: Path) -> None:
-        _make_runnable(script)
+        disk.make_executable(script)
         with script.open("rb") as file:
             if file.read(len(b"#!python")) != b"#!python":
                 return

@@ -77,7 +77,7 @@ def _script_groups(stated: str) -> str:
         elif header in groups:
             name, _, _ = line.partition("=")
             groups[header][name.strip()] = line
-    return "".join(f"{line}\n" for header, lines in groups.items() for line in (header, *lines.values()))
+    return "".join("\n".join([header, *lines.values(), ""]) for header, lines in groups.items())
 
 
 def for_python(scripts: Sequence[EntryPoint], series: str) -> list[EntryPoint]:

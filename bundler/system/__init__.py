@@ -1,1 +1,5 @@
-"""The ground that everything stands on: disk, threads, the transaction, limits, and plain text and records."""
+"""Files, locks, processes, threads and text, with no knowledge of packages or bundles.
+
+Read transaction.py first: every change to a destination goes through it, and survives a kill or a power cut as the
+old state or the new.
+"""

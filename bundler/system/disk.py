@@ -1,4 +1,4 @@
-"""Writing files so that a half-written one never sits under its final name."""
+"""File operations: hashing, flushing, atomic writes, walking and removing trees, and checks of free space."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import shutil
 import stat
 import sys
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import IO, Callable, Iterable, Iterator, Sequence
 
@@ -69,8 +70,8 @@ def flush_folders(folders: Iterable[str | Path]) -> None:
 
 def flush_trees(tops: Sequence[str]) -> None:
     """Push everything at or under these paths through to the device."""
-    paths = [path for top in tops for path in files_under(top) if not os.path.islink(path)]
-    folders = [folder for top in tops for folder, _, _ in os.walk(top)]
+    paths = [path for path in chain.from_iterable(map(files_under, tops)) if not os.path.islink(path)]
+    folders = [folder for folder, _, _ in chain.from_iterable(map(os.walk, tops))]
     if len(paths) + len(folders) > _FEW_FILES and _flush_file_systems(map(os.path.dirname, tops)):
         return
     for path in paths:
@@ -103,6 +104,17 @@ def _flush_file_systems(folders: Iterable[str]) -> bool:
         finally:
             os.close(descriptor)
     return True
+
+
+def make_executable(path: Path) -> None:
+    """Let whoever may read it run it."""
+    mode = path.stat().st_mode
+    path.chmod(mode | (mode & 0o444) >> 2)
+
+
+def is_same_path(first: str | Path | None, second: str | Path) -> bool:
+    """Whether both name one place, through any links and ``~``. It need not exist."""
+    return first is not None and len({os.path.realpath(os.path.expanduser(path)) for path in (first, second)}) == 1
 
 
 def is_real_folder(path: str) -> bool:

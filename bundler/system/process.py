@@ -25,6 +25,10 @@ class Completed:
         """All that it printed, for a message: stderr, then stdout."""
         return text.decode(self.stderr + self.stdout).strip()
 
+    def last_errors(self, count: int) -> list[str]:
+        """The last lines of its stderr, which usually say why it failed."""
+        return [line.strip() for line in text.decode(self.stderr).strip().splitlines()[-count:]]
+
 
 def run(
     command: Sequence[str | Path],

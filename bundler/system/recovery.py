@@ -131,13 +131,8 @@ def _require_followers(journal: Journal, leader: Path) -> None:
 
 
 def _changed_since(journal: Journal) -> list[str]:
-    done, pending = [], []
-    for move in journal.moves:
-        if move.is_done():
-            done.append(move)
-        else:
-            pending.append(move)
-    return changed_paths(done, pending)
+    done = [move for move in journal.moves if move.is_done()]
+    return changed_paths(done, [move for move in journal.moves if not move.is_done()])
 
 
 def _undo(journal: Journal, leader: Path) -> None:
@@ -161,7 +156,8 @@ def _undo(journal: Journal, leader: Path) -> None:
 
 
 def _flush_renames(journal: Journal) -> None:
-    disk.flush_folders({os.path.dirname(path) for move in journal.moves for path in (move.live, move.parked)})
+    paths = [move.live for move in journal.moves] + [move.parked for move in journal.moves]
+    disk.flush_folders(set(map(os.path.dirname, paths)))
 
 
 def _remove_empty(folders: list[Path]) -> None:

@@ -17,8 +17,7 @@ from types import TracebackType
 from bundler.errors import UsageError
 from bundler.events import SILENT, Listener
 from bundler.system import disk, recovery
-from bundler.system.journal import Journal, Move, is_inside, new_replaced_name, stamp
-from bundler.system.kept import KEPT, read_kept
+from bundler.system.journal import KEPT, Journal, Move, is_inside, new_replaced_name, read_kept, stamp
 from bundler.system.lock import STATE, locked
 from bundler.system.renames import Renames, with_parents
 from bundler.system.signals import unwinding_on_signals

@@ -1,4 +1,4 @@
-"""Does an environment fit a machine? Asked of the target before the trip, and of the real machine after it."""
+"""Compares an environment's needs with a machine: with the target at fetch, and with the real one at install."""
 
 from __future__ import annotations
 

@@ -12,6 +12,11 @@ PLATFORMS = ("linux-x86_64", "linux-aarch64", "windows-x86_64", "macos-arm64", "
 PYTHON = re.compile(r"3\.([0-9]{1,2})(?:\.([0-9]{1,3}))?(t?)")
 
 
+def series_of(python: str) -> str:
+    """The part of a Python's version that decides which wheels load: ``3.11`` or ``3.13t``."""
+    return text.minor(python) + ("t" if python.endswith("t") else "")
+
+
 @dataclass(frozen=True)
 class Target:
     """A machine. ``None`` means not known; ``gpus=()`` means known to have no GPU."""
@@ -35,9 +40,7 @@ class Target:
 
     @property
     def python_series(self) -> str:
-        """What decides which wheels load: ``3.11`` or ``3.13t``."""
-        python = self.python or ""
-        return text.minor(python) + ("t" if python.endswith("t") else "")
+        return series_of(self.python or "")
 
     @property
     def python_full(self) -> str:

@@ -1,4 +1,4 @@
-"""Which requirements apply on a target, and which a set of packages leaves unmet."""
+"""Parses the requirements in packages' metadata, repairing the malformed ones of old releases, and evaluates them."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentN
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import InvalidVersion, Version
 
-from bundler.target import pep508
 from bundler.target.model import Target
 from bundler.target.tags import marker_values
 
@@ -27,6 +26,7 @@ _REPAIRS = (
     (r"((?:a|b|rc|post|dev)[0-9]+)\.0\b", r"\1"),  # >=9.0a1.0
 )
 _NAME_AND_EXTRAS = re.compile(r"[\w.\s-]*(?:\[[^\]]*\])?")
+_EXTRA = re.compile(r"""extra\s*==\s*["']([^"']+)["']""")
 
 
 def repair_specifier(specifier: str) -> str:
@@ -35,15 +35,12 @@ def repair_specifier(specifier: str) -> str:
     return specifier
 
 
-def repair_requirement(line: str) -> str:
+def _repair_requirement(line: str) -> str:
     """Only the version limits are touched: a name may end in a digit, and a marker needs its quotes."""
     requirement, semicolon, marker = line.partition(";")
     specifier = _NAME_AND_EXTRAS.sub("", requirement, count=1)
     name = requirement[: len(requirement) - len(specifier)]
     return name + repair_specifier(specifier) + semicolon + marker
-
-
-_EXTRA = re.compile(r"""extra\s*==\s*["']([^"']+)["']""")
 
 
 @lru_cache(maxsize=None)
@@ -53,7 +50,7 @@ def parse(line: str) -> Requirement:
         return Requirement(line)
     except InvalidRequirement:
         with suppress(InvalidRequirement):
-            return Requirement(pep508.repair_requirement(line))
+            return Requirement(_repair_requirement(line))
         raise
 
 

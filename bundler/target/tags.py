@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
+from itertools import product
 from typing import Iterable, Iterator
 
 from packaging.tags import compatible_tags, cpython_tags, mac_platforms
@@ -50,7 +51,7 @@ def tag_ranks(target: Target) -> dict[str, int]:
 def wheel_tags(filename: str) -> list[str]:
     """The tags in a wheel's name. The WHEEL file inside is often wrong; the name is what counts."""
     pythons, abis, platforms = (part.split(".") for part in filename[: -len(".whl")].lower().split("-")[-3:])
-    return [f"{python}-{abi}-{platform}" for python in pythons for abi in abis for platform in platforms]
+    return ["-".join(parts) for parts in product(pythons, abis, platforms)]
 
 
 def rank(filename: str, target: Target) -> int | None:

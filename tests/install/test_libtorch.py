@@ -118,7 +118,7 @@ def test_an_own_build_takes_the_place_of_the_download(fetch, bundle, r_world):
 def test_the_cuda_toolkit_is_named_at_fetch_and_looked_for_before_install(fetch, bundle, r_world, monkeypatch):
     r_world.add_libtorch("2.6.0", "cu124")
     assert "needs CMake, a C++ compiler and the CUDA toolkit 12.4" in notes(fetch("cu124").json)
-    monkeypatch.setattr("bundler.install.toolkits.USUAL_HOME", "absent")
+    monkeypatch.setattr("bundler.install.machine.CUDA_HOME", "absent")
     monkeypatch.setenv("PATH", "")
 
     def warnings():

@@ -15,8 +15,7 @@ import pytest
 from bundler.errors import IntegrityError
 from bundler.events import Listener
 from bundler.system import disk
-from bundler.system.journal import stamp
-from bundler.system.kept import read_kept
+from bundler.system.journal import read_kept, stamp
 from bundler.system.transaction import Transaction
 from tests.helpers import ROOT, shell, snapshot
 

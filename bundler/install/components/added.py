@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Sequence
 
-from bundler.format.manifest import Environment, File, Package
+from bundler.format.manifest import Environment, Package
 from bundler.install.components.plain_files import FilesPlan, Placement, PlainFiles
 from bundler.install.installer import Entries, Finish, Installer, InstallPlan, having
 from bundler.install.staging import Staging
@@ -22,17 +22,13 @@ class AddedInstaller(Installer[InstallPlan]):
         """They belong to no environment, so they go with any."""
         return True
 
-    @property
-    def _files(self) -> list[File]:
-        return [file for file in self.source.added if file.carried]
-
     def plan(self, packages: Sequence[Package], entries: Entries) -> InstallPlan:
-        self.source.require_sound(self._files)
+        self.source.require_sound([file for file in self.source.added if file.carried])
         return InstallPlan()
 
     def finish(self, plan: InstallPlan) -> Finish:
         next_steps = []
-        for file in self._files:
+        for file in filter(lambda file: file.carried, self.source.added):
             path = self.source.path_of(file)
             where = f"at {path}" if path else "which `unpack` extracts"
             next_steps.append(f"The bundle also carries {file.name}, {where}")
@@ -64,9 +60,8 @@ class AddedFoldersInstaller(Installer[FilesPlan]):
             PlainFiles(self, self._prefix, editable=True).stage(plan, staging, entries[self._prefix])
 
     def finish(self, plan: FilesPlan) -> Finish:
-        return Finish(next_steps=[self._whereabouts(folder.name) for folder in plan.packages])
-
-    def _whereabouts(self, name: str) -> str:
+        names = [folder.name for folder in plan.packages]
         if self._prefix:
-            return f"The folder {name} is in {self._prefix / name}"
-        return f"The bundle also carries the folder {name}: add --prefix DIR to have it put there"
+            return Finish(next_steps=[f"The folder {name} is in {self._prefix / name}" for name in names])
+        advice = "add --prefix DIR to have it put there"
+        return Finish(next_steps=[f"The bundle also carries the folder {name}: {advice}" for name in names])

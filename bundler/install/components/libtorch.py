@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Collection, Mapping, Sequence
 
 from bundler.format.manifest import Package
-from bundler.install import machine, toolkits
-from bundler.install.components import libtorch_check, trees
-from bundler.install.file_source import FileSource
+from bundler.install import machine
+from bundler.install.components import libtorch_check
+from bundler.install.file_source import FileSource, UnpackedTree
 from bundler.install.installer import AnyInstaller, Entries, Finish, Installer, InstallPlan, having
 from bundler.install.options import InstallOptions
 from bundler.install.receipt import ReceiptEntry, key, split_key
 from bundler.install.staging import Staging
-from bundler.python_env import distributions, interpreter, venvs
+from bundler.python_env import distributions, venvs
 from bundler.python_env.check import Step
 from bundler.system import text
 
@@ -61,7 +60,7 @@ def plan_libraries(
 
 
 def stage_libraries(
-    unpacked: Mapping[Package, trees.UnpackedTree],
+    unpacked: Mapping[Package, UnpackedTree],
     source: FileSource,
     staging: Staging,
     entries: dict[str, ReceiptEntry],
@@ -99,10 +98,10 @@ def _unrecorded_libraries(home: Home) -> list[Path]:
     libraries = [path for path in home.folder.glob("lib/*") if _LIBRARY.fullmatch(path.name)]
     if home.ours_alone:
         return libraries
-    patterns = [_TORCH_LIBRARY]
-    if (home.folder / "build-version").exists():
-        patterns.append(_VENDORED)
-    return [path for path in libraries if any(pattern.match(path.name) for pattern in patterns)]
+    is_libtorch = (home.folder / "build-version").exists()
+    return [
+        path for path in libraries if _TORCH_LIBRARY.match(path.name) or (is_libtorch and _VENDORED.match(path.name))
+    ]
 
 
 def has_lantern(prefix: Path) -> bool:
@@ -113,8 +112,7 @@ def names_no_python(options: InstallOptions) -> bool:
     """Whether `bundle check` was pointed at nothing, and has no Python with torch to go by either."""
     if options.venv or options.interpreter or options.prefix or options.r_library:
         return False
-    python = venvs.find(None, None) or interpreter.ask(sys.executable)
-    return not any(distribution.name == "torch" for distribution in distributions.installed(python.sites))
+    return not distributions.is_installed("torch", venvs.find_or_running(None, None))
 
 
 class LibtorchInstaller(Installer[InstallPlan]):
@@ -146,12 +144,12 @@ class LibtorchInstaller(Installer[InstallPlan]):
 
     def plan(self, packages: Sequence[Package], entries: Entries) -> InstallPlan:
         machine.require_vc_runtime(self.environment, self.source.added, self.notices)
-        toolkits.warn_of_missing(self.environment.needs, os.environ.get("LD_LIBRARY_PATH", ""), self.notices)
+        machine.warn_of_missing_toolkits(self.environment.needs, os.environ.get("LD_LIBRARY_PATH", ""), self.notices)
         return plan_libraries(self, packages, entries[self._home.root], self._home)
 
     def stage(self, plan: InstallPlan, staging: Staging, entries: Entries) -> None:
         if plan.arriving_packages:
-            unpacked = trees.unpack(plan.arriving_packages, self.source, staging, self._home.root)
+            unpacked = self.source.unpack_trees(plan.arriving_packages, lambda: staging.scratch(self._home.root))
             stage_libraries(unpacked, self.source, staging, entries[self._home.root], self._home)
 
     def finish(self, plan: InstallPlan) -> Finish:

@@ -1,18 +1,17 @@
-"""Proves that an installed libtorch loads, and that a program built against it computes."""
+"""Tests that an installed libtorch loads, and that a program built against it computes."""
 
 from __future__ import annotations
 
 import os
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from typing import Sequence
 
 from bundler.python_env.check import Step
-from bundler.system import text
+from bundler.system import process, text
 
 _NAMES = ("libtorch.so", "libtorch.dylib", "torch.dll")
 _LOAD = "import ctypes, sys\ntry: ctypes.CDLL(sys.argv[1])\nexcept OSError as error: sys.exit(str(error))"
@@ -67,9 +66,9 @@ def build_and_run(prefix: Path, library: Path) -> Step:
 def _failure_of(command: Sequence[str], library: Path, folder: str | None = None) -> str | None:
     # Windows finds a program's libraries through PATH.
     environment = {**os.environ, "PATH": os.pathsep.join([*os.get_exec_path(), str(library.parent)])}
-    process = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, cwd=folder, env=environment)
-    if not process.returncode:
+    run = process.run(command, folder=folder, environment=environment)
+    if run.ok:
         return None
-    lines = [line.strip() for line in text.decode(process.stderr or process.stdout).splitlines() if line.strip()]
+    lines = [line.strip() for line in text.decode(run.stderr or run.stdout).splitlines() if line.strip()]
     first_error = next((number for number, line in enumerate(lines) if "error" in line.lower()), 0)
-    return " ".join(lines[first_error:][:_LAST_LINES]) or f"{command[0]} died with status {process.returncode}"
+    return " ".join(lines[first_error:][:_LAST_LINES]) or f"{command[0]} died with status {run.exit_code}"

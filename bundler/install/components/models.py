@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Sequence
 
 from bundler.format.manifest import Package
@@ -13,7 +12,6 @@ from bundler.install.options import Change, InstallOptions
 from bundler.install.receipt import ReceiptEntry, key, written
 from bundler.install.staging import Staging
 from bundler.install.stamps import Stamp
-from bundler.python_env import venvs
 from bundler.python_env.check import Step
 from bundler.python_env.model_store import ModelStore
 from bundler.system import text
@@ -29,8 +27,7 @@ class ModelsInstaller(Installer[FilesPlan]):
 
     @classmethod
     def check(cls, options: InstallOptions) -> list[Step]:
-        is_for_others = options.prefix or options.r_library or "rscript" in Path(options.interpreter or "").name.lower()
-        python = None if is_for_others and not options.venv else venvs.find(options.venv, options.interpreter)
+        python = options.find_python()
         if not python:
             return []
         store = ModelStore(python)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Mapping, Sequence
 
@@ -15,13 +16,11 @@ from bundler.format.manifest import Package
 from bundler.format.writer import Content
 from bundler.install import machine
 from bundler.install.installer import AnyInstaller, InstallPlan
-from bundler.install.options import Change
+from bundler.install.options import MOST_LISTED, Change
 from bundler.install.receipt import ReceiptEntry, key, split_key
 from bundler.install.staging import Staging
 from bundler.install.stamps import Stamp, has_content, has_size
-from bundler.system import disk
-
-_MOST_LISTED = 5
+from bundler.system import disk, text
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ class PlainFiles:
     """One installer's packages in one destination. Only the files that differ from what is there are written.
 
     An update leaves the files that did not change to its base, though they may go to a new place, as a model's do at
-    each commit. Unless the base is at hand, those are copied from where they were installed.
+    each commit. Unless the base is given, those are copied from where they were installed.
     """
 
     def __init__(self, installer: AnyInstaller, root: Path, *, editable: bool) -> None:
@@ -99,8 +98,7 @@ class PlainFiles:
     def _files_to_write(self, placement: Placement, recorded: Mapping[str, Stamp]) -> dict[Package, Path]:
         wanted = {}
         for piece in placement.package.split():
-            inner = piece.contents[0]
-            live = placement.folder / (placement.below + inner.name)
+            live = placement.folder / (placement.below + piece.contents[0].name)
             stamp = self._stamp_of(piece)
             is_there = live.is_file() if self._editable else has_size(live, stamp)
             is_current = is_there and recorded.get(str(live)) == stamp
@@ -130,7 +128,7 @@ class PlainFiles:
         if forbidden:
             raise MisfitError(
                 f"{placement.package.name} has names that this system forbids",
-                *forbidden[:_MOST_LISTED],
+                *text.some_lines(forbidden, MOST_LISTED),
                 hint="fetch it again for this platform, without those files",
             )
         longest = max(len(str(placement.folder.relative_to(self._root) / name)) for name in names)
@@ -140,9 +138,9 @@ class PlainFiles:
         old_stamps = entry.stamps(self._root) if entry else {}
         new_stamps = {str(live): self._stamp_of(piece) for piece, live in wanted.items()}
         # A file can stand where a folder is to be, and a folder of files where a file is to be.
-        folders = {str(folder) for live in wanted.values() for folder in live.parents if self._root in folder.parents}
-        at_risk = {folder for folder in folders if os.path.isfile(folder)}
-        at_risk.update(path for live in new_stamps for path in disk.files_under(live))
+        parents = set(chain.from_iterable(live.parents for live in wanted.values()))
+        at_risk = {str(parent) for parent in parents if self._root in parent.parents and parent.is_file()}
+        at_risk.update(chain.from_iterable(map(disk.files_under, new_stamps)))
         at_risk.update(filter(os.path.isfile, self._leaving(placement, entry)))
         work = []
         for path in sorted(at_risk):
@@ -150,14 +148,7 @@ class PlainFiles:
             if not any(has_content(path, stamp) for stamp in known):
                 what = "was edited" if path in old_stamps else "was not put there by bundle"
                 work.append(f"{os.path.relpath(path, self._root)} {what}")
-        if work:
-            self._installer.notices.refuse_unless_forced(
-                MisfitError(
-                    f"{placement.folder} holds work that would be lost",
-                    *work[:_MOST_LISTED],
-                    hint="move it away, give another --prefix, or add --force to overwrite it",
-                )
-            )
+        self._installer.protect_work(placement.folder, work)
 
     def stage(self, plan: FilesPlan, staging: Staging, entries: dict[str, ReceiptEntry]) -> None:
         def bring(piece: Package, advance: Advance) -> Path:
@@ -167,8 +158,7 @@ class PlainFiles:
             else:
                 path = self._source.copy(piece, scratch, advance)
             if piece.contents[0].executable:
-                mode = path.stat().st_mode
-                path.chmod(mode | (mode & 0o444) >> 2)  # whoever may read it may run it
+                disk.make_executable(path)
             return path
 
         for piece, path in self._source.in_parallel(list(plan.pieces), bring).items():

@@ -6,11 +6,12 @@ import json
 import os
 import re
 import shutil
-import subprocess
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from bundler.python_env import micromamba
+from bundler.system import process
 
 LIBRARIES = "wheel-libraries"
 _SONAME = re.compile(r"lib.+\.so(\.[0-9]+)+|lib.+-[0-9.]+\.so(\.[0-9]+)*")
@@ -51,7 +52,8 @@ def link_libraries_for_wheels(prefix: Path) -> None:
 
 
 def _system_library_names() -> set[str]:
-    names = {path.name for folder in _SYSTEM_LIBRARIES for path in Path("/").glob(f"{folder}/lib*.so*")}
+    paths = chain.from_iterable(Path("/").glob(f"{folder}/lib*.so*") for folder in _SYSTEM_LIBRARIES)
+    names = {path.name for path in paths}
     with suppress(OSError):
         names.update(map(os.fsdecode, re.findall(rb"/(lib[^/\0]+)\0", _LOADER_CACHE.read_bytes())))
     return names
@@ -65,8 +67,8 @@ def variables_of_packages(prefix: Path) -> dict[str, str]:
     search_path = os.pathsep.join([str(prefix / "bin"), os.defpath])
     command = [shell, "-c", _RUN_ACTIVATION, str(micromamba.python_in(prefix))]
     environment = {"CONDA_PREFIX": str(prefix), "PATH": search_path}
-    run = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=environment, cwd=prefix)
-    if run.returncode:  # as when a script needs bash, and there is none
+    run = process.run(command, environment=environment, folder=prefix)
+    if not run.ok:  # as when a script needs bash, and there is none
         return {}
     variables = json.loads(run.stdout)
     return {name: variables[name] for name in sorted(variables) if not _CONDA_BOOKKEEPING.fullmatch(name)}

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import os
 import shutil
-import subprocess
 import sys
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
@@ -20,16 +19,7 @@ from typing import Iterable, Mapping, Sequence
 
 from bundler.errors import UsageError
 from bundler.format.manifest import Package
-from bundler.format.programs import (
-    ARCHIVES,
-    FOLDER,
-    PROGRAM,
-    PYTHON,
-    STARTER,
-    R,
-    program_named,
-    with_all_they_need,
-)
+from bundler.format.programs import ARCHIVES, FOLDER, PROGRAM, PYTHON, STARTER, R, program_named, with_all_they_need
 from bundler.install.components import program_files
 from bundler.install.components.libtorch import DEFAULT_PREFIX
 from bundler.install.installer import Entries, Finish, Installer, InstallPlan, Program
@@ -37,11 +27,11 @@ from bundler.install.options import Change
 from bundler.install.receipt import ReceiptEntry, key, split_key, written
 from bundler.install.staging import Staging
 from bundler.install.stamps import BYTECODE_FOLDER, Stamp, stamp_tree
-from bundler.python_env import additions, micromamba, venvs
-from bundler.python_env.additions import Additions
+from bundler.python_env import activation, micromamba, venvs
+from bundler.python_env.activation import Additions
 from bundler.python_env.check import Step
 from bundler.python_env.interpreter import SCRIPTS
-from bundler.system import disk, text
+from bundler.system import disk, process, text
 from bundler.target.model import Target
 
 _FOLDER_KEY = key("environment", "programs")  # for the files that linking makes, and no package lists
@@ -160,9 +150,7 @@ class ProgramsInstaller(Installer[ProgramsPlan]):
 
     def _is_folder_sound(self, entry: ReceiptEntry | None) -> bool:
         """Whether it is still where it was linked, with all that linking made."""
-        if not (entry and entry.names_root and venvs.is_same_folder(entry.names_root, self._root)):
-            return False
-        return entry.is_intact(self._root)
+        return bool(entry and venvs.is_same_folder(entry.names_root, self._root) and entry.is_intact(self._root))
 
     def _is_kept(self, package: Package, entry: ReceiptEntry | None) -> bool:
         return bool(entry and entry.sha256 == self.source.file(package).sha256 and self._kept_archive(entry))
@@ -257,7 +245,7 @@ class ProgramsInstaller(Installer[ProgramsPlan]):
             program_files.link_libraries_for_wheels(self._prefix)
         if (self._prefix / "lib" / "R" / "etc").is_dir():
             program_files.configure_r(self._prefix, self._root if self._is_for_r and self.options.r_library else None)
-        script_name, script = additions.standalone_script(self._additions())
+        script_name, script = activation.standalone_script(self._additions())
         (self._prefix / script_name).write_bytes(script)
 
     def _stage_time_zones(self, staging: Staging) -> dict[str, Stamp]:
@@ -311,10 +299,8 @@ class ProgramsInstaller(Installer[ProgramsPlan]):
 
 def _check_python(python: Path) -> Step:
     name = "Python's own libraries"
-    run = subprocess.run([str(python), "-I", "-B", "-c", _CHECK], capture_output=True, stdin=subprocess.DEVNULL)
-    if run.returncode:
-        return Step(name, "failed", " ".join(text.decode(run.stderr).strip().splitlines()[-1:]))
-    return Step(name, "ok")
+    run = process.run([python, "-I", "-B", "-c", _CHECK])
+    return Step(name, "ok") if run.ok else Step(name, "failed", " ".join(run.last_errors(1)))
 
 
 def _is_ours(entry_key: str) -> bool:

@@ -1,6 +1,6 @@
 """Installs R packages into a library, and libtorch and lantern where R torch looks for them.
 
-install.R does the same job for machines with no Python; keep the two in step.
+install.R does the same for machines with no Python; keep the two in step.
 """
 
 from __future__ import annotations
@@ -15,8 +15,8 @@ from typing import Sequence
 from bundler.errors import MisfitError, UsageError
 from bundler.format import programs
 from bundler.format.manifest import Package
-from bundler.install import machine, toolkits
-from bundler.install.components import libtorch, r_check, trees
+from bundler.install import machine
+from bundler.install.components import libtorch, r_check
 from bundler.install.components.rscript import R, installed_version
 from bundler.install.installer import Entries, Finish, Installer, InstallPlan, having
 from bundler.install.options import Change, InstallOptions
@@ -60,13 +60,12 @@ class RInstaller(Installer[RPlan]):
 
     @classmethod
     def check(cls, options: InstallOptions) -> list[Step]:
-        names_rscript = "rscript" in Path(options.interpreter or "").name.lower()
         prefix = options.prefix.resolve() if options.prefix and libtorch.has_lantern(options.prefix) else None
-        is_named = bool(names_rscript or prefix or options.r_library)
+        is_named = bool(options.names_rscript or prefix or options.r_library)
         if not (is_named or (shutil.which("Rscript") and libtorch.names_no_python(options))):
             return []
 
-        r = R(options.interpreter if names_rscript else _carried_rscript(options.r_library or options.prefix))
+        r = R(options.interpreter if options.names_rscript else _carried_rscript(options.r_library or options.prefix))
         libraries = [options.r_library.resolve()] if options.r_library else r.libraries
         library = next((library for library in libraries if installed_version(library / "torch")), None)
         if not library:
@@ -144,7 +143,7 @@ class RInstaller(Installer[RPlan]):
         self._warn_of_downgrades(package_changes)
         if not self.provided.rscript:  # a carried R brings its own compilers, and cannot be asked yet
             self._require_build_tools(changing)
-            toolkits.warn_of_missing(self.environment.needs, self._r.library_path, self.notices)
+            machine.warn_of_missing_toolkits(self.environment.needs, self._r.library_path, self.notices)
             if stale := r_check.stale_home(self._r, self._places):
                 self.notices.warn("TORCH_HOME", stale)
 
@@ -168,7 +167,7 @@ class RInstaller(Installer[RPlan]):
 
     def _require_build_tools(self, arriving: Sequence[Package]) -> None:
         needs = self.environment.needs
-        # The first release did not record which of the packages are compiled.
+        # Format 1 did not record which of the packages are compiled.
         names = [package.name for package in arriving if package.name in needs.to_compile or not needs.to_compile]
         if needs.compiler and names and (missing := self._r.missing_build_tools()):
             self.notices.refuse_unless_forced(
@@ -188,7 +187,7 @@ class RInstaller(Installer[RPlan]):
 
     def stage(self, plan: RPlan, staging: Staging, entries: Entries) -> None:
         # Unpacking verifies, so it comes first: damage is not to be found only after a long compile.
-        unpacked = trees.unpack(plan.libraries, self.source, staging, self._home.root)
+        unpacked = self.source.unpack_trees(plan.libraries, lambda: staging.scratch(self._home.root))
         if plan.r_packages:
             self._stage_packages(plan.r_packages, staging, entries[self._library])
         if unpacked:

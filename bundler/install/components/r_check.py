@@ -1,4 +1,4 @@
-"""Proves that R torch computes, in an R that is started as the user will start it."""
+"""Tests that R torch computes, in an R that is started as the user will start it."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bundler.install.components.rscript import R, last_lines, renviron_line
 from bundler.python_env.check import Step
-from bundler.system import text
+from bundler.system import disk, text
 
 _TENSOR_STEP = "make a tensor in R"
 _GPU_STEP = "multiply on the GPU in R"
@@ -38,9 +38,9 @@ class Places:
 def missing_settings(r: R, places: Places) -> dict[str, str]:
     """What must be added to .Renviron."""
     settings = {}
-    if places.prefix and not _is_same(r.torch_home, places.prefix):
+    if places.prefix and not disk.is_same_path(r.torch_home, places.prefix):
         settings["TORCH_HOME"] = places.prefix.as_posix()
-    if not any(_is_same(library, places.library) for library in (r.user_library, *r.libraries)):
+    if not any(disk.is_same_path(library, places.library) for library in (r.user_library, *r.libraries)):
         settings["R_LIBS_USER"] = places.library.as_posix()
     return settings
 
@@ -51,7 +51,7 @@ def advice_on(settings: dict[str, str]) -> list[str]:
 
 def stale_home(r: R, places: Places) -> str | None:
     """Why R torch will not look where the libraries are, if that is so."""
-    if not r.torch_home or _is_same(r.torch_home, places.home):
+    if not r.torch_home or disk.is_same_path(r.torch_home, places.home):
         return None
     is_in_file = r.renviron.is_file() and "TORCH_HOME" in text.read_text(r.renviron)
     where = f"in {r.renviron}" if is_in_file else "in the environment"
@@ -61,30 +61,25 @@ def stale_home(r: R, places: Places) -> str | None:
 def check(r: R, places: Places, *, gpu_in_doubt: bool = False) -> list[Step]:
     """As R will be once the missing settings are added."""
     settings = missing_settings(r, places)
-    process = r.run(_TENSOR, settings)
+    run = r.run(_TENSOR, settings)
     stale = None if places.prefix else stale_home(r, places)
-    if process.returncode:
+    if not run.ok:
         if stale:
             line = renviron_line("TORCH_HOME", places.home.as_posix())
             return [Step(_TENSOR_STEP, "failed", f"{stale}. Unset it, or end ~/.Renviron with {line}")]
-        return [Step(_TENSOR_STEP, "failed", _loaders_error(r, places, settings) or " ".join(last_lines(process)))]
+        return [Step(_TENSOR_STEP, "failed", _loaders_error(r, places, settings) or " ".join(last_lines(run)))]
 
     steps = [Step(_TENSOR_STEP, "ok")]
     if stale:
         steps.append(Step("TORCH_HOME", "warning", stale))
-    loaded = re.search(r"bundle-r package (.*\S)", text.decode(process.stdout))
-    if loaded and not _is_same(Path(loaded[1]), places.library / "torch"):
+    loaded = re.search(r"bundle-r package (.*\S)", text.decode(run.stdout))
+    if loaded and not disk.is_same_path(Path(loaded[1]), places.library / "torch"):
         steps.append(Step("R library", "warning", f"R loads {loaded[1]}, and not the torch in {places.library}"))
-    if b"bundle-r has a GPU" in process.stdout:
-        steps.append(_on_gpu(r, settings, status_of_failure="warning" if gpu_in_doubt else "failed"))
+    if b"bundle-r has a GPU" in run.stdout:
+        run = r.run(_TENSOR_ON_GPU, settings)
+        failure = Step(_GPU_STEP, "warning" if gpu_in_doubt else "failed", " ".join(last_lines(run)))
+        steps.append(Step(_GPU_STEP, "ok") if run.ok else failure)
     return steps
-
-
-def _on_gpu(r: R, settings: dict[str, str], status_of_failure: str) -> Step:
-    process = r.run(_TENSOR_ON_GPU, settings)
-    if process.returncode:
-        return Step(_GPU_STEP, status_of_failure, " ".join(last_lines(process)))
-    return Step(_GPU_STEP, "ok")
 
 
 def _loaders_error(r: R, places: Places, settings: dict[str, str]) -> str | None:
@@ -92,9 +87,5 @@ def _loaders_error(r: R, places: Places, settings: dict[str, str]) -> str | None
     lantern = next(places.home.glob("lib/*lantern.*"), None)
     if not lantern:
         return f"there is no lantern in {places.home / 'lib'}"
-    process = r.run("dyn.load(commandArgs(TRUE))", settings, [lantern])
-    return " ".join(last_lines(process)) if process.returncode else None
-
-
-def _is_same(one: Path | None, other: Path) -> bool:
-    return one is not None and one.resolve() == other.resolve()
+    run = r.run("dyn.load(commandArgs(TRUE))", settings, [lantern])
+    return " ".join(last_lines(run)) if not run.ok else None

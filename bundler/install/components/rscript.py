@@ -9,12 +9,12 @@ import shutil
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Callable, Iterator, Mapping, Sequence
 
 from bundler.errors import BundleError, MisfitError
-from bundler.system import disk, text
+from bundler.system import disk, process, text
 
 # Start-up files may print anything, so each answer is marked.
 _ANSWER = re.compile(r"(?m)^bundle-r (\w+) (.*?)\r?$")
@@ -42,12 +42,12 @@ class R:
         if not path:
             raise MisfitError(f"{rscript or 'Rscript'} was not found", hint="give --interpreter the path of Rscript")
         self._rscript = os.path.abspath(path)
-        process = _run([self._rscript, "-e", _ASK], os.environ)
+        run = _run([self._rscript, "-e", _ASK], os.environ)
         answers: dict[str, list[str]] = {}
-        for name, value in _ANSWER.findall(text.decode(process.stdout)):
+        for name, value in _ANSWER.findall(text.decode(run.stdout)):
             answers.setdefault(name, []).append(value)
         if "PATH" not in answers:
-            raise BundleError(f"{path} does not run as Rscript", *last_lines(process), hint="check --interpreter")
+            raise BundleError(f"{path} does not run as Rscript", *last_lines(run), hint="check --interpreter")
 
         self.version = answers["version"][0]
         self.libraries = [Path(library) for library in answers["library"]]
@@ -73,9 +73,9 @@ class R:
             return [*missing, self._make]  # R cannot even say which compilers it uses without it
         for variable, language in (("CC", "C"), ("CXX", "C++")):
             with self._environment({"PATH": self._build_path}) as environment:
-                process = _run([str(self._bin / "R"), "CMD", "config", variable], environment)
-            command = "".join(text.decode(process.stdout).strip().splitlines()[-1:])
-            if not process.returncode and not self._has_command(command):
+                run = _run([str(self._bin / "R"), "CMD", "config", variable], environment)
+            command = "".join(text.decode(run.stdout).strip().splitlines()[-1:])
+            if run.ok and not self._has_command(command):
                 missing.append(f"the {language} compiler {command.partition(' ')[0]}".strip())
         return missing
 
@@ -93,16 +93,14 @@ class R:
         }
         command = [str(self._bin / "R"), "CMD", "INSTALL", f"--library={staging}", str(file)]
         with self._environment(settings) as environment:
-            exit_code, output = _run_reporting(command, environment, file.with_suffix(".log"), report)
-        if exit_code:
+            run = _run_reporting(command, environment, file.with_suffix(".log"), report)
+        if not run.ok:
             hint = "R's own words are above"
-            if "compilation failed" in output or "configuration failed" in output:
+            if "compilation failed" in run.output or "configuration failed" in run.output:
                 hint = "it may need a newer compiler, or a system library's headers; or fetch binary packages"
-            raise BundleError(f"R could not install {file.name}", *_last_lines_of(output), hint=hint)
+            raise BundleError(f"R could not install {file.name}", *last_lines(run), hint=hint)
 
-    def run(
-        self, code: str, settings: Mapping[str, str], arguments: Sequence[Path] = ()
-    ) -> subprocess.CompletedProcess[bytes]:
+    def run(self, code: str, settings: Mapping[str, str], arguments: Sequence[Path] = ()) -> process.Completed:
         """In a fresh R, as if the user had added *settings* to their .Renviron."""
         with self._environment(settings) as environment:
             return _run([self._rscript, "-e", code, *map(str, arguments)], environment)
@@ -129,47 +127,38 @@ def _start_folder() -> Path:
     return disk.nearest_folder(Path.home())
 
 
-def _run(command: Sequence[str], environment: Mapping[str, str]) -> subprocess.CompletedProcess[bytes]:
-    return subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=environment, cwd=_start_folder())
+def _run(command: Sequence[str], environment: Mapping[str, str]) -> process.Completed:
+    return process.run(command, environment=environment, folder=_start_folder())
 
 
 def _run_reporting(
     command: Sequence[str], environment: Mapping[str, str], log: Path, report: Callable[[str], None]
-) -> tuple[int, str]:
-    """The exit code and the output."""
+) -> process.Completed:
+    began, patience = time.monotonic(), FIRST_REPORT_SECONDS
     with log.open("wb") as output:
-        process = subprocess.Popen(
+        child = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=environment, cwd=_start_folder()
         )
-        try:
-            _wait_reporting(process, log, report)
-        finally:
-            process.kill()
-            process.wait()
-    return process.returncode, text.decode(log.read_bytes())
-
-
-def _wait_reporting(process: subprocess.Popen[bytes], log: Path, report: Callable[[str], None]) -> None:
-    began, patience = time.monotonic(), FIRST_REPORT_SECONDS
-    while True:
-        try:
-            process.wait(patience)
-            return
-        except subprocess.TimeoutExpired:
+    try:
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                return process.Completed(child.wait(patience), log.read_bytes(), b"")
             patience = REPORT_SECONDS
-        output = text.decode(log.read_bytes())
-        sources = _COMPILING.findall(output)
-        minutes, seconds = divmod(int(time.monotonic() - began), 60)
-        is_compiling = sources and "\n** R" not in output
-        doing = f"compiling {sources[-1]} (file {len(sources)})" if is_compiling else "still installing"
-        report(f"{doing}, after {minutes}:{seconds:02}")
+            minutes, seconds = divmod(int(time.monotonic() - began), 60)
+            report(f"{_activity(text.decode(log.read_bytes()))}, after {minutes}:{seconds:02}")
+    finally:
+        child.kill()
+        child.wait()
 
 
-def last_lines(process: subprocess.CompletedProcess[bytes]) -> list[str]:
-    return _last_lines_of(text.decode(process.stdout + process.stderr))
+def _activity(output: str) -> str:
+    sources = _COMPILING.findall(output)
+    is_compiling = sources and "\n** R" not in output
+    return f"compiling {sources[-1]} (file {len(sources)})" if is_compiling else "still installing"
 
 
-def _last_lines_of(output: str) -> list[str]:
+def last_lines(run: process.Completed) -> list[str]:
+    output = text.decode(run.stdout + run.stderr)
     return [line.strip() for line in output.strip().splitlines()[-_LAST_LINES:]]
 
 

@@ -1,7 +1,7 @@
-"""Takes a wheel's large files from an environment next door, on a file system that lets two files share their blocks.
+"""Clones a wheel's large files from a sibling environment, on a file system with reflinks.
 
 That saves inflating them, and the room for a second copy. A change to either file later leaves the other as it is.
-The neighbour is not trusted: each clone must have the hash that the verified wheel's RECORD gives.
+The sibling is not trusted: each clone must have the hash that the verified wheel's RECORD gives.
 """
 
 from __future__ import annotations
@@ -16,11 +16,11 @@ from bundler.archive.members import Member
 from bundler.events import Advance
 from bundler.format.manifest import Package
 from bundler.install.file_source import FileSource
-from bundler.python_env import record
+from bundler.python_env.distributions import parse_record, recorded_sha256
 from bundler.system import disk
 
 
-def sites_next_door(root: Path, site: Path, scratch: Path) -> list[Path]:
+def sibling_sites(root: Path, site: Path, scratch: Path) -> list[Path]:
     """The site-packages of the environments in *root*'s folder; none unless the empty *scratch* can share blocks."""
     with (scratch / "original").open("w+b") as original, (scratch / "clone").open("wb") as clone:
         if not disk.reflink(original, clone):
@@ -63,5 +63,5 @@ def _clone_file(original: Path, path: str, size: int) -> bool:
 
 def _stated_hashes(filename: str, members: Sequence[Member], folder: Path) -> dict[str, str | None]:
     path = folder / wheel.dist_info(filename, [member.name for member in members]) / "RECORD"
-    entries = record.parse(path.read_bytes() if path.is_file() else b"")
-    return {entry.path: record.sha256_of(entry) for entry in entries}
+    entries = parse_record(path.read_bytes() if path.is_file() else b"")
+    return {entry.path: recorded_sha256(entry) for entry in entries}

@@ -6,11 +6,9 @@ import os
 from pathlib import Path
 from typing import Iterable, Sequence
 
-from bundler.errors import MisfitError
 from bundler.format.manifest import Package
-from bundler.install.components import trees
 from bundler.install.installer import Entries, Finish, Installer, InstallPlan, having
-from bundler.install.options import Change, InstallOptions, first_few
+from bundler.install.options import Change, InstallOptions
 from bundler.install.receipt import ReceiptEntry, key
 from bundler.install.staging import Staging
 from bundler.install.stamps import has_content
@@ -44,17 +42,19 @@ class SourceInstaller(Installer[InstallPlan]):
                 changes.append(Change(package.name, "keep", package.version))
                 continue
             if entry:
-                self._protect_work(folder, self._edits(entry, folder))
+                self.protect_work(folder, self._edits(entry, folder))
             changes.append(self.change_for(package, entry, self._prefix))
             arriving.append(package)
         return InstallPlan(changes, {self._prefix: arriving})
 
     def stage(self, plan: InstallPlan, staging: Staging, entries: Entries) -> None:
-        for package, tree in trees.unpack(plan.arriving_packages, self.source, staging, self._prefix).items():
+        for package, tree in self.source.unpack_trees(
+            plan.arriving_packages, lambda: staging.scratch(self._prefix)
+        ).items():
             entry_key, folder = key(_ROLE, package.name), self._prefix / package.name
             old = entries[self._prefix].get(entry_key)
             new_names = [name for name in tree.stamps if not (old and name in old.files)]
-            self._protect_work(folder, _in_the_way(new_names, folder))
+            self.protect_work(folder, _in_the_way(new_names, folder))
             if old:
                 staging.remove_files(old.paths(self._prefix))
             staging.add(tree.folder, folder)
@@ -70,16 +70,6 @@ class SourceInstaller(Installer[InstallPlan]):
             for path, stamp in entry.stamps(self._prefix).items()
             if os.path.isfile(path) and not has_content(path, stamp)
         ]
-
-    def _protect_work(self, folder: Path, work: Sequence[str]) -> None:
-        if work:
-            self.notices.refuse_unless_forced(
-                MisfitError(
-                    f"{folder} holds work that would be lost",
-                    *first_few(work),
-                    hint="move it away, give another --prefix, or add --force to overwrite it",
-                )
-            )
 
 
 def _in_the_way(names: Iterable[str], folder: Path) -> list[str]:

@@ -6,6 +6,7 @@ import os
 import sys
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Sequence
 
@@ -18,7 +19,7 @@ from bundler.install.receipt import ReceiptEntry, key, written
 from bundler.install.staging import Staging
 from bundler.install.stamps import stamp_file, stamp_tree
 from bundler.python_env import activation, distributions, interpreter, venvs
-from bundler.python_env.additions import with_additions
+from bundler.python_env.activation import with_additions
 from bundler.python_env.interpreter import SCRIPTS, Interpreter
 from bundler.python_env.venvs import BaseInterpreter, BrokenEnvironmentError
 from bundler.system import text
@@ -193,9 +194,7 @@ class VenvInstaller(Installer[VenvPlan]):
         """Edit the scripts and do not write them anew, as people add lines of their own."""
         scripts = self._root / SCRIPTS
         # One that is staged takes the place of the live one of its name.
-        current = {
-            path.name: path for folder in (scripts, staging.staged(scripts)) for path in activation.scripts_in(folder)
-        }
+        current = {path.name: path for path in chain(*map(activation.scripts_in, (scripts, staging.staged(scripts))))}
         for name, path in current.items():
             content = path.read_bytes()
             if moved_from:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Collection, Iterable, Iterator, Mapping, Sequence
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -12,7 +13,7 @@ from packaging.utils import canonicalize_name
 from bundler.archive.wheel import Metadata
 from bundler.format.manifest import Package
 from bundler.python_env.wheel_layout import INSTALLER_NAME
-from bundler.system import text
+from bundler.system import graph, text
 from bundler.target import pep508
 from bundler.target.model import Target
 
@@ -97,10 +98,9 @@ def _action(old: Present | None, readable: bool) -> str:
 
 def _needs(metadata: Metadata, machine: Target, extras: Iterable[str] = ()) -> list[Requirement]:
     """As far as they can be read: another tool's package is not ours to refuse."""
-    needs = []
+    needs: list[Requirement] = []
     with suppress(InvalidRequirement):
-        for requirement in metadata.requirements(machine, extras):
-            needs.append(requirement)
+        needs.extend(metadata.requirements(machine, extras))  # keeps those that came before the error
     return needs
 
 
@@ -113,16 +113,15 @@ def _needs_of_extras(old: Present, machine: Target) -> list[Requirement]:
 
 def _reachable(starts: Iterable[Requirement], among: Mapping[str, Present], machine: Target) -> set[str]:
     """The names that these requirements lead to, through the packages in *among*."""
-    waiting = list(starts)
-    visited: set[tuple[str, frozenset[str]]] = set()
-    while waiting:
-        requirement = waiting.pop()
-        name = canonicalize_name(requirement.name)
-        visit = (name, frozenset(requirement.extras))
-        if name in among and visit not in visited:
-            visited.add(visit)
-            waiting += _needs(among[name].metadata, machine, requirement.extras)
-    return {name for name, _ in visited}
+
+    def installed(requirements: Iterable[Requirement]) -> list[tuple[str, frozenset[str]]]:
+        nodes = [(canonicalize_name(each.name), frozenset(each.extras)) for each in requirements]
+        return [(name, extras) for name, extras in nodes if name in among]
+
+    found = graph.reachable(
+        installed(starts), lambda node: installed(_needs(among[node[0]].metadata, machine, node[1]))
+    )
+    return {name for name, _ in found}
 
 
 def _orphans(
@@ -130,13 +129,13 @@ def _orphans(
 ) -> set[str]:
     """The packages that came only for those being replaced, and that nothing will need afterwards."""
     bundled = {package.name for package in packages}
-    old_needs = [requirement for name in replaced for requirement in _needs(present[name].metadata, machine)]
+    old_needs = chain.from_iterable(_needs(present[name].metadata, machine) for name in replaced)
     candidates = _reachable(old_needs, present, machine) - bundled
     candidates = {name for name in candidates if _came_as_dependency(name, present)}
     if not candidates:
         return set()
 
-    needs = [pep508.parse(line) for package in packages for line in package.requires]
+    needs = [pep508.parse(line) for line in chain.from_iterable(package.requires for package in packages)]
     for name, facts in present.items():
         if name in bundled:
             needs += _needs_of_extras(facts, machine)

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import os
-import subprocess
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
-from typing import Collection, Iterable, Mapping, Sequence
-
-from installer.records import RecordEntry
+from typing import Collection, Mapping, Sequence
 
 from bundler.errors import BundleError
 from bundler.events import Advance
@@ -21,22 +18,14 @@ from bundler.install.installer import Entries, Finish, ForeignPackage, Installer
 from bundler.install.options import Change, InstallOptions
 from bundler.install.receipt import ReceiptEntry, key, split_key, written_at
 from bundler.install.staging import Staging
-from bundler.install.stamps import Stamp, seems_intact
-from bundler.python_env import distributions, record, venvs
+from bundler.install.stamps import record_stamps, seems_intact
+from bundler.python_env import distributions, venvs
 from bundler.python_env.check import Step, check_python
 from bundler.python_env.distributions import EGG_LIST, Distribution
 from bundler.python_env.wheel_layout import INSTALLER_NAME, Layout
-from bundler.system import disk, text
+from bundler.system import disk, process, text
 
 ROLE = "wheel"
-
-
-def record_stamps(entries: Iterable[RecordEntry], crcs: Mapping[str, int]) -> dict[str, Stamp]:
-    return {
-        entry.path: Stamp(entry.size, crc=crcs.get(entry.path), sha256=sha256)
-        for entry in entries
-        if entry.size is not None and (sha256 := record.sha256_of(entry))
-    }
 
 
 @dataclass(frozen=True)
@@ -52,11 +41,8 @@ class WheelsInstaller(Installer[WheelsPlan]):
 
     @classmethod
     def check(cls, options: InstallOptions) -> list[Step]:
-        is_for_others = options.prefix or options.r_library or "rscript" in Path(options.interpreter or "").name.lower()
-        python = None if is_for_others and not options.venv else venvs.find(options.venv, options.interpreter)
-        if python and any(distribution.name == "torch" for distribution in distributions.installed(python.sites)):
-            return check_python(python)
-        return []
+        python = options.find_python()
+        return check_python(python) if python and distributions.is_installed("torch", python) else []
 
     @classmethod
     def foreign(cls, root: Path, entries: Mapping[str, ReceiptEntry]) -> list[ForeignPackage]:
@@ -146,20 +132,22 @@ class WheelsInstaller(Installer[WheelsPlan]):
 
     def stage(self, plan: WheelsPlan, staging: Staging, entries: Entries) -> None:
         root = self.python.root
-        root_entries = entries[root]
+        recorded = entries[root]
+        requested = {package.name for package in plan.packages if package.requested}
+        requested.update(name for name, old in plan.present.items() if old.requested)
         if plan.leaving:
             self._stage_removals(plan, staging)
         for distribution in plan.leaving:
-            root_entries.pop(key(ROLE, distribution.name), None)
+            recorded.pop(key(ROLE, distribution.name), None)
 
         site = self.python.schemes["platlib"]
-        other_sites = shared_blocks.sites_next_door(root, site, staging.scratch(site)) if plan.arriving_packages else []
+        other_sites = shared_blocks.sibling_sites(root, site, staging.scratch(site)) if plan.arriving_packages else []
 
         def unpack(package: Package, advance: Advance) -> tuple[Layout, str]:
             scratch = staging.scratch(site)
             members = shared_blocks.unpack_wheel(package, scratch, self.source, other_sites, advance)
             layout = Layout(self.source.file(package).name, scratch, members, self.python)
-            return layout, layout.finish(_is_requested(package, plan.present.get(package.name)))
+            return layout, layout.finish(package.name in requested)
 
         unpacked = self.source.in_parallel(plan.arriving_packages, unpack)
         for package in plan.arriving_packages:  # in the manifest's order, so a shared path always has one writer
@@ -168,11 +156,10 @@ class WheelsInstaller(Installer[WheelsPlan]):
                 staging.add(folder, live)
             entry = self.source.entry(package, root, layout.site, record_stamps(layout.record.values(), layout.crcs))
             names_root = str(root) if layout.names_interpreter else None
-            root_entries[key(ROLE, package.name)] = replace(entry, fingerprint=fingerprint, names_root=names_root)
+            recorded[key(ROLE, package.name)] = replace(entry, fingerprint=fingerprint, names_root=names_root)
         for package in plan.packages:
-            entry_key, old = key(ROLE, package.name), plan.present.get(package.name)
-            requested, extras = _is_requested(package, old), _extras_asked(package, old)
-            root_entries[entry_key] = replace(root_entries[entry_key], requested=requested, extras=extras)
+            entry_key, extras = key(ROLE, package.name), _extras_asked(package, plan.present.get(package.name))
+            recorded[entry_key] = replace(recorded[entry_key], requested=package.name in requested, extras=extras)
 
     def _stage_removals(self, plan: WheelsPlan, staging: Staging) -> None:
         """A shared path goes only with its last owner."""
@@ -191,9 +178,8 @@ class WheelsInstaller(Installer[WheelsPlan]):
         python = self.python
         if self.options.compile:
             self.notices.step("Compiling bytecode")
-            command = [str(python.executable), "-I", "-m", "compileall", "-qq", "-j0", *map(str, python.sites)]
             # Wheels ship templates and Python 2 files that do not compile; pip passes over them too.
-            subprocess.run(command, capture_output=True, check=False)
+            process.run([python.executable, "-I", "-m", "compileall", "-qq", "-j0", *python.sites])
         steps = []
         if self.options.check and any(package.name == "torch" for package in plan.packages):
             self.notices.step("Checking the environment")
@@ -206,7 +192,7 @@ class WheelsInstaller(Installer[WheelsPlan]):
         return Finish(steps, next_steps)
 
     def _tell_if_no_pip(self) -> None:
-        if any(distribution.name == "pip" for distribution in distributions.installed(self.python.sites)):
+        if distributions.is_installed("pip", self.python):
             return
         is_carried = any(package.name == "pip" for package in self.environment.having(ROLE))
         cure = "install again with `--only pip`" if is_carried else "name pip at fetch"
@@ -215,10 +201,6 @@ class WheelsInstaller(Installer[WheelsPlan]):
             "this environment has no pip: `pip` would run another Python's, and `%pip` fails in a notebook. "
             f"To have one, {cure}",
         )
-
-
-def _is_requested(package: Package, old: Present | None) -> bool:
-    return package.requested or bool(old and old.requested)
 
 
 def _extras_asked(package: Package, old: Present | None) -> tuple[str, ...] | None:
@@ -259,6 +241,7 @@ def _is_intact(entry: ReceiptEntry, root: Path, shared: Mapping[str, object]) ->
 
 def _clashes(distribution: Distribution, shared: Mapping[str, Sequence[Distribution]]) -> frozenset[str]:
     own = distribution.files or {}
-    return frozenset(
-        other.name for path in own.keys() & shared for other in shared[path] if (other.files or {})[path] != own[path]
-    )
+    clashing: set[str] = set()
+    for path in own.keys() & shared:
+        clashing.update(other.name for other in shared[path] if (other.files or {})[path] != own[path])
+    return frozenset(clashing)
