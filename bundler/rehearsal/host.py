@@ -146,7 +146,7 @@ class Pythons:
 
     def _from_conda_forge(self, series: str) -> Path:
         self._services.notes.listener.step(f"This host has no Python {series}: taking conda-forge's for the rehearsal")
-        return python_for_host(series, self._scratch / f"conda{series}", self._conda_channel, self._services)
+        return python_for_host(series, self._scratch / f"conda{series}", self._conda_channel, self._services.client)
 
 
 def _installed(series: str) -> Path | None:

@@ -20,7 +20,7 @@ from bundler.errors import IntegrityError, MisfitError
 from bundler.events import TARGET
 from bundler.format.manifest import Environment, Package
 from bundler.net.cache import Cache
-from bundler.request.services import Notes, Services
+from bundler.request.services import Notes
 from bundler.system import disk, text
 from bundler.target.model import Needs
 
@@ -75,10 +75,9 @@ def confirm(
 
 
 def linux_needs(
-    environment: Environment, files: Mapping[Package, DownloadedFile], needs: Needs, services: Services
+    environment: Environment, files: Mapping[Package, DownloadedFile], needs: Needs, cache: Cache, notes: Notes
 ) -> Needs:
     """*needs*, raised to what the libraries in these files ask. Refuses a target that cannot load them."""
-    cache, notes = services.client.cache, services.notes
     contents = {package: _contents(package, download, cache) for package, download in files.items()}
     if all(package in files for package in environment.having("wheel")):
         _warn_of_unmet(contents.values(), notes)

@@ -39,7 +39,7 @@ def confirm_wheels(
     needs = environment.needs
     # A bare linux tag states no glibc floor. Upstream's are in the catalog; those made on this host are read.
     if homemade := {package: download for package, download in downloads.items() if _is_homemade(download)}:
-        needs = linux_needs(environment, homemade, needs, services)
+        needs = linux_needs(environment, homemade, needs, services.client.cache, notes)
 
     reader = services.client.wheels
     metadata = {name: _metadata(package, wheels.get(name), reader) for name, package in packages.items()}
