@@ -92,6 +92,10 @@ class Build:
     needs: Needs
     pypi_lacks: tuple[str, ...] = ()  # the Pythons that only the PyTorch index has it for
 
+    @property
+    def released(self) -> date:
+        return versions()[self.version]
+
     def is_on_pypi_for(self, target: Target) -> bool:
         return self.on_pypi and not (target.python and target.python_series in self.pypi_lacks)
 

@@ -71,6 +71,19 @@ def _implied(clues: Clues, target: Target) -> list[tuple[str, str]]:
     return implied
 
 
+def is_automatic(target: Target, clues: Clues) -> bool:
+    """Whether the request leaves the target's one backend to us, by `auto` or by describing only its GPU."""
+    if _implied(clues, target):
+        return False
+    if clues.named:
+        return list(clues.named) == ["auto"]
+    return not clues.base and _tells_backend(target)
+
+
+def _tells_backend(target: Target) -> bool:
+    return target.gpus is not None or bool(target.driver) or target.os == "macos"
+
+
 def _no_backend(builds: Sequence[Build], target: Target) -> UsageError:
     rows = []
     for vendor in (None, "nvidia", "amd", "intel"):
@@ -114,7 +127,7 @@ def _inferred(target: Target, implied: list[tuple[str, str]], base: Sequence[Env
         return [implied[0][0]]
     if base:
         return list(dict.fromkeys(earlier.backend for earlier in base if earlier.target.platform == target.platform))
-    if target.gpus is not None or target.driver or target.os == "macos":
+    if _tells_backend(target):
         return ["auto"]
     if setting := settings.backend_from_variables():
         notes.tell("backend", f"the backend is {setting[0]}, from {setting[1]}")

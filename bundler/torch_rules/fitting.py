@@ -35,6 +35,25 @@ def vendor_of(target: Target) -> str | None:
 
 def best_builds(builds: Sequence[Build], target: Target, vendor: str | None) -> list[Build]:
     """The newest fitting build of each of the vendor's backends, best first."""
+    best: dict[str, Build] = {}
+    for build in _ranked(builds, target, vendor):
+        best.setdefault(build.backend, build)
+    return list(best.values())
+
+
+def best_of_each_release(builds: Sequence[Build], target: Target, vendor: str | None) -> list[Build]:
+    """The best fitting build of each release of torch, among the vendor's backends, newest first."""
+    ranked = _ranked(builds, target, vendor)
+    best: dict[str, Build] = {}
+    for build in ranked:
+        # A backend that needs sdists is chosen only where no other fits.
+        if torch.needs_sdists(build.backend) == torch.needs_sdists(ranked[0].backend):
+            best.setdefault(build.version, build)
+    return list(best.values())
+
+
+def _ranked(builds: Sequence[Build], target: Target, vendor: str | None) -> list[Build]:
+    """The vendor's builds that fit, best first."""
     candidates = [build for build in builds if build.needs.gpu_vendor == vendor]
     if target.gpus:
         # A build whose GPUs are not known is no way out, when those that are known all refuse the card.
@@ -46,10 +65,7 @@ def best_builds(builds: Sequence[Build], target: Target, vendor: str | None) -> 
         has_no_warning = not fit.misfits(build.needs, target)
         return has_only_wheels, text.numbers(build.version), has_no_warning, build.on_pypi, text.numbers(build.backend)
 
-    best: dict[str, Build] = {}
-    for build in sorted(fitting, key=merit, reverse=True):
-        best.setdefault(build.backend, build)
-    return list(best.values())
+    return sorted(fitting, key=merit, reverse=True)
 
 
 def nearest(builds: Sequence[Build], target: Target) -> Build:

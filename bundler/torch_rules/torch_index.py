@@ -67,16 +67,22 @@ def version_of(entry: IndexFile) -> Version | None:
     return None
 
 
+def first_uploads(entries: Sequence[IndexFile]) -> dict[Version, str]:
+    """When each release's first wheel was uploaded."""
+    dates: dict[Version, str] = {}
+    for entry in entries:
+        version = version_of(entry)
+        if version and entry.uploaded:
+            dates[version] = min(entry.uploaded, dates.get(version, entry.uploaded))
+    return dates
+
+
 def with_true_dates(entries: Sequence[IndexFile], on_general_index: Sequence[IndexFile]) -> list[IndexFile]:
     """The index's own dates are modification times, which move when a file is touched, so none of them is kept.
 
     A release gets the date of its first file on the general index, and a nightly the date in its version.
     """
-    dates: dict[Version, str] = {}
-    for entry in on_general_index:
-        version = version_of(entry)
-        if version and entry.uploaded:
-            dates[version] = min(entry.uploaded, dates.get(version, entry.uploaded))
+    dates = first_uploads(on_general_index)
 
     def date_of(version: Version | None) -> str | None:
         if not version:

@@ -15,15 +15,18 @@ from bundler.components.planned import PlannedEnvironment, SettledRequest
 from bundler.components.wheels import build_tools
 from bundler.components.wheels.adjustments import Adjustment, scope_of
 from bundler.components.wheels.build import Builder
+from bundler.events import SILENT
+from bundler.request import stated
 from bundler.request.requirement import Requirement
-from bundler.request.services import Services
+from bundler.request.services import Notes, Services
 from bundler.solver.candidates import Candidate
 from bundler.solver.dependency_graph import DependencyGraph
 from bundler.solver.finder import Finder
 from bundler.solver.problem import Problem
 from bundler.target import tags
+from bundler.torch_rules import choose, fitting
 from bundler.torch_rules.solver_rules import TorchRules
-from bundler.torch_rules.torch_source import TorchSource
+from bundler.torch_rules.torch_source import TorchSource, wanted_builds
 
 
 class WheelRequest:
@@ -75,6 +78,37 @@ class WheelRequest:
             *self._constraints,
             *(requirement for requirement in overrides if requirement.applies(self._target)),
         ]
+
+    @property
+    def has_automatic_backend(self) -> bool:
+        """Whether planning may replace the backend by another that fits the target."""
+        settled = self._settled
+        if settled.kind != "wheels" or self.backend == "none" or settled.request.locked:
+            return False
+        named = choose.named_backends(settled.request.backend)
+        unheard = Notes(SILENT, str)
+        clues = choose.Clues(
+            named=stated.backends_for(self._target, named, settled.request, settled.inputs, unheard),
+            from_addresses=settled.sources.backend_hints,
+            requirements=[*settled.inputs.requirements, *settled.inputs.constraints],
+            base=settled.base.manifest.environments if settled.base else (),
+            describes_another_machine=bool(settled.request.target),
+        )
+        return choose.is_automatic(self._target, clues)
+
+    def torch_builds(self) -> list[torch.Build]:
+        """For each known release of torch that the user allows and that fits, the build to take. Newest first."""
+        sources, target = self._settled.sources, self._target
+        if sources.channel != "release" or any(line.name == "torch" and line.url for line in self.users_requirements):
+            return []
+        builds = wanted_builds(self.users_requirements, target)
+        if self._settled.request.source == "pypi":
+            builds = [build for build in builds if build.is_on_pypi_for(target)]
+        if sources.cutoff:
+            builds = [build for build in builds if build.released <= sources.cutoff.date()]
+        if self.has_automatic_backend:
+            return fitting.best_of_each_release(builds, target, fitting.vendor_of(target))
+        return [build for build in builds if build.backend == self.backend and not build.misfits(target)]
 
     def graph(self, source: TorchSource | None) -> DependencyGraph:
         settled = self._settled

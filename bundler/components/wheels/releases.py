@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from datetime import date
+from typing import NamedTuple
+
 from packaging.version import Version
 
+from bundler.catalog.packages import packages
 from bundler.components.planned import PlannedEnvironment, SettledRequest
 from bundler.components.wheels.problem import WheelRequest
 from bundler.format.manifest import Environment
@@ -11,7 +16,50 @@ from bundler.request.requirement import Requirement
 from bundler.request.services import Services
 from bundler.solver.candidates import Candidate, Rejection
 from bundler.solver.dependency_graph import DependencyGraph
+from bundler.torch_rules.torch_index import first_uploads
 from bundler.torch_rules.torch_source import IndexSource, TorchSource
+
+
+class Release(NamedTuple):
+    version: Version  # without a local label
+    date: date | None  # None if the index does not say
+
+
+def older_releases(name: str, environment: Environment, settled: SettledRequest, services: Services) -> list[Release]:
+    """The releases below the environment's own that planning could take in its place, newest first.
+
+    They are final, suit the target, and are allowed by the user's own requirements. For torch they are those of the
+    environment's backend or, if that was chosen automatically, of any backend that fits the target.
+    """
+    planned = next((wheel.version for wheel in environment.having("wheel") if wheel.name == name), None)
+    if not planned:
+        return []
+    if name == "torch":
+        builds = WheelRequest(PlannedEnvironment(environment), settled, services, with_torch=False).torch_builds()
+        releases = [Release(Version(build.version), build.released) for build in builds]
+    else:
+        releases = list(dated_releases(name, _graph(environment, settled, services)))
+    return [release for release in releases if release.version < Version(Version(planned).public)]
+
+
+def dated_releases(name: str, graph: DependencyGraph) -> Iterator[Release]:
+    """The final releases that suit the target and the user's own requirements, newest first."""
+    # The PyTorch index's dates are modification times, so a release of torch's family is dated by the general index.
+    dates = first_uploads(graph.finder.indexes.general_entries(name)) if packages().in_family(name) else None
+    last = None
+    for candidate in _candidates(name, graph):
+        version = Version(candidate.version.public)
+        uploaded = candidate.link.uploaded if dates is None else dates.get(version)
+        if version != last:
+            yield Release(version, _day(uploaded))
+        last = version
+
+
+def _day(timestamp: str | None) -> date | None:
+    try:
+        return date.fromisoformat((timestamp or "")[:10])
+    except ValueError:
+        return None
 
 
 def releases_of(name: str, environment: Environment, settled: SettledRequest, services: Services) -> list[Version]:
@@ -40,9 +88,15 @@ def _graph(environment: Environment, settled: SettledRequest, services: Services
 
 
 def _wheels(name: str, graph: DependencyGraph) -> list[Candidate]:
-    graph.add_index(name)
+    return [candidate for candidate in _candidates(name, graph) if not candidate.is_source]
+
+
+def _candidates(name: str, graph: DependencyGraph) -> Iterator[Candidate]:
+    """Newest first, without the last resorts."""
+    if graph.project(name).is_partial:
+        graph.add_index(name)
     project = graph.project(name)
-    allowed = project.meeting_all(graph.requested(name)) & project.indexed
-    candidates = (candidate for _, candidate in project.candidates(allowed))
-    wheels = [candidate for candidate in candidates if not (candidate.is_source or graph.why_last_resort(candidate))]
-    return sorted(wheels, key=lambda wheel: wheel.version, reverse=True)
+    for position in project.meeting_all(graph.requested(name)) & project.indexed:
+        candidate = project.lookup(position)
+        if isinstance(candidate, Candidate) and not graph.why_last_resort(candidate):
+            yield candidate
