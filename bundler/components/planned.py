@@ -80,7 +80,7 @@ def _link_to(file: PlannedFile, expand_variables: Callable[[str], str]) -> Link:
         sha256=file.sha256,
         size=file.size,
         hash_origin=file.hash_origin,
-        built_from=file.built_from,
+        built_from=file.built_from and expand_variables(file.built_from),
     )
 
 

@@ -38,7 +38,7 @@ class PlannedFile:
     size: Optional[int]
     sha256: Optional[str]
     url: Optional[str] = None
-    hash_origin: str = "index"  # index, lock, first-download, local-file or built
+    hash_origin: str = "index"  # index, lock, first-download, local-file, built or repacked
     carried: bool = True  # false for what an update leaves to its base
     built_from: Optional[str] = None
     unpacked_size: Optional[int] = None

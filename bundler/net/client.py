@@ -14,6 +14,7 @@ from bundler.net.link import Link
 from bundler.net.local_files import LocalFiles
 from bundler.net.metadata import WheelReader
 from bundler.net.prefetch import Prefetcher
+from bundler.net.repacker import Repacker
 from bundler.net.session import Session
 
 _MADE_UP_NAME = "torch-bundler-no-such-project"
@@ -23,7 +24,8 @@ class Client:
     def __init__(self, session: Session, cache: Cache, local_files: LocalFiles) -> None:
         self.session = session
         self.cache = cache
-        self.downloader = Downloader(session, cache)
+        self.downloader = Downloader(session, cache, restore=lambda link: self.repacker.restore(link))
+        self.repacker: Repacker = Repacker(session, cache, self.downloader, self.locate)
         self.wheels = WheelReader(session, cache, self.downloader)
         self.prefetcher = Prefetcher(session.stop)
         self._local_files = local_files

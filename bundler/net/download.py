@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import threading
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
@@ -14,7 +15,7 @@ from bundler.errors import IntegrityError, NetworkError
 from bundler.events import Advance, Note, ignore_progress
 from bundler.net import failures, urls
 from bundler.net.cache import Cache
-from bundler.net.link import Link
+from bundler.net.link import REPACKED, Link
 from bundler.net.partial import PartialFile
 from bundler.net.session import CONNECTIONS, Session
 from bundler.net.transfer import Transfer
@@ -23,8 +24,9 @@ from bundler.system import disk
 
 
 class Downloader:
-    def __init__(self, session: Session, cache: Cache) -> None:
-        self._session, self._cache = session, cache
+    def __init__(self, session: Session, cache: Cache, restore: Callable[[Link], None]) -> None:
+        """*restore* puts a repacked wheel, which has no URL, into the cache."""
+        self._session, self._cache, self._restore = session, cache, restore
         self._connections = threading.BoundedSemaphore(CONNECTIONS)
         self._downloaded_hashes: dict[str, str] = {}  # by the link's key
 
@@ -37,7 +39,11 @@ class Downloader:
             return verify(link, link.path, _hash_and_copy(link.path, copy, advance))
         waiting = f"Waiting for another download of {link.filename}"
         with self._cache.lock(link.key, self._session.stop, lambda: self._session.announce(link.key, waiting)):
-            return self._from_cache(link, advance, copy) or self._from_network(link, advance, copy)
+            file = self._from_cache(link, advance, copy)
+            if not file and link.hash_origin == REPACKED:
+                self._restore(link)
+                file = self._from_cache(link, advance, copy)
+            return file or self._from_network(link, advance, copy)
 
     def cached(self, link: Link) -> Path | None:
         """Where the cache has the file. It may have been damaged since it was put there."""

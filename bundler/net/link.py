@@ -8,6 +8,8 @@ from pathlib import Path
 from bundler.errors import UsageError
 from bundler.net import hashes, urls
 
+REPACKED = "repacked"  # the `hash_origin` of a wheel that was made from an sdist, with none of its code run
+
 
 @dataclass(frozen=True)
 class Link:
@@ -38,6 +40,11 @@ class Link:
     @property
     def has_hash(self) -> bool:
         return bool(self.sha256 or self.one_of or self.other_hash)
+
+    @property
+    def sdist_sha256(self) -> str | None:
+        """For a repacked wheel, the hash by which locks know it."""
+        return (self.built_from or "").partition("#sha256=")[2] if self.hash_origin == REPACKED else None
 
     @property
     def headers(self) -> dict[str, str]:

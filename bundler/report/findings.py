@@ -30,6 +30,7 @@ def findings(manifest: Manifest, items: Sequence[Item]) -> list[Finding]:
         _code_that_runs_unasked(carried),
         _unpublished_hashes(carried),
         _built_here(manifest.carried),
+        _repacked(manifest.carried),
         _too_large_to_scan(manifest.carried),
         Finding("Warnings from fetch", "These were shown to the requester.", warnings),
         _copyleft_licences(carried),
@@ -98,6 +99,14 @@ def _built_here(files: Sequence[File]) -> Finding:
         "Built on the fetching host",
         "These are not their publishers' own files. They were made from the source named.",
         [f"{file.name}, from {file.built_from}" for file in files if file.hash_origin == "built"],
+    )
+
+
+def _repacked(files: Sequence[File]) -> Finding:
+    return Finding(
+        "Repacked from an sdist",
+        "Their publishers give no wheel. The files of the sdist named were put into one, and none of its code was run.",
+        [f"{file.name}, from {file.built_from}" for file in files if file.hash_origin == "repacked"],
     )
 
 

@@ -23,6 +23,7 @@ _HASH_ORIGINS = {
     "first-download": "no published hash",
     "local-file": "taken from a local file",
     "built": "built on the fetching host",
+    "repacked": "repacked from its sdist",
 }
 _HEAD = Html(
     '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'

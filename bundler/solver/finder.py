@@ -15,22 +15,26 @@ from packaging.version import Version
 
 from bundler.archive.wheel import Metadata, parse_metadata
 from bundler.errors import NoSolutionError
-from bundler.net.failures import UnreachableError
+from bundler.net.failures import AbsentError, UnreachableError
 from bundler.net.index import IndexFile
 from bundler.net.link import Link, link_from_url
 from bundler.net.metadata import NeedsDownloadError
+from bundler.net.repacker import names_an_sdist
+from bundler.repack.declined import DeclinedError
 from bundler.request.requirement import Requirement
 from bundler.request.services import Services
 from bundler.request.sources import Sources, instant
 from bundler.solver.candidates import Candidate, Cause, Rejection
 from bundler.solver.indexes import Indexes, Releases
 from bundler.solver.rules import Rules
+from bundler.solver.sdists import is_among_compiled_releases, sdist_of
 from bundler.system import text
 from bundler.target import tags
 from bundler.target.model import Target
 from bundler.target.pep508 import repair_specifier
 
 _SHOWN = 8
+_DECLINED_IN_A_ROW = 3
 
 
 def suitable_wheels(wheels: Sequence[IndexFile], target: Target) -> list[IndexFile]:
@@ -89,6 +93,10 @@ def is_source_url(requirement: Requirement) -> bool:
     return requirement.url.startswith("git+") or not link_from_url(requirement.url).filename.endswith(".whl")
 
 
+def _only_source(why_not_repacked: str) -> Rejection:
+    return Rejection(f"it has no wheel, only source that cannot be repacked ({why_not_repacked})", Cause.SOURCE_ONLY)
+
+
 class Finder:
     def __init__(
         self,
@@ -99,7 +107,10 @@ class Finder:
         build: Build | None = None,
         requirements: Sequence[Requirement] = (),
     ) -> None:
-        """Without *build*, only wheels are taken. *requirements* are the user's own, which may name an index each."""
+        """Without *build*, an sdist is taken only if it can be repacked.
+
+        *requirements* are the user's own, which may name an index each.
+        """
         self.target = target
         self.rules = rules or Rules()
         self.may_build = build is not None
@@ -124,7 +135,7 @@ class Finder:
     def candidate(
         self, name: str, version: Version, hashes: frozenset[str] = frozenset(), *, pinned: bool = False
     ) -> Candidate | Rejection:
-        """The best file of a release, going by the index's page. If there are *hashes*, it must have one of them."""
+        """A release's best wheel, or else its sdist repacked. If there are *hashes*, it must have one of them."""
         return self._once((self, name, version, hashes, pinned), lambda: self._candidate(name, version, hashes, pinned))
 
     def _candidate(self, name: str, version: Version, hashes: frozenset[str], pinned: bool) -> Candidate | Rejection:
@@ -145,10 +156,63 @@ class Finder:
             if hashes and not link.sha256:
                 link = replace(link, one_of=hashes, hash_origin="lock")
             return Candidate(name, version, link)
-        if rejections:
-            return rejections[0]
+
+        repacked = None if self.may_build else self._repacked(name, version, hashes, pinned)
+        if isinstance(repacked, Candidate):
+            return repacked
+        if rejection := next(iter(rejections), repacked):
+            return rejection
         # A release for a newer Python has no wheel for this one either, and the first is the better reason.
         return self._rejection(files[0].link, frozenset(), pinned) or self._no_wheel(name, wheels)
+
+    def _repacked(
+        self, name: str, version: Version, hashes: frozenset[str], pinned: bool
+    ) -> Candidate | Rejection | None:
+        """The wheel that a release's sdist repacks into. None if the page shows that it is not worth trying."""
+        sdist = sdist_of(self.releases(name)[version])
+        if not sdist or self.rules.objection_to_building(name):
+            return None
+        if rejection := self._rejection(sdist, frozenset(), pinned):
+            return rejection
+        if reason := self.rules.objection(name, version, sdist, pinned=pinned):
+            return Rejection(reason, Cause.RULES)
+        if not pinned and is_among_compiled_releases(self.releases(name), version):
+            return None
+        if not pinned and self._are_newer_sdists_declined(name, version):
+            return _only_source("later releases could not be, so this one is tried only if it is pinned")
+
+        wheel = self._repack(sdist)
+        if isinstance(wheel, Rejection):
+            return self._rejection(sdist, hashes, pinned) or wheel
+        if hashes and hashes.isdisjoint([wheel.sha256, wheel.sdist_sha256]):
+            return self._rejection(replace(sdist, sha256=wheel.sdist_sha256), hashes, pinned)
+        if parse_wheel_filename(wheel.filename)[:2] != (name, version):
+            return Rejection(f"its sdist is really that of {wheel.filename}", Cause.METADATA)
+        return Candidate(name, version, wheel)
+
+    def _are_newer_sdists_declined(self, name: str, version: Version) -> bool:
+        """Saves a search from downloading every release of a project that always has to be built."""
+        declined = 0
+        for newer, files in self.releases(name).items():
+            if newer <= version or declined == _DECLINED_IN_A_ROW:
+                break
+            sdist = None if any(file.filename.endswith("-any.whl") for file in files) else sdist_of(files)
+            if sdist and not self._rejection(sdist, frozenset(), pinned=False):
+                if isinstance(self._repack(sdist), Link):
+                    return False
+                declined += 1
+        return declined == _DECLINED_IN_A_ROW
+
+    def _repack(self, sdist: Link) -> Link | Rejection:
+        try:
+            return self._once(("repacked", sdist), lambda: self._client.repacker.wheel_of(sdist))
+        except DeclinedError as error:
+            return _only_source(str(error))
+        except AbsentError as error:  # some mirrors list sdists and withhold them
+            return _only_source(error.what)
+        except UnreachableError as error:
+            self._services.go_on_despite(error, "no sdist from there was repacked, and the real fetch may differ")
+            return _only_source(error.what)
 
     def _rejection(self, link: Link, hashes: frozenset[str], pinned: bool) -> Rejection | None:
         if not python_allowed(link.requires_python, self.target.python_full):
@@ -182,12 +246,7 @@ class Finder:
     def _direct(self, requirement: Requirement, url: str) -> Candidate:
         link = replace(link_from_url(url), one_of=requirement.hashes)
         if is_source_url(requirement):
-            if not self._build:
-                hint = "add --build-sdists to build it here, which runs its code"
-                raise NoSolutionError(f"{requirement} is source code", hint=hint)
-            source = link if url.startswith("git+") else self._client.locate(link)
-            subdirectory = url.partition("#")[2].partition("subdirectory=")[2].partition("&")[0]
-            link = self._build(source, subdirectory, self.target)
+            link = self._wheel_of_source(requirement, url, link)
 
         try:
             name, version, _, _ = parse_wheel_filename(link.filename)
@@ -199,6 +258,19 @@ class Finder:
             hint = "give the URL of the wheel for that target"
             raise NoSolutionError(f"{link.filename} does not suit {self.target.describe()}", hint=hint)
         return Candidate(name, version, link, url=url)
+
+    def _wheel_of_source(self, requirement: Requirement, url: str, link: Link) -> Link:
+        if self._build:
+            source = link if url.startswith("git+") else self._client.locate(link)
+            subdirectory = url.partition("#")[2].partition("subdirectory=")[2].partition("&")[0]
+            return self._build(source, subdirectory, self.target)
+        hint = "add --build-sdists to build it here, which runs its code"
+        if not names_an_sdist(url):
+            raise NoSolutionError(f"{requirement} is source code", hint=hint)
+        wheel = self._repack(link)
+        if isinstance(wheel, Rejection):
+            raise NoSolutionError(f"{requirement} is source code", wheel.reason, hint=hint)
+        return wheel
 
     def wheel(self, candidate: Candidate) -> Link:
         """The candidate's wheel, built now if it is source."""

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import date, timedelta
 
 from packaging.version import Version
 
+from bundler.errors import NoSolutionError
 from bundler.events import HELD_BACK, Note
+from bundler.net import urls
 from bundler.net.session import CONNECTIONS
 from bundler.request.requirement import Requirement
+from bundler.request.sources import instant
 from bundler.solver.candidates import Candidate, Cause, Rejection
 from bundler.solver.dependency_graph import DependencyGraph
 from bundler.solver.explanation import BUILD_HINT, why_unavailable
@@ -18,6 +22,7 @@ from bundler.solver.rules import Cap, covers
 from bundler.system import threads
 
 _DEEPEST = 3  # how far down a release's needs the cause is looked for
+_YEAR = timedelta(days=365)
 _NOT_ON_OFFER = (Cause.PYTHON, Cause.YANKED, Cause.DATE, Cause.RULES)
 
 
@@ -30,6 +35,27 @@ def holdbacks(graph: DependencyGraph, solution: Solution) -> list[Note]:
     explainer = _Explainer(graph, solution)
     notes = threads.run_all(lambda name: explainer.note(name, incoming[name]), list(solution), CONNECTIONS, patience=0)
     return [replace(note, topic=HELD_BACK) for note in notes if note]
+
+
+def require_no_long_way_back(graph: DependencyGraph, solution: Solution) -> None:
+    """Refuse a solution in which, for want of a build, a package that the user named is over a year behind."""
+    explainer = _Explainer(graph, solution)
+    for name in dict.fromkeys(root.name for root in graph.roots if root.origin and root.name in solution):
+        if found := explainer.much_newer_with_source(name):
+            chosen, (newer, rejection) = solution[name].candidate, found
+            raise NoSolutionError(
+                f"{name} {newer} needs a build, and the newest release that does not is over a year older",
+                f"{name} {newer}: {rejection.reason}",
+                f"{chosen}, of {_published(graph, name, chosen.version)}, would do without",
+                hint=f"add --build-sdists to build the source here, which runs its code; "
+                f"or pin {name}=={chosen.version} to take the old release",
+            )
+
+
+def _published(graph: DependencyGraph, name: str, version: Version) -> date | None:
+    uploads = [file.link.uploaded for file in graph.finder.releases(name).get(version, ())]
+    first = min(filter(None, uploads), default=None)
+    return instant(first[:19] + "Z").date() if first else None
 
 
 def unmet_floors(graph: DependencyGraph, candidate: Candidate, solution: Solution) -> Iterator[Requirement]:
@@ -77,6 +103,28 @@ class _Explainer:
         # On an older Python this is so of most packages, so it is said only of those that were asked for.
         is_root = any(requirement.name == name for requirement in self._graph.roots)
         return for_newer_python if is_root and not self._graph.finder.cutoff else None
+
+    def much_newer_with_source(self, name: str) -> tuple[Version, Rejection] | None:
+        """The newest release that only a build would allow, if it is over a year younger than the chosen one."""
+        graph, choice = self._graph, self._solution[name]
+        if choice.candidate.url or choice.candidate.kept:
+            return None
+        requirements = [*graph.requested(name), *(cap.requirement for cap in self._caps(name))]
+        for other in self._solution.values():
+            requirements += [requirement for requirement in other.needs if requirement.name == name]
+        chosen_on = _published(graph, name, choice.candidate.version)
+        project = graph.project(name)
+        for position in project.meeting_all(requirements) & project.indexed:
+            version = project.version(position)
+            if not chosen_on or version <= choice.candidate.version:
+                break
+            is_much_newer = (_published(graph, name, version) or chosen_on) - chosen_on > _YEAR
+            if is_much_newer and (graph.takes_prereleases(name) or not version.is_prerelease):
+                newer = project.lookup(position)
+                rejection = newer if isinstance(newer, Rejection) else self._obstacle(newer, choice.extras)
+                if rejection and rejection.cause is Cause.SOURCE_ONLY:
+                    return version, rejection
+        return None
 
     def _caps(self, name: str) -> list[Cap]:
         return [cap for cap in self._graph.caps(name) if cap.holds_for(self._versions)]
@@ -157,11 +205,16 @@ def on_choice(choice: Choice, graph: DependencyGraph) -> Iterator[Note]:
     if link.yanked is not None:
         reason = link.yanked or "no reason given"
         yield Note(name, f"kept {candidate} as pinned, but it was yanked: {reason}", warning=True)
-    if link.built_from and not candidate.kept:
+    if link.sdist_sha256 and not candidate.kept:
+        yield Note(name, f"repacked {candidate} from its sdist, with none of its code run")
+    elif link.built_from and not candidate.kept:
         yield Note(name, f"built {link.filename} on this host, from {link.built_from}")
     if candidate.version.is_prerelease and not (candidate.kept or candidate.url or graph.takes_prereleases(name)):
         yield Note(name, f"took the pre-release {candidate}, since no final release meets the requirements")
-    if finder.cutoff and candidate.link.url and not (candidate.link.uploaded or candidate.url or candidate.kept):
+    is_from_index = (candidate.link.url or urls.is_remote(link.built_from or "")) and not (
+        candidate.url or candidate.kept
+    )
+    if finder.cutoff and is_from_index and not candidate.link.uploaded:
         text = f"the index gives no date for {candidate}, so --exclude-newer could not be applied"
         yield Note(name, text, warning=True)
     for extra in sorted(choice.extras - set(finder.metadata(candidate, choice.extras).extras)):

@@ -120,7 +120,8 @@ class ProjectReleases:
             pinned = self._user_pins or version in self._pinned
             return self._finder.candidate(self.name, version, self._hashes, pinned=pinned)
         candidate = self._given[position - 1]
-        if candidate.kept and self._hashes and candidate.link.sha256 not in self._hashes:
+        link = candidate.link
+        if candidate.kept and self._hashes and self._hashes.isdisjoint([link.sha256, link.sdist_sha256]):
             return Rejection("the base bundle's file has a hash that no --hash allows", Cause.HASH)
         return candidate
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from bundler.catalog.packages import packages
 from bundler.errors import BundleError, IntegrityError, NoSolutionError, UsageError
+from bundler.net.repacker import names_an_sdist
 from bundler.net.session import CONNECTIONS
 from bundler.request import stated
 from bundler.request.bad_lines import BadLine, bad_lines_error
@@ -37,7 +38,8 @@ def require_usable_lines(graph: DependencyGraph, inputs: Inputs, backend: str) -
     lines = [root for root in graph.roots if root.origin and not (root.url or packages().in_family(root.name))]
     faults = _faults(graph, lines)
     if not graph.finder.may_build:
-        faults |= dict.fromkeys(filter(is_source_url, graph.roots), Rejection("this is source code", Cause.SOURCE_ONLY))
+        sources = [root for root in graph.roots if is_source_url(root) and not names_an_sdist(root.url or "")]
+        faults |= dict.fromkeys(sources, Rejection("this is source code", Cause.SOURCE_ONLY))
     if not (faults or inputs.problems):
         return
 

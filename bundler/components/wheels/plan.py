@@ -21,6 +21,7 @@ from bundler.request.requirement import Requirement
 from bundler.request.services import Notes, Services
 from bundler.solver import solve
 from bundler.solver.dependency_graph import DependencyGraph
+from bundler.solver.notes import require_no_long_way_back
 from bundler.solver.problem import Solution, versions_of
 from bundler.solver.proof import Proof
 from bundler.solver.search import attempt
@@ -60,6 +61,7 @@ def plan_wheels(
         needs = torch_needs(notes, versions["torch"], backend, target)
         add_ons.require_matching_add_ons(versions, backend, settled.sources.find_links)
     if not settled.is_trial:
+        require_no_long_way_back(graph, solution)
         for note in remarks.on_plan(request, graph, solution, source):
             notes.add(note)
     _check_hashes(graph, solution, notes, required=settled.inputs.require_hashes)

@@ -17,12 +17,14 @@ from bundler.components.wheels.build import Builder
 from bundler.errors import NoSolutionError, UsageError
 from bundler.format.manifest import Environment, Package
 from bundler.net.link import Link
+from bundler.repack.declined import DeclinedError
 from bundler.request.readers.lock import backend_of_release
 from bundler.request.readers.pylock import LockedFile, PylockFile
 from bundler.request.readers.table import load_toml
 from bundler.request.reading import start_reading
 from bundler.request.services import Services
 from bundler.request.sources import Sources
+from bundler.solver.candidates import Candidate
 from bundler.solver.finder import Finder
 from bundler.system import text
 from bundler.target.model import Needs, Target
@@ -72,18 +74,33 @@ def _wheel(locked: LockedFile, target: Target, settled: SettledRequest, services
         link = services.client.locate(link)
     if not link.filename.endswith(".whl"):
         if not settled.request.build_sdists:
-            raise NoSolutionError(
-                f"the lock has only source for {link.filename} on {target.describe()}",
-                hint="add --build-sdists to build it here, which runs its code",
-            )
+            return _repacked(locked, link, target, services)
         return Builder(services, settled.sources, settled.inputs.build_constraints)(link, locked.subdirectory, target)
     if link.url or link.path or services.client.cache.find(link.sha256):
         return link
-    return replace(link, url=_url_on_index(link, target, settled.sources, services))
+    return _on_index(link, target, settled.sources, services)
 
 
-def _url_on_index(link: Link, target: Target, sources: Sources, services: Services) -> str | None:
-    """The URL of a wheel of the same name, for a lock that gives only a path, as a bundle's own does."""
+def _repacked(locked: LockedFile, source: Link, target: Target, services: Services) -> Link:
+    try:
+        if locked.is_source_tree or locked.subdirectory:
+            raise DeclinedError("it is not an sdist")
+        wheel = services.client.repacker.wheel_of(source)
+    except DeclinedError as error:
+        raise NoSolutionError(
+            f"the lock has only source for {source.filename} on {target.describe()}",
+            f"it cannot be repacked: {error}",
+            hint="add --build-sdists to build it here, which runs its code",
+        ) from error
+    name, version, _, _ = parse_wheel_filename(wheel.filename)
+    if name != locked.package.name:
+        raise NoSolutionError(f"the lock's source for {locked.package.name} is really {name}", hint="lock again")
+    services.notes.tell(name, f"repacked {name} {version} from its sdist, with none of its code run")
+    return wheel
+
+
+def _on_index(link: Link, target: Target, sources: Sources, services: Services) -> Link:
+    """Where a wheel can be had, for a lock that gives only a path, as a bundle's own does."""
     name, version, _, _ = parse_wheel_filename(link.filename)
     label = backends.of_label(version.local)
     torch_source = None
@@ -91,7 +108,12 @@ def _url_on_index(link: Link, target: Target, sources: Sources, services: Servic
         torch_source = IndexSource(services.client, sources, label, target)
     finder = Finder(services, sources, target, TorchRules(torch_source, target))
     entries = finder.releases(name).get(version, [])
-    return next((entry.link.url for entry in entries if entry.filename == link.filename), None)
+    url = next((entry.link.url for entry in entries if entry.filename == link.filename), None)
+    if entries and not url:
+        repacked = finder.candidate(name, version, pinned=True)
+        if isinstance(repacked, Candidate) and repacked.link.sha256 == link.sha256:
+            return repacked.link
+    return replace(link, url=url)
 
 
 def _backend(version: Version, link: Link, target: Target, services: Services) -> str:

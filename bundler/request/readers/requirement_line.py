@@ -13,6 +13,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
 from bundler.net import urls
+from bundler.net.repacker import names_an_sdist
 from bundler.request.readers.reader import LineError, Reading
 from bundler.request.readers.table import Table
 from bundler.request.requirement import Requirement
@@ -55,7 +56,7 @@ def with_checked_url(requirement: Requirement, folder: Path, reading: Reading) -
     if urls.filename(url).endswith(".whl"):
         return _of_wheel(requirement, url)
     # With a marker it may be for another machine. If it is not, the solver asks for the flag.
-    if not (reading.may_build or requirement.marker):
+    if not (reading.may_build or requirement.marker or names_an_sdist(url)):
         raise LineError("this is source code", requirement.name, is_source=True)
     return replace(requirement, url=url)
 

@@ -1,0 +1,1 @@
+"""Compares repacked wheels with real builds. Read `__main__.py` first."""
