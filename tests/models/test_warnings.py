@@ -18,6 +18,7 @@ PICKLE = {"pytorch_model.bin": b"weights"}
         ({**WEIGHTS, "m.py": b"pass", "config.json": {"auto_map": {"AutoModel": "m.M"}}}, [], "trust_remote_code"),
         ({**WEIGHTS, "config.json": {"auto_map": {"A": ["acme/code--m.M", None]}}}, [], "add --model acme/code"),
         ({**WEIGHTS, "adapter_config.json": {"base_model_name_or_path": "acme/big"}}, [], "is an adapter for acme/big"),
+        ({**WEIGHTS, "adapter_config.json": {"base_model_name_or_path": "/data/big"}}, [], "is no name on the hub"),
         ({**WEIGHTS, "modules.json": []}, ["--model-exclude=*.json"], "without modules.json: it may load all the same"),
         ({**WEIGHTS, "config.json": {}}, ["--model-exclude=*.safetensors"], "without any of its weights"),
         ({"model.fp16.safetensors": b"half"}, [], 'load it with variant="fp16"'),

@@ -23,6 +23,14 @@ class MinimumVersion:
 
 
 @dataclass(frozen=True)
+class SafetensorsReader:
+    package: str
+    version: str  # the first that reads them
+    weights: str
+    libraries: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class PickleRule:
     transformers_from: str
     torch_from: str
@@ -37,6 +45,7 @@ class ModelCatalog:
     quantisers: dict[str, str]
     number_types: dict[str, str]
     floors: tuple[MinimumVersion, ...]
+    safetensors_readers: tuple[SafetensorsReader, ...]
     pickles: PickleRule
 
 

@@ -65,11 +65,15 @@ def matching(pattern: str, model: str, paths: Iterable[str]) -> set[str]:
     return {path for path in paths if path.lower() == glob or _matches(path.lower(), (glob, f"{glob}/*"))}
 
 
+def matching_any(patterns: Iterable[str], model: str, paths: Collection[str]) -> set[str]:
+    return set().union(*(matching(pattern, model, paths) for pattern in patterns))
+
+
 def choose(model: str, paths: Sequence[str], include: Sequence[str], exclude: Sequence[str]) -> list[str]:
     """The paths to carry. What is excluded counts as absent, so another copy of the weights takes its place."""
-    excluded = set().union(*(matching(pattern, model, paths) for pattern in exclude))
+    excluded = matching_any(exclude, model, paths)
     offered = [path for path in paths if path not in excluded]
-    included = set().union(*(matching(pattern, model, offered) for pattern in include))
+    included = matching_any(include, model, offered)
     copies = copies_among(offered)
     # An index whose shards are all excluded would lead a loader astray.
     files = {path: copy for path, copy in copies.items() if not is_index(path)}

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bundler.components.models.choice import WeightsCopy, copies_among, is_index
-from bundler.components.models.repository import HubRepository
+from bundler.components.models.repository import DEFAULT_REVISION, HubRepository, Reference
 from bundler.net.client import Client
 from bundler.net.link import Link
 from bundler.net.session import CONNECTIONS
@@ -37,6 +37,15 @@ class Model:
     @property
     def pickles(self) -> list[str]:
         return [path for path, copy in self.weights.items() if copy.format.is_pickle]
+
+    @property
+    def base_model(self) -> Reference | None:
+        """For an adapter, the model that it adapts. The name may be that of a folder on its author's machine."""
+        name = self.setting("adapter_config.json", "base_model_name_or_path")
+        revision = self.setting("adapter_config.json", "revision")
+        if not (name and isinstance(name, str)):
+            return None
+        return Reference(name, revision if revision and isinstance(revision, str) else DEFAULT_REVISION)
 
     def setting(self, path: str, *keys: str) -> Any:
         """A value from one of its JSON files, or None. Anybody can publish a model, so it may be of any type."""

@@ -82,14 +82,7 @@ def _code_references(model: Model) -> list[str]:
 
 
 def _other_models(model: Model, carried_models: Collection[str]) -> Iterator[str]:
-    needed = {
-        reference.partition("--")[0]: "takes its code from"
-        for reference in _code_references(model)
-        if "--" in reference
-    }
-    adapted = model.setting("adapter_config.json", "base_model_name_or_path")
-    if isinstance(adapted, str):
-        needed[adapted] = "is an adapter for"
-    for other, relation in needed.items():
+    others = [reference.partition("--")[0] for reference in _code_references(model) if "--" in reference]
+    for other in dict.fromkeys(others):
         if other not in carried_models and MODEL_NAME.fullmatch(other):
-            yield f"{model.name} {relation} {other}, which the bundle lacks: add --model {other}"
+            yield f"{model.name} takes its code from {other}, which the bundle lacks: add --model {other}"
