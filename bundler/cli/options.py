@@ -16,7 +16,6 @@ from bundler.format.bundle import Bundle, open_bundle
 from bundler.format.manifest import INSTALLER
 from bundler.format.pack import passphrase
 from bundler.format.pack.naming import LIST_SUFFIX
-from bundler.system import text
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -67,13 +66,17 @@ packing = together(
 )
 
 
-def _given_password(file: Path | None) -> str | None:
-    if not file:
-        return os.environ.get(PASSWORD_VARIABLE) or None
-    first_line, _, _ = text.read_text(file).lstrip("\r\n").partition("\n")
-    if words := first_line.rstrip("\r"):
-        return words
-    raise UsageError(f"{file} is empty", hint="put the passphrase on its first line")
+def _given_password(file: Path | None, *, is_new: bool) -> str | None:
+    return passphrase.read(file, is_new=is_new) if file else os.environ.get(PASSWORD_VARIABLE)
+
+
+def _prompt(question: str) -> str:
+    try:
+        return getpass.getpass(question)
+    except UnicodeError:
+        # The error's own message quotes part of what was typed.
+        what = "the passphrase that was typed is not text in this terminal's locale"
+        raise UsageError(what, hint="put it in a UTF-8 file, and give that to --password-file") from None
 
 
 def password(file: Path | None) -> Callable[[], str]:
@@ -81,21 +84,21 @@ def password(file: Path | None) -> Callable[[], str]:
 
     @functools.lru_cache(maxsize=None)
     def ask() -> str:
-        if words := _given_password(file):
+        if words := _given_password(file, is_new=False):
             return words
         if not sys.stdin.isatty():
             raise UsageError("the pack is encrypted", hint=f"give --password-file, or set {PASSWORD_VARIABLE}")
-        return getpass.getpass("Passphrase: ")
+        return _prompt("Passphrase: ")
 
     return ask
 
 
 def new_passphrase(file: Path | None) -> tuple[str, bool]:
     """The passphrase for a new pack, and whether it was generated."""
-    words = _given_password(file)
+    words = _given_password(file, is_new=True)
     if not words and sys.stdin.isatty():
-        words = getpass.getpass("Passphrase (leave it empty to have a strong one made): ")
-        if words and words != getpass.getpass("Again: "):
+        words = _prompt("Passphrase (leave it empty to have a strong one made): ")
+        if words and words != _prompt("Again: "):
             raise UsageError("the two passphrases differ", hint="try again")
     return (words, False) if words else (passphrase.generate(), True)
 

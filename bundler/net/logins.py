@@ -11,20 +11,31 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import unquote, urlsplit, urlunsplit
+from urllib.parse import unquote_to_bytes, urlsplit, urlunsplit
 
 from bundler.errors import UsageError
 from bundler.net import urls
+from bundler.system import text
 
 
-def basic(user: str, password: str) -> str:
-    """The value of a header that logs in with these."""
-    return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
+def basic(login: bytes) -> str:
+    """The value of a header that logs in with ``USER:PASSWORD``."""
+    return "Basic " + base64.b64encode(login).decode()
 
 
 def basic_from(url: str) -> str | None:
+    """For the login in *url*, byte for byte: an escape such as %FC need not be UTF-8."""
     parts = urlsplit(url)
-    return None if parts.username is None else basic(unquote(parts.username), unquote(parts.password or ""))
+    if parts.username is None:
+        return None
+    login = f"{parts.username}:{parts.password or ''}"
+    if text.REPLACEMENT in login:
+        raise UsageError(
+            f"the login for {urls.host(url)} holds a letter that could not be read",
+            "it comes from a file that is not UTF-8",
+            hint="save that file as UTF-8, or percent-encode the password",
+        )
+    return basic(unquote_to_bytes(login.encode(errors="surrogateescape")))
 
 
 def _read_netrc(warn: Callable[[str], None]) -> dict[str, str]:
@@ -42,7 +53,7 @@ def _read_netrc(warn: Callable[[str], None]) -> dict[str, str]:
             warn(f"{path} is not used: it must be plain UTF-8, in lines of `machine HOST login USER password WORD`")
         else:
             machines.pop("default", None)
-            return {name.lower(): basic(user, password or "") for name, (user, _, password) in machines.items()}
+            return {name.lower(): basic(f"{user}:{word or ''}".encode()) for name, (user, _, word) in machines.items()}
     return {}
 
 

@@ -12,6 +12,8 @@ from typing import Iterable, Sequence
 from bundler.errors import UsageError
 from bundler.system import limits
 
+REPLACEMENT = "\ufffd"  # what `decode` puts for bytes that are no text
+
 
 def decode(data: bytes) -> str:
     """Text as Notepad, PowerShell or anything else saves it."""
@@ -19,6 +21,11 @@ def decode(data: bytes) -> str:
 
 
 def read_text(path: Path) -> str:
+    return decode(read_bytes(path))
+
+
+def read_bytes(path: Path) -> bytes:
+    """The content of a text file that the user named, which may be missing or far too large."""
     try:
         with path.open("rb") as file:
             data = file.read(limits.TEXT_FILE_BYTES + 1)
@@ -26,7 +33,7 @@ def read_text(path: Path) -> str:
         raise UsageError(f"cannot read {path}", str(error.strerror), hint="check the path") from error
     if len(data) > limits.TEXT_FILE_BYTES:
         raise UsageError(f"{path} is larger than {size(limits.TEXT_FILE_BYTES)}", hint="is it the right file?")
-    return decode(data)
+    return data
 
 
 def size(count: int) -> str:

@@ -70,7 +70,7 @@ def test_a_bad_login_is_explained_without_being_shown(pypi, fetch, password):
 def test_a_login_follows_its_server_however_that_is_spelt(given_for, asked, is_sent):
     known = logins.Logins(pytest.fail)
     known.admit(with_login(f"{given_for}/simple"))
-    assert known.authorization(f"{asked}/files/a.whl") == (logins.basic("me", SECRET) if is_sent else None)
+    assert known.authorization(f"{asked}/files/a.whl") == (logins.basic(f"me:{SECRET}".encode()) if is_sent else None)
 
 
 def test_a_bearer_token_does_not_follow_a_redirect_to_another_server(serve):

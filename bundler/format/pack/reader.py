@@ -12,6 +12,7 @@ from bundler.archive.names import is_litter
 from bundler.errors import BundleError, IntegrityError, UsageError
 from bundler.format.integrity.problems import FileProblem
 from bundler.format.manifest import MANIFEST
+from bundler.format.pack import passphrase
 from bundler.format.pack.files import HOW_TO_NAME, PackFiles
 from bundler.format.pack.volumes import Volumes
 
@@ -105,23 +106,31 @@ class PackReader:
         return cast(IO[bytes], self.volumes.window(data_start, info.file_size))
 
     def _decode(self, info: zipfile.ZipInfo) -> IO[bytes]:
-        # Once the passphrase has opened one member, a member that it does not open is damaged.
-        is_first_try = not self._password
-        if is_encrypted(info) and is_first_try:
-            if not self._ask_password:
-                raise UsageError(f"{self.files.name} is encrypted", hint="give its passphrase")
-            self._password = self._ask_password().encode(errors="surrogateescape")
         decoder_class = aes().AESZipFile if is_encrypted(info) else zipfile.ZipFile
         with _unreadable(info.filename):
             if not isinstance(self._decoder, decoder_class):
                 self._decoder = decoder_class(self.volumes.window())
-            try:
-                return cast(IO[bytes], self._decoder.open(info.filename, pwd=self._password))
-            except RuntimeError as error:
-                if is_first_try and "password" in str(error):
-                    what = f"the passphrase for {self.files.name} is wrong"
-                    raise WrongPassphraseError(what, hint="check its spelling and case") from error
-                raise
+        if is_encrypted(info) and not self._password:
+            return self._unlock(info)
+        # Once the passphrase has opened one member, a member that it does not open is damaged.
+        with _unreadable(info.filename):
+            return cast(IO[bytes], self._decoder.open(info.filename, pwd=self._password))
+
+    def _unlock(self, info: zipfile.ZipInfo) -> IO[bytes]:
+        """Ask for the passphrase, and open the first encrypted member with it."""
+        if not self._ask_password:
+            raise UsageError(f"{self.files.name} is encrypted", hint="give its passphrase")
+        encodings = passphrase.encodings_to_try(self._ask_password())
+        for encoded in encodings:
+            self._password = encoded
+            with _unreadable(info.filename):
+                try:
+                    return cast(IO[bytes], self._decoder.open(info.filename, pwd=self._password))
+                except RuntimeError as error:
+                    if "password" not in str(error):
+                        raise
+        hint = "it is not UTF-8 text; save it as that" if encodings[1:] else "check its spelling and case"
+        raise WrongPassphraseError(f"the passphrase for {self.files.name} is wrong", hint=hint)
 
 
 @contextmanager

@@ -125,7 +125,7 @@ class PackWriter:
             new_info = zipfile.ZipInfo
         else:
             archive = aes().AESZipFile(output, "w", encryption=aes().WZ_AES)
-            archive.setpassword(self._options.passphrase.encode(errors="surrogateescape"))
+            archive.setpassword(passphrase.encode_new(self._options.passphrase))
             new_info = aes().AESZipFile.zipinfo_cls
         total = sum(content.size for content in contents)
         with archive, self._listener.progress("Packing", total) as advance:
@@ -181,8 +181,8 @@ def new_pack(path: Path, options: PackOptions, listener: Listener = SILENT) -> I
     """Claim the pack's place. All that can be refused is refused here, before any long work."""
     if not naming.is_pack_name(path.name) or portable(path.name) != path.name:
         raise UsageError(f"{path.name} is not a name for a pack", hint="end it in .zip, and leave out : * ? < > |")
-    if options.passphrase == "":
-        raise UsageError("the passphrase is empty", hint="leave it out to have a strong one generated")
+    if options.passphrase is not None:
+        passphrase.encode_new(options.passphrase)  # to refuse a bad one before the long work
     if options.passphrase and passphrase.is_weak(options.passphrase):
         advice = "this passphrase is weak, and AES zip does little to slow guessing; leave it out to get a strong one"
         listener.note(Note("passphrase", advice, warning=True))
