@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
-from bundler.archive.names import is_litter, portable
+from bundler.archive.names import portable
 from bundler.components import plain_files
+from bundler.components.added_folder import FolderListing, Reason
 from bundler.components.planned import PackagePart, PlannedEnvironment
 from bundler.components.provider import Instructions, Provider
 from bundler.errors import UsageError
@@ -24,7 +24,7 @@ from bundler.system import disk, text
 from bundler.target.model import Target
 
 ROLE = "folder"
-MOST_FILES = 20_000  # each is listed in the manifest, whose size is bounded
+_MOST_NAMED = 30  # in one note
 
 
 class AddedProvider(Provider):
@@ -43,13 +43,22 @@ class AddedProvider(Provider):
 
     def loose_files(self) -> list[Link]:
         """The single files. They travel with the bundle, and belong to no environment."""
-        links = [link for link in self._links if not (link.path and link.path.is_dir())]
+        links = [link for link in self._links if not self._is_in_a_folder(link)]
         plain_files.refuse_pointers({str(link.path): link.path for link in links if link.path})
         earlier = self._settled.lock or self._settled.base
         if earlier:
             replaced = {portable(link.filename) for link in links}
             links += [earlier.links[file.path] for file in earlier.manifest.added if file.name not in replaced]
         return links
+
+    def _is_in_a_folder(self, link: Link) -> bool:
+        """Whether it is a folder, or travels in its place in one. A file with a stated hash is checked on its own."""
+        if not link.path:
+            return False
+        if link.path.is_dir():
+            return True
+        path = _absolute(link.path)
+        return not link.has_hash and any(path in listing.carried_by_name for listing in self._listings.values())
 
     def instructions(self, manifest: Manifest) -> Instructions:
         names = plain_files.names_in(manifest, ROLE)
@@ -69,24 +78,39 @@ class AddedProvider(Provider):
         return links
 
     @cached_property
+    def _listings(self) -> dict[Path, FolderListing]:
+        named = [_absolute(link.path) for link in self._links if link.path]
+        listings: dict[Path, FolderListing] = {}
+        # A folder sorts before those inside it, and may have taken them in.
+        for path in sorted(set(named)):
+            if path.is_dir() and not any(path in listing.carried_by_name for listing in listings.values()):
+                listings[path] = FolderListing(path, named)
+        return listings
+
+    @cached_property
     def _folder_parts(self) -> list[PackagePart]:
         folders: dict[str, Path] = {}
-        for link in self._links:
-            if link.path and link.path.is_dir():
-                # Not resolved: a link to a folder goes by its own name, and "." by the working folder's.
-                folder = Path(os.path.abspath(link.path))
-                name = plain_files.package_name(folder.name)
-                if name.lower() in map(str.lower, folders) and folders.get(name) != folder:
-                    raise UsageError(f"two added folders are named {name}", hint="rename one, or add what holds both")
-                folders[name] = folder
+        for folder in self._listings:
+            name = plain_files.package_name(folder.name)
+            if name.lower() in map(str.lower, folders):
+                raise UsageError(f"two added folders are named {name}", hint="rename one, or add what holds both")
+            folders[name] = folder
         return list(chain.from_iterable(self._parts_of(name, folder) for name, folder in folders.items()))
+
+    def _tell_left_out(self, name: str, listing: FolderListing) -> None:
+        for reason, paths in listing.left_out.items():
+            words = f"left out {text.some([f'{name}/{path}' for path in paths], _MOST_NAMED)}: {reason.value}"
+            if reason in (Reason.SECRET, Reason.OUTSIDE):
+                # The job may well need these.
+                self._services.notes.warn(name, f"{words}; to carry one, name it too with --add")
+            else:
+                self._services.notes.tell(name, words, HELD_BACK)
 
     def _parts_of(self, name: str, folder: Path) -> list[PackagePart]:
         if name != folder.name:
             self._services.notes.tell(name, f"the folder {folder.name} travels as {name}, which every medium takes")
-        if (folder / ".git").exists():
-            self._services.notes.tell(name, f"left out {name}/.git: only the files of a clone are carried", HELD_BACK)
-        paths = _files_in(folder)
+        self._tell_left_out(name, self._listings[folder])
+        paths = self._listings[folder].files
         plain_files.refuse_pointers({f"{folder.name}/{inner_name}": path for inner_name, path in paths.items()})
 
         links = {}
@@ -100,30 +124,6 @@ class AddedProvider(Provider):
         return plain_files.parts_of(Package(name, "0", role=ROLE, requested=True), links)
 
 
-def _files_in(folder: Path) -> dict[str, Path]:
-    """By their paths from *folder*."""
-    paths = {}
-    for path in _walk(folder, above=()):
-        paths[path.relative_to(folder).as_posix()] = path
-        if len(paths) > MOST_FILES:
-            raise UsageError(f"{folder} holds more than {MOST_FILES} files", hint="zip it, and add the zip")
-    if not paths:
-        raise UsageError(f"{folder} holds no files", hint="check the path")
-    return paths
-
-
-def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
-    """Links are followed: a bundle holds none, and a snapshot in a hub's cache is nothing but links."""
-    real_folder = folder.resolve()
-    if real_folder in above:
-        raise UsageError(f"{folder} is a link to a folder that holds it", hint="remove the link")
-    for path in sorted(folder.iterdir()):
-        if path.name == ".git" or is_litter(path.name):
-            continue
-        if path.is_dir():
-            yield from _walk(path, (*above, real_folder))
-        elif path.is_file():
-            yield path
-        else:
-            what = "a link to nothing" if path.is_symlink() else "neither a file nor a folder"
-            raise UsageError(f"{path} is {what}", hint="mend it, or move it out of the folder")
+def _absolute(path: Path) -> Path:
+    """Not resolved: a link goes by its own name, and "." by the working folder's."""
+    return Path(os.path.abspath(path))

@@ -27,6 +27,7 @@ from bundler.net import urls
 from bundler.net.failures import UnreachableError
 from bundler.net.link import Link
 from bundler.net.session import CONNECTIONS
+from bundler.request import host_paths
 from bundler.request.services import Notes, Services
 from bundler.system import threads
 from bundler.target import fit
@@ -126,7 +127,7 @@ def assemble(
         id=None,
         files=tuple(files[path] for path in links),
         environments=tuple(environments),
-        notes=tuple(services.notes.taken),
+        notes=host_paths.hide_in_notes(services.notes.taken),
         base=base.id if base else None,
         base_name=base.name if base else None,
         installer=tuple(

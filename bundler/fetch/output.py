@@ -20,6 +20,7 @@ from bundler.format.manifest import AnyManifest, Manifest
 from bundler.format.pack.reader import Password
 from bundler.format.pack.writer import PackOptions, PackWriter, new_pack
 from bundler.format.writer import Content, new_folder
+from bundler.request import host_paths
 from bundler.request.services import Services
 
 
@@ -66,8 +67,11 @@ class Output:
         for note in plan.notes.taken:
             self.services.notes.add(note)  # a mended plan was made in silence, so the user hears its notes now
         # Sorted, since threads take notes in any order and the same request must give the same bytes.
-        notes = sorted(plan.notes.taken, key=lambda note: (not note.warning, note.subject, note.text))
-        manifest = replace(files.manifest, notes=tuple(notes), rehearsals=tuple(report.rehearsals))
+        notes = sorted(
+            host_paths.hide_in_notes(plan.notes.taken), key=lambda note: (not note.warning, note.subject, note.text)
+        )
+        rehearsals = tuple(map(host_paths.hide_in_rehearsal, report.rehearsals))
+        manifest = replace(files.manifest, notes=tuple(notes), rehearsals=rehearsals)
 
         installer = generated.installer_file(plan.installer_libraries, self.services.client.downloader)
         manifest, contents = generated.seal(manifest, installer, plan.providers, self.key)

@@ -26,6 +26,7 @@ from bundler.net import waiting
 from bundler.system import disk, text
 from bundler.system.threads import Stop
 
+FOLDER_NAME = "bundle-v1"
 _CLEANED_PARTS = ("files", "partial", "facts", "work")
 _ABANDONED = 7 * 86400  # no build takes this many seconds, so its run was killed
 _CHECKSUM_BYTES = 32
@@ -55,7 +56,7 @@ class Cache:
     def __init__(self, folder: Path | None = None) -> None:
         chosen = folder or os.environ.get("BUNDLE_CACHE_DIR") or platformdirs.user_cache_dir("torch-bundler", False)
         # A folder of our own inside it, so that `cache clean` can never delete what somebody else put there.
-        self.folder = Path(chosen).absolute() / "bundle-v1"
+        self.folder = Path(chosen).absolute() / FOLDER_NAME
 
     def _part(self, name: str) -> Path:
         part = self.folder / name

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from bundler.components import added
+from bundler.components import added_folder
 from tests.helpers import notes, snapshot
 from tests.models.samples import LFS_POINTER, carried_paths
 
@@ -25,8 +25,7 @@ def install(bundle):
 def test_a_folder_keeps_its_paths_names_and_run_bits_though_the_bundle_cannot(fetch, install, bundle):
     files = {"run.sh": "echo", "a/config.json": "1", "b/config.json": "2", "A/config.json": "3", "log 10:30?": "4"}
     write("work", {**files, ".git/HEAD": "main", "a/.DS_Store": ""})
-    write("blobs", {"1234": "weights"})
-    Path("work/weights.bin").symlink_to("../blobs/1234")
+    Path("work/weights.bin").symlink_to("a/config.json")
     Path("work/run.sh").chmod(0o755)
     manifest = fetch("none", "--add", "work/").json
     assert {"files/work/b/config.json", "files/work/log 10_30_"} <= set(carried_paths(manifest))
@@ -36,7 +35,7 @@ def test_a_folder_keeps_its_paths_names_and_run_bits_though_the_bundle_cannot(fe
     assert "add --prefix DIR" in bundle("install", "b", "--venv", "v").out
     install("b")
     placed = {path.relative_to("p/work").as_posix(): path for path in Path("p/work").rglob("*") if path.is_file()}
-    assert {name: path.read_text() for name, path in placed.items()} == {**files, "weights.bin": "weights"}
+    assert {name: path.read_text() for name, path in placed.items()} == {**files, "weights.bin": "1"}
     assert [name for name, path in placed.items() if path.stat().st_mode & 0o111] == ["run.sh"]
     assert not placed["weights.bin"].is_symlink()
 
@@ -96,7 +95,7 @@ def test_a_git_lfs_pointer_is_refused(fetch, location):
     ],
 )
 def test_a_folder_that_cannot_travel_says_why(fetch, monkeypatch, make, words):
-    monkeypatch.setattr(added, "MOST_FILES", 2)
+    monkeypatch.setattr(added_folder, "MOST_FILES", 2)
     Path("work").mkdir()
     make()
     assert words in fetch("none", "--add", "work", code=2).err
