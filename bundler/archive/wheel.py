@@ -11,6 +11,7 @@ from typing import IO, Iterable, Iterator
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
 
 from bundler.archive.members import ZIP_ERRORS
 from bundler.errors import IntegrityError
@@ -83,6 +84,23 @@ def _supplier(name: str, addresses: str) -> str | None:
         return name
     names = [display_name or address for display_name, address in getaddresses([addresses])]
     return ", ".join(name for name in names if name and name.upper() != _UNSTATED) or None
+
+
+def lacks_version(filename: str) -> bool:
+    """Whether a wheel's name has a word such as `any` or `latest` for a version, as spaCy's models on the hub do."""
+    parts = filename.split("-")
+    if len(parts) not in (5, 6):
+        return False
+    try:
+        Version(parts[1])
+    except InvalidVersion:
+        return True
+    return False
+
+
+def with_version(filename: str, version: str) -> str:
+    name, _, *rest = filename.split("-")
+    return "-".join([name, version, *rest])
 
 
 def dist_info(filename: str, names: Iterable[str]) -> str:

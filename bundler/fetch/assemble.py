@@ -94,12 +94,12 @@ def assemble(
         slots = []
         for part in planned.parts:
             slot = _Slot.of(providers.of(part.package).folder_for(part, planned.target), part.link)
-            links_by_slot[slot] = part.link
+            _claim(links_by_slot, slot, part.link)
             roles[slot] = part.package.role
             slots.append(slot)
         slots_by_environment.append(slots)
     for link in loose_files:
-        links_by_slot[_Slot.of(LOOSE_FOLDER, link)] = link
+        _claim(links_by_slot, _Slot.of(LOOSE_FOLDER, link), link)
     paths = _paths(links_by_slot)
 
     base_files = BaseFiles(base)
@@ -108,7 +108,9 @@ def assemble(
     for slot in sorted(paths, key=paths.__getitem__):
         path = paths[slot]
         links[path] = links_by_slot[slot]
-        if base_file := base_files.find(roles.get(slot), links[path].sha256):
+        base_file = base_files.find(roles.get(slot), links[path].sha256)
+        # A hash in another algorithm takes the bytes to check, even if the base has them.
+        if base_file and links[path].meets_user_hashes:
             files[path] = replace(base_file, path=path, carried=False)
     redact = services.client.session.redact
     to_carry = {path: link for path, link in links.items() if path not in files}
@@ -141,6 +143,11 @@ def assemble(
         draft = replace(draft, id=draft.identity())
     draft = replace(draft, name=naming.bundle_name(draft, providers.leader.title(environments[0])))
     return Plan(draft, links, installer_libraries, base, settled.adjustments, providers, services.notes)
+
+
+def _claim(links: dict[_Slot, Link], slot: _Slot, link: Link) -> None:
+    """A file that is asked for twice is stored once, and must meet the hashes of both requests."""
+    links[slot] = link.held_to(links.get(slot, link).user_hashes)
 
 
 def with_unmet_needs(environment: Environment) -> Environment:
@@ -205,7 +212,7 @@ def _planned_file(path: str, link: Link, public_url: str | None) -> PlannedFile:
         hash_origin = link.hash_origin
     elif link.path:
         hash_origin = "local-file"
-    elif link.one_of:
+    elif link.user_hashes:
         hash_origin = "lock"
     else:
         hash_origin = "first-download"

@@ -33,10 +33,10 @@ class Downloader:
     def verified(self, link: Link, advance: Advance = ignore_progress, copy: IO[bytes] | None = None) -> VerifiedFile:
         """The file, from this host, the cache or the network, hashed in this call.
 
-        The empty file *copy* receives the very bytes that are hashed.
+        The empty file *copy*, which was opened by its path, receives the very bytes that are hashed.
         """
         if link.path:
-            return verify(link, link.path, _hash_and_copy(link.path, copy, advance))
+            return verify(link, link.path, *_hash_and_copy(link.path, copy, advance))
         waiting = f"Waiting for another download of {link.filename}"
         with self._cache.lock(link.key, self._session.stop, lambda: self._session.announce(link.key, waiting)):
             file = self._from_cache(link, advance, copy)
@@ -67,9 +67,9 @@ class Downloader:
         path = self.cached(link)
         if not path:
             return None
-        actual_sha256 = _hash_and_copy(path, copy, advance)
+        actual_sha256, size = _hash_and_copy(path, copy, advance)
         if actual_sha256 == path.name:
-            return verify(link, path, actual_sha256)
+            return verify(link, path, actual_sha256, size)
         self._session.listener.note(Note("cache", f"the cached copy of {link.filename} was damaged; fetching it again"))
         advance(-path.stat().st_size)
         path.unlink(missing_ok=True)
@@ -102,13 +102,19 @@ class Downloader:
         return replace(download, path=path)
 
 
-def _hash_and_copy(source: Path, copy: IO[bytes] | None, advance: Advance) -> str:
-    """The copy is never a hard link, or editing one bundle would harm the cache and every other bundle."""
+def _hash_and_copy(source: Path, copy: IO[bytes] | None, advance: Advance) -> tuple[str, int]:
+    """Return the SHA-256 and size of what was copied.
+
+    The copy is never a hard link, or editing one bundle would harm the cache and every other bundle.
+    """
     with source.open("rb", buffering=0) as original:
-        write = None
-        if copy and not disk.reflink(original, copy):
-            write = functools.partial(disk.write_through, copy)
-        return disk.digest(original, write, advance)[0]
+        if not copy:
+            return disk.digest(original, None, advance)
+        if not disk.reflink(original, copy):
+            return disk.digest(original, functools.partial(disk.write_through, copy), advance)
+    # The clone is what travels, and the original may have changed since it was made.
+    with open(copy.name, "rb", buffering=0) as clone:
+        return disk.digest(clone, None, advance)
 
 
 def _verify_download(link: Link, partial: PartialFile) -> VerifiedFile:
@@ -127,7 +133,7 @@ def _verify_download(link: Link, partial: PartialFile) -> VerifiedFile:
 
 def _compare_hashes(link: Link, partial: PartialFile) -> VerifiedFile:
     try:
-        return verify(link, partial.path, partial.sha256())
+        return verify(link, partial.path, partial.sha256(), partial.path.stat().st_size)
     except IntegrityError as error:
         failures.refuse_page(link.filename, link.url or "", partial.beginning())
         if link.size and partial.arrived < link.size:

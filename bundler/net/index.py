@@ -15,8 +15,8 @@ from distlib.index import DEFAULT_INDEX
 from packaging.utils import canonicalize_name
 
 from bundler.errors import NetworkError
-from bundler.format.manifest import SHA256
 from bundler.net import block_page, failures, hashes, urls
+from bundler.net.hashes import Hash
 from bundler.net.link import Link
 from bundler.net.session import Session
 from bundler.system import limits, text
@@ -80,36 +80,34 @@ class IndexFile(msgspec.Struct, eq=False, gc=False, rename="kebab"):
             raise NetworkError(what, hint="tell whoever runs that index") from error
         # Only a page on this host may point at this host's files.
         is_local = url.startswith("file:") and location.asked.startswith("file:")
-        sha256, other_hash = _best_hash({**_by_name(fragment), **_by_name(self.hashes)})
+        stated = _checkable(self.hashes, fragment)
+        sha256 = hashes.sha256_among(stated)
         metadata = self.core_metadata or self.dist_info_metadata
         return Link(
             filename=self.filename,
             url=None if is_local else url,
             path=urls.local_path(url) if is_local else None,
             sha256=sha256,
-            other_hash=other_hash,
+            other_hashes=tuple(each for each in stated if each != (hashes.SHA256, sha256)),
             size=self.size if type(self.size) is int and self.size >= 0 else None,
             has_metadata=bool(metadata),
-            metadata_sha256=_best_hash(_by_name(metadata))[0],
+            metadata_hashes=_checkable(metadata),
             requires_python=self.requires_python,
             yanked=self.yanked,
             uploaded=self.uploaded,
         )
 
 
-def _by_name(stated: object) -> dict[str, str]:
+def _checkable(*statements: object) -> tuple[Hash, ...]:
     """JSON gives hashes as a table, and HTML as ``name=value``. An empty value states nothing."""
-    if not stated:
-        return {}
-    table = hashes.known(stated) if isinstance(stated, dict) else hashes.in_fragment(str(stated))
-    return {name: value for name, value in table.items() if value}
-
-
-def _best_hash(stated: dict[str, str]) -> tuple[str | None, tuple[str, str] | None]:
-    """A sound SHA-256, or else the best other hash. A malformed one is kept as that, so that no file will match."""
-    if SHA256.fullmatch(stated.get("sha256", "")):
-        return stated["sha256"], None
-    return None, next(iter(stated.items()), None)
+    stated: list[Hash] = []
+    for statement in filter(None, statements):
+        stated += hashes.in_table(statement) if isinstance(statement, dict) else hashes.in_fragment(str(statement))
+    known = sorted({each for each in stated if each.value and each.is_known})
+    if hashes.sha256_among(known):
+        return tuple(each for each in known if each.is_well_formed)
+    # With no sound SHA-256 to go by, a malformed hash is kept, so that no file will match.
+    return tuple(known)
 
 
 class _JsonPage(msgspec.Struct):

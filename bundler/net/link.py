@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bundler.errors import UsageError
 from bundler.net import hashes, urls
+from bundler.net.hashes import Hash, UserHashes
 
 REPACKED = "repacked"  # the `hash_origin` of a wheel that was made from an sdist, with none of its code run
 
@@ -23,11 +23,11 @@ class Link:
     hash_origin: str = "index"
     built_from: str | None = None
     user_agent: str | None = None
-    one_of: frozenset[str] = frozenset()  # the hashes that the user allows, when the index states none
-    other_hash: tuple[str, str] | None = None  # its name and value, such as the MD5 that is all CRAN publishes
+    user_hashes: UserHashes = frozenset()
+    other_hashes: tuple[Hash, ...] = ()  # the publisher's, beside *sha256* or in its place. Each must match.
     # From an index page.
     has_metadata: bool = False
-    metadata_sha256: str | None = None
+    metadata_hashes: tuple[Hash, ...] = ()
     requires_python: str | None = None
     yanked: str | None = None
     uploaded: str | None = None
@@ -39,7 +39,24 @@ class Link:
 
     @property
     def has_hash(self) -> bool:
-        return bool(self.sha256 or self.one_of or self.other_hash)
+        return bool(self.sha256 or self.user_hashes or self.other_hashes)
+
+    @property
+    def meets_user_hashes(self) -> bool | None:
+        """Going by the SHA-256 that is stated. None if only the bytes can tell."""
+        verdicts = {allowed.verdict(self.filename, self.sha256) for allowed in self.user_hashes}
+        if False in verdicts:
+            return False
+        return None if None in verdicts else True
+
+    def unproved(self, user_hashes: UserHashes) -> UserHashes:
+        """Those of *user_hashes* that neither its SHA-256 meets nor, for a repacked wheel, that of its sdist."""
+        known = (self.sha256, self.sdist_sha256)
+        return frozenset(each for each in user_hashes if not any(each.verdict(self.filename, one) for one in known))
+
+    def held_to(self, user_hashes: UserHashes) -> Link:
+        """The same link, whose file must meet these hashes too."""
+        return replace(self, user_hashes=self.user_hashes | user_hashes) if user_hashes else self
 
     @property
     def sdist_sha256(self) -> str | None:
@@ -55,25 +72,12 @@ def link_from_url(url: str) -> Link:
     """The file at a URL that the user wrote, with the hashes that its fragment states."""
     address, _, fragment = url.partition("#")
     stated = hashes.in_fragment(fragment)
-    _refuse_mistyped(stated, urls.redact(address))
-    sha256 = stated.pop("sha256", None)
     path = urls.local_path(address) if address.lower().startswith("file:") else None
     return Link(
         filename=urls.filename(address),
         url=None if path else address,
         path=path,
-        sha256=sha256,
-        other_hash=next(iter(stated.items()), None),
+        sha256=hashes.sha256_among(stated),
+        user_hashes=hashes.all_of(stated, urls.redact(address)),
         hash_origin="lock",
     )
-
-
-def _refuse_mistyped(stated: dict[str, str], address: str) -> None:
-    """To pass over a mistyped hash would leave the user believing that it was checked."""
-    for name, value in stated.items():
-        if not hashes.is_well_formed(name, value):
-            raise UsageError(
-                f"the #{name} of {address} is not a hash",
-                f"it should be {hashes.digits(name)} hex digits, and it is {value!r} ({len(value)} characters)",
-                hint=f"copy it again, or take `#{name}=...` off",
-            )

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from bundler.net import hashes, urls
+from bundler.errors import IntegrityError
+from bundler.net import urls
 from bundler.net.link import Link
+from bundler.net.verified import verify
 from bundler.system import disk
 
 
@@ -41,30 +44,31 @@ class LocalFiles:
         if link.path or not self._sizes:
             return link
         namesakes = self._by_name.get(_published_name(link.filename), [])
-        local_copy = self._by_hash(link, namesakes) if link.sha256 or link.one_of else self._by_size(link, namesakes)
+        local_copy = self._by_sha256(link, namesakes) if link.sha256 else self._by_name_and_size(link, namesakes)
         if namesakes and not local_copy:
             name = namesakes[0].name
             self._warn(f"the local {name} is not the published file (cut short, or another build); not used")
         return local_copy or link
 
-    def _by_hash(self, link: Link, namesakes: list[Path]) -> Link | None:
-        allowed = {link.sha256} if link.sha256 else link.one_of
+    def _by_sha256(self, link: Link, namesakes: list[Path]) -> Link | None:
         of_that_size = [path for path, size in self._sizes.items() if link.size in (None, size)]
         for path in [*namesakes, *of_that_size]:
-            if self._sha256_of(path) in allowed:
-                return replace(link, path=path, sha256=self._sha256_of(path), size=self._sizes[path])
+            if self._sha256_of(path) == link.sha256:
+                return replace(link, path=path, size=self._sizes[path])
         return None
 
-    def _by_size(self, link: Link, namesakes: list[Path]) -> Link | None:
+    def _by_name_and_size(self, link: Link, namesakes: list[Path]) -> Link | None:
+        """Only under its own name: the hashes that a lock allows are also those of the release's other files."""
         for path in namesakes:
-            if link.size in (None, self._sizes[path]) and _has_other_hash(path, link):
-                return replace(link, path=path, size=self._sizes[path], hash_origin="local-file")
+            size = self._sizes[path]
+            if link.size not in (None, size):
+                continue
+            if not link.has_hash:
+                return replace(link, path=path, size=size, hash_origin="local-file")
+            # Two repositories both have a config.json, and the wrong one must be passed over, not refused later.
+            with suppress(IntegrityError):
+                sha256 = verify(link, path, self._sha256_of(path), size).sha256
+                if link.user_hashes:
+                    return replace(link, path=path, size=size, sha256=sha256, hash_origin="lock")
+                return replace(link, path=path, size=size, hash_origin="local-file")
         return None
-
-
-def _has_other_hash(path: Path, link: Link) -> bool:
-    """Two repositories both have a config.json, and the wrong one must be passed over rather than refused later."""
-    if not link.other_hash:
-        return True
-    name, expected = link.other_hash
-    return hashes.of_file(path, name, expected) == expected

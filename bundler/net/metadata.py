@@ -10,7 +10,7 @@ from typing import IO, cast
 
 from bundler.archive import wheel
 from bundler.errors import IntegrityError, NetworkError
-from bundler.net import urls, wheel_tail
+from bundler.net import hashes, urls, wheel_tail
 from bundler.net.cache import Cache
 from bundler.net.download import Downloader
 from bundler.net.failures import AbsentError
@@ -28,7 +28,7 @@ class NeedsDownloadError(Exception):
 
 def _cache_key(link: Link, member: str | None) -> str | None:
     """None for a wheel with no hash, since the same URL may hold something else tomorrow."""
-    identity = link.sha256 or (link.metadata_sha256 if member is None else None)
+    identity = link.sha256 or (hashes.sha256_among(link.metadata_hashes) if member is None else None)
     return f"member {identity} {member}" if identity else None
 
 
@@ -39,8 +39,8 @@ def _metadata_url(url: str) -> str:
 
 def _is_metadata_of(link: Link, data: bytes) -> bool:
     """Proxies serve .metadata files that belong to an older upload, and some answer any address with a page."""
-    if link.metadata_sha256:
-        return hashlib.sha256(data).hexdigest() == link.metadata_sha256
+    if link.metadata_hashes:
+        return all(hashes.of_bytes(data, stated) == stated for stated in link.metadata_hashes)
     return data.startswith((b"Metadata-Version:", b"Name:"))
 
 

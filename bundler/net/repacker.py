@@ -45,8 +45,8 @@ class Repacker:
     def wheel_of(self, sdist: Link) -> Link:
         """Raises DeclinedError, with the reason, for an sdist that would have to be built."""
         sdist = self._locate(sdist)
-        is_allowed = not sdist.one_of or sdist.sha256 in sdist.one_of  # if not, the download will say so
-        outcome = self._recall(sdist.sha256 if is_allowed else None) or self._learn(sdist)
+        is_settled = sdist.meets_user_hashes and not sdist.other_hashes  # if not, the bytes must be checked
+        outcome = self._recall(sdist.sha256 if is_settled else None) or self._learn(sdist)
         if "declined" in outcome:
             raise DeclinedError(outcome["declined"])
         return Link(

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 
 from packaging.markers import Marker
 from packaging.requirements import Requirement as Pep508Requirement
@@ -12,6 +13,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from bundler.net import urls
+from bundler.net.hashes import UserHashes
 from bundler.target import pep508
 from bundler.target.model import Target
 
@@ -25,7 +27,7 @@ class Requirement:
     extras: frozenset[str] = frozenset()
     url: str | None = None
     marker: Marker | None = None
-    hashes: frozenset[str] = frozenset()
+    hashes: UserHashes = frozenset()
     origin: str = ""  # where it was written, when no package asked for it
     index: str | None = None  # the only index that the package may come from
     advice: str = ""  # what else to try, if no release of it will do
@@ -56,6 +58,11 @@ class Requirement:
     def __str__(self) -> str:
         extras = f"[{','.join(sorted(self.extras))}]" if self.extras else ""
         return f"{self.name}{extras} @ {urls.redact(self.url)}" if self.url else f"{self.name}{extras}{self.specifier}"
+
+
+def hashes_of(requirements: Iterable[Requirement]) -> UserHashes:
+    """All that these requirements on one package state. Its file must meet each."""
+    return frozenset(chain.from_iterable(requirement.hashes for requirement in requirements))
 
 
 def never(target: Target) -> bool:

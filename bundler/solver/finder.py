@@ -11,11 +11,12 @@ from itertools import chain
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
-from packaging.version import Version
+from packaging.version import InvalidVersion, Version
 
-from bundler.archive.wheel import Metadata, parse_metadata
-from bundler.errors import NoSolutionError
+from bundler.archive.wheel import Metadata, lacks_version, parse_metadata, with_version
+from bundler.errors import NoSolutionError, UsageError
 from bundler.net.failures import AbsentError, UnreachableError
+from bundler.net.hashes import UserHashes
 from bundler.net.index import IndexFile
 from bundler.net.link import Link, link_from_url
 from bundler.net.metadata import NeedsDownloadError
@@ -133,28 +134,29 @@ class Finder:
         return self._once((self.indexes, name), lambda: self.indexes.releases(name))
 
     def candidate(
-        self, name: str, version: Version, hashes: frozenset[str] = frozenset(), *, pinned: bool = False
+        self, name: str, version: Version, hashes: UserHashes = frozenset(), *, pinned: bool = False
     ) -> Candidate | Rejection:
-        """A release's best wheel, or else its sdist repacked. If there are *hashes*, it must have one of them."""
+        """A release's best wheel, or else its sdist repacked. If there are *hashes*, it must meet them."""
         return self._once((self, name, version, hashes, pinned), lambda: self._candidate(name, version, hashes, pinned))
 
-    def _candidate(self, name: str, version: Version, hashes: frozenset[str], pinned: bool) -> Candidate | Rejection:
+    def _candidate(self, name: str, version: Version, hashes: UserHashes, pinned: bool) -> Candidate | Rejection:
         files = self.releases(name)[version]
         wheels = [entry for entry in files if entry.filename.endswith(".whl")]
         usable = suitable_wheels(wheels, self.target)
+        if hashes:
+            # As pip does: a wheel that is known to be allowed goes before one whose SHA-256 was not listed.
+            usable.sort(key=lambda entry: bool(entry.link.sha256) and not entry.link.held_to(hashes).meets_user_hashes)
         if self.may_build and not self.rules.objection_to_building(name):
             usable += self.sdists(name, version)
 
         rejections = []
         for entry in usable:
-            link = entry.link
-            if rejection := self._rejection(link, hashes, pinned):
+            link = entry.link.held_to(hashes)
+            if rejection := self._rejection(link, pinned):
                 rejections.append(rejection)
                 continue
             if reason := self.rules.objection(name, version, link, pinned=pinned):
                 return Rejection(reason, Cause.RULES)
-            if hashes and not link.sha256:
-                link = replace(link, one_of=hashes, hash_origin="lock")
             return Candidate(name, version, link)
 
         repacked = None if self.may_build else self._repacked(name, version, hashes, pinned)
@@ -163,16 +165,14 @@ class Finder:
         if rejection := next(iter(rejections), repacked):
             return rejection
         # A release for a newer Python has no wheel for this one either, and the first is the better reason.
-        return self._rejection(files[0].link, frozenset(), pinned) or self._no_wheel(name, wheels)
+        return self._rejection(files[0].link, pinned) or self._no_wheel(name, wheels)
 
-    def _repacked(
-        self, name: str, version: Version, hashes: frozenset[str], pinned: bool
-    ) -> Candidate | Rejection | None:
+    def _repacked(self, name: str, version: Version, hashes: UserHashes, pinned: bool) -> Candidate | Rejection | None:
         """The wheel that a release's sdist repacks into. None if the page shows that it is not worth trying."""
         sdist = sdist_of(self.releases(name)[version])
         if not sdist or self.rules.objection_to_building(name):
             return None
-        if rejection := self._rejection(sdist, frozenset(), pinned):
+        if rejection := self._rejection(sdist, pinned):
             return rejection
         if reason := self.rules.objection(name, version, sdist, pinned=pinned):
             return Rejection(reason, Cause.RULES)
@@ -183,9 +183,12 @@ class Finder:
 
         wheel = self._repack(sdist)
         if isinstance(wheel, Rejection):
-            return self._rejection(sdist, hashes, pinned) or wheel
-        if hashes and hashes.isdisjoint([wheel.sha256, wheel.sdist_sha256]):
-            return self._rejection(replace(sdist, sha256=wheel.sdist_sha256), hashes, pinned)
+            return self._rejection(sdist.held_to(hashes), pinned) or wheel
+        if unproved := wheel.unproved(hashes):
+            sdist = replace(sdist, sha256=wheel.sdist_sha256).held_to(unproved)
+            if rejection := self._rejection(sdist, pinned):
+                return rejection
+            self._client.downloader.verified(self._client.locate(sdist))  # the hash is in another algorithm
         if parse_wheel_filename(wheel.filename)[:2] != (name, version):
             return Rejection(f"its sdist is really that of {wheel.filename}", Cause.METADATA)
         return Candidate(name, version, wheel)
@@ -197,7 +200,7 @@ class Finder:
             if newer <= version or declined == _DECLINED_IN_A_ROW:
                 break
             sdist = None if any(file.filename.endswith("-any.whl") for file in files) else sdist_of(files)
-            if sdist and not self._rejection(sdist, frozenset(), pinned=False):
+            if sdist and not self._rejection(sdist, pinned=False):
                 if isinstance(self._repack(sdist), Link):
                     return False
                 declined += 1
@@ -214,14 +217,14 @@ class Finder:
             self._services.go_on_despite(error, "no sdist from there was repacked, and the real fetch may differ")
             return _only_source(error.what)
 
-    def _rejection(self, link: Link, hashes: frozenset[str], pinned: bool) -> Rejection | None:
+    def _rejection(self, link: Link, pinned: bool) -> Rejection | None:
         if not python_allowed(link.requires_python, self.target.python_full):
             return Rejection(f"it needs Python {link.requires_python}", Cause.PYTHON)
         if link.yanked is not None and not pinned:
             return Rejection(f"it was yanked: {link.yanked}" if link.yanked else "it was yanked", Cause.YANKED)
         if self.cutoff and link.uploaded and instant(link.uploaded[:19] + "Z") > self.cutoff:
             return Rejection(f"it was published on {link.uploaded[:10]}, after --exclude-newer", Cause.DATE)
-        if hashes and link.sha256 and link.sha256 not in hashes:
+        if link.meets_user_hashes is False:
             return Rejection(f"{link.filename} has the hash {link.sha256}, which no --hash allows", Cause.HASH)
         return None
 
@@ -241,12 +244,21 @@ class Finder:
 
     def direct(self, requirement: Requirement) -> Candidate:
         """The one candidate of a requirement that gives a URL."""
-        return self._once((self, "direct", requirement.url), lambda: self._direct(requirement, requirement.url or ""))
+        key = (self, "direct", requirement.url, requirement.hashes)
+        return self._once(key, lambda: self._direct(requirement, requirement.url or ""))
 
     def _direct(self, requirement: Requirement, url: str) -> Candidate:
-        link = replace(link_from_url(url), one_of=requirement.hashes)
+        link = link_from_url(url).held_to(requirement.hashes)
+        if link.has_hash and (url.startswith("git+") or (link.path and link.path.is_dir())):
+            raise UsageError(
+                f"a hash is stated for {requirement}, and cannot be checked",
+                "a repository or a folder is no single file",
+                hint="take the hash off, or name an archive; a commit after the @ pins a repository",
+            )
         if is_source_url(requirement):
             link = self._wheel_of_source(requirement, url, link)
+        elif lacks_version(link.filename):
+            link = self._named_for_its_version(link)
 
         try:
             name, version, _, _ = parse_wheel_filename(link.filename)
@@ -271,6 +283,19 @@ class Finder:
         if isinstance(wheel, Rejection):
             raise NoSolutionError(f"{requirement} is source code", wheel.reason, hint=hint)
         return wheel
+
+    def _named_for_its_version(self, link: Link) -> Link:
+        """The same wheel under a name that pip and uv take. Only its METADATA holds the version."""
+        link = self._client.locate(link)
+        stated = self._read_metadata(link, False).version
+        try:
+            version = Version(stated)
+        except InvalidVersion as error:
+            what = f"{link.filename} has no version, in its name or in its METADATA"
+            raise NoSolutionError(what, hint="ask its publisher to build it again") from error
+        filename = with_version(link.filename, str(version))
+        self._services.notes.tell(filename, f"{link.filename} travels as {filename}, with the version that it states")
+        return replace(link, filename=filename)
 
     def wheel(self, candidate: Candidate) -> Link:
         """The candidate's wheel, built now if it is source."""

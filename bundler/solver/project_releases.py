@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from packaging.version import Version
 
-from bundler.request.requirement import Requirement
+from bundler.request.requirement import Requirement, hashes_of
 from bundler.solver.candidates import Candidate, Cause, Rejection
 from bundler.solver.finder import Finder
 from bundler.solver.release_sets import ReleaseSet, SortedVersions
@@ -14,7 +14,6 @@ from bundler.solver.rules import covers
 
 # The position of any release that is not listed. A requirement that nothing meets asks for this one.
 UNLISTED = 0
-_NO_HASH = frozenset({"none in common"})
 
 
 class ProjectReleases:
@@ -37,7 +36,7 @@ class ProjectReleases:
         self._given = given
         self._pinned = pinned
         self._user_pins = any(requirement.pin for requirement in requested)
-        self._hashes = _allowed_hashes(requested)
+        self._hashes = hashes_of(requested)
 
         indexed = list(finder.releases(name)) if with_index else []
         self._versions = [*(candidate.version for candidate in given), *indexed]
@@ -121,7 +120,7 @@ class ProjectReleases:
             return self._finder.candidate(self.name, version, self._hashes, pinned=pinned)
         candidate = self._given[position - 1]
         link = candidate.link
-        if candidate.kept and self._hashes and self._hashes.isdisjoint([link.sha256, link.sdist_sha256]):
+        if candidate.kept and link.unproved(self._hashes):
             return Rejection("the base bundle's file has a hash that no --hash allows", Cause.HASH)
         return candidate
 
@@ -134,10 +133,3 @@ class ProjectReleases:
 
     def has_candidate(self, releases: ReleaseSet) -> bool:
         return next(self.candidates(releases), None) is not None
-
-
-def _allowed_hashes(requirements: Sequence[Requirement]) -> frozenset[str]:
-    stated = [requirement.hashes for requirement in requirements if requirement.hashes]
-    if not stated:
-        return frozenset()
-    return frozenset.intersection(*stated) or _NO_HASH

@@ -29,7 +29,7 @@ def test_an_html_page_gives_each_fact_of_a_file(serve):
     assert (source.filename, source.url) == ("app-1+cpu.tar.gz", "https://example.invalid/files/app-1%2Bcpu.tar.gz")
     assert (source.sha256, source.requires_python, source.yanked) == ("ab" * 32, ">=3.8", "")
     assert (built.url, built.yanked) == ("https://example.invalid/app-2-py3-none-any.whl", "broken")
-    assert (source.has_metadata, built.has_metadata, built.metadata_sha256) == (False, True, "cd" * 32)
+    assert (source.has_metadata, built.has_metadata, built.metadata_hashes) == (False, True, (("sha256", "cd" * 32),))
 
 
 def test_links_that_end_in_an_unclosed_tag_are_all_read(serve):
@@ -94,4 +94,4 @@ def test_a_malformed_sha256_matches_no_file(pypi, fetch):
 )
 def test_a_git_blob_hash_is_gits_own(stated):
     Path("file").write_bytes(b"hello\n")
-    assert hashes.of_file(Path("file"), hashes.GIT_BLOB, stated) == stated
+    assert (hashes.GIT_BLOB, stated) in hashes.of_file(Path("file"), [hashes.Hash(hashes.GIT_BLOB, stated)])

@@ -53,7 +53,7 @@ SAMPLES = {
         name = "torch"
         version = "2.0.1"
         source = {registry = "https://example.invalid"}
-        wheels = [{hash = "sha256:0"}]
+        wheels = [{hash = "md5:00000000000000000000000000000000"}]
     """,
     "poetry.lock": """
         extras.x = ["a"]
@@ -61,7 +61,7 @@ SAMPLES = {
         [[package]]
         name = "top"
         version = "1"
-        files = [{hash = "sha256:0"}]
+        files = [{hash = "md5:00000000000000000000000000000000"}]
         dependencies.a = [{version = ">=1", markers = "os_name == 'posix'", extras = ["y"]}]
         source = {type = "legacy", url = "https://example.invalid", reference = "s"}
         [[package]]
@@ -75,7 +75,8 @@ SAMPLES = {
     """,
     "Pipfile.lock": """
         _meta = {requires.python_version = "3.11", sources = [{name = "s", url = "https://example.invalid"}]}
-        default.torch = {version = "==2.0.1", index = "s", hashes = ["sha256:0"], markers = "os_name == 'posix'"}
+        default.torch = {version = "==2.0.1", index = "s", markers = "os_name == 'posix'"}
+        default.lib = {version = "==1", hashes = ["md5:00000000000000000000000000000000"]}
         develop.b = {git = "https://example.invalid/b", ref = "abc"}
     """,
 }

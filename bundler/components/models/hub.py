@@ -22,7 +22,8 @@ from bundler.format.manifest import SHA256, ModelFacts
 from bundler.net import hashes, urls
 from bundler.net.failures import RefusedError
 from bundler.net.link import Link
-from bundler.request.services import Services
+from bundler.net.session import Session
+from bundler.request.services import Notes
 from bundler.system import limits
 
 _GIT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -33,8 +34,8 @@ _LOG_IN = "set HF_TOKEN to a token from your account's settings, or run `hf auth
 class Hub:
     """The hub that HF_ENDPOINT names, as the user whose token huggingface_hub finds."""
 
-    def __init__(self, services: Services) -> None:
-        self._session = services.client.session
+    def __init__(self, session: Session, notes: Notes) -> None:
+        self._session = session
         self.endpoint = self._session.admit_named(_endpoint())
         token = None if constants.HF_HUB_DISABLE_IMPLICIT_TOKEN else get_token()
         if token:
@@ -43,7 +44,7 @@ class Hub:
             self._session.add_token(self.endpoint, token)
         self._has_token = bool(token)
         if constants.HF_HUB_OFFLINE:
-            services.notes.tell("models", "the hub is asked although HF_HUB_OFFLINE is set, since a model was named")
+            notes.tell("models", "the hub is asked although HF_HUB_OFFLINE is set, since a model was named")
 
     def repository(self, reference: Reference) -> HubRepository:
         """Pin the revision to a commit, and list that commit's files."""
@@ -90,7 +91,7 @@ class Hub:
         link = Link(entry.path.rpartition("/")[2], url, size=int(entry.size))
         if entry.lfs:
             return replace(link, sha256=entry.lfs.sha256)
-        return replace(link, other_hash=(hashes.GIT_BLOB, entry.blob_id))
+        return replace(link, other_hashes=(hashes.Hash(hashes.GIT_BLOB, entry.blob_id),))
 
     @contextmanager
     def _explaining_bad_answers(self, reference: Reference) -> Iterator[None]:

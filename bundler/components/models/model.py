@@ -64,7 +64,7 @@ def with_small_files(repository: HubRepository, chosen: list[str], client: Clien
     small = [
         path
         for path, link in files.items()
-        if (link.other_hash or _is_config(path)) and (link.size or 0) <= limits.TEXT_FILE_BYTES
+        if (link.other_hashes or _is_config(path)) and (link.size or 0) <= limits.TEXT_FILE_BYTES
     ]
     downloads = threads.run_all(lambda path: _download(files[path], client), small, CONNECTIONS, patience=0)
     configs = {}
@@ -81,9 +81,9 @@ def _is_config(path: str) -> bool:
 
 def _download(link: Link, client: Client) -> VerifiedFile:
     """The cache files by SHA-256, so it is told which one goes with each id that was checked."""
-    if not link.other_hash:
+    if not link.other_hashes:
         return client.downloader.verified(link)
-    fact = " ".join(link.other_hash)
+    fact = " ".join(link.other_hashes[0])
     if known_sha256 := client.cache.recall(fact):
         return client.downloader.verified(replace(link, sha256=known_sha256.decode()))
     download = client.downloader.verified(link)

@@ -118,7 +118,7 @@ class ModelsProvider(Provider):
     def _hub(self) -> Hub:
         from bundler.components.models.hub import Hub
 
-        return Hub(self._services)
+        return Hub(self._services.client.session, self._services.notes)
 
     def _models(self, versions: Mapping[str, Version], earlier: Collection[str]) -> list[Model]:
         """Those named, and the base models of adapters unless an *earlier* bundle has them."""

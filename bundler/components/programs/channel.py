@@ -24,6 +24,7 @@ from bundler.format.programs import PROGRAM
 from bundler.net import urls
 from bundler.net.client import Client
 from bundler.net.failures import AbsentError
+from bundler.net.hashes import Hash
 from bundler.net.link import Link
 from bundler.target.model import Target
 
@@ -109,7 +110,7 @@ class Channel:
             url=None if is_local else record.url,
             path=urls.local_path(record.url) if is_local else None,
             sha256=record.sha256.hex() if record.sha256 else None,
-            other_hash=("md5", record.md5.hex()) if record.md5 else None,
+            other_hashes=(Hash("md5", record.md5.hex()),) if record.md5 else (),
             size=record.size,
         )
         return self._client.locate(link)

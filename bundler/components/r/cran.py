@@ -15,10 +15,12 @@ from bundler.errors import NetworkError
 from bundler.net import failures
 from bundler.net.client import Client
 from bundler.net.failures import AbsentError
+from bundler.net.hashes import Hash
 from bundler.net.link import Link
 from bundler.system import limits, text
 from bundler.target.model import Target
 
+_HASH_FIELDS = {"MD5sum": "md5", "SHA256": "sha256", "SHA256sum": "sha256"}
 _GZIP = b"\x1f\x8b"
 
 
@@ -75,10 +77,10 @@ class CranFolder:
         fields = description.fields
         filename = fields.get("File") or f"{description.name}_{description.version}{self._ending}"
         url = "/".join(filter(None, [self.url, fields.get("Path"), filename]))
-        # Package Manager lists the source's MD5 even where it serves a binary.
-        md5 = None if re.search(r"/__linux__/|/bin/linux/", url) else fields.get("MD5sum")
-        other_hash = ("md5", md5.lower()) if md5 else None
-        return Link(filename.rpartition("/")[2], url, other_hash=other_hash, user_agent=self._agent)
+        stated = tuple(Hash.of(name, fields[field]) for field, name in _HASH_FIELDS.items() if fields.get(field))
+        if re.search(r"/__linux__/|/bin/linux/", url):
+            stated = ()  # Package Manager lists the source's hashes even where it serves a binary
+        return Link(filename.rpartition("/")[2], url, other_hashes=stated, user_agent=self._agent)
 
     def archived(self, name: str, version: str) -> Link:
         filename = f"{name}_{version}.tar.gz"

@@ -55,7 +55,7 @@ class RRepository:
         """Best first."""
         listed = (self._binaries.candidates(name) if self._binaries else []) + self._source.candidates(name)
         # A file that the index lists is found by its hash, which also tells whether it arrived whole.
-        listed_files = {candidate.link.filename for candidate in listed if candidate.link.other_hash}
+        listed_files = {candidate.link.filename for candidate in listed if candidate.link.other_hashes}
         local_files = (
             candidate for candidate in self._local.candidates(name) if candidate.link.filename not in listed_files
         )

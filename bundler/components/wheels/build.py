@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import msgspec
@@ -39,18 +40,27 @@ class _Built:
 
 class Builder:
     def __init__(
-        self, services: Services, sources: Sources, constraints: Sequence[Requirement] = (), depth: int = 0
+        self,
+        services: Services,
+        sources: Sources,
+        constraints: Sequence[Requirement] = (),
+        waiting: tuple[Link, ...] = (),
     ) -> None:
-        """*constraints* limit the build tools, and not what goes into the bundle."""
+        """*constraints* limit the build tools, and not what goes into the bundle.
+
+        *waiting* are the sources whose builds wait for this builder to make their tools, the outermost first.
+        """
         self._services = services
         self._client = services.client
         self._sources = sources
         self._constraints = constraints
-        self._depth = depth
+        self._waiting = waiting
 
     def __call__(self, source: Link, subdirectory: str, target: Target) -> Link:
         """The wheel that *source* builds into, if that suits *target*."""
-        key = ("build", source.key, subdirectory)
+        self._refuse_cycle(source)
+        # With the waiting builds in the key, two threads can never each wait for a build that the other has begun.
+        key = ("build", source.key, source.user_hashes, subdirectory, self._waiting)
         wheel = self._client.prefetcher.once(key, lambda: self._wheel_of(source, subdirectory))
         if tags.rank(wheel.filename, target) is None:
             hint = OTHER_WAYS
@@ -61,6 +71,12 @@ class Builder:
         if target.os == "linux" and not wheel.filename.endswith("-any.whl"):
             self._require_portable(wheel, target)
         return wheel
+
+    def _refuse_cycle(self, source: Link) -> None:
+        if source in self._waiting:
+            names = [link.filename for link in self._waiting[self._waiting.index(source) :]]
+            steps = [f"building {name} needs {tool}" for name, tool in pairwise([*names, source.filename])]
+            raise BuildError(f"{source.filename} cannot be built until it has been built", *steps, hint=OTHER_WAYS)
 
     def _require_portable(self, wheel: Link, target: Target) -> None:
         with self._client.cache.workspace() as folder:
@@ -80,7 +96,7 @@ class Builder:
         cache = self._client.cache
         with cache.workspace() as workspace:
             tree = build_source.lay_out(self._client, source, subdirectory, workspace / "source")
-            built = self._recall(tree) or self._build(tree, workspace)
+            built = self._recall(tree) or self._build(source, tree, workspace)
         for note in built.notes:
             self._services.notes.add(note)
         path = cache.path_of(built.sha256)
@@ -95,7 +111,7 @@ class Builder:
 
     def _cache_key(self, tree: SourceTree) -> str:
         """Other tools may give another wheel, so all that chooses them is part of it."""
-        constraints = sorted(f"{line} {line.marker} {sorted(line.hashes)}" for line in self._constraints)
+        constraints = sorted(f"{line} {line.marker} {sorted(map(str, line.hashes))}" for line in self._constraints)
         return f"wheel of {tree.identity} on {targets.host()} with {constraints} before {self._sources.cutoff}"
 
     def _recall(self, tree: SourceTree) -> _Built | None:
@@ -106,11 +122,11 @@ class Builder:
         path = self._client.cache.find(built.sha256)
         return built if path and disk.sha256_of(path) == built.sha256 else None
 
-    def _build(self, tree: SourceTree, workspace: Path) -> _Built:
-        if self._depth > _DEEPEST:
+    def _build(self, source: Link, tree: SourceTree, workspace: Path) -> _Built:
+        if len(self._waiting) > _DEEPEST:
             raise BuildError(f"the tools that build {tree.name} need building in turn, without end", hint=OTHER_WAYS)
         self._services.notes.listener.step(f"Building {tree.name}")
-        tool_builder = Builder(self._services, self._sources, self._constraints, self._depth + 1)
+        tool_builder = Builder(self._services, self._sources, self._constraints, (*self._waiting, source))
         finder = Finder(self._services, self._sources, targets.host(), build=tool_builder)
         environment = BuildEnvironment(self._client, finder, self._constraints, tree, workspace)
         wheel, notes = torch_extension.build_without_torch(environment, tree)

@@ -67,9 +67,6 @@ def plan_from_pylock(
 def _wheel(locked: LockedFile, target: Target, settled: SettledRequest, services: Services) -> Link:
     """The wheel that the lock names, or the one that its source builds into."""
     link = locked.link
-    if not (locked.is_source_tree or link.sha256):
-        words = f"the lock has no SHA-256 for {link.filename}, so its bytes cannot be checked"
-        services.notes.warn(link.filename, words)
     if not (locked.is_source_tree or link.path):
         link = services.client.locate(link)
     if not link.filename.endswith(".whl"):

@@ -12,7 +12,7 @@ from packaging.tags import Tag
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from bundler.errors import UsageError
-from bundler.net import urls
+from bundler.net import hashes, urls
 from bundler.net.link import Link
 from bundler.request.readers.lock import add_lock, file_url, not_covered, other_than_pypi
 from bundler.request.readers.reader import InputFile, Reader, Reading
@@ -101,8 +101,16 @@ def _link(artifact: Artifact, folder: Path) -> Link:
     if url.startswith("file:") and not path.is_file():
         path = urls.local_path(url)
     filename = urls.filename(url or path.name) if isinstance(artifact, pylock.PackageArchive) else artifact.filename
-    sha256 = artifact.hashes.get("sha256", "").lower() or None
-    link = Link(filename, url if urls.is_remote(url) else None, sha256, artifact.size, hash_origin="lock")
+    url, _, fragment = url.partition("#")
+    stated = hashes.in_table(artifact.hashes) + hashes.in_fragment(fragment)
+    link = Link(
+        filename,
+        url if urls.is_remote(url) else None,
+        hashes.sha256_among(stated),
+        artifact.size,
+        hash_origin="lock",
+        user_hashes=hashes.all_of(stated, f"{filename} in the lock"),
+    )
     return replace(link, path=path) if path.is_file() else link
 
 
@@ -110,8 +118,7 @@ def _release(locked: LockedFile, lock_path: Path) -> Requirement:
     package, link = locked.package, locked.link
     is_listed_wheel = package.wheels and link.filename.endswith(".whl")
     version = parse_wheel_filename(link.filename)[1] if is_listed_wheel else package.version
-    hashes = frozenset([link.sha256] if link.sha256 else [])
-    release = Requirement(package.name, SpecifierSet(f"=={version}" if version else ""), hashes=hashes)
+    release = Requirement(package.name, SpecifierSet(f"=={version}" if version else ""), hashes=link.user_hashes)
     url = file_url(link.path) if link.path else link.url
     if not url:
         # A bundle's own lock has only paths. Away from the bundle, an index may have the same bytes.

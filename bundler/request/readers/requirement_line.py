@@ -12,6 +12,7 @@ from packaging.requirements import Requirement as Pep508Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
+from bundler.archive import wheel
 from bundler.net import urls
 from bundler.net.repacker import names_an_sdist
 from bundler.request.readers.reader import LineError, Reading
@@ -97,13 +98,15 @@ def and_markers(first: Marker | None, second: Marker | None) -> Marker | None:
 
 
 def _of_wheel(requirement: Requirement, url: str) -> Requirement:
+    filename = urls.filename(url)
+    is_unversioned = wheel.lacks_version(filename)
     try:
-        name, version, _, _ = parse_wheel_filename(urls.filename(url))
+        name, version, _, _ = parse_wheel_filename(wheel.with_version(filename, "0") if is_unversioned else filename)
     except InvalidWheelFilename as error:
         raise LineError(f"that is not a wheel's name ({error}); give the file its own name back") from error
     if requirement.name not in ("", name):
         raise LineError(f"that is a wheel of {name}; correct the name")
-    return replace(requirement, name=name, url=url, specifier=SpecifierSet(f"=={version}"))
+    return replace(requirement, name=name, url=url, specifier=SpecifierSet("" if is_unversioned else f"=={version}"))
 
 
 def _bare_location(line: str) -> Requirement | None:

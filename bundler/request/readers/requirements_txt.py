@@ -8,8 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bundler.errors import UsageError
-from bundler.format.manifest import SHA256
-from bundler.net import urls
+from bundler.net import hashes, urls
 from bundler.request.bad_lines import MOST_SHOWN
 from bundler.request.inputs import Address, Use
 from bundler.request.readers.reader import InputFile, LineError, Reader, Reading, RequirementRole
@@ -95,16 +94,14 @@ class _LineReader:
         stated_hashes = []
         for option in options:
             if option.startswith("--hash"):
-                stated_hashes.append(re.sub(r"--hash[=\s]+", "", option))
+                stated_hashes.append(re.sub(r"--hash[=\s]*", "", option).strip("\"'"))
             else:
                 self._read_options(option)  # as copied from pytorch.org: the index on the same line as the packages
-        hashes = sha256s_among(stated_hashes)
-        if stated_hashes and not hashes:
-            raise LineError("it has no valid sha256 hash; write --hash=sha256: and 64 hex digits")
+        allowed = hashes.any_of(stated_hashes, "the line")
 
         requirement = parse_requirement(spelled, self.origin)
         requirement = with_checked_url(requirement, self.folder, self.reading)
-        self.reading.add(replace(requirement, hashes=hashes), self.role)
+        self.reading.add(replace(requirement, hashes=allowed), self.role)
         if requirement.url and requirement.url.startswith("file:") and urls.local_path(requirement.url).is_dir():
             self.reading.inputs.projects.append(urls.local_path(requirement.url))
 
@@ -164,10 +161,8 @@ class _LineReader:
             self.reading.inputs.addresses.append(address)
 
 
-def sha256s_among(hashes: list[str]) -> frozenset[str]:
-    """The digests of those that are written like sha256:DIGEST."""
-    pairs = (words.lower().partition(":") for words in hashes)
-    return frozenset(digest for name, _, digest in pairs if name == "sha256" and SHA256.fullmatch(digest))
+def sha256s_among(stated: list[str]) -> hashes.UserHashes:
+    return hashes.any_of(stated, "the lock")
 
 
 def _full_name(option: str) -> str:
