@@ -54,7 +54,7 @@ class GitRepository:
     def origin(self, commit: str) -> str:
         """Where it came from, with no credentials and no path of this host."""
         if self.is_local:
-            return f"the local repository {self.name}@{commit}"
+            return f"commit {commit} of a local repository"
         return f"git+{urls.redact(self.url)}@{commit}"
 
 

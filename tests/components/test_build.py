@@ -77,8 +77,8 @@ def test_git_and_local_projects_record_where_they_came_from(pypi, fetch, bundle,
     Path("r.txt").write_text(f"mine @ git+{(tmp_path / 'repo').as_uri()}@v1#subdirectory=pkg\n-e ./here[more]")
     result = fetch("none", "-r", "r.txt", "--build-sdists").json
     assert [file["built_from"] for file in result["files"]] == [
-        "the local project here",
-        f"the local repository repo@{first}",
+        "a local project",
+        f"commit {first} of a local repository",
         None,
     ]
     assert str(tmp_path) not in json.dumps({**result, "path": None})

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from bundler.system import disk
-from tests.fakes.archives import Archive, sdist, tarred, wheel
+from tests.fakes.archives import Archive, r_package, sdist, tarred, wheel
 from tests.helpers import manifest_of, versions
 
 APP = wheel("app")
@@ -173,3 +173,20 @@ def test_an_sdist_that_is_repacked_is_held_to_a_hash_in_any_algorithm(pypi, fetc
     source = pypi.add(Archive("app-1.0.tar.gz", tarred({f"app-1.0/{name}": files[name] for name in files})))
     fetch("none", *PLACES["--hash"](pypi, "sha512", digest("sha512", source.data)))
     assert "wrong hash" in fetch("none", *PLACES["--hash"](pypi, "sha512", "0" * 128), code=5).err
+
+
+def test_a_conda_package_must_have_the_md5_that_is_listed_beside_its_sha256(pypi, fetch, channel):
+    package = channel.add("tool", "1.0")
+    route = "/conda-forge/linux-64/repodata.json"
+    listing = json.loads(channel.server.routes[route])
+    for md5, code in ((digest("md5", package.data), 0), ("0" * 32, 5)):
+        listing["packages"][package.filename]["md5"] = md5
+        channel.server.routes[route] = json.dumps(listing).encode()
+        fetch("none", "--with", "tool", "--conda-channel", channel.url, "--cache-dir", md5, code=code)
+
+
+def test_an_r_package_must_have_the_sha256_that_is_listed_beside_its_md5(bundle, r_world):
+    r_world.add_release("0.13.0", "cu117")
+    r_world.cran.add(r_package("torch", "0.13.0"), more=f"SHA256: {'0' * 64}\n")
+    flags = ["--kind", "r", "--platform", "linux-x86_64", *r_world.flags]
+    assert f"expected {'0' * 64}" in bundle("fetch", "cu117", *flags, code=5).err

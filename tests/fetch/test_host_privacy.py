@@ -67,7 +67,7 @@ def ways_to_ask(home, work, pypi):
     write(work, {"environment.yml": "dependencies:\n  - python=3.11\n  - ffmpeg\n  - pip:\n    - app\n"})
     write(work, {"r.txt": f"-r {elsewhere}/more.txt\n", "weights.pth": "weights", "data/rows.csv": "1,2"})
     write(work / "data", SECRETS)
-    write(work / "tool", project_files(wheel("tool")))
+    write(work / MARKER, project_files(wheel("tool")))
     write(elsewhere, {"more.txt": "--trusted-host index.invalid\napp\n", "held.txt": "lib<2\n", "private": MARKER})
     (work / "data/link").symlink_to(elsewhere / "private")
     wheel("local").save(elsewhere / "wheels")
@@ -80,7 +80,7 @@ def ways_to_ask(home, work, pypi):
         "find-links": ["local", "-f", elsewhere / "wheels"],
         "wheel": [wheel("named").save(elsewhere)],
         "sdist": [sdist(wheel("built")).save(elsewhere).as_uri(), "--build-sdists"],
-        "folder": [work / "tool", "--build-sdists"],
+        "folder": [work / MARKER, "--build-sdists"],
         "add": ["--add", work / "data"],
         "checkpoint": ["--checkpoint", work / "weights.pth"],
     }

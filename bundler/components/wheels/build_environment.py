@@ -77,9 +77,10 @@ class BuildEnvironment:
         self._finder.listener.step(f"Building {name} again, with {WITH_PKG_RESOURCES}")
         origin = f"the build of {name}, for pkg_resources,"
         self._added_requirements.append(Requirement.of(Pep508Requirement(WITH_PKG_RESOURCES), origin))
-        words = f"built {name} with {WITH_PKG_RESOURCES}: it imports pkg_resources, which later releases removed"
-        self.notes.append(Note(name, words))
-        return self._build_once(import_path)
+        wheel = self._build_once(import_path)
+        words = f"built {wheel.name} with {WITH_PKG_RESOURCES}: it imports pkg_resources, which later releases removed"
+        self.notes.append(Note(wheel.name, words))
+        return wheel
 
     def _build_once(self, import_path: Path | None) -> Path:
         import build  # slow to load, and seldom needed

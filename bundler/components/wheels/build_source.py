@@ -51,7 +51,7 @@ def lay_out(client: Client, source: Link, subdirectory: str, folder: Path) -> So
         content_id = Checkout(client.session, repository, folder).fetch()["."]
         root, origin = folder, repository.origin(content_id)
     elif source.path and source.path.is_dir():
-        root, origin = source.path, f"the local project {source.path.resolve().name}"
+        root, origin = source.path, "a local project"  # the folder's name is the host's own
     else:
         sdist = client.downloader.verified(source)
         content_id = sdist.sha256

@@ -50,10 +50,10 @@ def build_without_torch(environment: BuildEnvironment, tree: SourceTree) -> tupl
     if not torch_sources:
         return wheel, []
     words = (
-        f"{tree.name} holds code for torch that its build did not compile, such as {torch_sources[0]}: "
+        f"the source of {wheel.name} holds code for torch that its build did not compile, such as {torch_sources[0]}: "
         "to use that part, the target needs a compiler"
     )
-    return wheel, [Note(tree.name, words, warning=True)]
+    return wheel, [Note(wheel.name, words, warning=True)]
 
 
 class _StandIn:
