@@ -1,0 +1,116 @@
+"""Random projects are locked by their real tools, and our plans must hold what the tool would install.
+
+ORACLE_PROJECTS=500 tries that many for each tool. A failure leaves its project in the test's folder.
+"""
+
+import os
+import random
+import re
+
+import pytest
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from tests.fakes.indexes import Index
+from tests.oracle.poetry_tool import Poetry
+from tests.oracle.projects import GENERAL, PRIVATE, make_world
+from tests.oracle.tool import PLATFORMS, Installed, Question
+from tests.oracle.uv_tool import Uv
+
+pytestmark = pytest.mark.system
+
+SAMPLES = {Uv: 30, Poetry: 4}  # how many projects an ordinary run tries
+QUESTIONS = 4
+PYTHONS = ("3.10.9", "3.11.0", "3.11.1", "3.11.3", "3.11.9", "3.12.1", "3.12.7")
+
+
+def cases():
+    for kind, sample in SAMPLES.items():
+        for seed in range(int(os.environ.get("ORACLE_PROJECTS", sample))):
+            yield pytest.param(kind, seed, id=f"{kind.__name__.lower()}-{seed}")
+
+
+@pytest.mark.parametrize(("kind", "seed"), list(cases()))
+def test_our_plan_is_what_the_tool_would_install(kind, seed, tool, serve, bundle, pypi, tmp_path, monkeypatch):
+    monkeypatch.delenv("UV_NO_CONFIG")  # with it, uv would pass over the project's indexes
+    rng = random.Random(seed)
+    world, oracle = locked_project(kind, rng, tool, serve(), tmp_path)
+    questions = [ask(world, rng) for _ in range(QUESTIONS)]
+
+    differences = []
+    for question, expected in zip(questions, oracle.would_install(questions), strict=True):
+        if expected is None and world.members:
+            continue  # uv takes the project's extras for a member's of the same names, and sees conflicts that are none
+        if expected and len({package.name for package in expected}) < len(expected):
+            # Poetry can lock one package twice for one machine. No bundle is right then, so fetch must refuse the lock.
+            assert "more than one" in our_answer(bundle, oracle, oracle.lock_file, question)["what"]
+            continue
+        for filename in filter(None, [oracle.lock_file, is_forced(expected, world) and oracle.project_file]):
+            found = our_answer(bundle, oracle, filename, question)
+            if found != expected:
+                differences.append(f"{oracle.folder / filename}: {question}: {describe(found, expected)}")
+    assert not differences, "\n".join(differences)
+    assert not pypi.server.seen
+
+
+def describe(found, expected):
+    if isinstance(found, set) and isinstance(expected, set):
+        return f"only we take {sorted(map(tuple, found - expected))}, only it {sorted(map(tuple, expected - found))}"
+    return f"we give {found}, and the tool {expected}"
+
+
+def locked_project(kind, rng, find, server, tmp_path):
+    """The first of the seed's projects that the tool can lock."""
+    for attempt in range(30):
+        world = make_world(rng, kind.features)
+        indexes = {name: Index(server, f"/{attempt}/{name}") for name in (GENERAL, PRIVATE)}
+        for release in world.releases:
+            stated = {"requires_python": release.requires_python} if release.requires_python else {}
+            indexes[release.index].add(release.wheel(), metadata=True, **stated)
+        folder = tmp_path / f"project-{attempt}"
+        folder.mkdir()
+        (folder / "releases.txt").write_text("".join(f"{release}\n" for release in world.releases))
+        oracle = kind(find, folder, {name: index.url for name, index in indexes.items()})
+        oracle.write(world)
+        if oracle.lock():
+            return world, oracle
+    raise AssertionError("the tool locks none of these projects")
+
+
+def ask(world, rng):
+    extras = tuple(name for name in world.project.extras if rng.random() < 0.4)
+    groups = tuple(name for name in world.project.groups if rng.random() < 0.35)
+    python = rng.choice(list(SpecifierSet(world.requires_python).filter(PYTHONS)))
+    return Question(rng.choice(PLATFORMS), python, extras, groups)
+
+
+def is_forced(expected, world):
+    """Whether the project alone settles the answer.
+
+    A lock serves all machines and extras at once, so it may hold a package back for the sake of another machine. Where
+    it has the newest release of each, a solver for one machine has no reason to differ.
+    """
+    for package in expected or ():
+        offered = (each for each in world.releases if (each.name, each.index) == (package.name, package.index))
+        if Version(package.version) < max(Version(each.version) for each in offered):
+            return False
+    return True
+
+
+def our_answer(bundle, oracle, filename, question):
+    """None if fetch refuses the extras and groups, as the tool may."""
+    flags = [*(f"--extra={name}" for name in question.extras), *(f"--group={name}" for name in question.groups)]
+    flags += ["--platform", question.platform, "--python", question.python]
+    result = bundle(
+        "fetch", "none", "-r", oracle.folder / filename, *flags, "--dry-run", "--json", "--no-installer", code=None
+    )
+    if result.code and "conflict" in result.json["error"]["what"]:
+        return None
+    if result.code and re.search("nothing is|none of the requirements applies", result.json["error"]["what"]):
+        return set()
+    if result.code:
+        return result.json["error"]
+    urls = {file["path"]: file["url"] for file in result.json["files"]}
+    (environment,) = result.json["environments"]
+    packages = environment["packages"]
+    return {Installed(each["name"], each["version"], oracle.index_of(urls[each["file"]])) for each in packages}

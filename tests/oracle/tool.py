@@ -1,0 +1,64 @@
+"""The seam between the comparison and a real tool. To add one, subclass `Tool` and list it in test_oracle.py."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from tests.oracle.projects import Feature, World
+
+_MACHINES = {
+    "linux-x86_64": ("posix", "linux", "Linux", "x86_64"),
+    "linux-aarch64": ("posix", "linux", "Linux", "aarch64"),
+    "windows-x86_64": ("nt", "win32", "Windows", "AMD64"),
+    "macos-arm64": ("posix", "darwin", "Darwin", "arm64"),
+}
+PLATFORMS = tuple(_MACHINES)
+
+
+@dataclass(frozen=True)
+class Question:
+    """What would be installed on this machine, with these extras and groups and no others?"""
+
+    platform: str
+    python: str  # with its patch level
+    extras: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+
+    def marker_values(self):
+        """Written out here, since an oracle must not lean on the code that it judges."""
+        names = ("os_name", "sys_platform", "platform_system", "platform_machine")
+        values = dict(zip(names, _MACHINES[self.platform], strict=True))
+        return {**values, "python_full_version": self.python, "python_version": self.python.rpartition(".")[0]}
+
+
+class Installed(NamedTuple):
+    name: str
+    version: str
+    index: str  # GENERAL or PRIVATE
+
+
+class Tool(ABC):
+    features: Feature  # those that its projects may use
+    lock_file: str
+    project_file: str | None = "pyproject.toml"  # None if fetch reads only the lock
+
+    def __init__(self, find, folder: Path, indexes: dict[str, str]):
+        """*find* is the fixture `tool`. The project goes in *folder*. *indexes* has the URL of each, by its name."""
+        self.find, self.folder, self.indexes = find, folder, indexes
+
+    @abstractmethod
+    def write(self, world: World) -> None:
+        """Write the project as this tool's users would. It must name the general index in place of PyPI."""
+
+    @abstractmethod
+    def lock(self) -> bool:
+        """Lock it with the real tool. False if the tool finds no solution; any other failure is an error."""
+
+    @abstractmethod
+    def would_install(self, questions: list[Question]) -> list[set[Installed] | None]:
+        """The tool's own answer to each, from its lock and without the user's projects. None if it refuses."""
+
+    def index_of(self, url):
+        """The name of the index that serves this page or file."""
+        return next(name for name, index in self.indexes.items() if url.startswith(index.removesuffix("simple")))
