@@ -14,6 +14,7 @@ from packaging.specifiers import SpecifierSet
 
 from bundler.errors import UsageError
 from bundler.request.bad_lines import BadLine
+from bundler.request.metadata_edits import MetadataEdits
 from bundler.request.requirement import Requirement
 from bundler.target.model import Target
 
@@ -77,6 +78,7 @@ class Inputs:
     constraints: list[Requirement] = field(default_factory=list)
     overrides: list[Requirement] = field(default_factory=list)  # each replaces every requirement on its package
     build_constraints: list[Requirement] = field(default_factory=list)
+    metadata_edits: MetadataEdits = field(default_factory=MetadataEdits)
     r_packages: list[str] = field(default_factory=list)  # like luz==0.4.0
     projects: list[Path] = field(default_factory=list)  # the folders of the user's own code, which does not travel
     locked: bool = False  # the wants are a whole environment, to which nothing may be added

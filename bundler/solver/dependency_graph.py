@@ -147,7 +147,8 @@ class DependencyGraph:
     def _metadata(self, candidate: Candidate, extra: str, prefetching: bool = False) -> Metadata:
         if candidate in self._assumed_built:
             return Metadata(candidate.name, str(candidate.version))
-        return self.finder.metadata(candidate, frozenset(filter(None, [extra])), prefetching=prefetching)
+        metadata = self.finder.metadata(candidate, frozenset(filter(None, [extra])), prefetching=prefetching)
+        return self.problem.metadata_edits.apply(metadata)
 
     def _read_needs(self, candidate: Candidate, extra: str, metadata: Metadata) -> Needs | Rejection:
         target, rules = self.finder.target, self.finder.rules

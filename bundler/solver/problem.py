@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from packaging.version import Version
 
+from bundler.request.metadata_edits import MetadataEdits
 from bundler.request.requirement import Requirement
 from bundler.solver.candidates import Candidate
 from bundler.solver.rules import Cap
@@ -20,6 +21,7 @@ class Problem:
     roots: Sequence[Requirement]  # an earlier one has the first choice of release
     constraints: Sequence[Requirement] = ()
     overrides: Sequence[Requirement] = ()
+    metadata_edits: MetadataEdits = field(default_factory=MetadataEdits)
     caps: Sequence[Cap] = ()  # besides those of the rules
     optional: Collection[Requirement] = ()  # the roots that are left out if no release of theirs suits the target
     kept: Mapping[str, Candidate] = field(default_factory=dict)  # tried first, without asking an index

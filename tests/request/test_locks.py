@@ -189,3 +189,33 @@ def test_an_r_package_from_elsewhere_is_never_taken_from_cran():
     path = write_renv_lock(luz={"Version": "0.4.0", "Source": "GitHub"})
     with pytest.raises(UsageError, match=r"luz 0\.4\.0: it comes from GitHub"):
         read_r_requirements(Request(requirement_files=path))
+
+
+@pytest.mark.parametrize("name", ["uv.lock", "pyproject.toml"])
+@pytest.mark.parametrize("version", ["", 'version = "1"'])
+def test_dependency_metadata_takes_the_place_of_a_wheels_own(pypi, fetch, monkeypatch, name, version):
+    monkeypatch.delenv("UV_NO_CONFIG")
+    pypi.add(wheel("top", requires=["unpublished"]), wheel("forgotten"))
+    lock(pypi, ["top"], '[[tool.uv.dependency-metadata]]\nname = "top"\nrequires-dist = ["forgotten"]', version)
+    result = fetch("none", "-r", name).json
+    assert versions(result) == {"top": "1.0", "forgotten": "1.0"}
+    assert "took the requirements of top from" in notes(result)
+
+
+def test_a_members_conflicting_extra_is_followed_from_the_root(pypi, fetch):
+    pypi.add(wheel("accel"), wheel("plain"))
+    extras = 'optional-dependencies = {cpu = ["plain"], gpu = ["accel"]}'
+    conflict = '[tool.uv]\nconflicts = [[{extra = "cpu"}, {extra = "gpu"}]]'
+    project([], extras, conflict, name="lib", path="lib/pyproject.toml")
+    workspace = '[tool.uv]\nworkspace.members = ["lib"]\nsources.lib.workspace = true'
+    path = lock(pypi, ["lib"], 'optional-dependencies = {gpu = ["lib[gpu]"], slow = ["lib[cpu]"]}', workspace)
+    assert wanted(path, extra="gpu") == ["accel==1.0"]
+    assert wanted(path, extra="slow") == ["plain==1.0"]
+    for name in (path, "pyproject.toml"):
+        error = fetch("none", "-r", name, "--extra", "gpu,slow", code=2).err
+        assert "the extra cpu of lib and the extra gpu of lib conflict" in error
+
+
+def test_a_locked_package_may_need_the_project_itself(pypi, fetch):
+    pypi.add(wheel("plugin", requires=["app"]), wheel("app", "9"))
+    assert versions(fetch("-r", lock(pypi, ["plugin"])).json) == {"plugin": "1.0"}

@@ -144,3 +144,35 @@ def test_what_was_locked_from_pypi_comes_from_whichever_index_has_those_bytes(py
 
 def test_a_lock_of_an_unknown_version_is_refused(fetch):
     assert "`poetry export`" in fetch("-r", write_lock("3.0"), code=2).err
+
+
+BY_EXTRA = """acme-core = [
+    {version = "*", source = "corp", markers = "extra == 'corp'", optional = true},
+    {version = "*", markers = "extra != 'corp'"},
+]"""
+
+
+def explicit_source(private):
+    return f'[[tool.poetry.source]]\nname = "corp"\nurl = "{private.url}"\npriority = "explicit"'
+
+
+def test_a_source_may_depend_on_an_extra(private, plan):
+    own_tables = ("[tool.poetry.dependencies]", BY_EXTRA, explicit_source(private))
+    legacy = write("old/pyproject.toml", *own_tables, '[tool.poetry.extras]\ncorp = ["acme-core"]')
+    standard = project(["acme-core"], 'optional-dependencies.corp = ["acme-core"]', *own_tables)
+    for path in (legacy, standard):
+        assert versions(plan("none", "-r", path, "--extra", "corp")) == {"acme-core": "1.0"}
+    assert versions(plan("none", "-r", standard)) == {"acme-core": "9.0"}
+    assert wanted(legacy) == []  # to Poetry, whatever an extra lists is optional
+
+
+def test_a_marker_of_the_project_may_test_several_extras():
+    extras = """optional-dependencies = {cpu = ["slow; extra == 'cpu' and extra != 'gpu'"], gpu = ["fast"]}"""
+    assert wanted(project([], extras), extra="cpu") == ["slow"]
+    assert wanted(project([], extras), extra="cpu,gpu") == ["fast"]
+
+
+def test_a_source_in_a_group_that_is_not_taken_still_keeps_a_namesake_out(pypi, private, plan):
+    pypi.add(wheel("top", requires=["acme-core"]))
+    group = '[tool.poetry.group.dev.dependencies]\nacme-core = {version = "*", source = "corp"}'
+    assert versions(plan("none", "-r", project(["top"], group, explicit_source(private))))["acme-core"] == "1.0"

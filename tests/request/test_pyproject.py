@@ -185,3 +185,47 @@ def test_torch_backend_is_the_backend_unless_one_is_named(pypi, plan):
 )
 def test_a_fault_is_reported_with_its_key(pypi, fetch, content, words):
     assert words in fetch("none", "-r", write("pyproject.toml", content), code=2).err
+
+
+def private_index(private):
+    return f'[[tool.uv.index]]\nname = "corp"\nurl = "{private.url}"\nexplicit = true'
+
+
+GROUPS = '[dependency-groups]\ntrain = ["acme-core"]\nall = [{include-group = "train"}]\nlint = ["acme-core"]'
+FOR_TRAIN = '[tool.uv]\nsources.acme-core = [{index = "corp", group = "train"}]'
+
+
+@pytest.mark.parametrize("group", ["train", "all", "lint"])
+def test_a_source_for_one_group_holds_for_all_that_need_the_package(private, plan, group):
+    path = project([], GROUPS, FOR_TRAIN, private_index(private))
+    assert versions(plan("none", "-r", path, "--group", group)) == {"acme-core": "1.0"}
+
+
+def test_a_source_holds_only_for_its_own_side_of_a_conflict(private, plan, fetch):
+    path = project([], GROUPS, FOR_TRAIN, 'conflicts = [[{group = "train"}, {group = "lint"}]]', private_index(private))
+    assert versions(plan("none", "-r", path, "--group", "all")) == {"acme-core": "1.0"}
+    assert versions(plan("none", "-r", path, "--group", "lint")) == {"acme-core": "9.0"}
+    assert "--group train and --group lint conflict" in fetch("none", "-r", path, "--group", "all,lint", code=2).err
+
+
+def test_a_source_of_a_member_or_group_that_is_not_taken_still_keeps_a_namesake_out(pypi, private, plan):
+    pypi.add(wheel("top", requires=["acme-core", "local"]), wheel("local", "9"))
+    local = wheel("local").save(Path("wheels"))
+    source = f'[dependency-groups]\ndev = ["local"]\n[tool.uv.sources]\nlocal = {{path = "{local}"}}'
+    project(["top"], source, '[tool.uv.workspace]\nmembers = ["lib"]', private_index(private))
+    project(["acme-core"], '[tool.uv.sources]\nacme-core = {index = "corp"}', name="lib", path="lib/pyproject.toml")
+    assert versions(plan("none", "-r", "pyproject.toml")) == {"top": "1.0", "acme-core": "1.0", "local": "1.0"}
+
+
+def test_a_package_that_needs_the_users_own_code_never_gets_its_namesake(pypi, fetch):
+    pypi.add(wheel("plugin", requires=["app"]), wheel("other", requires=["lib"]), wheel("app"), wheel("lib"))
+    project([], name="lib", path="lib/pyproject.toml")
+    path = project(["plugin"], '[tool.uv.workspace]\nmembers = ["lib"]')
+    assert versions(fetch("none", "-r", path).json) == {"plugin": "1.0"}
+    assert "is source code" in fetch("none", "-r", path, "other", "--dry-run", code=3).err
+
+
+def test_an_override_of_uvs_takes_the_place_of_a_platform_marker_but_not_of_an_extra(pypi, plan):
+    pypi.add(wheel("top", requires=["win; os_name == 'nt'", "speed; extra == 'fast'"]), wheel("win"), wheel("speed"))
+    path = project(["top"], '[tool.uv]\noverride-dependencies = ["win", "speed"]')
+    assert set(versions(plan("none", "-r", path, *LINUX))) == {"top", "win"}

@@ -180,7 +180,6 @@ def test_an_unsafe_index_strategy_is_followed_with_a_note(private, plan):
     [
         'resolution = "lowest"',
         'exclude-newer-package = {lib = "2024-01-01"}',
-        'dependency-metadata = [{name = "lib"}]',
         "no-binary = true",
         'torch-backend = "cu126"',
         'constraint-dependencies = ["lib<1"]',

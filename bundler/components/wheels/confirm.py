@@ -17,7 +17,7 @@ from bundler.components.wheels.contents import Wheel
 from bundler.errors import NoSolutionError
 from bundler.format.manifest import Environment, Package
 from bundler.net.metadata import WheelReader
-from bundler.request.requirement import Requirement
+from bundler.request.inputs import Inputs
 from bundler.request.services import Services
 from bundler.solver.finder import python_allowed
 from bundler.system import text
@@ -28,12 +28,12 @@ from bundler.torch_rules.torch_source import stated_build
 def confirm_wheels(
     environment: Environment,
     downloads: Mapping[Package, DownloadedFile],
+    inputs: Inputs,
     services: Services,
     *,
     is_locked: bool,
-    overrides: Sequence[Requirement] = (),
 ) -> Environment:
-    target, notes = environment.target, services.notes
+    target, notes, overrides = environment.target, services.notes, inputs.overrides
     packages = {package.name: package for package in environment.having("wheel")}
     wheels = {package.name: Wheel(download) for package, download in downloads.items()}
     needs = environment.needs
@@ -42,7 +42,8 @@ def confirm_wheels(
         needs = linux_needs(environment, homemade, needs, services.client.cache, notes)
 
     reader = services.client.wheels
-    metadata = {name: _metadata(package, wheels.get(name), reader) for name, package in packages.items()}
+    edit = inputs.metadata_edits.apply
+    metadata = {name: edit(_metadata(package, wheels.get(name), reader)) for name, package in packages.items()}
     requires = completeness.requirements_on(target, packages, metadata, overrides)
     unmet = list(completeness.unmet_requirements(packages, requires))
     # A lock may override a version on purpose. Nothing makes up for a package that is missing.

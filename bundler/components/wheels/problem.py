@@ -130,6 +130,7 @@ class WheelRequest:
             roots=_in_order([*requirements, *optional], settled.sources.channel),
             constraints=constraints,
             overrides=settled.inputs.overrides,
+            metadata_edits=settled.inputs.metadata_edits,
             caps=[adjustment.cap for adjustment in self.adjustments if not adjustment.add],
             optional=optional,
             kept=self._kept(source),

@@ -62,8 +62,8 @@ class WheelsProvider(LeadingProvider):
 
     def confirm(self, environment: Environment, downloads: Mapping[Package, DownloadedFile]) -> Environment:
         inputs = self._settled.inputs
-        is_locked, overrides = bool(self._settled.request.locked) or inputs.locked, inputs.overrides
-        return confirm_wheels(environment, downloads, self._services, is_locked=is_locked, overrides=overrides)
+        is_locked = bool(self._settled.request.locked) or inputs.locked
+        return confirm_wheels(environment, downloads, inputs, self._services, is_locked=is_locked)
 
     def generated_files(self, manifest: Manifest, installer_sha256: str | None) -> dict[str, bytes]:
         files = {}

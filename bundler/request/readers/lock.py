@@ -10,6 +10,7 @@ from pathlib import Path
 
 from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentName
 from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from bundler.catalog import backends, torch
@@ -70,6 +71,16 @@ def lock_marker_holds(marker: str, target: Target, extras: Collection[str] = ())
         return _with_a_set_of_extras(marker).evaluate(values, context="lock_file")
     except (ValueError, RecursionError, UndefinedComparison, UndefinedEnvironmentName) as error:
         raise UsageError(f"the lock has a marker that makes no sense: {marker}", hint="lock again") from error
+
+
+def with_extras_decided(marker: Marker | None, extras: Collection[str]) -> Marker | None:
+    """A project's own marker, with each test of `extra` made one that always or never holds, as *extras* decide."""
+
+    def decided(test: re.Match[str]) -> str:
+        is_chosen = canonicalize_name(test[2][1:-1]) in extras
+        return f"os_name {'!=' if is_chosen == (test[1] == '==') else '=='} ''"
+
+    return Marker(_EXTRA_TEST.sub(decided, str(marker))) if marker and "extra" in str(marker) else marker
 
 
 def other_than_pypi(index_url: str) -> str | None:

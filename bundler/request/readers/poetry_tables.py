@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from bundler.net.index import PYPI
@@ -88,32 +89,52 @@ class PoetryTables:
             yield Address(url, Use.FALLBACK_INDEX, origin)
 
     def main_requirements(self, extras: frozenset[str]) -> list[Requirement]:
-        """The dependencies that are not optional, and those that *extras* list."""
-        return self._requirements(self._dependencies, packages_of_extras(self._poetry, extras))
+        """Those that *extras* list, and those that are not optional. One that any extra lists is optional."""
+        chosen = packages_of_extras(self._poetry, extras)
+        in_extras = packages_of_extras(self._poetry, set(map(canonicalize_name, self.extras)))
+        names = [name for name in self._dependencies if canonicalize_name(name) not in in_extras - chosen]
+        return self._requirements(self._dependencies, names, chosen)
 
     def all_main_requirements(self) -> list[Requirement]:
-        return self._requirements(self._dependencies, set(map(canonicalize_name, self._dependencies)))
+        return self._requirements(self._dependencies)
+
+    def extras_listing(self, package: str) -> set[str]:
+        extras = map(canonicalize_name, self.extras)
+        return {extra for extra in extras if package in packages_of_extras(self._poetry, [extra])}
+
+    def source_constraints(self) -> list[Requirement]:
+        """Each dependency that names a source, chosen or not: a lock has one source for a package, whoever needs it."""
+        tables = [self._dependencies, self._poetry.table("dev-dependencies")]
+        tables += [self._groups.table(name, "dependencies") for name in self._groups]
+        constraints = []
+        for table in tables:
+            tied = [name for name in table if any("source" in variant for variant in variants_of(table, name))]
+            constraints += self._requirements(table, tied)
+        return [replace(each, specifier=SpecifierSet(), extras=frozenset()) for each in constraints if each.index]
 
     def group_requirements(self, name: str) -> list[Requirement]:
-        requirements = self._requirements(self._poetry.table("dev-dependencies")) if name == "dev" else []
+        requirements = self._requirements(self._poetry.table("dev-dependencies"), chosen=()) if name == "dev" else []
         for key in reachable(self._groups.keys_for(name), self._included_groups):
-            requirements += self._requirements(self._groups.table(key, "dependencies"))
+            requirements += self._requirements(self._groups.table(key, "dependencies"), chosen=())
         return requirements
 
     def _included_groups(self, key: str) -> Iterator[str]:
         for name in self._groups.table(key).texts("include-groups"):
             yield from self._groups.keys_for(canonicalize_name(name))
 
-    def _requirements(self, dependencies: Table, chosen_optional: Collection[str] = ()) -> list[Requirement]:
+    def _requirements(
+        self, dependencies: Table, names: Iterable[str] | None = None, chosen: Collection[str] | None = None
+    ) -> list[Requirement]:
+        """Those of *names*, or all. If *chosen* is given, an optional one must be in it."""
         requirements = []
-        for name in dependencies:
+        for name in dependencies if names is None else names:
             if name.lower() == "python":
                 continue
-            origin = dependencies.origin(name)
+            package = canonicalize_name(name)
             with self._reading.catch_errors(str(dependencies.path), name):
                 for variant in variants_of(dependencies, name):
-                    if not variant.flag("optional") or canonicalize_name(name) in chosen_optional:
-                        requirements.append(self._requirement(canonicalize_name(name), variant, origin))
+                    if chosen is None or package in chosen or not variant.flag("optional"):
+                        requirements.append(self._requirement(package, variant, dependencies.origin(name)))
         return requirements
 
     def _requirement(self, name: str, variant: Table, origin: str) -> Requirement:

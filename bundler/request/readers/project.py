@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -15,13 +15,15 @@ from packaging.utils import canonicalize_name
 
 from bundler.errors import UsageError
 from bundler.request.inputs import PythonRange
-from bundler.request.readers.poetry_tables import PoetryTables
+from bundler.request.readers.lock import with_extras_decided
+from bundler.request.readers.poetry_tables import PoetryTables, names_in
 from bundler.request.readers.reader import Reading, files_in, suggest_files
 from bundler.request.readers.requirement_line import and_markers, parse_requirement
 from bundler.request.readers.table import Table
 from bundler.request.readers.unsupported import BUILD_THE_FOLDER
 from bundler.request.requirement import Requirement
 from bundler.system import text
+from bundler.system.graph import reachable
 from bundler.target.model import Target
 
 
@@ -85,7 +87,27 @@ class Project:
         requirements = self._with_poetry(self._without_self(requirements, extras), extras)
         for group in sorted(groups):
             requirements += self._group_requirements(group)
-        return requirements
+        return _for_extras(requirements, extras | self.included_extras)
+
+    def poetry_source_constraints(self) -> list[Requirement]:
+        """Poetry locks all extras at once. If only one lists a package, its source there is the only one it has."""
+        constraints = []
+        for constraint in self.poetry.source_constraints():
+            listing = self.poetry.extras_listing(constraint.name)
+            for key in self._optional:
+                if constraint.name in names_in(self._optional.texts(key)):
+                    listing.add(canonicalize_name(key))
+            is_only_one = len(listing) == 1 and constraint.name not in names_in(self._project.texts("dependencies"))
+            constraints += _for_extras([constraint], listing if is_only_one else self._reading.extras)
+        return constraints
+
+    def with_included_groups(self, groups: Iterable[str]) -> set[str]:
+        def included_by(group: str) -> Iterator[str]:
+            for item in chain.from_iterable(map(self._groups.items, self._groups.keys_for(group))):
+                if isinstance(item, dict):
+                    yield canonicalize_name(str(item.get("include-group")))
+
+        return set(reachable(groups, included_by))
 
     def _group_requirements(self, name: str) -> list[Requirement]:
         requirements = self._from_lines(self._group_lines(name), self._groups.origin(name))
@@ -132,8 +154,9 @@ class Project:
         """Poetry's table stands for [project]'s where that has none, and otherwise only adds to its entries."""
         if "dependencies" not in self._project:
             return standard + self.poetry.main_requirements(extras)
-        additions = self.poetry.all_main_requirements()
-        return list(chain.from_iterable(_with_additions(requirement, additions) for requirement in standard))
+        additions = _for_extras(self.poetry.all_main_requirements(), extras)
+        merged = (_with_additions(requirement, additions) for requirement in _for_extras(standard, extras))
+        return list(chain.from_iterable(merged))
 
     def _dependency_files(self) -> list[str]:
         by_setuptools = self._setuptools.table("dependencies").texts("file")
@@ -158,6 +181,10 @@ def requirements_from_lines(lines: Iterable[str], origin: str, folder: Path, rea
             spelled_out = line.replace("file:///${PROJECT_ROOT}", root).replace("{root:uri}", root)
             requirements.append(parse_requirement(reading.inputs.expand(spelled_out.removeprefix("-e ")), origin))
     return requirements
+
+
+def _for_extras(requirements: Iterable[Requirement], extras: Collection[str]) -> list[Requirement]:
+    return [replace(each, marker=with_extras_decided(each.marker, extras)) for each in requirements]
 
 
 def _with_additions(requirement: Requirement, additions: Iterable[Requirement]) -> Iterator[Requirement]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -38,22 +39,25 @@ class PyprojectReader(Reader):
     def read(self, file: InputFile, reading: Reading) -> None:
         project = Project(parse_toml(file.content, file.path), reading)
         project.require_dependencies_are_listed()
-        _require_no_conflict(project, reading)
         workspace = Workspace(project, reading)
         requirements = workspace.requirements()
-        _add_all(requirements, file.role, project, reading)
-        reading.offer(file.path, project.extras - (project.included_extras - reading.extras), project.groups)
         _read_uv_lists(workspace, reading)
-
         inputs = reading.inputs
-        inputs.constraints += workspace.index_constraints
-        torch_sources = list(filter(_backend_of, (*requirements, *workspace.index_constraints)))
+        for requirement in requirements:
+            is_overridden = requirement.name in inputs.metadata_edits.overridden
+            _add_all([replace(requirement, marker=None) if is_overridden else requirement], file.role, project, reading)
+        reading.offer(file.path, project.extras - (project.included_extras - reading.extras), project.groups)
+
+        constraints = _source_constraints(workspace, requirements)
+        inputs.constraints += constraints
+        torch_sources = list(filter(_backend_of, (*requirements, *constraints)))
         inputs.backend_clues += map(_backend_clue, torch_sources)
         _read_settings(workspace, reading, has_torch_source=bool(torch_sources))
 
         for own_project in workspace.own_projects.values():
             inputs.python_ranges += own_project.python_ranges
             inputs.projects.append(own_project.folder)
+            inputs.metadata_edits.own_projects.add(own_project.name)
         if members := names_listed(workspace.own_projects.keys() - {project.name}):
             inputs.remarks.append(f"carried what {members} needs: the workspace's own code is not in the bundle")
         for lock in (workspace.root.folder / name for name in _LOCKS):
@@ -67,16 +71,11 @@ def _add_all(requirements: Sequence[Requirement], role: RequirementRole, project
             reading.add(with_checked_url(requirement, project.folder, reading), role)
 
 
-def _require_no_conflict(project: Project, reading: Reading) -> None:
-    for conflict in project.uv.rows("conflicts"):
-        clashing = [
-            item
-            for item in conflict
-            if canonicalize_name(item.text("extra")) in reading.extras
-            or canonicalize_name(item.text("group")) in reading.groups
-        ]
-        if len(clashing) > 1:
-            raise uv_settings.conflict_error(project.path, clashing)
+def _source_constraints(workspace: Workspace, requirements: Sequence[Requirement]) -> list[Requirement]:
+    """The sources that hold for a package whoever needs it, unless a chosen requirement on it names its own."""
+    with_own = {requirement.name for requirement in requirements if requirement.index or requirement.url}
+    constraints = [each for each in workspace.source_constraints() if each.index or each.name not in with_own]
+    return constraints + [each for each in workspace.project.poetry_source_constraints() if each.name not in with_own]
 
 
 def _read_uv_lists(workspace: Workspace, reading: Reading) -> None:
@@ -86,6 +85,7 @@ def _read_uv_lists(workspace: Workspace, reading: Reading) -> None:
         lines = _plain_entries(root.uv, key, reading)
         requirements = requirements_from_lines(lines, root.uv.origin(key), root.folder, reading)
         if role is RequirementRole.OVERRIDE:
+            reading.inputs.metadata_edits.overridden.update({each.name for each in requirements} - reading.overridden)
             requirements = workspace.from_sources(requirements)
         _add_all(requirements, role, root, reading)
     for name in _plain_entries(root.uv, "exclude-dependencies", reading):

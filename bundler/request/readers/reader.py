@@ -168,7 +168,8 @@ class Reading:
             line = BadLine(f"{origin}: {shown}: {reason}")
             if isinstance(error, LineError):
                 line = replace(line, name=error.name, is_source=error.is_source)
-            self.inputs.problems.append(line)
+            if line not in self.inputs.problems:
+                self.inputs.problems.append(line)
 
     def offer(self, path: Path, extras: Collection[str], groups: Collection[str]) -> None:
         """Record the extras and groups that a file has, and say which of them were not asked for."""
@@ -179,9 +180,10 @@ class Reading:
                 which = f"{noun}{'s' if len(unused) > 1 else ''} {names_listed(unused)}"
                 self.inputs.remarks.append(f"did not use the {which} of {path.name}: --{noun} NAME adds one")
 
-    def leave_out_own_code(self, names: Iterable[str], folders: Iterable[Path]) -> None:
+    def leave_out_own_code(self, names: Collection[str], folders: Iterable[Path]) -> None:
         """Record the user's own projects in a lock, whose requirements travel and whose code does not."""
         self.inputs.projects += folders
+        self.inputs.metadata_edits.own_projects.update(names)
         self.inputs.remarks.append(f"carried what {names_listed(names)} needs: its own code is not in the bundle")
 
     def saw_lock(self, path: Path) -> None:

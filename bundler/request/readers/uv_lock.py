@@ -19,6 +19,7 @@ from bundler.request.readers.reader import InputFile, Reader, Reading, Requireme
 from bundler.request.readers.requirement_line import git_url, with_subdirectory
 from bundler.request.readers.requirements_txt import sha256s_among
 from bundler.request.readers.table import Table, parse_toml
+from bundler.request.readers.uv_settings import Choice
 from bundler.request.requirement import Requirement, never
 from bundler.system.graph import reachable
 from bundler.target.model import Target
@@ -31,6 +32,9 @@ class _Package:
     name: str
     entry: Table
     release: Requirement | None  # None for the user's own projects, which do not travel
+
+
+_Node = tuple[_Package, str]  # with one of its extras, or with ""
 
 
 class UvLockReader(Reader):
@@ -47,7 +51,6 @@ class UvLockReader(Reader):
             )
         graph = _Graph(document, reading)
         reading.offer(file.path, graph.offered_extras, graph.offered_groups)
-        graph.require_no_conflict()
 
         reading.inputs.python_ranges.append(PythonRange([document.specifier("requires-python")], str(file.path)))
         if graph.own_projects:
@@ -55,6 +58,7 @@ class UvLockReader(Reader):
         requirements = add_lock(graph.releases, graph.select, file, reading)
         if file.role is RequirementRole.REQUIREMENT:
             manifest = document.table("manifest")
+            uv_settings.read_dependency_metadata(manifest, reading.inputs)
             overridden = {*_names_in(manifest, "overrides"), *_names_in(manifest, "excludes")} - {""}
             # Also when the lock has no release of it: an override that never applies takes a package out.
             left_out = [Requirement(name, origin=str(file.path), condition=never) for name in sorted(overridden)]
@@ -99,41 +103,47 @@ class _Graph:
             self.offered_extras.update(root.entry.table("optional-dependencies"), metadata.texts("provides-extras"))
             self.offered_groups.update(root.entry.table("dev-dependencies"), metadata.table("requires-dev"))
 
-    def require_no_conflict(self) -> None:
-        chosen = self._chosen()
-        for conflict in self._document.rows("conflicts"):
-            clashing = [item for item in conflict if _conflict_name_of(item) in chosen]
-            if len(clashing) > 1:
-                raise uv_settings.conflict_error(self._document.path, clashing)
+        self._conflicts = uv_settings.conflicts_in(document, "")
+        self._require_no_conflict(self._chosen())
 
     def select(self, target: Target) -> list[Requirement]:
         supported = self._document.texts("supported-markers")
         if supported and not any(lock_marker_holds(marker, target) for marker in supported):
             raise not_covered(self._document.path, target, *(f"it is for {marker}" for marker in supported))
-        # An extra that one package asks of another can decide a conflict too, and only a walk finds those.
-        active = self._chosen()
-        reached = self._walk(target, active)
-        active |= {_conflict_name("extra", package.name, extra) for package, extra in reached if extra}
-        if self._document.items("conflicts"):
-            reached = self._walk(target, active)
+        # An extra that one package asks of another can decide a conflict too. Only a walk finds those, and each
+        # one that it finds can open more edges.
+        taken = self._chosen()
+        reached = self._walk(target, taken)
+        while self._conflicts and not taken.issuperset(map(_choice_of, reached)):
+            taken.update(map(_choice_of, reached))
+            reached = self._walk(target, taken)
+        self._require_no_conflict(taken)
         return [package.release for package, extra in reached if package.release and not extra]
 
-    def _chosen(self) -> set[str]:
-        names = set()
+    def _require_no_conflict(self, taken: set[Choice]) -> None:
+        roots = [root.name for root in self._roots]
+        uv_settings.require_no_conflict(self._conflicts, taken, roots, self._document.path)
+
+    def _chosen(self) -> set[Choice]:
+        chosen = set()
         for root in self._roots:
-            names.add(_conflict_name("project", root.name))
-            names.update(_conflict_name("extra", root.name, extra) for extra in self._extras)
-            names.update(_conflict_name("group", root.name, group) for group in self._groups)
-        return names
+            chosen.add(Choice(root.name, "project"))
+            chosen.update(Choice(root.name, "extra", extra) for extra in self._extras)
+            chosen.update(Choice(root.name, "group", group) for group in self._groups)
+        return chosen
 
-    def _walk(self, target: Target, active: set[str]) -> list[tuple[_Package, str]]:
+    def _walk(self, target: Target, taken: set[Choice]) -> list[_Node]:
         """Each package that the target needs, once by itself and once for each extra that is asked of it."""
+        active = set(map(_name_in_markers, taken))
 
-        def followed(edges: Iterable[Table]) -> Iterator[tuple[_Package, str]]:
+        def followed(edges: Iterable[Table]) -> Iterator[_Node]:
             for edge in edges:
-                if lock_marker_holds(edge.text("marker"), target, active):
+                name, extras = edge.text("name"), [*edge.texts("extra"), *edge.texts("extras")]
+                # The edge to lib[gpu] is marked as holding only with that extra, which it switches on itself.
+                own = {_name_in_markers(Choice(name, "extra", extra)) for extra in extras}
+                if lock_marker_holds(edge.text("marker"), target, active | own):
                     package = self._follow(edge, target)
-                    yield from ((package, extra) for extra in ("", *edge.texts("extra"), *edge.texts("extras")))
+                    yield from ((package, extra) for extra in ("", *extras))
 
         return list(reachable(followed(self._first_edges()), lambda node: followed(_edges(node[0].entry, node[1]))))
 
@@ -170,16 +180,14 @@ def _is_resolved_for(entry: Table, target: Target) -> bool:
     return not markers or any(lock_marker_holds(marker, target) for marker in markers)
 
 
-def _conflict_name(kind: str, package: str, *choice: str) -> str:
+def _choice_of(node: _Node) -> Choice:
+    package, extra = node
+    return Choice(package.name, "extra" if extra else "project", extra)
+
+
+def _name_in_markers(choice: Choice) -> str:
     """What uv calls an extra, a group or a project in the markers of a lock that has conflicts."""
-    return "-".join([kind, str(len(package)), package, *choice])
-
-
-def _conflict_name_of(item: Table) -> str:
-    for kind in ("extra", "group"):
-        if kind in item:
-            return _conflict_name(kind, item.text("package"), item.text(kind))
-    return _conflict_name("project", item.text("package"))
+    return "-".join(filter(None, [choice.kind, str(len(choice.project)), choice.project, choice.name]))
 
 
 def _names_in(manifest: Table, key: str) -> Iterator[str]:

@@ -4,19 +4,25 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
-from itertools import product
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote
 
+from packaging.requirements import InvalidRequirement
+from packaging.utils import canonicalize_name
+
+from bundler.archive.wheel import Metadata
 from bundler.errors import UsageError
 from bundler.net import urls
 from bundler.request import settings
 from bundler.request.inputs import Address, Inputs, Stated, Use
 from bundler.request.readers.table import Table, load_toml
 from bundler.system import text
+from bundler.target import pep508
 
 _ADDRESS_KEYS = {"index-url": Use.MAIN_INDEX, "extra-index-url": Use.EXTRA_INDEX, "find-links": Use.FIND_LINKS}
 # These change which releases uv takes, though not where from. Each has its harmless value, and what to do instead.
@@ -24,7 +30,6 @@ _NOT_APPLIED = {
     "resolution": ("highest", "lock with uv, and give its lock to -r"),
     "exclude-newer-package": (None, "limit those packages with -c, or give uv's lock to -r"),
     "prerelease-package": (None, "name a pre-release in those packages' requirements"),
-    "dependency-metadata": (None, "each wheel's own metadata counts; --override replaces a requirement"),
     "no-binary": (False, "published wheels are preferred to building"),
     "no-binary-package": (None, "published wheels are preferred to building"),
 }
@@ -136,10 +141,26 @@ def read_policy(table: Table, inputs: Inputs) -> None:
     for section in (table.table("pip"), table):
         for key, value in section.data.items():
             apply_setting(key, value, section.origin(key), inputs)
+        read_dependency_metadata(section, inputs)
     for entry in table.tables("index"):
         for key in ("exclude-newer", "exclude-newer-package"):
             if key in entry:
                 inputs.warnings.append(f"did not apply {entry.origin(key)}: one date holds for all indexes")
+
+
+def read_dependency_metadata(table: Table, inputs: Inputs) -> None:
+    """Apply `dependency-metadata`, of uv's settings or of its lock, which replaces what a package says it needs."""
+    key = "dependency-metadata"
+    for entry in table.tables(key):
+        name, lines = canonicalize_name(entry.required_text("name")), entry.texts("requires-dist")
+        for line in lines:
+            try:
+                pep508.parse(line)
+            except (InvalidRequirement, RecursionError) as error:
+                raise entry.error("requires-dist", f"has a line that is no requirement: {line}") from error
+        requires_python = str(entry.specifier("requires-python"))
+        inputs.metadata_edits.replacements.append(Metadata(name, entry.text("version"), tuple(lines), requires_python))
+        inputs.remarks.append(f"took the requirements of {name} from {table.origin(key)}, in place of its own")
 
 
 def apply_setting(key: str, value: object, origin: str, inputs: Inputs) -> None:
@@ -158,9 +179,43 @@ def apply_setting(key: str, value: object, origin: str, inputs: Inputs) -> None:
         inputs.warnings.append(f"did not apply {origin}: {_NOT_APPLIED[key][1]}")
 
 
-def conflict_error(path: Path, clashing: Sequence[Table]) -> UsageError:
-    flags = [f"--{kind} {item.text(kind)}" for item, kind in product(clashing, ("extra", "group")) if kind in item]
-    return UsageError(f"{path} says that {text.listing(flags)} conflict", hint="choose one of them")
+class Choice(NamedTuple):
+    """An extra or a group of one project in a workspace, or the project itself."""
+
+    project: str
+    kind: str  # "extra", "group" or "project"
+    name: str = ""
+
+
+def conflicts_in(table: Table, project: str) -> list[list[Choice]]:
+    """uv's `conflicts`. Of each list, at most one may be taken. *project* is for the items that name none."""
+    return [list(map(partial(_choice, project=project), row)) for row in table.rows("conflicts")]
+
+
+def _choice(item: Table, project: str) -> Choice:
+    project = canonicalize_name(item.text("package") or project)
+    for kind in ("extra", "group"):
+        if kind in item:
+            return Choice(project, kind, canonicalize_name(item.text(kind)))
+    return Choice(project, "project")
+
+
+def require_no_conflict(
+    conflicts: Iterable[list[Choice]], taken: Collection[Choice], roots: Collection[str], path: Path
+) -> None:
+    """The choices of the projects in *roots* are the user's, and are named by their flags."""
+
+    def describe(choice: Choice) -> str:
+        if not choice.name:
+            return choice.project
+        if choice.project in roots:
+            return f"--{choice.kind} {choice.name}"
+        return f"the {choice.kind} {choice.name} of {choice.project}"
+
+    for conflict in conflicts:
+        clashing = [describe(choice) for choice in conflict if choice in taken]
+        if len(clashing) > 1:
+            raise UsageError(f"{path} says that {text.listing(clashing)} conflict", hint="choose one of them")
 
 
 def _as_date(words: str) -> str:

@@ -1,23 +1,32 @@
-"""[tool.uv.sources] and [tool.uv.workspace]: where a project's requirements really come from."""
+"""[tool.uv.sources] and [tool.uv.workspace]: where a project's requirements really come from.
+
+uv locks a whole workspace at once, with all its extras and groups, and a package has one source in that lock. So a
+source that is written for one member, extra or group holds for all that need the package. Only `conflicts` and markers
+give a package more than one.
+"""
 
 from __future__ import annotations
 
 import glob
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
+from packaging.markers import Marker
 from packaging.utils import NormalizedName, canonicalize_name
 
 from bundler.errors import UsageError
+from bundler.net import urls
 from bundler.request import settings
 from bundler.request.readers import uv_settings
+from bundler.request.readers.lock import file_url
 from bundler.request.readers.project import Project, unless_any_marker
 from bundler.request.readers.reader import Reading
 from bundler.request.readers.requirement_line import and_markers, source_location
 from bundler.request.readers.table import Table, load_toml
+from bundler.request.readers.uv_settings import Choice
 from bundler.request.requirement import Requirement
 
 
@@ -28,58 +37,113 @@ class Workspace:
         self.project = project
         self.root = _root_of(project, reading)
         self.own_projects = {project.name: project}  # those whose requirements were taken
-        self.index_constraints: list[Requirement] = []  # constraints that tie packages to their indexes
         self._reading = reading
         self._members = {self.root.name: self.root}
         for folder in _member_folders(self.root.document):
             member = Project(load_toml(folder / "pyproject.toml"), reading)
             self._members[member.name] = member
+        self._members[project.name] = project
+        self._conflicts: list[list[Choice]] = []
+        for member in self._members.values():
+            self._conflicts += uv_settings.conflicts_in(member.uv, member.name)
+        # Each extra and group that was taken, with the markers under which it was. None is for every target.
+        self._taken: dict[Choice, list[Marker | None]] = {}
 
     def requirements(self) -> list[Requirement]:
-        """What the project needs with the extras and groups that were chosen."""
+        """What the project needs with the extras and groups that were chosen. Call this first."""
         reading = self._reading
-        requirements = self._requirements_of(self.project, reading.extras, reading.groups, ())
+        requirements = self._requirements_of(self.project, reading.extras, reading.groups, None, ())
         if "project" not in self.project.document and self.root is self.project:
             # As for `uv sync`: a workspace whose root is no project stands for all of its members.
             for member in self._members.values():
                 if member is not self.project:
-                    requirements += self._requirements_of(member, frozenset(), frozenset(), ())
+                    requirements += self._requirements_of(member, frozenset(), frozenset(), None, ())
+        everywhere = [choice for choice, markers in self._taken.items() if None in markers]
+        uv_settings.require_no_conflict(self._conflicts, everywhere, [self.project.name], self.project.path)
         return requirements
+
+    def source_constraints(self) -> Iterator[Requirement]:
+        """Constraints that tie packages to their sources, for when it is another package that needs them."""
+        for project in {**self._members, **self.own_projects}.values():
+            for name, entries in self._sources_for(project).items():
+                # An override takes the place of the requirement with its source, and has only the root's plain ones.
+                if name in self._reading.inputs.metadata_edits.overridden:
+                    entries = [each for each in entries if each.path == self.root.path and not _limit_of(each, project)]
+                for entry in entries:
+                    yield from self._constraints_from(entry, name, project)
+        for name in sorted(self._members.keys() - self.own_projects.keys() - {""}):
+            yield Requirement(name, url=file_url(self._members[name].folder), origin=str(self.root.path))
 
     def from_sources(self, requirements: Iterable[Requirement]) -> list[Requirement]:
         """Apply the root's sources to requirements that it states itself, such as its overrides."""
-        sources = self._sources_for(self.root, self._reading.extras, self._reading.groups)
+        sources = self._sources_for(self.root)
         sourced: list[Requirement] = []
         for requirement in requirements:
             sourced += self._from_source(requirement, sources.get(requirement.name, []), ())
         return sourced
 
     def _requirements_of(
-        self, project: Project, extras: frozenset[str], groups: frozenset[str], ancestors: tuple[object, ...]
+        self,
+        project: Project,
+        extras: frozenset[str],
+        groups: frozenset[str],
+        marker: Marker | None,
+        ancestors: tuple[object, ...],
     ) -> list[Requirement]:
+        """*marker* says where the project is needed."""
         if (project.path, extras) in ancestors:
             return []  # members may need one another
         self.own_projects[project.name] = project
         ancestors = (*ancestors, (project.path, extras))
         declared = project.requirements(extras, groups)
-        sources = self._sources_for(project, extras | project.included_extras, groups)
-        for name, entries in sources.items():
-            self.index_constraints += [self._on_index(name, entry, project) for entry in entries if "index" in entry]
+        choices = [Choice(project.name, "project")]
+        choices += [Choice(project.name, "extra", name) for name in extras | project.included_extras]
+        choices += [Choice(project.name, "group", name) for name in project.with_included_groups(groups)]
+        for choice in choices:
+            self._taken.setdefault(choice, []).append(marker)
 
+        sources = self._sources_for(project, choices)
         requirements: list[Requirement] = []
         for requirement in declared:
+            requirement = replace(requirement, marker=and_markers(marker, requirement.marker))
             requirement = _from_folder(requirement, project.folder)
             requirements += self._from_source(requirement, sources.get(requirement.name, []), ancestors)
         return requirements
 
-    def _sources_for(self, project: Project, extras: frozenset[str], groups: frozenset[str]) -> dict[str, list[Table]]:
-        """A member's own source for a package takes the place of the root's."""
+    def _sources_for(self, project: Project, taken: Collection[Choice] | None = None) -> dict[str, list[Table]]:
+        """The sources that hold for a project. A member's own source for a package takes the place of the root's."""
+        taken = self._taken if taken is None else taken
         sources: dict[NormalizedName, list[Table]] = {}
-        for table in (self.root.uv.table("sources"), project.uv.table("sources")):
+        for owner in (self.root, project):
+            table = owner.uv.table("sources")
             for name in table:
                 entries = table.tables(name)
-                sources[canonicalize_name(name)] = [entry for entry in entries if _is_chosen(entry, extras, groups)]
+                chosen = [entry for entry in entries if _limit_of(entry, project) in (None, *taken)]
+                unchosen = self._holding_unchosen(entries, project) if owner is project else []
+                sources[canonicalize_name(name)] = chosen or unchosen
         return {name: entries for name, entries in sources.items() if not self._is_switched_off(name)}
+
+    def _holding_unchosen(self, entries: list[Table], project: Project) -> list[Table]:
+        """Of a package's sources, those that hold although their extra or group was not chosen."""
+        holding = [entry for entry in entries if not self._is_in_conflict(_limit_of(entry, project))]
+        # uv cannot lock two for one machine. Such a project is for `uv pip install`, which takes only the chosen.
+        markers = [entry.text("marker") for entry in holding]
+        return holding if len(set(markers)) == len(markers) else []
+
+    def _is_in_conflict(self, choice: Choice | None) -> bool:
+        return any(choice in conflict for conflict in self._conflicts)
+
+    def _constraints_from(self, entry: Table, name: str, project: Project) -> Iterator[Requirement]:
+        origin = f"{entry.path} (tool.uv.sources.{name})"
+        if "index" in entry:
+            constraint = Requirement(name, origin=origin, index=self._index_url(name, entry, project))
+        elif name not in self.own_projects and name not in self._reading.overridden and source_location(entry):
+            constraint = Requirement(name, origin=origin, url=_absolute_location(entry))
+        else:
+            return
+        limit = _limit_of(entry, project)
+        for marker in self._taken[limit] if limit and self._is_in_conflict(limit) else [None]:
+            yield replace(constraint, marker=and_markers(marker, entry.marker("marker")))
 
     def _is_switched_off(self, name: NormalizedName) -> bool:
         """Whether uv is told to overlook a package's source. That gets a note, since the package may be private."""
@@ -102,8 +166,7 @@ class Workspace:
         for entry in entries:
             marker = and_markers(requirement.marker, entry.marker("marker"))
             if own_project := self._own_project(requirement.name, entry):
-                needs = self._requirements_of(own_project, requirement.extras, frozenset(), ancestors)
-                yield from (replace(needed, marker=and_markers(marker, needed.marker)) for needed in needs)
+                yield from self._requirements_of(own_project, requirement.extras, frozenset(), marker, ancestors)
             elif url := source_location(entry):
                 yield _from_folder(replace(requirement, url=url, marker=marker), entry.path.parent)
             else:
@@ -125,24 +188,32 @@ class Workspace:
             )
         return self._members[name]
 
-    def _on_index(self, name: str, entry: Table, project: Project) -> Requirement:
+    def _index_url(self, name: str, entry: Table, project: Project) -> str:
         tables = [project.uv, self.root.uv, *filter(None, [uv_settings.settings_in(self.root.folder)])]
         in_files = chain.from_iterable(map(uv_settings.indexes_of, tables))
         for index in (*uv_settings.indexes_in_variables(), *in_files):
             if index.name.lower() == entry.text("index").lower():
                 if index.is_flat:
                     self._reading.inputs.flat_indexes.add(index.url)
-                origin = f"{entry.path} (tool.uv.sources.{name})"
-                return Requirement(name, marker=entry.marker("marker"), origin=origin, index=index.url_with_login)
+                return index.url_with_login
         raise UsageError(
             f"{entry.path} takes {name} from the index {entry.text('index')}, and does not say where that is",
             hint=f"add it under [[tool.uv.index]], or set UV_INDEX={entry.text('index')}=URL",
         )
 
 
-def _is_chosen(entry: Table, extras: frozenset[str], groups: frozenset[str]) -> bool:
-    limits = (("extra", extras), ("group", groups))
-    return all(canonicalize_name(entry.text(key)) in chosen for key, chosen in limits if key in entry)
+def _limit_of(entry: Table, project: Project) -> Choice | None:
+    """The extra or group that a source is written for, if any."""
+    for kind in ("extra", "group"):
+        if kind in entry:
+            return Choice(project.name, kind, canonicalize_name(entry.text(kind)))
+    return None
+
+
+def _absolute_location(entry: Table) -> str:
+    location = source_location(entry) or ""
+    path, hash_sign, fragment = location.partition("#")
+    return file_url(urls.local_path(path, entry.path.parent)) + hash_sign + fragment if "path" in entry else location
 
 
 def _from_folder(requirement: Requirement, folder: Path) -> Requirement:
