@@ -1,38 +1,43 @@
 """The checks that a plan must pass before fetch writes it, and that run none of the packages' code.
 
-Read this module first, then failure.py, which is how a check tells mending what to try. To add a check, write a `Check`
-and list it in `static_checks`. A check changes nothing: it gives notes, or it fails.
+Read this module first, then failure.py, which is how a check tells mending what to try. To add a check, write a
+callable and list it in `static_checks`. A check changes nothing: it gives notes, or it fails.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Protocol
 
-from bundler.checks.coexistence import check_wheels_coexist
+from bundler.checks.coexistence import check_wheels_coexist, check_wheels_install
 from bundler.checks.failure import FailedCheckError, Failure
-from bundler.checks.files import BundleFiles
+from bundler.checks.files import BundleFiles, PlannedFiles
 from bundler.checks.measurements import MeasurementsCheck
 from bundler.checks.system_libraries import SystemLibrariesCheck
 from bundler.checks.torch_symbols import TorchSymbolsCheck
 from bundler.components.planned import SettledRequest
 from bundler.components.wheels.adjustments import Scope, scope_of
 from bundler.events import Note
-from bundler.format.manifest import Manifest, RehearsalRecord
+from bundler.format.manifest import AnyManifest, Manifest, RehearsalRecord
 from bundler.request.services import Services
 from bundler.system import text
 
 _MOST_NAMED = 3
 
 
-class Check(Protocol):
-    def __call__(self, manifest: Manifest, files: BundleFiles) -> Iterable[Note | RehearsalRecord]:
-        """Examine the environments of *manifest*, and give what the bundle's manifest should record of them.
+# A check examines the environments of the manifest that it is given, and yields what the bundle should record of them.
+# It raises FailedCheckError if an adjustment to the plan may help, and is then called again with other plans. Any other
+# error refuses the bundle.
+RangedCheck = Callable[[AnyManifest, PlannedFiles], Iterable[Note]]
+DownloadCheck = Callable[[Manifest, BundleFiles], Iterable[Note | RehearsalRecord]]
 
-        Raise FailedCheckError if an adjustment to the plan may help; the check is then called again with other plans.
-        Any other error refuses the bundle.
-        """
+
+@dataclass(frozen=True)
+class Checks:
+    """Each is listed under the words for what it examines, the cheapest first."""
+
+    ranged: Mapping[str, RangedCheck]  # these read only parts of files, so a dry run makes them too
+    of_downloads: Mapping[str, DownloadCheck]
 
 
 @dataclass
@@ -42,40 +47,45 @@ class Report:
     notes: list[Note] = field(default_factory=list)
     rehearsals: list[RehearsalRecord] = field(default_factory=list)
     failure: Failure | None = None
+    needed_downloads: bool = False  # whether it was one of `Checks.of_downloads` that failed
 
 
-def static_checks(settled: SettledRequest, services: Services) -> list[Check]:
-    """The checks of every fetch, the cheapest first."""
+def static_checks(settled: SettledRequest, services: Services) -> Checks:
+    """The checks of every fetch."""
     request, cache = settled.request, services.client.cache
-    checks: list[Check] = [
-        check_published_hashes,
-        check_wheels_coexist,
-        TorchSymbolsCheck(cache, request.force),
-        SystemLibrariesCheck(cache),
-    ]
+    ranged: dict[str, RangedCheck] = {
+        "which files have a published hash": check_published_hashes,
+        "whether the wheels can lie side by side": check_wheels_coexist,
+    }
     if not (request.wants_rehearsal or request.locked):
-        checks.append(MeasurementsCheck(request.force))
-    return checks
+        ranged["what was measured"] = MeasurementsCheck(request.force)
+    of_downloads: dict[str, DownloadCheck] = {
+        "the wheels' own layout": check_wheels_install,
+        "the symbols that compiled files need of torch": TorchSymbolsCheck(cache, request.force),
+        "the system libraries that they link to": SystemLibrariesCheck(cache),
+    }
+    return Checks(ranged, of_downloads)
 
 
-def run_checks(checks: Sequence[Check], files: BundleFiles, only: Scope | None = None) -> Report:
-    """Run the checks in order, on every environment or on *only* one, until one fails."""
-    environments = [each for each in files.manifest.environments if only in (None, scope_of(each))]
-    manifest = replace(files.manifest, environments=tuple(environments))
+def run_checks(checks: Checks, files: PlannedFiles, only: Scope | None = None) -> Report:
+    """Run the checks that these files allow, on every environment or on *only* one, until one fails."""
+    environments = tuple(each for each in files.manifest.environments if only in (None, scope_of(each)))
     report = Report()
     try:
-        for check in checks:
-            for finding in check(manifest, files):
-                if isinstance(finding, Note):
-                    report.notes.append(finding)
-                else:
-                    report.rehearsals.append(finding)
+        for ranged_check in checks.ranged.values():
+            report.notes += ranged_check(replace(files.manifest, environments=environments), files)
+        if isinstance(files, BundleFiles):
+            report.needed_downloads = True
+            for check in checks.of_downloads.values():
+                findings = list(check(replace(files.manifest, environments=environments), files))
+                report.notes += [finding for finding in findings if isinstance(finding, Note)]
+                report.rehearsals += [finding for finding in findings if isinstance(finding, RehearsalRecord)]
     except FailedCheckError as error:
         report.failure = error.failure
     return report
 
 
-def check_published_hashes(manifest: Manifest, files: BundleFiles) -> Iterable[Note]:
+def check_published_hashes(manifest: AnyManifest, files: PlannedFiles) -> Iterable[Note]:
     """Name the files for which nobody upstream publishes a hash."""
     names = [file.name for file in manifest.files if file.hash_origin == "first-download"]
     if names:

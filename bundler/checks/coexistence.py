@@ -3,25 +3,33 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
-from bundler.checks.files import BundleFiles
+from bundler.checks.files import BundleFiles, PlannedFiles
 from bundler.checks.modules import is_accidental, module_at, site_path
-from bundler.components.wheels.contents import Wheel, wheels_of
+from bundler.components.wheels.contents import wheels_of
 from bundler.errors import NoSolutionError
 from bundler.events import Note
-from bundler.format.manifest import Manifest
+from bundler.format.manifest import AnyManifest, Environment, Manifest, Package
+from bundler.net.session import CONNECTIONS
 from bundler.python_env.wheel_rules import require_installable
-from bundler.system import text
+from bundler.system import text, threads
+
+_Crcs = Mapping[str, Mapping[str, int]]  # the CRC of each member, by its name, of each wheel
 
 
-def check_wheels_coexist(manifest: Manifest, files: BundleFiles) -> Iterator[Note]:
+def check_wheels_install(manifest: Manifest, files: BundleFiles) -> Iterable[Note]:
     for environment in manifest.environments:
-        wheels = wheels_of(environment, files.downloads)
-        for wheel in wheels.values():
+        for wheel in wheels_of(environment, files.downloads).values():
             names = [member.name for member in wheel.members]
             wheel_file = text.decode(wheel.read_info("WHEEL"))
             require_installable(wheel.filename, names, wheel_file, text.decode(wheel.read_info("entry_points.txt")))
+    return ()
+
+
+def check_wheels_coexist(manifest: AnyManifest, files: PlannedFiles) -> Iterator[Note]:
+    for environment in manifest.environments:
+        wheels = _crcs_of_carried_wheels(environment, files)
         _require_no_file_where_a_folder_goes(wheels)
         for (first, second), paths in _contested_paths(wheels).items():
             if shared := _name_for(paths):
@@ -32,26 +40,37 @@ def check_wheels_coexist(manifest: Manifest, files: BundleFiles) -> Iterator[Not
                 yield Note(second, words, warning=True)
 
 
-def _require_no_file_where_a_folder_goes(wheels: Mapping[str, Wheel]) -> None:
+def _crcs_of_carried_wheels(environment: Environment, files: PlannedFiles) -> _Crcs:
+    def crcs_in(package: Package) -> dict[str, int]:
+        with files.zip_of(package) as archive:
+            return {info.filename: info.CRC for info in archive.infolist() if not info.is_dir()}
+
+    carried = [package for package in environment.having("wheel") if files.manifest.by_path[package.file].carried]
+    carried.sort(key=lambda package: package.name)
+    crcs = threads.run_all(crcs_in, carried, CONNECTIONS, patience=0)
+    return {package.name: members for package, members in zip(carried, crcs, strict=True)}
+
+
+def _require_no_file_where_a_folder_goes(wheels: _Crcs) -> None:
     owners: dict[str, str] = {}
     for name, wheel in wheels.items():
-        owners.update({member.name: name for member in wheel.members})
+        owners.update(dict.fromkeys(wheel, name))
     for name, wheel in wheels.items():
-        folders = {member.name.rpartition("/")[0] for member in wheel.members}
+        folders = {member.rpartition("/")[0] for member in wheel}
         if clash := min(folders & owners.keys(), default=None):
             why = f"{clash} is a file in one and a folder in the other"
             raise NoSolutionError(f"{owners[clash]} and {name} cannot both be installed", why, hint="leave one out")
 
 
-def _contested_paths(wheels: Mapping[str, Wheel]) -> dict[tuple[str, str], list[str]]:
+def _contested_paths(wheels: _Crcs) -> dict[tuple[str, str], list[str]]:
     """The paths to which two packages write different bytes, by the pair of packages."""
     first_writers: dict[str, tuple[str, int]] = {}
     contested = defaultdict(list)
     for name, wheel in wheels.items():
-        for member in wheel.members:
-            path = site_path(member.name)
-            owner, crc = first_writers.setdefault(path, (name, member.crc))
-            if crc != member.crc and owner != name:
+        for member, crc in wheel.items():
+            path = site_path(member)
+            owner, first_crc = first_writers.setdefault(path, (name, crc))
+            if first_crc != crc and owner != name:
                 contested[owner, name].append(path)
     return contested
 

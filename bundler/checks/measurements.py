@@ -10,10 +10,10 @@ from packaging.version import Version
 
 from bundler.catalog import measured, torch
 from bundler.catalog.measured import Measurement
-from bundler.checks.files import BundleFiles
+from bundler.checks.files import PlannedFiles
 from bundler.errors import NoSolutionError
 from bundler.events import SUGGESTION, Note
-from bundler.format.manifest import Environment, Manifest, Package
+from bundler.format.manifest import AnyManifest, Environment, Package
 from bundler.system import graph, text
 
 # Projects tend to test against the torch releases of about the last year.
@@ -26,7 +26,7 @@ class MeasurementsCheck:
 
     force: bool
 
-    def __call__(self, manifest: Manifest, files: BundleFiles) -> Iterator[Note]:
+    def __call__(self, manifest: AnyManifest, files: PlannedFiles) -> Iterator[Note]:
         for environment in manifest.environments:
             wheels = {wheel.name: wheel for wheel in environment.having("wheel")}
             if "torch" not in wheels:
@@ -68,7 +68,7 @@ def _built_on_torch(environment: Environment) -> list[Package]:
     return [wheels[name] for name in sorted(dependents.keys() - {"torch", *torch.COMPANIONS})]
 
 
-def _on_unmeasured(packages: list[Package], torch_version: str, files: BundleFiles) -> Iterator[Note]:
+def _on_unmeasured(packages: list[Package], torch_version: str, files: PlannedFiles) -> Iterator[Note]:
     released = torch.release_date(Version(torch_version))
     younger = [
         package for package in packages if released and _uploaded_after(package, released + _MUCH_YOUNGER, files)
@@ -82,6 +82,5 @@ def _on_unmeasured(packages: list[Package], torch_version: str, files: BundleFil
         yield Note("rehearsal", words, topic=SUGGESTION)
 
 
-def _uploaded_after(package: Package, day: date, files: BundleFiles) -> bool:
-    download = files.downloads.get(package.file)
-    return bool(download and download.link.uploaded and download.link.uploaded[:10] > day.isoformat())
+def _uploaded_after(package: Package, day: date, files: PlannedFiles) -> bool:
+    return (files.links[package.file].uploaded or "")[:10] > day.isoformat()

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from bundler.archive.names import portable
 from bundler.components.planned import PlannedEnvironment, SettledRequest
 from bundler.components.wheels.adjustments import Adjustment, Scope
+from bundler.events import Note
 from bundler.fetch import naming
 from bundler.fetch.providers import Providers
 from bundler.format import compare
@@ -48,6 +49,16 @@ class Plan:
     @property
     def carried_links(self) -> dict[str, Link]:
         return {file.path: self.links[file.path] for file in self.draft.carried}
+
+    def final_notes(self, from_checks: Sequence[Note], shown: Notes) -> tuple[Note, ...]:
+        """The notes for the manifest. A mended plan was made in silence, so they are also passed to those *shown*."""
+        for note in from_checks:
+            self.notes.add(note)
+        for note in self.notes.taken:
+            shown.add(note)
+        notes = host_paths.hide_in_notes(self.notes.taken)
+        # Sorted, since threads take notes in any order and the same request must give the same bytes.
+        return tuple(sorted(notes, key=lambda note: (not note.warning, note.subject, note.text)))
 
 
 class _Slot(NamedTuple):

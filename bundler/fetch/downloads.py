@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import IO
 
-from bundler.checks.files import BundleFiles
+from bundler.checks.files import BundleFiles, PlannedFiles
 from bundler.components.downloaded import DownloadedFile
 from bundler.events import SILENT, Advance, Listener
 from bundler.fetch.assemble import Plan
@@ -14,6 +16,7 @@ from bundler.fetch.confirm import confirm, downloaded_files
 from bundler.format.manifest import File
 from bundler.net.client import Client
 from bundler.net.link import Link
+from bundler.net.remote_zip import RemoteZips
 from bundler.net.session import CONNECTIONS
 from bundler.net.verified import VerifiedFile
 from bundler.system import disk, threads
@@ -23,12 +26,13 @@ class Downloads:
     """The files that this fetch has verified so far. A mended plan shares most of them with the plan before it."""
 
     def __init__(self, client: Client, output: Path, staging: Path | None, base_location: Path | None) -> None:
-        """*staging* is where a bundle that is a folder is put together."""
+        """*output* must have room for the files. *staging* is where a bundle that is a folder is put together."""
         self._client = client
         self._output = output
         self._staging = staging
         self._base_location = base_location
         self._verified: dict[tuple[str, str], VerifiedFile] = {}  # by path in the bundle, and the link's key
+        self._remote_zips = RemoteZips(client)
 
     def for_bundle(self, plan: Plan, listener: Listener) -> BundleFiles:
         """The files of the plan that is to be written. The staging folder then holds these and no others."""
@@ -42,6 +46,10 @@ class Downloads:
                     del self._verified[slot]
         return self._confirmed(plan, self._staging, listener)
 
+    def by_range(self, plan: Plan) -> PlannedFiles:
+        """The files of a plan, with none downloaded. A check reads those that are not here by range."""
+        return PlannedFiles(plan.draft, plan.links, plan.adjustments, partial(self._locate, plan))
+
     def for_trial(self, plan: Plan) -> BundleFiles:
         """The files of a plan that is only being tried. Those that are new stay in the cache."""
         return self._confirmed(plan, None, SILENT)
@@ -51,13 +59,23 @@ class Downloads:
         downloads = downloaded_files(plan, verified)
         listener.step("Confirming the set from the files themselves")
         manifest = confirm(plan, downloads)
-        return BundleFiles(manifest, downloads, lambda file: self._from_base(file, plan), plan.adjustments)
+        locate, from_base = partial(self._locate, plan), partial(self._from_base, plan)
+        return BundleFiles(manifest, plan.links, plan.adjustments, locate, downloads, from_base)
 
-    def _from_base(self, file: File, plan: Plan) -> DownloadedFile:
-        link = self._client.locate(plan.links[file.path])
-        if self._base_location and (self._base_location / file.path).is_file():
-            link = replace(link, path=self._base_location / file.path)
+    def _locate(self, plan: Plan, path: str) -> Path | IO[bytes]:
+        verified = self._verified.get((path, plan.links[path].key))
+        return verified.path if verified else self._remote_zips.open(self._nearest(plan, path))
+
+    def _from_base(self, plan: Plan, file: File) -> DownloadedFile:
+        link = self._nearest(plan, file.path)
         return DownloadedFile(file, link, self._verify({file.path: link}, None, SILENT)[file.path])
+
+    def _nearest(self, plan: Plan, path: str) -> Link:
+        """A file that is left to the base may lie in the base's folder."""
+        link = self._client.locate(plan.links[path])
+        if self._base_location and not plan.draft.by_path[path].carried and (self._base_location / path).is_file():
+            return replace(link, path=self._base_location / path)
+        return link
 
     def _verify(self, links: Mapping[str, Link], staging: Path | None, listener: Listener) -> dict[str, VerifiedFile]:
         lacking = {path: link for path, link in links.items() if (path, link.key) not in self._verified}

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bundler import rehearsal
-from bundler.checks import Check, run_checks, static_checks
+from bundler.checks import Checks, Report, run_checks, static_checks
 from bundler.components.planned import SettledRequest
 from bundler.components.provider import PlanAgainError
-from bundler.events import SILENT, Listener
+from bundler.errors import NetworkError
+from bundler.events import SILENT, Listener, Note
 from bundler.fetch.downloads import Downloads
 from bundler.fetch.mender import Mender
 from bundler.fetch.opening import open_request
@@ -66,16 +67,38 @@ def _fetch(request: Request, destination: Destination, listener: Listener) -> Fe
             return output.write(plan, files, report)
 
 
-def checks_for(settled: SettledRequest, services: Services, mender: Mender, scratch: Path) -> list[Check]:
+def checks_for(settled: SettledRequest, services: Services, mender: Mender, scratch: Path) -> Checks:
     """Every check of this request, the cheapest first."""
-    return [*static_checks(settled, services), *rehearsal.checks(settled, services, mender.fetch_quietly, scratch)]
+    static = static_checks(settled, services)
+    running_code = rehearsal.checks(settled, services, mender.fetch_quietly, scratch)
+    return replace(static, of_downloads={**static.of_downloads, **running_code})
 
 
 def plan(request: Request, listener: Listener = SILENT, *, password: Password | None = None) -> Planned:
-    """Resolve, and download nothing but what resolving needs. *password* is for an encrypted base."""
+    """A dry run: plan, check and mend as far as reading parts of files allows. *password* is for an encrypted base."""
     with open_request(request, listener, dry_run=True, password=password) as (settled, services):
-        the_plan = Planner(settled, services).plan()
-        links = [the_plan.links[file.path] for file in the_plan.draft.carried]
-        urls = [link.url for link in (*links, *the_plan.installer_libraries) if link.url and not link.path]
-        hosts = services.client.session.hosts | set(map(services.client.host_of, urls))
-        return Planned(the_plan.draft, tuple(sorted(hosts)), the_plan.base)
+        client = services.client
+        planner = Planner(settled, services)
+        the_plan = planner.plan()
+
+        with client.cache.workspace() as scratch:
+            downloads = Downloads(client, scratch, None, request.base)
+            mender = Mender(planner, downloads, listener)
+            checks = checks_for(settled, services, mender, scratch)
+            not_made = list(checks.of_downloads)
+            try:
+                report = run_checks(checks, downloads.by_range(the_plan))
+                while report.failure:
+                    the_plan = mender.next_plan(report.failure, checks)
+                    report = run_checks(checks, downloads.by_range(the_plan))
+            except NetworkError as error:
+                # A dry run is how people learn which hosts to have opened, so it goes on.
+                report = Report([Note("checks", f"{error.what}, so the files could not be read", warning=True)])
+                not_made = [*checks.ranged, *not_made]
+
+        words = f"a dry run leaves these checks to the real fetch, which may change the plan: {'; '.join(not_made)}"
+        listener.note(Note("checks", words, warning=request.wants_rehearsal))
+        notes = the_plan.final_notes(report.notes, services.notes)
+        links = [*the_plan.carried_links.values(), *the_plan.installer_libraries]
+        hosts = client.session.hosts | {client.host_of(link.url) for link in links if link.url and not link.path}
+        return Planned(replace(the_plan.draft, notes=notes), tuple(sorted(hosts)), the_plan.base)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from bundler.checks import Check, run_checks
+from bundler.checks import Checks, run_checks
 from bundler.checks.failure import FailedCheckError, Failure
 from bundler.checks.files import BundleFiles
 from bundler.components.planned import SettledRequest
@@ -28,7 +28,7 @@ class Mender:
         self._adjustments: dict[Scope, Sequence[Adjustment]] = {}
         self._searched: set[Scope] = set()
 
-    def next_plan(self, failure: Failure, checks: Sequence[Check]) -> Plan:
+    def next_plan(self, failure: Failure, checks: Checks) -> Plan:
         """The plan with adjustments that answer *failure*. Raises FailedCheckError if none is found."""
         settled = self._planner.settled
         scope = scope_of(failure.environment)
@@ -39,7 +39,7 @@ class Mender:
         self._adjustments[scope] = (*standing, *(fixes or self._search(failure, checks, standing)))
         return self._planner.plan_quietly(replace(settled, adjustments=dict(self._adjustments)))
 
-    def _search(self, failure: Failure, checks: Sequence[Check], standing: mending.Adjustments) -> mending.Adjustments:
+    def _search(self, failure: Failure, checks: Checks, standing: mending.Adjustments) -> mending.Adjustments:
         scope = scope_of(failure.environment)
         if scope in self._searched:
             raise FailedCheckError(failure)
@@ -57,7 +57,7 @@ class Mender:
         return self._downloads.for_trial(self._planner.plan_quietly(replace(settled, is_trial=True)))
 
     def _try(
-        self, checks: Sequence[Check], scope: Scope, standing: Sequence[Adjustment], tried: mending.Adjustments
+        self, checks: Checks, scope: Scope, standing: Sequence[Adjustment], tried: mending.Adjustments
     ) -> mending.Outcome:
         self._listener.step(f"Trying {', '.join(adjustment.requirement for adjustment in tried)}")
         adjustments = {**self._adjustments, scope: (*standing, *tried)}

@@ -62,8 +62,6 @@ def open_request(
                 notes.tell("requirements", remark)
             for warning in inputs.warnings:
                 notes.warn("requirements", warning)
-            if dry_run and request.wants_rehearsal:
-                notes.warn("rehearsal", "a dry run rehearses nothing: the real fetch may take older releases")
             if lock and request.locked:
                 lock = replace(lock, links=locked.nearest_copies(lock, request.locked, client))
             yield SettledRequest(request, kind, inputs, sources, base, lock), Services(client, notes, dry_run)

@@ -62,16 +62,9 @@ class Output:
 
     def write(self, plan: Plan, files: BundleFiles, report: Report) -> Fetched:
         """Finish the manifest, and add it and the other generated files to the downloaded ones."""
-        for note in report.notes:
-            plan.notes.add(note)
-        for note in plan.notes.taken:
-            self.services.notes.add(note)  # a mended plan was made in silence, so the user hears its notes now
-        # Sorted, since threads take notes in any order and the same request must give the same bytes.
-        notes = sorted(
-            host_paths.hide_in_notes(plan.notes.taken), key=lambda note: (not note.warning, note.subject, note.text)
-        )
+        notes = plan.final_notes(report.notes, self.services.notes)
         rehearsals = tuple(map(host_paths.hide_in_rehearsal, report.rehearsals))
-        manifest = replace(files.manifest, notes=tuple(notes), rehearsals=rehearsals)
+        manifest = replace(files.manifest, notes=notes, rehearsals=rehearsals)
 
         installer = generated.installer_file(plan.installer_libraries, self.services.client.downloader)
         manifest, contents = generated.seal(manifest, installer, plan.providers, self.key)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
-from bundler.checks import Check
+from bundler.checks import DownloadCheck
 from bundler.checks.files import BundleFiles
 from bundler.components.planned import SettledRequest
 from bundler.format.manifest import AnyManifest, Manifest, RehearsalRecord
@@ -20,11 +20,11 @@ from bundler.request.services import Services
 
 def checks(
     settled: SettledRequest, services: Services, fetch_quietly: Callable[[SettledRequest], BundleFiles], scratch: Path
-) -> list[Check]:
+) -> dict[str, DownloadCheck]:
     """The rehearsal, if it is asked for. Otherwise a lock's record of an earlier one may still hold."""
     if settled.request.wants_rehearsal:
-        return [Rehearsal(settled, services, scratch, fetch_quietly)]
-    return [partial(_earlier_records, settled.lock.manifest)] if settled.lock else []
+        return {"the rehearsal": Rehearsal(settled, services, scratch, fetch_quietly)}
+    return {"the lock's rehearsals": partial(_earlier_records, settled.lock.manifest)} if settled.lock else {}
 
 
 def _earlier_records(lock: AnyManifest, manifest: Manifest, files: BundleFiles) -> Iterable[RehearsalRecord]:

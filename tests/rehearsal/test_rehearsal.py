@@ -58,7 +58,7 @@ def test_no_code_runs_unless_a_rehearsal_is_asked_for(pypi, fetch, tmp_path):
     pypi.add(package("app", "1.0", f"open({str(tmp_path / 'ran')!r}, 'w')"))
 
     assert fetch("none", "app").json["rehearsals"] == []
-    assert "a dry run rehearses nothing" in fetch("none", "app", "--rehearse", "--dry-run").err
+    assert "; the rehearsal" in fetch("none", "app", "--rehearse", "--dry-run").err
     assert not Path("ran").exists()
 
 
