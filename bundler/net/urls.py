@@ -14,6 +14,15 @@ from bundler.errors import UsageError
 
 _USERINFO = re.compile(r"(?<=://)[^/\s]*@")
 _SECRET_QUERY = re.compile(r"\?[^\s#'\"]*(token|sig|key|credential|passw|auth|secret)[^\s#'\"]*", re.IGNORECASE)
+_WORD_WITH_AT = re.compile(r"(?<!\S)(?P<scheme>\S*?://)?(?P<rest>[^\s@]\S*@\S+)")
+_HOST_AND_PATH = re.compile(
+    r"""
+    (\S*://)?([\w-]+(\.[\w-]+)+ | (localhost | [0-9]+(\.[0-9]+){3})(:[0-9]+)?)/  # not USER.NAME:12/REST-OF-PASSWORD
+    | \S*git\+\w+://([\w-]+ | [\w-]+(\.[\w-]+)+:[0-9]+)/  # more loosely, where a revision is to be expected
+    | (\S*file://)?[/.~]  # a path on this host
+    """,
+    re.VERBOSE,
+)
 DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
@@ -33,6 +42,21 @@ def origin(url: str) -> Origin:
 def redact(text: str) -> str:
     """*text* without the login or the signed query of any URL in it."""
     return _SECRET_QUERY.sub("", _USERINFO.sub("", text))
+
+
+def redact_mistyped(text: str) -> str:
+    """As `redact`, for an address that may be malformed, such as one with a bare / or # in its password.
+
+    All before an @ is then taken for a login, unless it is plainly a host and a path, as before a git revision.
+    """
+
+    def without_login(match: re.Match[str]) -> str:
+        scheme, pieces = match["scheme"] or "", match["rest"].split("@")
+        while len(pieces) > 1 and not _HOST_AND_PATH.match(scheme + pieces[0]):
+            del pieces[0]
+        return scheme + "@".join(pieces)
+
+    return redact(_WORD_WITH_AT.sub(without_login, text))
 
 
 def is_remote(location: str) -> bool:
@@ -55,8 +79,7 @@ def check_url(url: str) -> str:
 
 
 def _not_a_url(url: str) -> UsageError:
-    # With a / or # in a password, nothing tells where the password ends, so show none of what precedes the @.
-    shown = redact(url.rpartition("@")[2])
+    shown = redact_mistyped(url)
     return UsageError(
         f"{shown!r} is not a valid URL", hint="begin it with https://, and percent-encode any / # or ? in a password"
     )

@@ -238,7 +238,7 @@ class _AddressSorter:
             return self._session.admit_named(location)
         path = urls.local_path(location)
         if not path.exists():
-            shown = location.rpartition("@")[2]
+            shown = urls.redact_mistyped(location)
             raise UsageError(
                 f"{shown} is neither a URL nor a path that exists",
                 f"it is from {origin}",

@@ -13,7 +13,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from bundler.archive.wheel import Metadata
-from bundler.request.requirement import Requirement
+from bundler.request.requirement import Requirement, hashes_of
 from bundler.solver.candidates import Candidate, Cause, Rejection
 from bundler.solver.finder import Finder, python_allowed
 from bundler.solver.problem import Problem, overridden
@@ -56,8 +56,13 @@ class DependencyGraph:
 
     def _read_project(self, name: str) -> ProjectReleases:
         requested = self.requested(name)
-        if at_urls := [self.finder.direct(requirement) for requirement in requested if requirement.url]:
-            return ProjectReleases(name, self.finder, requested, at_urls[:1], with_index=False)
+        if at_urls := [self.at_url(requirement) for requirement in requested if requirement.url]:
+            link = at_urls[0].link
+            for other in at_urls[1:]:
+                # Each mention of the URL may end in a hash of its own.
+                if other.link.key == link.key:
+                    link = link.held_to(other.link.user_hashes)
+            return ProjectReleases(name, self.finder, requested, [replace(at_urls[0], link=link)], with_index=False)
         kept = self.problem.kept.get(name)
         given = [kept] if kept and all(requirement.allows(kept.version) for requirement in requested) else []
         with_index = not given or name in self._index_needed
@@ -65,6 +70,11 @@ class DependencyGraph:
         given += [candidate for candidate in self._assumed_built if candidate.name == name]
         pinned = frozenset(self._pinned.get(name, ()))
         return ProjectReleases(name, self.finder, requested, given, with_index=with_index, pinned=pinned)
+
+    def at_url(self, requirement: Requirement) -> Candidate:
+        """The candidate at a requirement's URL, held to all the hashes that the user states for its package."""
+        hashes = hashes_of([requirement, *self.requested(requirement.name)])
+        return self.finder.direct(replace(requirement, hashes=hashes))
 
     def add_index(self, name: str) -> None:
         """The base bundle's release will not do."""

@@ -88,7 +88,7 @@ class LastResorts:
         return None
 
     def _invite_url(self, requirement: Requirement) -> bool:
-        candidate = self._graph.finder.direct(requirement)
+        candidate = self._graph.at_url(requirement)
         if candidate.link.key in self._invited or any(other.url for other in self._graph.requested(requirement.name)):
             return False
         self._invited.add(candidate.link.key)

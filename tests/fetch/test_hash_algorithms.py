@@ -8,7 +8,7 @@ import pytest
 
 from bundler.system import disk
 from tests.fakes.archives import Archive, r_package, sdist, tarred, wheel
-from tests.helpers import manifest_of, versions
+from tests.helpers import filenames, manifest_of, versions
 
 APP = wheel("app")
 
@@ -75,6 +75,14 @@ def on_the_page(pypi, name, value):
 # Each gives the arguments of a fetch of app, for which the hash of this name and value is stated.
 PLACES = {
     "--hash": lambda pypi, name, value: ["-r", saved("r.txt", f"app==1.0 --hash={name}:{value}")],
+    "a constraint on a URL": lambda pypi, name, value: [
+        f"app @ {url_on(pypi)}",
+        *("-c", saved("c.txt", f"app==1.0 --hash={name}:{value}")),
+    ],
+    "the second mention of a URL": lambda pypi, name, value: [
+        f"app @ {url_on(pypi)}#sha256={APP.sha256}",
+        f"app @ {url_on(pypi)}#sha256={APP.sha256}&{name}={value}",
+    ],
     "the second --add of a URL": lambda pypi, name, value: [
         f"--add={url_on(pypi)}#{name}={value}",
         f"--add={url_on(pypi)}",
@@ -124,12 +132,27 @@ def test_one_of_a_lines_hashes_is_enough_and_two_lines_must_both_be_met(pypi, fe
     fetch("none", "-r", saved("r.txt", f"{line}app==1.0 --hash=md5:{'0' * 32}"), code=5)
 
 
+def test_a_file_with_no_hash_in_a_lock_does_not_excuse_its_neighbours(pypi, fetch):
+    for_windows = wheel("app", tag="py3-none-win_amd64")
+    pypi.add(APP, for_windows)
+    lock = uv_lock(pypi, (url_on(pypi), f"sha256:{'0' * 64}"), (url_on(pypi, for_windows), ""))
+    fetch("none", "-r", lock, "--platform", "linux-x86_64", code=5)
+    assert filenames(fetch("none", "-r", lock, "--platform", "windows-x86_64").json) == [for_windows.filename]
+
+
 def test_a_file_that_the_base_has_is_still_held_to_a_new_hash(pypi, fetch):
     pypi.add(APP)
     fetch("none", "app")
     fetch("--base", "b", *PLACES["--hash"](pypi, "md5", "0" * 32), o="update", code=5)
     fetch("--base", "b", *PLACES["--hash"](pypi, "md5", digest("md5")), o="update")
     assert not manifest_of("update")["files"][0]["carried"]
+
+
+def test_source_is_held_to_a_constraints_hash_before_it_is_built(fetch):
+    path = sdist(APP).save(Path("w"))
+    constraints = saved("c.txt", f"app==1.0 --hash=sha512:{'0' * 128}")
+    result = fetch("none", f"app @ {path.absolute().as_uri()}", "-c", constraints, "--build-sdists", code=5)
+    assert "Building" not in result.err
 
 
 def test_a_hash_of_a_folder_is_refused_since_nothing_can_check_it(fetch):

@@ -11,13 +11,12 @@ from urllib.parse import parse_qsl
 from packaging.utils import canonicalize_name
 
 from bundler.errors import UsageError
-from bundler.net import urls
+from bundler.net import hashes, urls
 from bundler.request.inputs import PythonRange
 from bundler.request.readers import uv_settings
 from bundler.request.readers.lock import add_lock, file_url, lock_marker_holds, not_covered, other_than_pypi
 from bundler.request.readers.reader import InputFile, Reader, Reading, RequirementRole
 from bundler.request.readers.requirement_line import git_url, with_subdirectory
-from bundler.request.readers.requirements_txt import sha256s_among
 from bundler.request.readers.table import Table, parse_toml
 from bundler.request.readers.uv_settings import Choice
 from bundler.request.requirement import Requirement, never
@@ -205,10 +204,8 @@ def _release(
 ) -> Requirement:
     source, folder = entry.table("source"), entry.path.parent
     files = [*entry.tables("wheels"), *entry.tables("sdist")]
-    stated_hashes = [file.text("hash") for file in files]
-    # The PyTorch index has no hash for some files, and the hashes of their neighbours must not rule them out.
-    hashes = sha256s_among(stated_hashes) if all(stated_hashes) else frozenset()
-    release = Requirement(name, hashes=hashes, origin=str(entry.path))
+    allowed = hashes.of_files([(_filename(file), file.text("hash")) for file in files], f"{name} in {entry.path}")
+    release = Requirement(name, hashes=allowed, origin=str(entry.path))
     if "version" in entry:
         release = replace(release, specifier=entry.specifier("version", "=="))
 
@@ -228,3 +225,7 @@ def _release(
         if kind in source:
             return replace(release, url=file_url(urls.local_path(source.text(kind), folder)))
     raise entry.error("source", "is of no kind that fetch knows")
+
+
+def _filename(file: Table) -> str:
+    return file.text("filename") or urls.filename(file.text("url") or file.text("path"))

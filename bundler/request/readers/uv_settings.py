@@ -68,7 +68,8 @@ def with_login(url: str, prefix: str, index_name: str) -> str:
     if not (user or password):
         return url
     scheme, _, rest = urls.redact(url).partition("://")
-    return f"{scheme}://{quote(user, safe='')}:{quote(password, safe='')}@{rest}"
+    login = ":".join(quote(part, safe="", errors="surrogateescape") for part in (user, password))
+    return f"{scheme}://{login}@{rest}"
 
 
 def location_of(words: str, folder: Path) -> str:
