@@ -21,7 +21,6 @@ def hint_of(result):
         ("deps", "from setuptools import setup\nsetup(name='a')", "--build-sdists"),
         ("setup.cfg", "[options]", "--build-sdists"),
         ("Pipfile", "[packages]", "`pipenv lock`"),
-        ("pdm.lock", "[metadata]", "`pdm export`"),
         ("conda-lock.yml", "version: 1", "`conda-lock render"),
         ("requirements.txt", "<!DOCTYPE html>\n<html>", "the Raw button"),
         ("uv.lock", "version https://git-lfs.example.invalid/spec/v1", "`git lfs pull`"),

@@ -26,6 +26,14 @@ def environment(*dependencies, top="name: env"):
         ("matplotlib-base", "matplotlib"),
         ("pytorch::pytorch=2.0.0", "torch==2.0.0"),
         ("pytorch=2.0", "torch==2.0.*"),
+        ("sentencepiece=0.2.1=ha8de79c_4", "sentencepiece==0.2.1"),
+        ("sentencepiece-python", "sentencepiece"),
+        ("antlr-python-runtime=4.9.3=pyhd8ed1ab_1", "antlr4-python3-runtime==4.9.3"),
+        ("soxr-python", "soxr"),
+        ("charset-normalizer=3.5.2=h1114479_0", "charset-normalizer==3.5.2"),
+        ("libertem", "libertem"),
+        ("lit-nlp", "lit-nlp"),
+        ("in-no-map=1.0=pyhd8ed1ab_0", "in-no-map==1.0"),
     ],
 )
 def test_condas_spelling_in_the_standards(written, meaning):
@@ -54,6 +62,20 @@ def test_flags_that_differ_from_the_file_are_never_taken_in_silence(pypi, fetch,
     )
     assert "(cudatoolkit=11.3) means cu113" in warnings
     assert "is for Python 3.9, and the target has 3.11" in warnings
+
+
+def test_all_that_is_left_out_is_named_but_for_what_only_asks_for_a_package_that_was_taken(pypi, plan):
+    pypi.add(wheel("seaborn"), wheel("icu"))
+    exported = ["seaborn=1.0=hd8ed1ab_2", "seaborn-base=1.0=pyhd8ed1ab_2", "icu=1.0=py310h44b86e0_2", "novel=1=h0_0"]
+    result = plan("none", "-r", environment(*exported))
+    assert versions(result) == {"seaborn": "1.0"}
+    assert "not known as a Python package: icu, novel;" in notes(result, warning=True)
+
+
+def test_a_channels_login_and_token_are_not_repeated(pypi, plan):
+    pypi.add(wheel("six"))
+    result = plan("none", "-r", environment("six", top="channels: ['https://me:s3cret@corp.invalid/t/t0ken/acme']"))
+    assert "what came from https://corp.invalid/acme is" in notes(result, warning=True)
 
 
 def test_selectors_choose_by_the_target():

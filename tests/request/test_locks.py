@@ -129,6 +129,13 @@ def test_a_pipfile_lock_gives_its_categories_where_their_markers_hold():
     assert wanted(path, WINDOWS, group="dev") == ["lib==1.0", "tester==1.0", "win==1.0"]
 
 
+def test_what_pipenv_did_not_resolve_for_another_platform_is_any_release_there():
+    other = {"markers": "sys_platform == 'win32'"}
+    path = write_pipfile_lock({"lib": {"version": "==1.0"}, "win": {"version": "*", **other}, "bare": other})
+    assert wanted(path) == ["lib==1.0"]
+    assert wanted(path, WINDOWS) == ["bare", "lib==1.0", "win"]
+
+
 def test_a_pipfile_lock_gives_its_python_its_sources_and_its_hashes(private, plan, fetch, monkeypatch):
     monkeypatch.setenv("CORP", private.url)
     sources = [{"name": "corp", "url": "$CORP"}]
@@ -152,10 +159,15 @@ def test_a_lock_that_lacks_what_this_target_needs_says_what_to_add(pypi, fetch, 
         ("uv.lock", "version = 2", "not a uv.lock of version 1"),
         ("uv.lock", 'version = 1\n[[package]]\nname = "a"\nsource = {}', "source is of no kind"),
         ("pylock.toml", 'lock-version = "1.0"', "not a valid pylock.toml"),
+        ("pdm.lock", "[metadata]", "not a pdm.lock of version 3 or 4"),
+        ("pixi.lock", "version: 3", "not a pixi.lock of version 4 to 7"),
+        ("pixi.lock", "version: 6\n<<<<<<< HEAD\na: [", "not valid YAML"),
+        ("pixi.lock", "[" * 500, "nested more than"),
         ("poetry.lock", "", "poetry.lock is empty"),
         ("Pipfile.lock", "{", "not valid JSON"),
         ("Pipfile.lock", '{"default": {"a": {}}}', "default.a.version is missing"),
     ],
+    ids=lambda value: value[:30],
 )
 def test_a_damaged_lock_gets_one_message(fetch, name, content, words):
     assert words in fetch("-r", write(name, content), code=2).err

@@ -11,13 +11,6 @@ from bundler.request.readers.reader import InputFile, Reader, Reading
 _HEADER = r"#\s*\$ conda create --name|# packages in environment at|List of packages in environment|@EXPLICIT"
 _EXPORTED_LINE = r"[\w.-]+=[^=\s]+=[\w.]+\s*$"
 _NO_PACKAGE = re.compile(r"#|@EXPLICIT|List of packages|Name\s+Version|[^\w]*$")
-_PLATFORMS = {
-    "linux-64": "linux-x86_64",
-    "linux-aarch64": "linux-aarch64",
-    "win-64": "windows-x86_64",
-    "osx-64": "macos-x86_64",
-    "osx-arm64": "macos-arm64",
-}
 
 
 class CondaListReader(Reader):
@@ -35,10 +28,12 @@ class CondaListReader(Reader):
                 with reading.catch_errors(origin, words):
                     packages.append(conda.CondaPackage.parse(_as_spec(words), origin))
         conda.add_packages(packages, file, reading)
+        conda.add_backend_clues(packages, reading)
 
         platform = re.search(r"(?m)^# platform: *(\S+)", file.content)
-        if platform and platform[1] in _PLATFORMS:
-            reading.inputs.target_defaults.setdefault("platform", Stated(_PLATFORMS[platform[1]], str(file.path)))
+        if platform and platform[1] in conda.SUBDIRS:
+            stated = Stated(conda.SUBDIRS[platform[1]], str(file.path))
+            reading.inputs.target_defaults.setdefault("platform", stated)
 
 
 def _as_spec(words: str) -> str:

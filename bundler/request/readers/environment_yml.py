@@ -14,16 +14,8 @@ from bundler.request.readers.reader import InputFile, LineError, Reader, Reading
 from bundler.request.readers.requirements_txt import read_line
 
 # micromamba writes `sel(linux): name`, and conda-lock `name  # [linux]`.
-_SELECTORS = {
-    "linux": "sys_platform == 'linux'",
-    "osx": "sys_platform == 'darwin'",
-    "win": "sys_platform == 'win32'",
-    "unix": "sys_platform != 'win32'",
-    "not linux": "sys_platform != 'linux'",
-    "not osx": "sys_platform != 'darwin'",
-    "not win": "sys_platform != 'win32'",
-}
-_USUAL_CHANNELS = ("defaults", "nodefaults", "anaconda", "main", "conda-forge", "pytorch", "nvidia", "xformers", "pyg")
+_SELECTORS = {name: conda.platforms_for(name) for name in ("linux", "osx", "win", "unix")}
+_SELECTORS |= {f"not {name}": conda.EVERY_PLATFORM - platforms for name, platforms in _SELECTORS.items()}
 
 
 class EnvironmentYmlReader(Reader):
@@ -39,8 +31,8 @@ class EnvironmentYmlReader(Reader):
             with reading.catch_errors(origin, line.strip()):
                 if isinstance(node, yaml.ScalarNode):
                     selector = re.search(r"#\s*\[([a-z ]+)\]", line)
-                    marker = _SELECTORS.get(selector[1], "") if selector else ""
-                    packages.append(conda.CondaPackage.parse(node.value, origin, marker))
+                    platforms = _SELECTORS.get(selector[1] if selector else "", conda.EVERY_PLATFORM)
+                    packages.append(conda.CondaPackage.parse(node.value, origin, platforms))
                     continue
                 for key, value in _pairs(node):
                     if key == "pip":
@@ -61,7 +53,9 @@ class EnvironmentYmlReader(Reader):
         from_pip = reading.inputs.requirements[known_before:]
         by_pip = {requirement.name for requirement in from_pip if requirement.pin or requirement.url}
         conda.add_packages(packages, file, reading, by_pip)
-        _warn_of_channels(sections.get("channels"), file, reading)
+        conda.add_backend_clues(packages, reading)
+        channels = [node.value for node in _items(sections.get("channels")) if isinstance(node, yaml.ScalarNode)]
+        conda.warn_of_channels(channels, file, reading)
 
 
 def _sections(file: InputFile) -> dict[str, yaml.Node]:
@@ -91,13 +85,3 @@ def _pairs(node: yaml.Node) -> Iterator[tuple[str, yaml.Node]]:
 def _items(node: yaml.Node | None) -> list[yaml.Node]:
     items = node.value if isinstance(node, yaml.SequenceNode) else [node]
     return [item for item in items if item and item.value]
-
-
-def _warn_of_channels(channels: yaml.Node | None, file: InputFile, reading: Reading) -> None:
-    """A package of a private channel may have a namesake on PyPI that is a stranger's."""
-    names = [node.value for node in _items(channels) if isinstance(node, yaml.ScalarNode)]
-    if unusual := [name for name in names if not set(name.split("/")) & set(_USUAL_CHANNELS)]:
-        reading.inputs.warnings.append(
-            f"did not use the channels of {file.path.name}: check that what came from {', '.join(unusual)} "
-            "is the same package on PyPI"
-        )

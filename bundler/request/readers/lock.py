@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -21,10 +21,13 @@ from bundler.net.index import PYPI
 from bundler.request.inputs import BackendClue
 from bundler.request.readers.reader import InputFile, Reading, RequirementRole
 from bundler.request.requirement import Requirement
+from bundler.system.graph import reachable
 from bundler.target import tags
 from bundler.target.model import Target
 
 _EXTRA_TEST = re.compile(r"""\bextra\s*([=!]=)\s*(["'][^"']*["'])""")
+# How PyPI lays its files out, as its mirrors do too.
+_ON_PYPI = re.compile(r"/packages/[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{60}/")
 
 
 Select = Callable[[Target], Iterable[Requirement]]  # the releases of a lock that one target takes
@@ -87,6 +90,24 @@ def other_than_pypi(index_url: str) -> str | None:
     """None for PyPI's URL: any mirror of PyPI may serve what a lock took from there, since the hashes are checked."""
     is_pypi = urls.host(index_url) in (urls.host(PYPI), "pypi.python.org")
     return None if is_pypi or not index_url else index_url
+
+
+def is_file_of_pypi(url: str) -> bool:
+    """Whether a locked file came from PyPI or a mirror of it, so that any of them may serve it by its hash."""
+    return bool(_ON_PYPI.search(url))
+
+
+def likely_roots(needs: Mapping[str, set[str]]) -> list[Requirement]:
+    """What a project asked for, going by what each package in its lock *needs*: those that no other accounts for."""
+    needed = set().union(*needs.values())
+    roots: list[str] = []
+    accounted_for: set[str] = set()
+    # Those that something needs come last, and count only if they are in a cycle, as torch and triton are.
+    for name in sorted(needs, key=lambda name: name in needed):
+        if name not in accounted_for:
+            roots.append(name)
+            accounted_for.update(reachable([name], lambda current: needs.get(current, set()) - accounted_for))
+    return [Requirement(name) for name in roots]
 
 
 def file_url(path: Path) -> str:

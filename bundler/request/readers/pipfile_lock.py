@@ -78,8 +78,12 @@ def _release(name: str, entry: Table, meta: Table, reading: Reading) -> Requirem
         is_remote = urls.is_remote(location)
         url = _expanded(location, reading) if is_remote else file_url(urls.local_path(location, entry.path.parent))
         return replace(release, url=with_subdirectory(url, subdirectory))
+    release = replace(release, index=_index(entry, meta, reading))
+    # pipenv does not resolve what the machine that locked had no need of, and installs its newest release elsewhere.
+    if entry.text("version") == "*" or (_marker(entry) and "version" not in entry):
+        return release
     entry.required_text("version")
-    return replace(release, specifier=entry.specifier("version"), index=_index(entry, meta, reading))
+    return replace(release, specifier=entry.specifier("version"))
 
 
 def _index(entry: Table, meta: Table, reading: Reading) -> str | None:

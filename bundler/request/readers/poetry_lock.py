@@ -13,7 +13,7 @@ from packaging.version import Version
 from bundler.errors import UsageError
 from bundler.net import urls
 from bundler.request.readers import poetry_tables, poetry_versions
-from bundler.request.readers.lock import Select, add_lock, file_url, lock_marker_holds, other_than_pypi
+from bundler.request.readers.lock import Select, add_lock, file_url, likely_roots, lock_marker_holds, other_than_pypi
 from bundler.request.readers.project import Project
 from bundler.request.readers.reader import InputFile, LineError, Reader, Reading
 from bundler.request.readers.requirement_line import git_url, with_subdirectory
@@ -145,16 +145,9 @@ def _guessed_roots(packages: list[_Package], document: Table, reading: Reading) 
         if package.entry.text("category") in ("", _MAIN, *reading.groups)
         and (not package.entry.flag("optional") or package.release.name in chosen)
     ]
-    needs = {each.release.name: poetry_tables.names_in(each.entry.table("dependencies")) for each in wanted}
-    needed = set().union(*needs.values())
-    roots: list[str] = []
-    accounted_for: set[str] = set()
-    # Those that something needs come last, and count only if they are in a cycle, as torch and triton are.
-    for name in sorted(needs, key=lambda name: name in needed):
-        if name not in accounted_for:
-            roots.append(name)
-            accounted_for.update(reachable([name], lambda current: needs.get(current, set()) - accounted_for))
-    return [Requirement(name) for name in roots]
+    return likely_roots(
+        {each.release.name: poetry_tables.names_in(each.entry.table("dependencies")) for each in wanted}
+    )
 
 
 def _release(entry: Table, metadata: Table) -> Requirement:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -14,7 +14,7 @@ from bundler.catalog import backends
 from bundler.catalog.packages import packages
 from bundler.request import settings
 from bundler.request.inputs import Address, BackendClue, Inputs, Use
-from bundler.request.readers import uv_settings
+from bundler.request.readers import pdm_tables, uv_settings
 from bundler.request.readers.project import Project, requirements_from_lines
 from bundler.request.readers.reader import InputFile, Reader, Reading, RequirementRole, names_listed
 from bundler.request.readers.requirement_line import with_checked_url
@@ -23,13 +23,12 @@ from bundler.request.readers.uv_sources import Workspace
 from bundler.request.requirement import Requirement, never
 from bundler.request.sources import is_for_torch
 
-_LOCKS = ("uv.lock", "poetry.lock", "pylock.toml")
+_LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml")
 _UV_LISTS = {
     "constraint-dependencies": RequirementRole.CONSTRAINT,
     "override-dependencies": RequirementRole.OVERRIDE,
     "build-constraint-dependencies": RequirementRole.BUILD_CONSTRAINT,
 }
-_UNREAD_TABLES = (("pixi",), ("pdm", "resolution"))
 
 
 class PyprojectReader(Reader):
@@ -37,32 +36,38 @@ class PyprojectReader(Reader):
         return file.is_named("*.toml") or file.has(r"\[(project|build-system|dependency-groups|tool\.[\w.-]+)\]")
 
     def read(self, file: InputFile, reading: Reading) -> None:
-        project = Project(parse_toml(file.content, file.path), reading)
-        project.require_dependencies_are_listed()
-        workspace = Workspace(project, reading)
-        requirements = workspace.requirements()
-        _read_uv_lists(workspace, reading)
-        inputs = reading.inputs
-        for requirement in requirements:
-            is_overridden = requirement.name in inputs.metadata_edits.overridden
-            _add_all([replace(requirement, marker=None) if is_overridden else requirement], file.role, project, reading)
-        reading.offer(file.path, project.extras - (project.included_extras - reading.extras), project.groups)
+        read_project(parse_toml(file.content, file.path), file.role, reading)
 
-        constraints = _source_constraints(workspace, requirements)
-        inputs.constraints += constraints
-        torch_sources = list(filter(_backend_of, (*requirements, *constraints)))
-        inputs.backend_clues += map(_backend_clue, torch_sources)
-        _read_settings(workspace, reading, has_torch_source=bool(torch_sources))
 
-        for own_project in workspace.own_projects.values():
-            inputs.python_ranges += own_project.python_ranges
-            inputs.projects.append(own_project.folder)
-            inputs.metadata_edits.own_projects.add(own_project.name)
-        if members := names_listed(workspace.own_projects.keys() - {project.name}):
-            inputs.remarks.append(f"carried what {members} needs: the workspace's own code is not in the bundle")
-        for lock in (workspace.root.folder / name for name in _LOCKS):
-            if lock.is_file():
-                reading.saw_lock(lock)
+def read_project(document: Table, role: RequirementRole, reading: Reading) -> None:
+    """Add a project's requirements, with the extras and groups of *reading*, and apply its settings."""
+    project = Project(document, reading)
+    project.require_dependencies_are_listed()
+    workspace = Workspace(project, reading)
+    requirements = workspace.requirements()
+    _read_uv_lists(workspace, reading)
+    inputs = reading.inputs
+    for requirement in requirements:
+        is_overridden = requirement.name in inputs.metadata_edits.overridden
+        _add_all([replace(requirement, marker=None) if is_overridden else requirement], role, project, reading)
+    reading.offer(project.path, project.extras - (project.included_extras - reading.extras), project.groups)
+
+    constraints = _source_constraints(workspace, requirements)
+    inputs.constraints += constraints
+    tied_by_pdm = pdm_tables.read_tables(project, requirements, reading)
+    clues = clues_in_indexes([*requirements, *constraints, *tied_by_pdm])
+    inputs.backend_clues += clues
+    _read_settings(workspace, reading, has_torch_source=bool(clues))
+
+    for own_project in workspace.own_projects.values():
+        inputs.python_ranges += own_project.python_ranges
+        inputs.projects.append(own_project.folder)
+        inputs.metadata_edits.own_projects.add(own_project.name)
+    if members := names_listed(workspace.own_projects.keys() - {project.name}):
+        inputs.remarks.append(f"carried what {members} needs: the workspace's own code is not in the bundle")
+    for lock in (workspace.root.folder / name for name in _LOCKS):
+        if lock.is_file():
+            reading.saw_lock(lock)
 
 
 def _add_all(requirements: Sequence[Requirement], role: RequirementRole, project: Project, reading: Reading) -> None:
@@ -101,6 +106,11 @@ def _plain_entries(uv: Table, key: str, reading: Reading) -> list[str]:
     return lines
 
 
+def clues_in_indexes(requirements: Iterable[Requirement]) -> list[BackendClue]:
+    """The backends that the indexes of torch and its family stand for."""
+    return [_backend_clue(requirement) for requirement in requirements if _backend_of(requirement)]
+
+
 def _backend_of(requirement: Requirement) -> str | None:
     """The build of torch that the index of a package in its family stands for."""
     index = requirement.index if packages().in_family(requirement.name) else None
@@ -121,7 +131,8 @@ def _read_settings(workspace: Workspace, reading: Reading, *, has_torch_source: 
     inputs.settings_read.update(Path(os.path.realpath(member.folder)) for member in (project, root))
 
     addresses = list(chain.from_iterable(map(uv_settings.addresses_in, uv_tables)))
-    addresses += [*project.poetry.addresses(), *_other_tools_addresses(project.document)]
+    addresses += [*project.poetry.addresses(), *pdm_tables.addresses(project.document, inputs)]
+    addresses += _rye_addresses(project.document)
     # Projects list an index for each backend, and choose among them by source, or else by order.
     has_torch_index = has_torch_source
     for address in addresses:
@@ -137,9 +148,6 @@ def _read_settings(workspace: Workspace, reading: Reading, *, has_torch_source: 
         inputs.backend_clues.append(BackendClue(lambda target: backends.parse(stated.value), stated.origin, cure=None))
     if project.document.table("tool", "poetry"):
         _read_poetry_settings(project.folder, inputs)
-    for keys in _UNREAD_TABLES:
-        if project.document.table("tool", *keys):
-            inputs.warnings.append(f"did not read [tool.{'.'.join(keys)}] of {project.path.name}")
 
 
 def _read_poetry_settings(folder: Path, inputs: Inputs) -> None:
@@ -152,11 +160,9 @@ def _read_poetry_settings(folder: Path, inputs: Inputs) -> None:
         uv_settings.apply_setting("exclude-newer", f"{days} days", origin, inputs)
 
 
-def _other_tools_addresses(document: Table) -> Iterator[Address]:
-    """The sources of PDM and Rye, which list them alike."""
-    for tool, key, main_name in (("pdm", "source", "pypi"), ("rye", "sources", "default")):
-        table = document.table("tool", tool)
-        for source in table.tables(key):
-            use = Use.MAIN_INDEX if source.text("name") == main_name else Use.EXTRA_INDEX
-            is_flat = source.text("type").startswith("find")
-            yield Address(source.required_text("url"), Use.FIND_LINKS if is_flat else use, table.origin(key))
+def _rye_addresses(document: Table) -> Iterator[Address]:
+    table = document.table("tool", "rye")
+    for source in table.tables("sources"):
+        use = Use.MAIN_INDEX if source.text("name") == "default" else Use.EXTRA_INDEX
+        is_flat = source.text("type").startswith("find")
+        yield Address(source.required_text("url"), Use.FIND_LINKS if is_flat else use, table.origin("sources"))

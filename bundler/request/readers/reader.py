@@ -20,8 +20,8 @@ from bundler.request.readers.table import plain_text
 from bundler.request.requirement import Requirement
 from bundler.system import limits, text
 
-_USUAL_FILES = ("uv.lock", "poetry.lock", "Pipfile.lock", "pylock.toml", "renv.lock", "pyproject.toml")
-_USUAL_PATTERNS = ("environment*.y*ml", "requirements*.txt")
+_USUAL_LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "pixi.lock", "pylock.toml", "renv.lock")
+_USUAL_PATTERNS = ("pyproject.toml", "pixi.toml", "environment*.y*ml", "requirements*.txt")
 
 
 class RequirementRole(Enum):
@@ -93,7 +93,7 @@ class Reading:
     _offered_extras: set[str] = field(default_factory=set)
     _offered_groups: set[str] = field(default_factory=set)
     _locked_requirements: set[Requirement] = field(default_factory=set)
-    _locks_seen: list[Path] = field(default_factory=list)
+    _files_seen: dict[Path, str] = field(default_factory=dict)  # with what reading each would give
 
     def read(self, path: Path, role: RequirementRole) -> None:
         real_path = Path(os.path.realpath(path))
@@ -180,6 +180,14 @@ class Reading:
                 which = f"{noun}{'s' if len(unused) > 1 else ''} {names_listed(unused)}"
                 self.inputs.remarks.append(f"did not use the {which} of {path.name}: --{noun} NAME adds one")
 
+    def offer_environments(self, path: Path, names: Collection[str], chosen: str) -> None:
+        """Record the environments that a file has, of which --group chooses one."""
+        self._offered_groups.update(names)
+        if others := set(names) - {chosen}:
+            self.inputs.remarks.append(
+                f"took the environment {chosen} of {path.name}: --group NAME takes another, of {names_listed(others)}"
+            )
+
     def leave_out_own_code(self, names: Collection[str], folders: Iterable[Path]) -> None:
         """Record the user's own projects in a lock, whose requirements travel and whose code does not."""
         self.inputs.projects += folders
@@ -188,7 +196,11 @@ class Reading:
 
     def saw_lock(self, path: Path) -> None:
         """Record a lock beside a file that was read. It gets a note unless it is read too."""
-        self._locks_seen.append(path)
+        self._files_seen[path] = "give it to -r for exactly its releases"
+
+    def saw_project(self, path: Path) -> None:
+        """Record a pyproject.toml that the file beside it does not refer to. It gets a note unless it is read too."""
+        self._files_seen[path] = "give it to -r too, for what the project itself needs"
 
     def require_choices_were_offered(self) -> None:
         require_offered("extra", self.extras, self._offered_extras)
@@ -198,9 +210,9 @@ class Reading:
         inputs = self.inputs
         inputs.locked = bool(self._locked_requirements) and self._locked_requirements.issuperset(inputs.requirements)
         paths_read = {path for path, _ in self._already_read}
-        for lock in self._locks_seen:
-            if Path(os.path.realpath(lock)) not in paths_read:
-                inputs.remarks.append(f"did not use {lock.name}: give it to -r for exactly its releases")
+        for path, advice in self._files_seen.items():
+            if Path(os.path.realpath(path)) not in paths_read:
+                inputs.remarks.append(f"did not use {path.name}: {advice}")
         return inputs
 
 
@@ -222,7 +234,7 @@ def names_listed(names: Iterable[str]) -> str:
 def files_in(folder: Path) -> list[Path]:
     """The files in a folder that look as if `-r` could read them, the most exact first."""
     paths = []
-    for pattern in (*_USUAL_FILES, *_USUAL_PATTERNS):
+    for pattern in (*_USUAL_LOCKS, *_USUAL_PATTERNS):
         paths += sorted(folder.glob(pattern))
     return paths
 

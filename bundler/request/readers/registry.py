@@ -2,7 +2,10 @@
 
 from bundler.request.readers.conda_list import CondaListReader
 from bundler.request.readers.environment_yml import EnvironmentYmlReader
+from bundler.request.readers.pdm_lock import PdmLockReader
 from bundler.request.readers.pipfile_lock import PipfileLockReader
+from bundler.request.readers.pixi_lock import PixiLockReader
+from bundler.request.readers.pixi_manifest import PixiManifestReader
 from bundler.request.readers.poetry_lock import PoetryLockReader
 from bundler.request.readers.pylock import PylockReader
 from bundler.request.readers.pyproject import PyprojectReader
@@ -15,10 +18,13 @@ from bundler.request.readers.uv_lock import UvLockReader
 READERS: tuple[Reader, ...] = (
     UnsupportedFormatReader(),
     PylockReader(),
+    PdmLockReader(),
     PoetryLockReader(),
     UvLockReader(),
     PipfileLockReader(),
     RenvLockReader(),
+    PixiLockReader(),
+    PixiManifestReader(),
     PyprojectReader(),
     EnvironmentYmlReader(),
     CondaListReader(),
