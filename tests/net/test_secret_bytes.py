@@ -40,3 +40,8 @@ def test_a_password_in_a_file_that_is_not_utf_8_is_refused_and_never_sent(pypi, 
 )
 def test_a_revision_is_not_taken_for_a_login(written, shown):
     assert urls.redact_mistyped(written) == (shown or written)
+
+
+def test_a_bad_line_is_shown_with_its_repository_and_revision(fetch):
+    line = "git+https://host.invalid/x/y.git@5b838a8"
+    assert line in fetch("none", line, code=2).err

@@ -8,12 +8,11 @@ from dataclasses import replace
 
 from packaging.utils import canonicalize_name
 
-from bundler.net import urls
+from bundler.net import hashes, urls
 from bundler.request.inputs import Stated
 from bundler.request.readers.lock import add_lock, file_url, lock_marker_holds, other_than_pypi
 from bundler.request.readers.reader import InputFile, Reader, Reading
 from bundler.request.readers.requirement_line import git_url, with_subdirectory
-from bundler.request.readers.requirements_txt import sha256s_among
 from bundler.request.readers.table import Table, parse_json
 from bundler.request.requirement import Requirement
 from bundler.target import pep508
@@ -70,7 +69,9 @@ def _marker(entry: Table) -> str:
 
 
 def _release(name: str, entry: Table, meta: Table, reading: Reading) -> Requirement:
-    release = Requirement(name, hashes=sha256s_among(entry.texts("hashes")), origin=str(entry.path))
+    # For a repository, pipenv may record the hashes of the index's files of that version. It never uses them.
+    stated = [] if "git" in entry else entry.texts("hashes")
+    release = Requirement(name, hashes=hashes.any_of(stated, f"{name} in {entry.path}"), origin=str(entry.path))
     subdirectory = entry.text("subdirectory")
     if "git" in entry:
         return replace(release, url=git_url(_expanded(entry.text("git"), reading), entry.text("ref"), subdirectory))

@@ -11,13 +11,12 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from bundler.errors import UsageError
-from bundler.net import urls
+from bundler.net import hashes, urls
 from bundler.request.readers import poetry_tables, poetry_versions
 from bundler.request.readers.lock import Select, add_lock, file_url, likely_roots, lock_marker_holds, other_than_pypi
 from bundler.request.readers.project import Project
 from bundler.request.readers.reader import InputFile, LineError, Reader, Reading
 from bundler.request.readers.requirement_line import git_url, with_subdirectory
-from bundler.request.readers.requirements_txt import sha256s_among
 from bundler.request.readers.table import Table, load_toml, parse_toml
 from bundler.request.requirement import Requirement
 from bundler.system.graph import reachable
@@ -156,11 +155,10 @@ def _release(entry: Table, metadata: Table) -> Requirement:
     # Older locks keep the hashes apart, under a name that is spelled one way or the other.
     apart = metadata.table("files")
     files = entry.tables("files") or apart.tables(written_name) or apart.tables(name)
-    stated_hashes = [file.text("hash") for file in files]
-    stated_hashes += [f"sha256:{digest}" for digest in metadata.table("hashes").texts(written_name)]
-    release = Requirement(
-        name, entry.specifier("version", "=="), hashes=sha256s_among(stated_hashes), origin=str(entry.path)
-    )
+    stated = [(file.text("file"), file.text("hash")) for file in files]
+    stated += [("", f"sha256:{digest}") for digest in metadata.table("hashes").texts(written_name)]
+    allowed = hashes.of_files(stated, f"{name} in {entry.path}")
+    release = Requirement(name, entry.specifier("version", "=="), hashes=allowed, origin=str(entry.path))
 
     source = entry.table("source")
     kind, location, subdirectory = source.text("type"), source.text("url"), source.text("subdirectory")

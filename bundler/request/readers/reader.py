@@ -161,7 +161,7 @@ class Reading:
         try:
             yield
         except (LineError, UsageError) as error:
-            shown = urls.redact(re.sub(r"://\S*@", "://", words))[:120]
+            shown = urls.redact_mistyped(words)[:120]
             reason = " ".join(str(error).split())
             if isinstance(error, UsageError) and error.hint:
                 reason += f"; {error.hint}"

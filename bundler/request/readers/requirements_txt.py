@@ -161,10 +161,6 @@ class _LineReader:
             self.reading.inputs.addresses.append(address)
 
 
-def sha256s_among(stated: list[str]) -> hashes.UserHashes:
-    return hashes.any_of(stated, "the lock")
-
-
 def _full_name(option: str) -> str:
     """pip takes any beginning of an option's name that fits only one."""
     if option in _SHORT_OPTIONS:
