@@ -159,9 +159,10 @@ def _seekable(file: File, bundle: Bundle) -> Iterator[IO[bytes]]:
 def _inspect_zip(file: File, bundle: Bundle) -> Inspection:
     with _seekable(file, bundle) as source, zipfile.ZipFile(source) as archive:
         names = archive.namelist()
+        present = set(names)
 
         def read(name: str) -> str:
-            return _read_text(archive.open(name)) if name in archive.NameToInfo else ""
+            return _read_text(archive.open(name)) if name in present else ""
 
         licence_texts = {name: read(name) for name in names if _is_licence(name)}
         if not file.name.endswith(".whl"):

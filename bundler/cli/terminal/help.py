@@ -16,12 +16,12 @@ def under(heading: str, *options: Callable[[Any], Any]) -> Callable[[F], F]:
     """Add click's *options* to a command, to be listed under *heading*."""
 
     def decorate(function: F) -> F:
-        # click gathers a function's parameters in this attribute until the command is made.
-        earlier_count = len(getattr(function, "__click_params__", []))
+        headings = vars(function).setdefault("headings", {})  # by the option's name
         for option in reversed(options):
             function = option(function)
-        for parameter in getattr(function, "__click_params__", [])[earlier_count:]:
-            parameter.heading = heading
+            # click shows what a decorator adds only once a command is made of it.
+            for parameter in click.command("sample")(option(lambda: None)).params:
+                headings[parameter.name] = heading
         return function
 
     return decorate
@@ -30,9 +30,10 @@ def under(heading: str, *options: Callable[[Any], Any]) -> Callable[[F], F]:
 class GroupedCommand(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
+        headings = getattr(self.callback, "headings", {})
         for parameter in self.get_params(ctx):
             if isinstance(parameter, click.Option) and (row := parameter.get_help_record(ctx)):
-                sections.setdefault(getattr(parameter, "heading", _DEFAULT_HEADING), []).append(row)
+                sections.setdefault(headings.get(parameter.name, _DEFAULT_HEADING), []).append(row)
         ungrouped = sections.pop(_DEFAULT_HEADING)
         sections["Other options" if sections else _DEFAULT_HEADING] = ungrouped
         for heading, rows in sections.items():
