@@ -59,6 +59,9 @@ def _shorten(words: str, start: re.Match[str]) -> tuple[str, int]:
 
 
 def _is_folder(spelling: str, is_url: bool) -> bool:
+    if spelling.startswith("\\\\"):
+        # To look at a Windows share would contact its server, so go by the spelling alone.
+        return os.name == "nt" and " " not in spelling
     if is_url:
         spelling = re.sub(r"^/(?=[A-Za-z]:)", "", unquote(spelling))
     return os.path.isdir(os.path.expanduser(spelling))
