@@ -40,14 +40,12 @@ class MeasurementsCheck:
             yield from _on_unmeasured(unmeasured, torch_version, files)
 
     def _on_measured(self, package: Package, measurement: Measurement, torch_version: str) -> Iterator[Note]:
-        if measurement.outcome not in (measured.FAILS, measured.UNSETTLED):
+        if not measurement.has_failed:
             return
         what = f"no release of {package.name} is known to work beside torch {text.minor(torch_version)}"
         why = f"with {measurement.version}, {measurement.evidence}"
-        planned, failed = Version(package.version), Version(measurement.version)
-        is_certain = planned == failed or (planned < failed and measurement.outcome == measured.FAILS)
         # One that only comes as a dependency may never be imported.
-        if is_certain and package.requested and not self.force:
+        if measurement.rules_out(Version(package.version)) and package.requested and not self.force:
             otherwise = "--rehearse-script tries your own job, and --force carries it untried"
             raise NoSolutionError(what, why, hint=f"{_other_torch_for(package.name)}. {otherwise}")
         yield Note(package.name, f"{what}: {why}", warning=True)

@@ -127,10 +127,11 @@ def _empty_environments(
     leader = providers.leader
     if leader.needs_backend and "none" in named:
         raise UsageError(f"a bundle of kind {settled.kind} needs a backend", hint="name one, like cpu or cu126")
-    menu = choose.Menu(
+    options = choose.BackendOptions(
         builds_for=leader.wanted_builds,
         command=leader.fetch_command,
         default=_default_backend(settled, providers),
+        planning_may_change_it=settled.kind == "wheels",
     )
     clues = choose.Clues(
         named=named,
@@ -143,11 +144,11 @@ def _empty_environments(
         target: stated.backends_for(target, named, settled.request, settled.inputs, notes) for target in machines
     }
     if all(names == named for names in stated_for.values()):
-        pairings = choose.pairings(machines, clues, menu, notes)
+        pairings = choose.pairings(machines, clues, options, notes)
     else:
         pairings = []
         for target, names in stated_for.items():
-            pairings += choose.pairings([target], replace(clues, named=names), menu, notes)
+            pairings += choose.pairings([target], replace(clues, named=names), options, notes)
     return [
         PlannedEnvironment(
             Environment(

@@ -42,6 +42,12 @@ class DependencyGraph:
         self._at_urls: dict[str, list[Candidate]] = {}
         self._pinned: dict[str, set[Version]] = {}
 
+    def for_problem(self, problem: Problem) -> DependencyGraph:
+        """The graph of a problem with the same overrides and lock, which need not parse any metadata again."""
+        graph = DependencyGraph(self.finder, problem)
+        graph._needs = self._needs
+        return graph
+
     def requested(self, name: str) -> Sequence[Requirement]:
         """The user's own requirements, constraints and overrides on a package."""
         return self._requested.get(name, ())

@@ -29,8 +29,11 @@ from bundler.solver.proof import Clause, Floor, Node, Proof, Rejected
 from bundler.solver.release_sets import ReleaseSet
 
 
-def attempt(graph: DependencyGraph, limit: int | None = None) -> Solution | Proof:
-    """With a *limit*, raises TooCostlyError on passing over that many releases. Without, it never gives up."""
+def attempt(graph: DependencyGraph, limit: int | None = None, *, widen: bool = True) -> Solution | Proof:
+    """With a *limit*, raises TooCostlyError on passing over that many releases. Without, it never gives up.
+
+    Without *widen*, it fails rather than compile source or take a release below its floor.
+    """
     prefetcher = MetadataPrefetcher(graph)
     prefetcher.expect_requirements(graph.roots)
     last_resorts = LastResorts(graph)
@@ -44,7 +47,7 @@ def attempt(graph: DependencyGraph, limit: int | None = None) -> Solution | Proo
             except StartAgain:
                 continue
             if isinstance(outcome, Proof):
-                if not last_resorts.widen(outcome):
+                if not (widen and last_resorts.widen(outcome)):
                     return outcome
             else:
                 solution = _solution(graph, outcome)

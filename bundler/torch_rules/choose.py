@@ -29,12 +29,13 @@ class Pairing:
 
 
 @dataclass(frozen=True)
-class Menu:
+class BackendOptions:
     """What there is to choose from."""
 
     builds_for: BuildsFor
     command: str  # for hints, with {} for the backend
     default: str | None
+    planning_may_change_it: bool = False  # an automatic choice; planning then gives the note on it
 
 
 @dataclass(frozen=True)
@@ -97,15 +98,20 @@ def _no_backend(builds: Sequence[Build], target: Target) -> UsageError:
     )
 
 
-def _automatic(target: Target, clues: Clues, menu: Menu, notes: Notes) -> Pairing:
+def note_on_best(backend: str, target: Target) -> Note:
+    why = "it is the best that fits" if fitting.vendor_of(target) else "there is no GPU to build for on"
+    return Note("backend", f"chose {backend}: {why} {target.describe()}")
+
+
+def _automatic(target: Target, clues: Clues, options: BackendOptions, notes: Notes) -> Pairing:
     if target.gpus is None and not target.driver and target.os != "macos":
         if clues.describes_another_machine or target.platform != targets.host().platform:
             raise UsageError("auto needs to know the target's GPU", hint="add --gpu and --driver, or `--gpu none`")
         target = targets.with_host_gpus(target)
-    builds, vendor = menu.builds_for(target), fitting.vendor_of(target)
+    builds, vendor = options.builds_for(target), fitting.vendor_of(target)
     if best := fitting.best_builds(builds, target, vendor):
-        why = "it is the best that fits" if vendor else "there is no GPU to build for on"
-        notes.tell("backend", f"chose {best[0].backend}: {why} {target.describe()}")
+        if not (options.planning_may_change_it and is_automatic(target, clues)):
+            notes.add(note_on_best(best[0].backend, target))
         return Pairing(best[0].backend, target)
 
     candidates = [build for build in builds if build.needs.gpu_vendor == vendor and build.misfits(target)]
@@ -115,7 +121,7 @@ def _automatic(target: Target, clues: Clues, menu: Menu, notes: Notes) -> Pairin
     backend = fitting.nearest(candidates, target).backend
     if not notes.force:
         ours = [build for build in candidates if build.backend == backend]
-        raise fitting.refusal(backend, ours, target, builds, menu.command)
+        raise fitting.refusal(backend, ours, target, builds, options.command)
     notes.tell("backend", f"chose {backend}: nothing fits {target.describe()}, and it comes nearest")
     return Pairing(backend, target)
 
@@ -147,24 +153,24 @@ def _require_agreement(backend: str, implied: Sequence[tuple[str, str]]) -> None
         )
 
 
-def pairings(machines: Sequence[Target], clues: Clues, menu: Menu, notes: Notes) -> list[Pairing]:
+def pairings(machines: Sequence[Target], clues: Clues, options: BackendOptions, notes: Notes) -> list[Pairing]:
     paired = []
     for target in machines:
         implied = _implied(clues, target)
         if clues.named:
             wanted = list(clues.named)
-        elif menu.default and not implied:
-            wanted = [menu.default]
+        elif options.default and not implied:
+            wanted = [options.default]
         else:
             wanted = _inferred(target, implied, clues.base, notes)
         if not wanted:
-            raise _no_backend(menu.builds_for(target), target)
+            raise _no_backend(options.builds_for(target), target)
 
         for backend in wanted:
             if backend == "auto" and implied:
                 backend = implied[0][0]
             _require_agreement(backend, implied)
-            paired.append(_automatic(target, clues, menu, notes) if backend == "auto" else Pairing(backend, target))
+            paired.append(_automatic(target, clues, options, notes) if backend == "auto" else Pairing(backend, target))
     return _without_impossible(list(dict.fromkeys(paired)), notes)
 
 

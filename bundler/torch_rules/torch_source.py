@@ -285,7 +285,7 @@ def _awaits_newer_release(newest: torch.Build, target: Target, requirements: Seq
     return only_python and text.numbers(target.python or "") > max(map(text.numbers, newest.pythons))
 
 
-def _admits(requirement: Requirement, build: torch.Build) -> bool:
+def admits(requirement: Requirement, build: torch.Build) -> bool:
     return requirement.allows(Version(f"{build.version}+{build.backend}")) or requirement.allows(Version(build.version))
 
 
@@ -294,7 +294,7 @@ def wanted_builds(requirements: Sequence[Requirement], target: Target) -> list[t
     builds = list(torch.builds(target.platform))
     for requirement in requirements:
         if requirement.name == "torch" and requirement.applies(target):
-            builds = [build for build in builds if _admits(requirement, build)]
+            builds = [build for build in builds if admits(requirement, build)]
     return builds
 
 

@@ -65,7 +65,7 @@ def test_a_package_that_was_measured_never_to_work_is_refused_only_when_it_is_as
     index.add(wheel("app", requires=["hopeless"]))
     measured.path_for("1.13.1").write_text(ROWS.replace("2.0.1", "1.13.1").replace('"fails"', '"works"'))
 
-    refusal = fetch("cu117", "hopeless", *LINUX, code=3).err
+    refusal = fetch("cu117", "hopeless", "torch==2.0.1", *LINUX, code=3).err
 
     assert "with 1.0, it cannot be imported" in refusal
     assert "it works with `cu117 torch==1.13.1`" in refusal
@@ -77,7 +77,7 @@ def test_where_the_search_was_cut_short_only_the_release_that_was_seen_to_fail_i
     measured.path_for("2.0.1").write_text(ROWS.replace('"fails"', '"unsettled"'))
     index.add(wheel("hopeless", "0.9", ["torch"]))
 
-    fetch("cu117", "hopeless", *LINUX, code=3)
+    fetch("cu117", "hopeless", "torch==2.0.1", *LINUX, code=3)
     assert "no release of hopeless is known to work" in notes(fetch("cu117", "hopeless<1", *LINUX).json, warning=True)
 
 

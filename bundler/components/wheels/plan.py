@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from packaging.version import Version
 
 from bundler.catalog import torch
-from bundler.catalog.packages import packages
 from bundler.components.planned import PackagePart, PlannedEnvironment, SettledRequest
 from bundler.components.wheels import remarks
-from bundler.components.wheels.adjustments import holding_torch
 from bundler.components.wheels.lines import require_usable_lines
-from bundler.components.wheels.measured import measured_adjustments
 from bundler.components.wheels.problem import WheelRequest
-from bundler.errors import BundleError, NetworkError, NoSolutionError, UsageError
+from bundler.components.wheels.torch_choice import solve_with_best_torch
+from bundler.components.wheels.torch_search import Solved
+from bundler.errors import NoSolutionError, UsageError
 from bundler.format.manifest import Package
 from bundler.request.requirement import Requirement
 from bundler.request.services import Notes, Services
-from bundler.solver import solve
 from bundler.solver.dependency_graph import DependencyGraph
 from bundler.solver.notes import require_no_long_way_back
 from bundler.solver.problem import Solution, versions_of
@@ -29,28 +27,22 @@ from bundler.solver.solve import CURES, refusal
 from bundler.system import text
 from bundler.target import tags
 from bundler.target.model import Needs, Target
-from bundler.torch_rules import add_ons, fitting, refusals, torch_source
-from bundler.torch_rules.torch_source import IndexSource, TorchSource
-
-
-@dataclass(frozen=True)
-class _Solved:
-    graph: DependencyGraph
-    solution: Solution
-    source: TorchSource | None  # of its torch, if it has one
+from bundler.torch_rules import add_ons, fitting
 
 
 def plan_wheels(
     planned: PlannedEnvironment, settled: SettledRequest, services: Services, *, with_torch: bool
 ) -> PlannedEnvironment:
-    backend, target, notes = planned.backend, planned.target, services.notes
+    target, notes = planned.target, services.notes
     request = WheelRequest(planned, settled, services, with_torch=with_torch)
-    if backend == "none":
-        solved = _solve_without_torch(request, settled)
-    else:
-        solved = _TorchSearch(request, target, settled, services).solve()
-        request, solved = _with_measured_changes(request, solved, settled, services)
-    graph, solution, source = solved.graph, solved.solution, solved.source
+    solved = _solve_without_torch(request) if planned.backend == "none" else solve_with_best_torch(request)
+    request, graph, solution, source = solved.request, solved.graph, solved.solution, solved.source
+    backend = request.backend
+    if backend_note := remarks.on_backend(request, solution):
+        notes.add(backend_note)
+    for change in solved.unmet_changes:
+        words = f"could not take {change.requirement} with the rest of the request, although {change.reason}"
+        notes.warn(change.parsed.name, words)
 
     if settled.inputs.locked and not (planned.requirements or request.adjustments or settled.request.build_tools):
         _require_only_locked(graph, solution, backend)
@@ -68,31 +60,13 @@ def plan_wheels(
 
     parts = _parts(graph, solution)
     needs = wheel_needs(needs, parts, target)
-    return planned.adding(parts, needs=needs, source=source.name if source else None, channel=settled.sources.channel)
+    return planned.adding(
+        parts, backend=backend, needs=needs, source=source.name if source else None, channel=settled.sources.channel
+    )
 
 
-def _with_measured_changes(
-    request: WheelRequest, solved: _Solved, settled: SettledRequest, services: Services
-) -> tuple[WheelRequest, _Solved]:
-    """Solve again for as long as the solution brings in a package that was measured to need a change."""
-    as_trial = replace(settled, is_trial=True)
-    while True:
-        versions = versions_of(solved.solution)
-        changes = measured_adjustments(versions, request.adjustments, may_add=not request.is_closed)
-        if not changes:
-            return request, solved
-        adjusted = request.adjusted([holding_torch(str(versions["torch"])), *changes])
-        try:
-            solved = _TorchSearch(adjusted, solved.graph.finder.target, as_trial, services).solve()
-        except NoSolutionError:
-            for change in changes:
-                words = f"could not take {change.requirement} with the rest of the request, although {change.reason}"
-                services.notes.warn(change.parsed.name, words)
-            return request, solved
-        request = adjusted
-
-
-def _solve_without_torch(request: WheelRequest, settled: SettledRequest) -> _Solved:
+def _solve_without_torch(request: WheelRequest) -> Solved:
+    settled = request.settled
     graph = request.graph(None)
     require_usable_lines(graph, settled.inputs, request.backend)
     outcome = attempt(graph)
@@ -104,85 +78,7 @@ def _solve_without_torch(request: WheelRequest, settled: SettledRequest) -> _Sol
             f"{next(askers, 'the request')} needs torch, and the backend is none",
             hint="name the backend that the target needs, like `bundle fetch cpu ...` or `bundle fetch cu126 ...`",
         )
-    return _Solved(graph, outcome, None)
-
-
-class _TorchSearch:
-    """Solves with each place that the backend's torch may come from, until one serves."""
-
-    def __init__(self, request: WheelRequest, target: Target, settled: SettledRequest, services: Services) -> None:
-        self._request = request
-        self._backend = request.backend
-        self._target = target
-        self._settled = settled
-        self._client = services.client
-
-    def solve(self) -> _Solved:
-        request, settled = self._request, self._settled
-        sources = torch_source.sources_to_try(
-            self._client,
-            settled.sources,
-            self._backend,
-            self._target,
-            request.users_requirements,
-            forced=settled.request.source,
-            force=settled.request.force,
-            base=request.base.environment if request.base else None,
-        )
-        failure: tuple[DependencyGraph, Proof] | None = None
-        for source in sources:
-            try:
-                graph = request.graph(source)
-                require_usable_lines(graph, settled.inputs, self._backend)
-                outcome = attempt(graph)
-            except NetworkError as error:
-                if failure:
-                    raise self._refusal_without_index(*failure, error) from error
-                raise
-
-            if isinstance(outcome, Proof):
-                failure = (graph, outcome)
-                if not any(map(packages().in_family, outcome.names)):
-                    break
-                only_pypi = settled.request.source == "auto" and all(other.name == "pypi" for other in sources)
-                if only_pypi and _pins_a_label(graph, outcome):
-                    sources.append(IndexSource(self._client, settled.sources, self._backend, self._target))
-            elif "torch" not in outcome:
-                return _Solved(graph, outcome, None)
-            elif source.is_final(outcome["torch"].candidate.version):
-                return _Solved(graph, outcome, source)
-        assert failure, "a stand-in is always followed by the index"
-        raise self._refusal(*failure)
-
-    def _refusal(self, graph: DependencyGraph, proof: Proof) -> BundleError:
-        def graph_for(backend: str) -> DependencyGraph:
-            # PyPI's wheel of a release speaks for any backend's, so a trial needs no further host.
-            source = TorchSource(self._client, self._settled.sources, backend, self._target, stand_in=True)
-            return self._request.graph(source)
-
-        if self._settled.is_trial:
-            return refusal(graph, proof, cures=())
-        error = refusals.torch_refusal(graph, proof, self._backend, graph_for)
-        if self._settled.request.source == "pypi" and "torch" in proof.rejections:
-            outcome = solve.trial(graph_for(self._backend))
-            if isinstance(outcome, dict) and "torch" in outcome:
-                build = f"{outcome['torch'].candidate} for {self._backend}"
-                error.hint = f"leave out `--source pypi`: the PyTorch index has {build}"
-        return error
-
-    def _refusal_without_index(self, graph: DependencyGraph, proof: Proof, error: NetworkError) -> BundleError:
-        if self._backend not in torch.backends():
-            return NetworkError(error.what, *error.why, hint=refusals.advice_for_unknown(self._backend))
-        refused = self._refusal(graph, proof)
-        refused.why = (*refused.why, f"the PyTorch index might have another: {error.what}")
-        return refused
-
-
-def _pins_a_label(graph: DependencyGraph, proof: Proof) -> bool:
-    for name in filter(packages().in_family, sorted(proof.names)):
-        if any("+" in (need.pin or "") for need in solve.requirements_on(name, graph, proof)):
-            return True
-    return False
+    return Solved(request, graph, outcome, None)
 
 
 def _require_only_locked(graph: DependencyGraph, solution: Solution, backend: str) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from copy import copy
 from dataclasses import replace
 
@@ -36,9 +36,13 @@ class WheelRequest:
         self, planned: PlannedEnvironment, settled: SettledRequest, services: Services, *, with_torch: bool
     ) -> None:
         inputs, target = settled.inputs, planned.target
-        self._settled = settled
-        self._services = services
-        self._target = target
+        self.settled = settled
+        self.services = services
+        self.target = target
+        self._planned = planned
+        self._wants_torch = with_torch
+        self._is_loose = False
+        self._left_out: Collection[str] = ()
         self.backend = planned.backend
         self.base = settled.base_of(planned.backend, target)
         self.adjustments = settled.adjustments.get(scope_of(planned.environment), ())
@@ -68,41 +72,70 @@ class WheelRequest:
         request.adjustments = (*self.adjustments, *more)
         return request
 
+    def with_backend(self, backend: str) -> WheelRequest:
+        if backend == self.backend:
+            return self
+        planned = self._planned.adding((), backend=backend)
+        request = WheelRequest(planned, self.settled, self.services, with_torch=self._wants_torch)
+        request.adjustments = self.adjustments
+        return request.without_version_limits() if self._is_loose else request
+
+    def without(self, names: Collection[str]) -> WheelRequest:
+        """These packages are not asked for, though what the user says of them holds if others need them."""
+        request = copy(self)
+        request._left_out = names
+        return request
+
+    def without_version_limits(self) -> WheelRequest:
+        """Any release will do of the packages that the user named, other than of torch."""
+        request = copy(self)
+        request._is_loose = True
+        request._requirements = [
+            line if line.name == "torch" else replace(line, specifier=SpecifierSet(), hashes=frozenset())
+            for line in self._requirements
+        ]
+        return request
+
+    def stand_in(self, *, alone: bool = False) -> TorchSource:
+        """PyPI's wheel of a release speaks for any backend's, so a trial needs no further host."""
+        client, sources = self.services.client, self.settled.sources
+        return TorchSource(client, sources, self.backend, self.target, stand_in=True, alone=alone)
+
     @property
     def users_requirements(self) -> list[Requirement]:
         """The requirements and constraints, as the overrides leave them."""
-        overrides = self._settled.inputs.overrides
+        overrides = self.settled.inputs.overrides
         overridden = {requirement.name for requirement in overrides}
         return [
             *(requirement for requirement in self._requirements if requirement.name not in overridden),
             *self._constraints,
-            *(requirement for requirement in overrides if requirement.applies(self._target)),
+            *(requirement for requirement in overrides if requirement.applies(self.target)),
         ]
 
     @property
     def has_automatic_backend(self) -> bool:
         """Whether planning may replace the backend by another that fits the target."""
-        settled = self._settled
+        settled = self.settled
         if settled.kind != "wheels" or self.backend == "none" or settled.request.locked:
             return False
         named = choose.named_backends(settled.request.backend)
         unheard = Notes(SILENT, str)
         clues = choose.Clues(
-            named=stated.backends_for(self._target, named, settled.request, settled.inputs, unheard),
+            named=stated.backends_for(self.target, named, settled.request, settled.inputs, unheard),
             from_addresses=settled.sources.backend_hints,
             requirements=[*settled.inputs.requirements, *settled.inputs.constraints],
             base=settled.base.manifest.environments if settled.base else (),
             describes_another_machine=bool(settled.request.target),
         )
-        return choose.is_automatic(self._target, clues)
+        return choose.is_automatic(self.target, clues)
 
     def torch_builds(self) -> list[torch.Build]:
         """For each known release of torch that the user allows and that fits, the build to take. Newest first."""
-        sources, target = self._settled.sources, self._target
+        sources, target = self.settled.sources, self.target
         if sources.channel != "release" or any(line.name == "torch" and line.url for line in self.users_requirements):
             return []
         builds = wanted_builds(self.users_requirements, target)
-        if self._settled.request.source == "pypi":
+        if self.settled.request.source == "pypi":
             builds = [build for build in builds if build.is_on_pypi_for(target)]
         if sources.cutoff:
             builds = [build for build in builds if build.released <= sources.cutoff.date()]
@@ -110,15 +143,18 @@ class WheelRequest:
             return fitting.best_of_each_release(builds, target, fitting.vendor_of(target))
         return [build for build in builds if build.backend == self.backend and not build.misfits(target)]
 
-    def graph(self, source: TorchSource | None) -> DependencyGraph:
-        settled = self._settled
-        finder = self._finder(source)
+    def graph(self, source: TorchSource | None, earlier: DependencyGraph | None = None) -> DependencyGraph:
+        """*earlier* is the graph of a variant of this request with the same source. What it has read is used again."""
+        settled = self.settled
+        finder = earlier.finder if earlier else self._finder(source)
         requirements = [_named(line, finder) for line in self._requirements]
         requirements += [adjustment.parsed for adjustment in self.adjustments if adjustment.add]
         constraints = self._constraints
         if settled.request.source == "pypi":
             requirements = [_unlabelled(requirement, self.backend) for requirement in requirements]
             constraints = [_unlabelled(requirement, self.backend) for requirement in constraints]
+        constraints = [*constraints, *(line for line in requirements if line.name in self._left_out)]
+        requirements = [line for line in requirements if line.name not in self._left_out]
 
         optional = [Requirement(name) for name in torch.COMPANIONS] if self.with_companions else []
         if self._with_torch:
@@ -134,18 +170,18 @@ class WheelRequest:
             caps=[adjustment.cap for adjustment in self.adjustments if not adjustment.add],
             optional=optional,
             kept=self._kept(source),
-            locked={line.name for line in locked if line.applies(self._target)},
+            locked={line.name for line in locked if line.applies(self.target)},
             prereleases=settled.request.pre or settled.inputs.pre,
         )
-        return DependencyGraph(finder, problem)
+        return earlier.for_problem(problem) if earlier else DependencyGraph(finder, problem)
 
     def _finder(self, source: TorchSource | None) -> Finder:
-        sources, requirements = self._settled.sources, self.users_requirements
-        rules = TorchRules(source, self._target, sources.channel, requirements, carry_undeclared=not self.is_closed)
+        sources, requirements = self.settled.sources, self.users_requirements
+        rules = TorchRules(source, self.target, sources.channel, requirements, carry_undeclared=not self.is_closed)
         build = None
-        if self._settled.request.build_sdists:
-            build = Builder(self._services, sources, self._settled.inputs.build_constraints)
-        return Finder(self._services, sources, self._target, rules, build, [*self._requirements, *requirements])
+        if self.settled.request.build_sdists:
+            build = Builder(self.services, sources, self.settled.inputs.build_constraints)
+        return Finder(self.services, sources, self.target, rules, build, [*self._requirements, *requirements])
 
     def _kept(self, source: TorchSource | None) -> dict[str, Candidate]:
         """The base bundle's wheels that can stay."""
@@ -159,7 +195,7 @@ class WheelRequest:
                 continue
             if source and package.name == "torch" and source.misfit(version):
                 continue
-            if tags.rank(link.filename, self._target) is not None:
+            if tags.rank(link.filename, self.target) is not None:
                 kept[package.name] = Candidate(package.name, version, link, kept=package)
         return kept
 

@@ -14,7 +14,7 @@ from bundler.events import HELD_BACK, Note
 from bundler.solver import notes
 from bundler.solver.dependency_graph import DependencyGraph
 from bundler.solver.problem import Solution, versions_of
-from bundler.torch_rules import torch_source
+from bundler.torch_rules import choose, fitting, torch_source
 from bundler.torch_rules.torch_source import TorchSource
 
 
@@ -35,8 +35,7 @@ def _on_torch(request: WheelRequest, graph: DependencyGraph, solution: Solution,
             origin += f", whose wheel for {target.platform} is the {backend} build"
         yield Note("torch", f"torch {chosen.version} comes from {origin}")
 
-        wanted = torch_source.wanted_builds(request.users_requirements, target)
-        newest = next((Version(build.version) for build in wanted if build.backend == backend), None)
+        newest = _newest_torch(request)
         if newest and newest > Version(chosen.version.public) and not graph.finder.cutoff:
             reason = source.misfit(newest) or _why_not_torch(newest, graph, solution)
             yield Note("torch", f"took torch {chosen.version.public}, not {newest}: {reason}", topic=HELD_BACK)
@@ -55,13 +54,36 @@ def _on_torch(request: WheelRequest, graph: DependencyGraph, solution: Solution,
             yield Note(name, text, warning=True)
 
 
+def on_backend(request: WheelRequest, solution: Solution) -> Note | None:
+    """Why an automatic backend is the one that it is. Where none fits, `choose` has said so already."""
+    target = request.target
+    wanted = torch_source.wanted_builds(request.users_requirements, target)
+    if not (request.has_automatic_backend and fitting.best_builds(wanted, target, fitting.vendor_of(target))):
+        return None
+    builds = request.torch_builds()
+    if not builds or builds[0].backend == request.backend or "torch" not in solution:
+        return choose.note_on_best(request.backend, target)
+    torch_version = solution["torch"].candidate.version.public
+    words = f"it is the best with torch {torch_version} that fits {target.describe()}"
+    return Note("backend", f"chose {request.backend}, not {builds[0].backend}: {words}")
+
+
+def _newest_torch(request: WheelRequest) -> Version | None:
+    """The release that the user would expect: an automatic backend's if it fits, and a named backend's in any case."""
+    builds = request.torch_builds() if request.has_automatic_backend else []
+    if not builds or builds[0].backend == request.backend:
+        wanted = torch_source.wanted_builds(request.users_requirements, request.target)
+        builds = [build for build in wanted if build.backend == request.backend]
+    return Version(builds[0].version) if builds else None
+
+
 def _why_not_torch(newest: Version, graph: DependencyGraph, solution: Solution) -> str:
     for name, choice in solution.items():
         for requirement in choice.needs:
             if requirement.name == "torch" and not requirement.allows(newest) and name not in torch.COMPANIONS:
                 return f"{choice.candidate} needs {requirement}"
     for cap in graph.caps("torch"):
-        if not cap.requirement.allows(newest):
+        if cap.reason and not cap.requirement.allows(newest):
             return cap.reason
     return "the source has no such wheel, or none that agrees with the other requirements"
 
