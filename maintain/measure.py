@@ -66,7 +66,7 @@ def measure_all(request: Request, version: str, jobs: Mapping[str, Job]) -> Iter
         open_request(request, SILENT, dry_run=False, password=None) as (settled, services),
         services.client.cache.workspace() as scratch,
     ):
-        downloads = Downloads(services.client, scratch, None, None)
+        downloads = Downloads(services.client, None)
         for name, job in jobs.items():
             _save(version, request, name, None)
             script = scratch / name / _SCRIPT
@@ -94,8 +94,8 @@ def _measure(
     checks = checks_for(settled, services, mender, scratch)
     try:
         files = downloads.for_trial(planner.plan())
-        while failure := run_checks(checks, files).failure:
-            files = downloads.for_trial(mender.next_plan(failure, checks))
+        while (report := run_checks(checks, files)).failure:
+            files = downloads.for_trial(mender.next_plan(files, report, checks))
     except FailedCheckError as error:
         failure = error.failure
         outcome = measured.UNSETTLED if error.is_cut_short else measured.FAILS

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -22,29 +22,35 @@ from bundler.net.verified import VerifiedFile
 from bundler.system import disk, threads
 
 
+@dataclass(frozen=True)
+class Place:
+    """Where a bundle is going."""
+
+    path: Path
+    staging: Path | None = None  # where a bundle that is a folder is put together
+
+
 class Downloads:
     """The files that this fetch has verified so far. A mended plan shares most of them with the plan before it."""
 
-    def __init__(self, client: Client, output: Path, staging: Path | None, base_location: Path | None) -> None:
-        """*output* must have room for the files. *staging* is where a bundle that is a folder is put together."""
+    def __init__(self, client: Client, base_location: Path | None) -> None:
         self._client = client
-        self._output = output
-        self._staging = staging
         self._base_location = base_location
         self._verified: dict[tuple[str, str], VerifiedFile] = {}  # by path in the bundle, and the link's key
+        self._staged: dict[tuple[str, str], Path] = {}  # the staging folder of those among them that lie in one
         self._remote_zips = RemoteZips(client)
 
-    def for_bundle(self, plan: Plan, listener: Listener) -> BundleFiles:
+    def for_bundle(self, plan: Plan, place: Place, listener: Listener) -> BundleFiles:
         """The files of the plan that is to be written. The staging folder then holds these and no others."""
-        if self._staging:
-            planned = {(path, link.key) for path, link in plan.carried_links.items()}
-            for slot, verified in list(self._verified.items()):
-                is_staged = self._staging in verified.path.parents
-                if is_staged and slot not in planned:
-                    verified.path.unlink()
-                if is_staged != (slot in planned):
-                    del self._verified[slot]
-        return self._confirmed(plan, self._staging, listener)
+        planned = {(path, link.key) for path, link in plan.carried_links.items()}
+        for slot, staging in list(self._staged.items()):
+            if slot not in planned or staging != place.staging:
+                del self._staged[slot]
+                self._verified.pop(slot).path.unlink(missing_ok=True)
+        if place.staging:
+            for slot in planned - self._staged.keys():
+                self._verified.pop(slot, None)  # a trial left it in the cache
+        return self._confirmed(plan, place, listener)
 
     def by_range(self, plan: Plan) -> PlannedFiles:
         """The files of a plan, with none downloaded. A check reads those that are not here by range."""
@@ -54,8 +60,8 @@ class Downloads:
         """The files of a plan that is only being tried. Those that are new stay in the cache."""
         return self._confirmed(plan, None, SILENT)
 
-    def _confirmed(self, plan: Plan, staging: Path | None, listener: Listener) -> BundleFiles:
-        verified = self._verify(plan.carried_links, staging, listener)
+    def _confirmed(self, plan: Plan, place: Place | None, listener: Listener) -> BundleFiles:
+        verified = self._verify(plan.carried_links, place, listener)
         downloads = downloaded_files(plan, verified)
         listener.step("Confirming the set from the files themselves")
         manifest = confirm(plan, downloads)
@@ -77,19 +83,20 @@ class Downloads:
             return replace(link, path=self._base_location / path)
         return link
 
-    def _verify(self, links: Mapping[str, Link], staging: Path | None, listener: Listener) -> dict[str, VerifiedFile]:
+    def _verify(self, links: Mapping[str, Link], place: Place | None, listener: Listener) -> dict[str, VerifiedFile]:
         lacking = {path: link for path, link in links.items() if (path, link.key) not in self._verified}
         if lacking:
-            self._download(lacking, staging, listener)
+            self._download(lacking, place, listener)
         return {path: self._verified[path, link.key] for path, link in links.items()}
 
-    def _download(self, links: Mapping[str, Link], staging: Path | None, listener: Listener) -> None:
+    def _download(self, links: Mapping[str, Link], place: Place | None, listener: Listener) -> None:
         downloader, stop = self._client.downloader, self._client.session.stop
+        staging = place.staging if place else None
         total = sum(link.size or 0 for link in links.values())
         remote = [link for link in links.values() if not (link.path or downloader.cached(link))]
         disk.require_space(
             (self._client.cache.folder, sum(map(downloader.remaining, remote))),
-            (self._output, total),
+            (place.path if place else self._client.cache.folder, total if place else 0),
             hint="free some space (`bundle cache clean`), or give -o or --cache-dir a folder on another disk",
         )
         # The largest first, since it decides when the whole is done.
@@ -100,17 +107,19 @@ class Downloads:
             def download(path: str) -> None:
                 link = links[path]
                 with listener.working_on(link.filename):
-                    place = staging / path if staging else None
-                    self._verified[path, link.key] = self._download_one(link, place, stop.guarding(advance))
+                    copy = staging / path if staging else None
+                    self._verified[path, link.key] = self._download_one(link, copy, stop.guarding(advance))
+                if staging:
+                    self._staged[path, link.key] = staging
 
             threads.run_all(download, paths, workers, stop, patience=2)
 
-    def _download_one(self, link: Link, place: Path | None, advance: Advance) -> VerifiedFile:
-        """With a *place*, the file is copied there as it arrives."""
-        if not place:
+    def _download_one(self, link: Link, copy: Path | None, advance: Advance) -> VerifiedFile:
+        """The file is written to *copy* as it arrives."""
+        if not copy:
             return self._client.downloader.verified(link, advance)
-        place.parent.mkdir(parents=True, exist_ok=True)
-        with place.open("wb") as copy:
-            verified = self._client.downloader.verified(link, advance, copy)
-            disk.flush(copy)
-        return replace(verified, path=place)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        with copy.open("wb") as file:
+            verified = self._client.downloader.verified(link, advance, file)
+            disk.flush(file)
+        return replace(verified, path=copy)

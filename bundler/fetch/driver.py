@@ -14,7 +14,7 @@ from bundler.events import SILENT, Listener, Note
 from bundler.fetch.downloads import Downloads
 from bundler.fetch.mender import Mender
 from bundler.fetch.opening import open_request
-from bundler.fetch.output import Destination, Fetched, open_output
+from bundler.fetch.output import Destination, Fetched, Output
 from bundler.fetch.planning import Planner
 from bundler.format.manifest import AnyManifest, Draft
 from bundler.format.pack.reader import Password
@@ -52,16 +52,16 @@ def _fetch(request: Request, destination: Destination, listener: Listener) -> Fe
         planner = Planner(settled, services)
         plan = planner.plan()
 
-        with open_output(destination, plan, services) as output, services.client.cache.workspace() as scratch:
-            downloads = Downloads(services.client, output.path, output.staging, request.base)
+        with Output(destination, services) as output, services.client.cache.workspace() as scratch:
+            downloads = Downloads(services.client, request.base)
             mender = Mender(planner, downloads, listener)
             checks = checks_for(settled, services, mender, scratch)
 
-            files = downloads.for_bundle(plan, listener)
+            files = downloads.for_bundle(plan, output.place_for(plan), listener)
             report = run_checks(checks, files)
             while report.failure:
-                plan = mender.next_plan(report.failure, checks)
-                files = downloads.for_bundle(plan, listener)
+                plan = mender.next_plan(files, report, checks)
+                files = downloads.for_bundle(plan, output.place_for(plan), listener)
                 report = run_checks(checks, files)
 
             return output.write(plan, files, report)
@@ -82,14 +82,14 @@ def plan(request: Request, listener: Listener = SILENT, *, password: Password | 
         the_plan = planner.plan()
 
         with client.cache.workspace() as scratch:
-            downloads = Downloads(client, scratch, None, request.base)
+            downloads = Downloads(client, request.base)
             mender = Mender(planner, downloads, listener)
             checks = checks_for(settled, services, mender, scratch)
             not_made = list(checks.of_downloads)
             try:
                 report = run_checks(checks, downloads.by_range(the_plan))
                 while report.failure:
-                    the_plan = mender.next_plan(report.failure, checks)
+                    the_plan = mender.next_plan(downloads.by_range(the_plan), report, checks)
                     report = run_checks(checks, downloads.by_range(the_plan))
             except NetworkError as error:
                 # A dry run is how people learn which hosts to have opened, so it goes on.

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -16,6 +15,7 @@ from bundler.errors import UsageError
 from bundler.events import Note
 from bundler.fetch import generated, naming, readme
 from bundler.fetch.assemble import Plan
+from bundler.fetch.downloads import Place
 from bundler.format.manifest import AnyManifest, Manifest
 from bundler.format.pack.reader import Password
 from bundler.format.pack.writer import PackOptions, PackWriter, new_pack
@@ -50,56 +50,66 @@ class Fetched:
     launcher: Launcher | None = None
 
 
-@dataclass(frozen=True)
-class Output:
-    """A bundle that is being written. It has either a staging folder or a pack writer."""
+class _MovedError(Exception):
+    """Unwinds the writing of a bundle whose place has changed."""
 
-    path: Path
-    staging: Path | None
-    pack_writer: PackWriter | None
-    key: Path | None  # signs the checksum list
-    services: Services
+
+class Output(ExitStack):
+    """A bundle that is being written. It appears, in place of any earlier one, only if the `with` block ends well."""
+
+    def __init__(self, destination: Destination, services: Services) -> None:
+        super().__init__()
+        self._destination = destination
+        self._services = services
+        self._place: Place | None = None
+        self._pack_writer: PackWriter | None = None
+        self._replaced: Manifest | None = None
+
+    def place_for(self, plan: Plan) -> Place:
+        """Claim the bundle's place before the long work. A default name follows the plan, so it may change."""
+        destination, draft = self._destination, plan.draft
+        suffix = ".zip" if destination.must_be_pack else ""
+        path = destination.path or naming.default_output(draft, suffix, destination.password)
+        if self._place and self._place.path == path:
+            return self._place
+        with suppress(_MovedError), self:  # gives up any earlier place
+            raise _MovedError
+
+        # Only an update is worth asking for the passphrase of what lies there.
+        self._replaced = naming.manifest_at(path, destination.password if draft.base else None)
+        if self._replaced and self._replaced.id == draft.base:
+            raise UsageError("an update cannot take the place of its own base", hint="give -o another path")
+        client, listener = self._services.client, self._services.notes.listener
+        for link in plan.installer_libraries:
+            client.prefetcher.soon(partial(client.downloader.verified, link))
+        if _is_pack(path):
+            self._pack_writer = self.enter_context(new_pack(path, destination.pack, listener))
+            self._place = Place(path)
+        else:
+            self._place = Place(path, self.enter_context(new_folder(path, listener)))
+        return self._place
 
     def write(self, plan: Plan, files: BundleFiles, report: Report) -> Fetched:
-        """Finish the manifest, and add it and the other generated files to the downloaded ones."""
-        notes = plan.final_notes(report.notes, self.services.notes)
+        """Finish the manifest, add the generated files to the downloaded ones, and give the bundle its name."""
+        place = self.place_for(plan)
+        notes = plan.final_notes(report.notes, self._services.notes)
         rehearsals = tuple(map(host_paths.hide_in_rehearsal, report.rehearsals))
         manifest = replace(files.manifest, notes=notes, rehearsals=rehearsals)
 
-        installer = generated.installer_file(plan.installer_libraries, self.services.client.downloader)
-        manifest, contents = generated.seal(manifest, installer, plan.providers, self.key)
-        if self.pack_writer:
-            self.pack_writer.write(contents + [_content_of(files.downloads[file.path]) for file in manifest.carried])
-        if self.staging:
-            _finish_folder(self.staging, files, contents)
+        installer = generated.installer_file(plan.installer_libraries, self._services.client.downloader)
+        manifest, contents = generated.seal(manifest, installer, plan.providers, self._destination.pack.key)
+        if self._pack_writer:
+            self._pack_writer.write(contents + [_content_of(files.downloads[file.path]) for file in manifest.carried])
+        if place.staging:
+            _finish_folder(place.staging, files, contents)
+        self.close()
+        if self._replaced and self._replaced.id != manifest.id:
+            words = f"this replaced {self._replaced.label}, which was in {place.path}"
+            self._services.notes.listener.note(Note("output", words))
 
         launcher = readme.launcher_for(manifest, [provider.instructions(manifest) for provider in plan.providers])
-        pack_files = tuple(self.pack_writer.written) if self.pack_writer else ()
-        return Fetched(manifest, self.path, pack_files, plan.base, launcher)
-
-
-@contextmanager
-def open_output(destination: Destination, plan: Plan, services: Services) -> Iterator[Output]:
-    """Claim the bundle's place before the long work. An earlier bundle there stays unless the block ends well."""
-    draft, listener, client = plan.draft, services.notes.listener, services.client
-    suffix = ".zip" if destination.must_be_pack else ""
-    path = destination.path or naming.default_output(draft, suffix, destination.password)
-    # Only an update is worth asking for the passphrase of what lies there.
-    earlier = naming.manifest_at(path, destination.password if draft.base else None)
-    if earlier and earlier.id == draft.base:
-        raise UsageError("an update cannot take the place of its own base", hint="give -o another path")
-
-    for link in plan.installer_libraries:
-        client.prefetcher.soon(partial(client.downloader.verified, link))
-    if _is_pack(path):
-        with new_pack(path, destination.pack, listener) as pack_writer:
-            yield Output(path, None, pack_writer, destination.pack.key, services)
-    else:
-        with new_folder(path, listener) as staging:
-            yield Output(path, staging, None, destination.pack.key, services)
-
-    if earlier and earlier.id != draft.id:
-        listener.note(Note("output", f"this replaced {earlier.label}, which was in {path}"))
+        pack_files = tuple(self._pack_writer.written) if self._pack_writer else ()
+        return Fetched(manifest, place.path, pack_files, plan.base, launcher)
 
 
 def _is_pack(path: Path) -> bool:

@@ -107,7 +107,8 @@ def _suspects(cause: Raised, owners: Sequence[str], environment: Environment, ow
     # A script that only calls torch wrongly has no package in its traceback, and so no suspect.
     ordered = [lacking, *callers[:1], *(name for name in named if name in neighbours), *callers]
     suspects = [name for name in dict.fromkeys(ordered) if name and name in packages and name != "torch"]
-    return tuple(suspects[:_MOST_SUSPECTS])
+    # torch comes last: it is more often too old than too new, and another one is gigabytes.
+    return (*suspects[:_MOST_SUSPECTS], *(["torch"] if suspects and "torch" in (lacking, *owners[:1]) else []))
 
 
 def _hint_if_no_release_can_help(step: StepReport, cause: Raised) -> str | None:

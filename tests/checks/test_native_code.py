@@ -59,9 +59,15 @@ def test_a_pinned_add_on_is_refused_and_not_loosened(pypi, fetch):
     )
 
 
-def test_an_older_add_on_never_brings_another_torch(pypi, fetch):
+def test_an_older_add_on_brings_its_own_torch_unless_torch_is_pinned(pypi, fetch):
     pypi.add(family_wheel("torch", "2.0.0", "cu117"), wheel("ops", "1.0", ["torch==2.0.0"]), add_on("2.0", NEW))
-    assert "that conflicts with the request, or with this torch" in fetch("cu117", "ops", *LINUX, code=3).err
+    error = fetch("cu117", "ops", "torch==2.0.1", *LINUX, code=3).err
+    assert "that conflicts with the request, or with this torch" in error
+
+    manifest = fetch("cu117", "ops", *LINUX, o=None).json
+
+    assert (versions(manifest)["ops"], versions(manifest)["torch"]) == ("1.0", "2.0.0")
+    assert [path.name for path in Path().glob("torch-*")] == ["torch-2.0.0-cu117-linux-x86_64-py3.11"]
 
 
 def test_a_symbol_is_also_sought_through_the_add_ons_own_libraries(pypi, fetch):

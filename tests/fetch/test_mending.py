@@ -1,20 +1,27 @@
 """The search for releases that pass, against worlds in which the answer is known."""
 
+import itertools
+import os
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bundler.checks.failure import FailedCheckError, Failure
 from bundler.fetch import mending
-from bundler.fetch.mending import Verdict, first_true, mend
+from bundler.fetch.mending import OlderRelease, Passed, Unchecked, first_true, mend
+
+HISTORIES = int(os.environ.get("FAULT_POINTS", "400"))
 
 
 class World:
     """Each package has the releases 1 to its newest. *judge* takes the versions and gives a fault, or nothing."""
 
-    def __init__(self, newest, judge, provider=None):
+    def __init__(self, newest, judge, provider=None, pace=None):
         self.newest, self.judge, self.provider = newest, judge, provider
-        self.attempts = 0
+        self.pace = pace or {}  # the days between two releases
+        self.attempts, self.told = 0, []
 
     def attempt(self, adjustments):
         self.attempts += 1
@@ -24,17 +31,21 @@ class World:
             chosen[name] = int(limit or 1)
         fault = self.judge(**chosen)
         if not isinstance(fault, dict):
-            return fault or Verdict.PASSES
+            return fault or Passed(sum(self.days(name, chosen[name]) for name in self.newest))
         return Failure(chosen, "the job fails", hint="", marks=frozenset([fault["error"]]), **fault)
 
     def older_releases(self, failure, name):
-        return [str(number) for number in range(failure.environment[name] - 1, 0, -1)]
+        numbers = range(failure.environment[name] - 1, 0, -1)
+        return [OlderRelease(str(number), self.days(name, number)) for number in numbers]
+
+    def days(self, name, number):
+        return (self.newest[name] - number) * self.pace.get(name, 30)
 
     def undeclared_requirement(self, failure):
         return self.provider
 
     def mended(self):
-        return [adjustment.requirement for adjustment in mend(self.attempt(()), self, self.attempt)]
+        return [each.requirement for each in mend(self.attempt(()), self, self.attempt, self.told.append)]
 
 
 def fault(error, *suspects, **more):
@@ -94,7 +105,7 @@ def test_a_known_dependency_is_added_before_anything_is_held_back():
 
 def test_a_search_that_finds_nothing_gives_the_first_error_and_what_was_tried():
     def judge(app, hub):
-        return Verdict.NO_PLAN if hub < 5 else fault("broken", "app", "hub")
+        return Unchecked.NO_PLAN if hub < 5 else fault("broken", "app", "hub")
 
     with pytest.raises(FailedCheckError) as refusal:
         World({"app": 9, "hub": 5}, judge).mended()
@@ -131,3 +142,91 @@ def test_a_search_with_no_end_is_cut_short_and_says_so():
     assert refusal.value.is_cut_short
     assert refusal.value.why[-1] == f"stopped after {mending.MOST_ATTEMPTS} attempts"
     assert len(refusal.value.why) < 12
+
+
+def test_a_run_of_sound_releases_is_found_between_two_with_the_same_fault():
+    world = World({"app": 40}, lambda app: None if 26 <= app <= 35 else fault("broken", "app"))
+    assert world.mended() == ["app<=35"]
+    assert world.told[-1] == "tried app back to 35: it passes"
+
+
+def test_an_unusable_release_is_stepped_over():
+    def judge(app):
+        return Unchecked.UNUSABLE if app in (9, 6) else fault("broken", "app") if app > 6 else None
+
+    assert World({"app": 10}, judge).mended() == ["app<=5"]
+
+
+def test_the_change_that_gives_up_the_least_time_wins_whichever_is_found_first():
+    def judge(app, torch):
+        return fault("no jit", "app", "torch") if app > 2 and torch == 16 else None
+
+    assert World({"app": 30, "torch": 16}, judge, pace={"torch": 60}).mended() == ["torch<=15"]
+    assert World({"app": 3, "torch": 16}, judge, pace={"torch": 60}).mended() == ["app<=2"]
+
+
+def mended_or_none(world):
+    """The release of each package after mending."""
+    try:
+        limits = dict(requirement.split("<=") for requirement in world.mended())
+    except FailedCheckError as refusal:
+        assert not refusal.is_cut_short
+        return None
+    return {name: int(limits.get(name, newest)) for name, newest in world.newest.items()}
+
+
+def random_run(chance, newest):
+    first, last = sorted(chance.choices(range(1, newest + 1), k=2))
+    return range(first, last + 1)
+
+
+def test_where_each_fault_spans_one_run_of_releases_the_newest_that_passes_is_found():
+    for seed in range(HISTORIES):
+        chance = random.Random(seed)
+        newest = chance.randint(2, 55)
+        runs = [random_run(chance, newest) for _ in range(chance.randint(0, 4))]
+        runs.insert(chance.randint(0, len(runs)), range(chance.randint(1, newest), newest + 1))
+        unusable = set(chance.choices(range(1, newest), k=chance.randint(0, 3)))
+        no_plan_below = chance.choice([0, chance.randint(0, newest)])
+
+        def judge(app, runs=runs, unusable=unusable, no_plan_below=no_plan_below):
+            if app < no_plan_below or app in unusable:
+                return Unchecked.NO_PLAN if app < no_plan_below else Unchecked.UNUSABLE
+            return next((fault(f"fault {number}", "app") for number, run in enumerate(runs) if app in run), None)
+
+        best = next(({"app": app} for app in range(newest, 0, -1) if not judge(app)), None)
+        assert mended_or_none(World({"app": newest}, judge)) == best, seed
+
+
+def test_however_the_faults_lie_a_release_that_passes_is_found_if_there_is_one():
+    for seed in range(HISTORIES):
+        chance = random.Random(seed)
+        newest = chance.randint(2, 55)
+        errors = {app: chance.choice("aaab") for app in range(1, newest + 1)}
+        sound = set(chance.choices(range(1, newest), k=chance.randint(0, 2)))
+
+        def judge(app, errors=errors, sound=sound):
+            return None if app in sound else fault(errors[app], "app")
+
+        found = mended_or_none(World({"app": newest}, judge))
+        assert found["app"] in sound if sound else found is None, seed
+
+
+def test_between_two_packages_the_search_gives_up_as_little_time_as_brute_force():
+    for seed in range(HISTORIES):
+        chance = random.Random(seed)
+        newest = {"app": chance.randint(2, 7), "lib": chance.randint(2, 7)}
+        pace = {name: chance.randint(1, 200) for name in newest}
+        # The first fault is in the newest pair. Each lies in a run of app's releases beside a run of lib's.
+        clashes = [[range(chance.randint(1, last), last + 1) for last in newest.values()]]
+        clashes += [[random_run(chance, last) for last in newest.values()] for _ in range(chance.randint(0, 3))]
+
+        def judge(app, lib, clashes=clashes):
+            found = (number for number, (apps, libs) in enumerate(clashes) if app in apps and lib in libs)
+            return next((fault(f"clash {number}", "lib", "app") for number in found), None)
+
+        world = World(newest, judge, pace=pace)
+        pairs = itertools.product(*(range(1, last + 1) for last in newest.values()))
+        days = [world.days("app", app) + world.days("lib", lib) for app, lib in pairs if not judge(app, lib)]
+        found = mended_or_none(world)
+        assert (found and sum(map(world.days, found, found.values()))) == min(days, default=None), seed

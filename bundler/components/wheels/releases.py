@@ -51,11 +51,11 @@ def dated_releases(name: str, graph: DependencyGraph) -> Iterator[Release]:
         version = Version(candidate.version.public)
         uploaded = candidate.link.uploaded if dates is None else dates.get(version)
         if version != last:
-            yield Release(version, _day(uploaded))
+            yield Release(version, day_of(uploaded))
         last = version
 
 
-def _day(timestamp: str | None) -> date | None:
+def day_of(timestamp: str | None) -> date | None:
     try:
         return date.fromisoformat((timestamp or "")[:10])
     except ValueError:
