@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from bundler.checks.coexistence import check_wheels_coexist, check_wheels_install
 from bundler.checks.failure import FailedCheckError, Failure
 from bundler.checks.files import BundleFiles, PlannedFiles
+from bundler.checks.imports import ImportsCheck
 from bundler.checks.measurements import MeasurementsCheck
 from bundler.checks.system_libraries import SystemLibrariesCheck
 from bundler.checks.torch_symbols import TorchSymbolsCheck
@@ -56,6 +57,7 @@ def static_checks(settled: SettledRequest, services: Services) -> Checks:
     ranged: dict[str, RangedCheck] = {
         "which files have a published hash": check_published_hashes,
         "whether the wheels can lie side by side": check_wheels_coexist,
+        "what the Python code imports": ImportsCheck.of(settled, cache),
     }
     if not (request.wants_rehearsal or request.locked):
         ranged["what was measured"] = MeasurementsCheck(request.force)

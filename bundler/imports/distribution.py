@@ -13,7 +13,7 @@ from bundler.target.model import Target
 
 _IN_DATA_FOLDER = re.compile(r"^(\./)?([^/]+\.data/(purelib|platlib)/)?")
 _MODULE_FILE = re.compile(r"(?P<path>[^.]+)(\.pyc?|(\.[\w-]+)?\.(so|pyd))")
-_DECLARED_NAME = re.compile(r"""(?:\n(?:def |class )?|\bas |["'])(\w+)""")
+_MENTIONED_NAME = re.compile(r"""(?:\n(?:def |class )?| as |["']|\n +\w+\.(?=\w+,\n))(\w+)""")
 
 
 class Archive(Protocol):
@@ -71,10 +71,10 @@ class Distribution:
         return summarise(content, module, package, self._target)
 
     def declared_in(self, member: str) -> frozenset[str]:
-        """Every word that the file defines at its top level, imports with ``as``, or quotes; none if it is absent."""
+        """Every name that the file defines at its top level, imports with ``as``, quotes, or lists one to a line."""
         if member not in self._learnt.declared:
             content = self._archive.read(member) or b""
-            self._learnt.declared[member] = frozenset(_DECLARED_NAME.findall(content.decode(errors="replace")))
+            self._learnt.declared[member] = frozenset(_MENTIONED_NAME.findall(content.decode(errors="replace")))
             self.has_news = True
         return self._learnt.declared[member]
 

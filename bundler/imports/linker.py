@@ -159,7 +159,7 @@ class Linker:
             return True
         parent, _, name = fault.missing.rpartition(".")
         if not fault.is_module:
-            return self._is_patched(parent, name, fault.lacking)
+            return self._is_patched(parent, name, fault.lacking) or self._namespaces.is_in_stub(parent, name)
         if not self._site.stdlib.is_known and not parent and not requirement_providing(name):
             return True
         if self._site.summary(running[-1]).makes_modules or (importer is self._own_code and importer in self._on_path):
@@ -167,6 +167,7 @@ class Linker:
         return any(_has_inside(distribution, fault.missing) for distribution in self._on_path)
 
     def _is_patched(self, module: str, name: str, owner: str | None) -> bool:
+        self._note_effects(module)
         last = module.rpartition(".")[2]
         may_set_any = self._patches.get(f"{last}.*", set())
         if is_described(module):

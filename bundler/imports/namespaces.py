@@ -49,6 +49,10 @@ class Namespaces:
         lists = [owners[0].declared_in(member) for member in files_declaring(module, name)] if owners else []
         return any(name in names for names in lists) if lists and all(lists) else None
 
+    def is_in_stub(self, module: str, name: str) -> bool:
+        """A stub shows the names that compiled code puts into a module that is written in Python."""
+        return any(name in owner.declared_in(f"{owner.files[module]}i") for owner in self._site.owners(module))
+
     def _module_named(self, module: str, name: str) -> str | None:
         """The module that ``module.name`` is, if it can be nothing else. In the standard library, any name will do."""
         followed = set()

@@ -79,9 +79,11 @@ class Steps:
         """Those that are evaluated whenever the statement is reached."""
         match statement:
             case ast.FunctionDef() | ast.AsyncFunctionDef():
-                defaults = [*statement.args.defaults, *statement.args.kw_defaults]
-                signature = [statement.args, statement.returns] if self._reads_annotations else defaults
-                return [*statement.decorator_list, *signature]
+                arguments = statement.args
+                annotated = [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs]
+                annotations = [*(argument.annotation for argument in annotated), statement.returns]
+                always = [*statement.decorator_list, *arguments.defaults, *arguments.kw_defaults]
+                return [*always, *annotations] if self._reads_annotations else always
             case ast.ClassDef():
                 return [*statement.decorator_list, *statement.bases, *statement.keywords]
             case ast.AnnAssign():
@@ -101,23 +103,22 @@ class Steps:
 
 def _chains_in(expressions: Sequence[ast.AST | None]) -> Iterator[tuple[int, str]]:
     """Each ``a.b.c`` that evaluating the expressions is certain to read, with its line."""
-    waiting = list(reversed(expressions))
+    waiting: list[ast.AST] = list(filter(None, reversed(expressions)))
     while waiting:
         node = waiting.pop()
-        if node is None or isinstance(node, ast.Constant | ast.Name | ast.Lambda):
-            continue
-        if isinstance(node, ast.Attribute) and (chain := dotted(node)):
-            yield node.lineno, chain
-        elif isinstance(node, ast.BoolOp):
-            waiting.append(node.values[0])
-        elif isinstance(node, ast.IfExp):
-            waiting.append(node.test)
-        elif isinstance(node, ast.Compare):
-            waiting += [node.comparators[0], node.left]
-        elif isinstance(node, ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp):
-            waiting.append(node.generators[0].iter)
-        else:
-            waiting += reversed(list(ast.iter_child_nodes(node)))
+        match node:
+            case ast.Name() | ast.Constant() | ast.Lambda():
+                pass
+            case ast.Attribute() if chain := dotted(node):
+                yield node.lineno, chain
+            case ast.BoolOp(values=[only, *_]) | ast.IfExp(test=only):
+                waiting.append(only)
+            case ast.Subscript(first, second) | ast.Compare(first, _, [second, *_]):
+                waiting += [second, first]
+            case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
+                waiting.append(node.generators[0].iter)
+            case _:
+                waiting += reversed(list(ast.iter_child_nodes(node)))
 
 
 def _gives_up(handler: ast.ExceptHandler) -> bool:

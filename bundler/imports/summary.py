@@ -28,6 +28,7 @@ _EXTENDS_PACKAGE = re.compile(r"__path__(?:\s*\+?=[^=]|\.(?:insert|append|extend
 _ASSIGNS_ATTRIBUTE = re.compile(r"\n[ \t]*(?![ \t]|self\.|cls\.)(\w[\w.]*)\.(\w+) *=[^=]")
 _SETS_ATTRIBUTE = re.compile(r"""setattr\(\s*(?!self\b|cls\b)([\w.]+),\s*(?:["'](\w+)["'])?""")
 _WRITES_DICT = re.compile(r"\n[ \t]*(?![ \t]|self\.|cls\.)([\w.]+)\.__dict__(?:\[|\.update|\.setdefault)")
+_LOOKS_UP_MODULE = re.compile(r"""modules\[["']([\w.]+)["']\]""")
 _QUOTED_MODULE = re.compile(r"""["']([\w.]+)["']""")
 
 
@@ -100,6 +101,7 @@ def _exports(tree: ast.Module) -> frozenset[str] | None:
 
 def _patches(source: str, bindings: Bindings) -> frozenset[str]:
     found = [*bindings.attributes, *_ASSIGNS_ATTRIBUTE.findall(source), *_SETS_ATTRIBUTE.findall(source)]
+    found += [(module, "") for module in _LOOKS_UP_MODULE.findall(source)]
     if "__dict__" in source:
         found += [(subject, "") for subject in _WRITES_DICT.findall(source)]
     patches: set[str] = set()

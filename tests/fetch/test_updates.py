@@ -26,7 +26,7 @@ def test_pins_stay_and_only_what_is_new_is_carried(old, fetch, pypi, base):
     assert versions(result) == {"big": "1", "lib": "1", "small": "1.0"}
     assert list(snapshot("b/wheels")) == ["small-1.0-py3-none-any.whl"]
     assert (result["changes"], result["base"]) == (["added small 1.0"], manifest_of("old")["id"])
-    assert not pypi.server.asked("/files/big")
+    assert all("Range" in request.headers for request in pypi.server.asked("/files/big"))
 
 
 def test_a_pin_moves_only_where_the_request_needs_it(old, fetch):

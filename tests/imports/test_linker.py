@@ -116,6 +116,10 @@ SOUND = {
         "try:\n    from . import shim\nexcept ImportError:\n    pass\nfrom lib import new",
         app={"app/shim.py": "import lib\nlib.new = 1"},
     ),
+    "filled by a submodule": world(
+        "from lib import made",
+        {"lib/__init__.py": "from . import nn", "lib/nn.py": "import sys\nvars(sys.modules['lib']).update(made=1)"},
+    ),
     "registered": world("import os, sys\nsys.modules['alias'] = os\nfrom alias import sep"),
     "registered in a loop": world(
         "import lib.extra.os", {"lib/extra.py": "import os, sys\nfor n in ['os']: sys.modules[f'lib.extra.{n}'] = os"}
@@ -197,9 +201,14 @@ def test_of_the_names_that_torch_makes_at_run_time_only_those_in_the_catalog_are
         "torch/__init__.py": "from torch._C import *\ndef __getattr__(name): ...",
         "torch/_C.so": b"",
         "torch/_C/__init__.pyi": "\nfloat8_e5m2: dtype",
+        "torch/_tensor_str.py": "\nfloat8_e4m3fn",
         "torch/jit/__init__.py": "",
     }
     assert missing({**world(f"import torch\n{code}"), "torch": torch}) == expected
+
+
+def test_a_name_that_only_the_modules_stub_has_may_come_from_compiled_code():
+    assert missing(world("from lib.extra import Made", {"lib/extra.pyi": "\nclass Made: ..."})) is None
 
 
 def test_a_pth_file_may_supply_what_lies_deeper_in_its_wheel():

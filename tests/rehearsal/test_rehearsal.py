@@ -39,7 +39,7 @@ def test_what_is_imported_for_a_package(name, paths, expected):
 
 
 def test_a_dependency_that_moved_on_is_held_back_and_a_lock_repeats_that(pypi, fetch):
-    pypi.add(package("app", "1.0", "from hub import download", ["hub"]))
+    pypi.add(package("app", "1.0", "def start():\n    from hub import download\nstart()", ["hub"]))
     pypi.add(package("hub", "1.0", "download = 1"), package("hub", "2.0", "download = 2"), package("hub", "3.0", ""))
 
     manifest = fetch("none", "app", "--rehearse").json

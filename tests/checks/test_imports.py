@@ -1,0 +1,123 @@
+"""What a plain fetch does about packages that would not import."""
+
+from pathlib import Path
+
+import pytest
+
+from bundler.imports import distribution
+from tests.fakes.archives import family_wheel, wheel
+from tests.helpers import LINUX, notes, versions
+
+
+def package(name, version, code, requires=()):
+    return wheel(name, version, requires, files={f"{name}/__init__.py": code})
+
+
+@pytest.fixture(autouse=True)
+def world(pypi):
+    files = {"torch/__init__.py": "from torch import nn", "torch/nn.py": "class Linear: ..."}
+    pypi.add(family_wheel("torch", "2.0.1", "cu117", files=files), wheel("numpy"))
+    pypi.add(package("base", "1.0", "old_name = 1"), package("base", "2.0", "new_name = 1"))
+    pypi.add(package("app", "1.0", "import os\nfrom base import old_name", ["base"]))
+
+
+def test_a_dependency_that_dropped_a_name_is_held_back(fetch):
+    manifest = fetch("cu117", "app", *LINUX).json
+
+    assert versions(manifest)["base"] == "1.0"
+    assert "took base 1.0, not 2.0: `import app` would fail" in notes(manifest)
+    assert "app/__init__.py, line 2, needs base.old_name, which base 2.0 does not have" in notes(manifest)
+
+
+def test_a_package_that_needs_a_newer_torch_gives_way_to_its_newest_release_that_does_not(pypi, fetch):
+    for version, layer in (("1.0", "Linear"), ("2.0", "Linear"), ("3.0", "RMSNorm")):
+        pypi.add(package("nets", version, f"import torch\nclass Net(torch.nn.{layer}): ...", ["torch"]))
+
+    assert versions(fetch("cu117", "nets", *LINUX).json)["nets"] == "2.0"
+
+
+def test_a_well_known_module_that_nobody_declares_is_added(pypi, fetch):
+    pypi.add(package("sloppy", "1.0", "import yaml"), wheel("pyyaml", files={"yaml/__init__.py": ""}))
+    assert "carried pyyaml: sloppy imports yaml and does not ask" in notes(fetch("cu117", "sloppy", *LINUX).json)
+
+
+def test_a_package_is_never_added_because_its_name_is_that_of_the_module(pypi, fetch):
+    pypi.add(package("sloppy", "1.0", "import squatted"), wheel("squatted"))
+
+    refusal = fetch("cu117", "sloppy", *LINUX, code=3).err
+
+    assert "sloppy/__init__.py, line 1, needs squatted, which nothing in the bundle provides" in refusal
+    assert "add the package that provides squatted" in refusal
+    assert not Path("b/manifest.json").exists()
+
+
+def test_pins_that_cannot_import_together_are_refused_unless_forced(fetch):
+    refusal = fetch("cu117", "app==1.0", "base==2.0", *LINUX, code=3).err
+    forced = fetch("cu117", "app", "--force", *LINUX).json
+
+    assert "choose releases of base and app that suit each other" in refusal
+    assert versions(forced)["base"] == "2.0"
+    assert "going on because of --force, although `import app` would fail" in notes(forced, warning=True)
+    assert "needs base.old_name" in fetch("--locked", "b/manifest.json", o="again", code=3).err
+
+
+def test_the_targets_python_decides_what_the_standard_library_has(pypi, fetch):
+    pypi.add(package("modern", "1.0", ""), package("modern", "2.0", "from typing import Self"))
+
+    def taken(python):
+        return versions(fetch("none", "modern", "--platform", "linux-x86_64", "--python", python, o=python).json)
+
+    assert (taken("3.10")["modern"], taken("3.11")["modern"]) == ("1.0", "2.0")
+
+
+def test_one_broken_part_of_a_lazy_package_is_a_warning(pypi, fetch):
+    parts = {f"lazy/part{number}.py": "" for number in range(9)}
+    pypi.add(wheel("lazy", requires=["base"], files={**parts, "lazy/legacy.py": "from base import old_name"}))
+
+    manifest = fetch("cu117", "lazy", *LINUX).json
+
+    assert versions(manifest)["base"] == "2.0"
+    assert "lazy.legacy will not import: lazy/legacy.py, line 1, needs base.old_name" in notes(manifest, warning=True)
+
+
+def write_project(code):
+    Path("mine/src/mine").mkdir(parents=True)
+    Path("mine/pyproject.toml").write_text('[project]\nname = "mine"\nversion = "1"\ndependencies = ["base"]\n')
+    Path("mine/src/mine/__init__.py").write_text("from . import train")
+    Path("mine/src/mine/train.py").write_text(code)
+    return "mine/pyproject.toml"
+
+
+def test_the_imports_of_the_users_project_are_followed(fetch):
+    manifest = fetch("cu117", "-r", write_project("from base import old_name"), *LINUX).json
+    assert "took base 1.0, not 2.0: `import mine` would fail (mine/train.py, line 1," in notes(manifest)
+
+
+def test_a_project_may_import_code_that_is_on_the_target_already(fetch):
+    manifest = fetch("cu117", "-r", write_project("import in_house"), *LINUX).json
+    assert "mine will not import: mine/train.py, line 1, needs in_house" in notes(manifest, warning=True)
+
+
+def test_the_users_script_is_read_before_it_is_rehearsed(fetch):
+    Path("helper.py").write_text("from base import old_name")
+    Path("job.py").write_text("if __name__ == '__main__':\n    import helper\n")
+
+    refusal = fetch("cu117", "base==2.0", "--rehearse-script", "job.py", *LINUX, code=3).err
+
+    assert "job.py would fail" in refusal
+    assert "in job.py, line 2" in refusal
+    assert "helper.py, line 1, needs base.old_name" in refusal
+
+
+def test_an_update_is_checked_only_where_it_changes_something(pypi, fetch):
+    pypi.add(wheel("unrelated"), package("newcomer", "1.0", "from base import never", ["base"]))
+    fetch("cu117", "app", "--force", *LINUX, o="old")
+
+    fetch("unrelated", "--base", "old")
+    assert "`import newcomer` would fail" in fetch("newcomer", "--base", "old", o="c", code=3).err
+
+
+def test_a_second_fetch_parses_nothing(fetch, monkeypatch):
+    fetch("cu117", "app", *LINUX)
+    monkeypatch.delattr(distribution, "summarise")
+    assert versions(fetch("cu117", "app", *LINUX, o="again").json)["base"] == "1.0"
