@@ -32,4 +32,8 @@ def read_contents(sdist: Sdist, pkg_info: PkgInfo) -> Contents:
         raise DeclinedError("it brings a build back end of its own")
     if backend not in _READERS:
         raise DeclinedError(f"it is built by {backend[:80]}")
-    return _READERS[backend](sdist, pkg_info, pyproject)
+    try:
+        return _READERS[backend](sdist, pkg_info, pyproject)
+    except (TypeError, ValueError, AttributeError, RecursionError) as error:
+        # A setup.py can hand over any value in any place, and a build would stop at it likewise.
+        raise DeclinedError("one of its build's settings is of the wrong type") from error

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Sequence
 
 from bundler.repack.declined import DeclinedError
 from bundler.repack.sdist import Sdist, inside
@@ -36,7 +35,7 @@ def find_packages(
                 continue
             if not (namespaces or sdist.is_file(f"{folder}/__init__.py")):
                 continue
-            if _matches(package, include) and not _matches(package, exclude):
+            if sdist.matches(package, include) and not sdist.matches(package, exclude):
                 found.append(package)
             if f"{package}*" not in exclude and f"{package}.*" not in exclude:
                 ahead.append((folder, f"{package}."))
@@ -55,24 +54,20 @@ def discover(sdist: Sdist, package_dir: dict[str, str]) -> tuple[list[str], list
     if sdist.is_folder(source):
         return find_packages(sdist, source, namespaces=True), _modules_in(sdist, source), {"": source}
 
-    packages = list(filter(_is_flat_package, find_packages(sdist, "", namespaces=True)))
-    modules = [name for name in _modules_in(sdist, "") if not _matches(name, _NOT_MODULES.split())]
+    packages = [package for package in find_packages(sdist, "", namespaces=True) if _is_flat_package(sdist, package)]
+    modules = [name for name in _modules_in(sdist, "") if not sdist.matches(name, _NOT_MODULES.split())]
     tops = [package for package in packages if "." not in package and not package.endswith("-stubs")]
     if len(tops if packages else modules) > 1:
         raise DeclinedError("it does not say which of its packages to install")
     return packages, [] if packages else modules, package_dir
 
 
-def _is_flat_package(package: str) -> bool:
+def _is_flat_package(sdist: Sdist, package: str) -> bool:
     top, *inner = package.split(".")
     is_importable = all(part.isidentifier() for part in (top.removesuffix("-stubs"), *inner))
-    return is_importable and not _matches(top, _NOT_PACKAGES.split())
+    return is_importable and not sdist.matches(top, _NOT_PACKAGES.split())
 
 
 def _modules_in(sdist: Sdist, folder: str) -> list[str]:
     stems = [name.removesuffix(".py") for name in sdist.names_in(folder) if name.endswith(".py")]
     return [stem for stem in stems if stem.isidentifier()]
-
-
-def _matches(name: str, patterns: Iterable[str]) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in patterns)

@@ -10,23 +10,25 @@ import posixpath
 import stat
 import tarfile
 import zipfile
-import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import IO, cast
 
 from bundler.archive import names
-from bundler.archive.members import ZIP_ERRORS
+from bundler.archive.members import ZIP_ERRORS, can_decode
 from bundler.repack.declined import DeclinedError
 from bundler.system import limits, text
 
 MOST_MEMBERS = 100_000
 MOST_UNPACKED_BYTES = 2**30
-_MOST_HEADER_BYTES = 2**16  # of one member of a tar, whose extended headers tarfile reads whole
+# tarfile reads extended headers whole, and keeps them. A member may use what earlier ones have left.
+_HEADER_BYTES_AT_FIRST, _HEADER_BYTES_PER_MEMBER = 2**16, 3072
+_MOST_GLOBAL_HEADERS = 20  # each is copied to every member
+_MOST_LOOKS = 20_000_000  # at a name, in all listing and matching; a project of 10,000 files takes under a tenth
 _LONGEST_PATH = 1000
 _CHUNK = 2**20
-_DAMAGE = (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError, RecursionError, *ZIP_ERRORS)
+_DAMAGE = (tarfile.TarError, gzip.BadGzipFile, RecursionError, *ZIP_ERRORS)
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class _MeteredStream:
 
     def __init__(self, stream: gzip.GzipFile) -> None:
         self._stream = stream
-        self.allowance = _MOST_HEADER_BYTES
+        self.allowance = _HEADER_BYTES_AT_FIRST
 
     def read(self, size: int) -> bytes:
         self.allowance -= size
@@ -59,7 +61,8 @@ class Sdist:
         self._files: dict[str, _Stored] = {}
         self._folders: dict[str, set[str]] = {"": set()}
         self._top: str | None = None
-        self.count = 0  # of its members
+        self._members = 0
+        self._looks = 0
         try:
             if filename.endswith(".zip"):
                 self._read_zip(archive)
@@ -83,7 +86,19 @@ class Sdist:
         return self._files[path].size
 
     def names_in(self, folder: str) -> list[str]:
-        return sorted(self._folders.get(folder, ()))
+        inner = self._folders.get(folder, ())
+        self._count_looks(1 + len(inner))
+        return sorted(inner)
+
+    def matches(self, name: str, patterns: Sequence[str]) -> bool:
+        """As `fnmatch` does, whatever the host's view of case."""
+        self._count_looks(sum(1 + len(pattern) // 20 for pattern in patterns))
+        return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+    def _count_looks(self, looks: int) -> None:
+        self._looks += looks
+        if self._looks > _MOST_LOOKS:
+            raise DeclinedError("its patterns for files are too involved to follow")
 
     def walk(self, folder: str, *, hidden: bool = True) -> Iterator[str]:
         """Every file and folder below *folder*. Without *hidden*, names that begin with a dot are passed over."""
@@ -110,8 +125,8 @@ class Sdist:
         return sorted(found)
 
     def _matching(self, folder: str, pattern: str, hidden: bool) -> Iterator[str]:
-        for name in self._folders[folder]:
-            if fnmatchcase(name, pattern) and (hidden or not name.startswith(".")):
+        for name in self.names_in(folder):
+            if self.matches(name, [pattern]) and (hidden or not name.startswith(".")):
                 yield posixpath.join(folder, name)
 
     def chunks(self, path: str) -> Iterator[bytes]:
@@ -136,7 +151,9 @@ class Sdist:
         with tarfile.open(fileobj=cast(IO[bytes], stream), mode="r|", encoding="utf-8") as tar:
             for member in tar:
                 path = self._admit(member.name)
-                stream.allowance = _MOST_HEADER_BYTES + (member.size if member.isfile() else 0)
+                if member.size < 0 or member.issparse() or len(tar.pax_headers) > _MOST_GLOBAL_HEADERS:
+                    raise tarfile.ReadError(member.name)
+                stream.allowance += _HEADER_BYTES_PER_MEMBER + (member.size if member.isfile() else 0)
                 if member.isfile():
                     self._store(path, cast(IO[bytes], tar.extractfile(member)), member.size, member.mode)
                 elif member.issym():
@@ -145,7 +162,6 @@ class Sdist:
                     links[path] = self._admit(member.linkname)
                 elif not member.isdir():
                     raise DeclinedError(f"its {path!r} is neither a file nor a folder")
-                stream.allowance = _MOST_HEADER_BYTES
 
         for path, pointed_at in links.items():
             stored = self._files.get(posixpath.normpath(pointed_at))
@@ -160,17 +176,17 @@ class Sdist:
                 mode = member.external_attr >> 16
                 if stat.S_ISLNK(mode):
                     raise DeclinedError(f"its {path!r} is a link")
-                if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                    raise DeclinedError("its archive is compressed in an unusual way")
+                if not can_decode(member):
+                    raise DeclinedError("its archive is encrypted, or compressed in an unusual way")
                 if not member.is_dir():
                     with zipped.open(member) as content:
                         self._store(path, content, member.file_size, mode)
 
     def _admit(self, name: str) -> str:
         """The path of a member below the top folder."""
-        self.count += 1
-        if self.count > MOST_MEMBERS:
-            raise DeclinedError(f"it has over {MOST_MEMBERS:,} files")
+        self._members += 1
+        if max(self._members, len(self._folders)) > MOST_MEMBERS:
+            raise DeclinedError(f"it has over {MOST_MEMBERS:,} files or folders")
         name = name.removeprefix("./").removesuffix("/")
         if name in ("", "."):
             return ""
@@ -212,6 +228,8 @@ def _is_plain_text(name: str) -> bool:
 def inside(*parts: str) -> str:
     """A path that a build file gives, in the form that `Sdist` takes."""
     path = posixpath.normpath(posixpath.join("", *parts))
+    if len(path) > _LONGEST_PATH:
+        raise DeclinedError("its build uses a path of absurd length")
     if path.startswith("/") or path.partition("/")[0] == ".." or "\\" in path:
         raise DeclinedError(f"its build uses the path {path!r}, which is not inside it")
     return "" if path == "." else path

@@ -5,11 +5,11 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from typing import Any
 
 from packaging.utils import canonicalize_name
 
+from bundler.archive import names
 from bundler.repack import discovery
 from bundler.repack.contents import Contents, Requirements
 from bundler.repack.declined import DeclinedError
@@ -22,6 +22,7 @@ from bundler.repack.setuptools_options import Options, check_command_options, re
 
 _COMPILING = ("ext_modules", "libraries", "cffi_modules", "rust_extensions", "headers")
 _CUSTOMISING = ("distclass", "extra_path", "namespace_packages", "use_2to3", "pbr", "d2to1", "src_root", "features")
+_NEVER_LISTED = re.compile(r"^(PKG-INFO|setup\.cfg)$|\.pyc$")
 _BUILD_COMMAND = re.compile(r"build(_py|_ext|_clib|_scripts)?|install(_.*)?|bdist_wheel|egg_info|dist_info")
 _HARMLESS_TOOLS = frozenset(
     {"setuptools", "wheel", "pip", "packaging", "toml", "tomli", "six", "setuptools-scm", "setuptools-scm-git-archive"}
@@ -31,24 +32,21 @@ _HARMLESS_TOOLS = frozenset(
 
 
 def read(sdist: Sdist, pkg_info: PkgInfo, pyproject: Table) -> Contents:
-    options = read_options(sdist, pyproject)
+    options = read_options(sdist, pkg_info, pyproject)
     _require_plain_build(options, pyproject)
-    try:
-        layout = _Layout(sdist, pkg_info, options)
-        modules = layout.modules()
-        requires_python = options.get("python_requires")
-        return Contents(
-            library=layout.data() | modules,
-            never_executable=frozenset(modules.values()),
-            requirements=_requirements(options, pkg_info),
-            requires_python=requires_python if isinstance(requires_python, str) else None,
-            scripts={posixpath.basename(path): inside(path) for path in _known(options, "scripts", [])},
-            data=dict(_data_files(_known(options, "data_files", []))),
-            entry_points=_entry_points(_known(options, "entry_points", {})),
-            licence_patterns=_licence_patterns(options),
-        )
-    except (TypeError, ValueError, AttributeError) as error:
-        raise DeclinedError("it gives setuptools an argument of the wrong type") from error
+    layout = _Layout(sdist, pkg_info, options)
+    modules = layout.modules()
+    requires_python = options.get("python_requires")
+    return Contents(
+        library=layout.data() | modules,
+        never_executable=frozenset(modules.values()),
+        requirements=_requirements(options, pkg_info),
+        requires_python=requires_python if isinstance(requires_python, str) else None,
+        scripts={posixpath.basename(path): inside(path) for path in _known(options, "scripts", [])},
+        data=dict(_data_files(_known(options, "data_files", []))),
+        entry_points=_entry_points(_known(options, "entry_points", {})),
+        licence_patterns=_licence_patterns(options),
+    )
 
 
 def _known(options: Options, keyword: str, default: Any) -> Any:
@@ -95,7 +93,7 @@ def _lines(value: Any) -> list[str]:
         lines = [line.partition(" #")[0].strip() for line in value.replace("\\\n", "").splitlines()]
         return [line for line in lines if line and not line.startswith("#")]
     if not isinstance(value, list | tuple | set):
-        raise DeclinedError("it gives setuptools an argument of the wrong type")
+        raise TypeError(value)
     lines = []
     for item in sorted(value) if isinstance(value, set) else value:
         lines += _lines(item)
@@ -135,14 +133,20 @@ def _licence_patterns(options: Options) -> list[str]:
     return [] if first_unknown(stated) else [pattern for pattern in _lines(stated) if ".." not in pattern]
 
 
+def _patterns_for(package: str, by_package: dict[str, Any]) -> list[str]:
+    return _lines([by_package.get(key, []) for key in ("", "*", package)])
+
+
 class _Layout:
     """Which files the command `build_py` takes, and where it puts them."""
 
     def __init__(self, sdist: Sdist, pkg_info: PkgInfo, options: Options) -> None:
         self._sdist = sdist
         self._name = pkg_info.name
-        self._options = options
-        self._packages: list[str] = _known(options, "packages", [])
+        self._takes_listed_data = bool(_known(options, "include_package_data", False))
+        self._package_data = _known(options, "package_data", {})
+        self._excluded_data = _known(options, "exclude_package_data", {})
+        self._packages: list[str] = list(dict.fromkeys(_known(options, "packages", [])))
         self._modules: list[str] = _known(options, "py_modules", [])
         self._package_dir: dict[str, str] = _known(options, "package_dir", {})
         if options.get("packages") is None and options.get("py_modules") is None:
@@ -168,7 +172,7 @@ class _Layout:
 
     def data(self) -> dict[str, str]:
         files = {}
-        listed = self._listed_data() if _known(self._options, "include_package_data", False) else {}
+        listed = self._listed_data() if self._takes_listed_data else {}
         for package in self._packages:
             for source in self._data_of(package, listed.get(self._folder_of(package), [])):
                 files[self._installed_as(source, package)] = source
@@ -178,7 +182,7 @@ class _Layout:
         return inside(*package.split("."), posixpath.relpath(f"/{source}", f"/{self._folder_of(package)}"))
 
     def _folder_of(self, package: str) -> str:
-        parts = package.split(".")
+        parts = inside(package).split(".")
         for length in range(len(parts), -1, -1):
             parent = ".".join(parts[:length])
             if parent in self._package_dir:
@@ -191,33 +195,34 @@ class _Layout:
 
     def _data_of(self, package: str, listed: list[str]) -> Iterator[str]:
         folder = self._folder_of(package)
-        patterns = ["*.pyi", "py.typed", *self._patterns("package_data", package)]
-        excluded = [posixpath.join(folder, pattern) for pattern in self._patterns("exclude_package_data", package)]
+        patterns = ["*.pyi", "py.typed", *_patterns_for(package, self._package_data)]
+        excluded = [posixpath.join(folder, pattern) for pattern in _patterns_for(package, self._excluded_data)]
         for path in (*listed, *self._matching(folder, patterns)):
-            if not any(fnmatchcase(path, pattern) for pattern in excluded):
+            if not self._sdist.matches(path, excluded):
                 yield path
-
-    def _patterns(self, keyword: str, package: str) -> list[str]:
-        by_package = _known(self._options, keyword, {})
-        return _lines([by_package.get(key, []) for key in ("", "*", package)])
 
     def _listed_data(self) -> dict[str, list[str]]:
         """The files that the sdist's own list names, other than modules, by the folder of the nearest package."""
         folders = {self._folder_of(package) for package in self._packages}
+        sources = self._sources()
         listed: dict[str, list[str]] = {}
-        for path in filter(self._sdist.is_file, self._sources()):
+        for path in filter(self._sdist.is_file, self._sdist.walk("")):
             folder = parent = posixpath.dirname(path)
             while folder and folder not in folders:
                 folder = posixpath.dirname(folder)
             stem, suffix = posixpath.splitext(posixpath.basename(path))
             is_module = folder == parent and suffix == ".py" and stem.isidentifier()
-            if folder in folders and not is_module:
+            if folder not in folders or is_module:
+                continue
+            if path in sources:
                 listed.setdefault(folder, []).append(path)
+            elif self._sdist.is_file("MANIFEST.in") and not (names.is_litter(path) or _NEVER_LISTED.search(path)):
+                raise DeclinedError(f"its egg-info does not say whether {path!r} is installed")
         return listed
 
-    def _sources(self) -> list[str]:
+    def _sources(self) -> set[str]:
         """A build starts from the list that was made with the sdist, since no repository is there to ask."""
         for path in self._sdist.glob(inside(self._package_dir.get("", ""), "*.egg-info/SOURCES.txt")):
             if canonicalize_name(path.split("/")[-2].removesuffix(".egg-info")) == self._name:
-                return [posixpath.normpath(line) for line in self._sdist.read_text(path).split("\n")]
-        raise DeclinedError("it has no egg-info to say which data files it installs")
+                return {posixpath.normpath(line) for line in self._sdist.read_text(path).split("\n")}
+        return set()

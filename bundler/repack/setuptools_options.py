@@ -8,6 +8,7 @@ from typing import Any
 
 from bundler.repack import discovery
 from bundler.repack.declined import DeclinedError
+from bundler.repack.metadata import PkgInfo
 from bundler.repack.pyproject import Table, entry_points, requirements
 from bundler.repack.sdist import Sdist, inside
 from bundler.repack.setup_py.statements import read_setup_py
@@ -22,11 +23,12 @@ _BUILD_COMMANDS = ("global", "build", "build_py", "build_scripts", "install", "i
 _HARMLESS_COMMAND_OPTIONS = ("universal", "python_tag", "optimize", "compile", "force", "verbose", "quiet")
 
 
-def read_options(sdist: Sdist, pyproject: Table) -> Options:
+def read_options(sdist: Sdist, pkg_info: PkgInfo, pyproject: Table) -> Options:
     """setup.cfg gives only what setup.py leaves empty, and pyproject.toml overrules both."""
     if not (sdist.is_file("setup.py") or sdist.is_file("pyproject.toml")):
         raise DeclinedError("it has neither a setup.py nor a pyproject.toml")
-    options = read_setup_py(sdist) if sdist.is_file("setup.py") else {}
+    states_pythons = bool(pkg_info.one("requires-python"))
+    options = read_setup_py(sdist, states_pythons=states_pythons) if sdist.is_file("setup.py") else {}
     if sdist.is_file("setup.cfg"):
         for keyword, value in _from_setup_cfg(sdist).items():
             if not options.get(keyword):

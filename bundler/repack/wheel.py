@@ -23,7 +23,8 @@ from bundler.system import text
 _WHEEL = b"Wheel-Version: 1.0\nGenerator: torch-bundler (repacked)\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 _LICENCE_PATTERNS = ("LICEN[CS]E*", "COPYING*", "NOTICE*", "AUTHORS*")
 _COMPILED = re.compile(r"\.(so(\.[0-9.]+)?|pyd|dylib|dll)$")
-_PYTHON_SHEBANG = re.compile(rb"#!.*python[0-9.]*([ \t][^\r\n]*)?\r?(?=\n|$)")
+_PYTHON_SHEBANG = re.compile(rb"#!.*python[0-9.]*([ \t].*)?")
+_LONGEST_SHEBANG = 1000
 _MOST_ZIP_MEMBERS = 60_000  # so that the wheel needs no zip64 records, which Pythons write differently
 
 
@@ -81,8 +82,9 @@ def _check_files(sdist: Sdist, contents: Contents, files: dict[str, str]) -> Non
 
 def _with_portable_shebang(script: bytes) -> bytes:
     """An installer puts the environment's own interpreter in the place of `#!python`."""
-    match = _PYTHON_SHEBANG.match(script)
-    return b"#!python" + script[match.end() :] if match else script
+    first_line, _, rest = re.sub(rb"\r\n?", b"\n", script).partition(b"\n")
+    match = _PYTHON_SHEBANG.fullmatch(first_line[:_LONGEST_SHEBANG])
+    return b"#!python%s\n%s" % (match[1] or b"", rest) if match else script
 
 
 def _entry_points_txt(entry_points: dict[str, list[str]]) -> bytes:

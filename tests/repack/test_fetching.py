@@ -168,3 +168,11 @@ def test_a_large_sdist_is_declined_by_its_size_or_its_first_bytes(pypi, fetch, m
     monkeypatch.setattr(repacker, "LARGEST_SDIST", 4_000_000)
     assert "it is over 4.0 MB" in fetch("none", "fast", code=3).err
     assert len(pypi.server.asked(".tar.gz")) == 1
+
+
+def test_with_build_sdists_an_sdist_that_no_longer_builds_is_still_repacked(pypi, plan):
+    failing = {"setuptools/__init__.py": "", "setuptools/build_meta.py": "raise SystemExit('too old')"}
+    pypi.add(wheel("setuptools", "80", files=failing), wheel("wheel"), pure_sdist("lib"))
+    manifest = plan("none", "lib", "--build-sdists")
+    assert file_of(manifest, "lib")["hash_origin"] == "repacked"
+    assert "the build of lib-1.0.tar.gz failed" in notes(manifest, warning=True)

@@ -56,7 +56,8 @@ def _addresses(planned_files: Sequence[PlannedFile]) -> Iterator[str]:
     for file in planned_files:
         size = "size unknown" if file.size is None else f"{file.size} bytes"
         published_hash = f"sha256 {file.sha256}" if file.sha256 else "no published hash"
-        yield f"  {file.url or file.name}"
+        made_from = f", made from {file.built_from}" if file.built_from else ""
+        yield f"  {file.url or file.name + made_from}"
         yield f"    {size}, {published_hash}"
 
 

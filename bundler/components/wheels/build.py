@@ -11,11 +11,13 @@ import msgspec
 
 from bundler.components import elf
 from bundler.components.wheels import build_source, torch_extension
-from bundler.components.wheels.build_environment import OTHER_WAYS, BuildEnvironment
+from bundler.components.wheels.build_environment import OTHER_WAYS, BackendFailedError, BuildEnvironment
 from bundler.components.wheels.build_source import SourceTree
 from bundler.errors import BundleError
 from bundler.events import Note
 from bundler.net.link import Link
+from bundler.net.repacker import names_an_sdist
+from bundler.repack.declined import DeclinedError
 from bundler.request import targets
 from bundler.request.requirement import Requirement
 from bundler.request.services import Services
@@ -61,7 +63,12 @@ class Builder:
         self._refuse_cycle(source)
         # With the waiting builds in the key, two threads can never each wait for a build that the other has begun.
         key = ("build", source.key, source.user_hashes, subdirectory, self._waiting)
-        wheel = self._client.prefetcher.once(key, lambda: self._wheel_of(source, subdirectory))
+        try:
+            wheel = self._client.prefetcher.once(key, lambda: self._wheel_of(source, subdirectory))
+        except BackendFailedError:
+            if subdirectory or not (repacked := self._repacked(source)):
+                raise
+            return repacked
         if tags.rank(wheel.filename, target) is None:
             hint = OTHER_WAYS
             if targets.host().platform == target.platform:
@@ -70,6 +77,17 @@ class Builder:
             raise BuildError(what, f"built here it is {wheel.filename}; the target is {target.describe()}", hint=hint)
         if target.os == "linux" and not wheel.filename.endswith("-any.whl"):
             self._require_portable(wheel, target)
+        return wheel
+
+    def _repacked(self, source: Link) -> Link | None:
+        """An old sdist may not build with today's tools, and what is taken without --build-sdists is taken with it."""
+        if not names_an_sdist(source.url or source.filename):
+            return None
+        try:
+            wheel = self._client.repacker.wheel_of(source)
+        except DeclinedError:
+            return None
+        self._services.notes.warn(wheel.filename, f"the build of {source.filename} failed, so it was repacked instead")
         return wheel
 
     def _refuse_cycle(self, source: Link) -> None:

@@ -14,7 +14,7 @@ from typing import Any
 
 from bundler.repack.declined import DeclinedError
 from bundler.repack.sdist import Sdist
-from bundler.repack.setup_py.library import FAILURES, Library, may_grow_without_bound, merge
+from bundler.repack.setup_py.library import FAILURES, Library, is_safe_to_format, merge
 from bundler.repack.setup_py.values import (
     MACHINE,
     Budget,
@@ -26,6 +26,7 @@ from bundler.repack.setup_py.values import (
     first_unknown,
     items_of,
     spoil,
+    spoil_items,
     unknown_among,
 )
 
@@ -84,18 +85,16 @@ class ExpressionReader(ABC):
             self.doubt = before
 
     def value(self, node: ast.expr | None, scope: Scope) -> Any:
-        self.budget.spend()
         value = self._value(node, scope) if node else None
-        if isinstance(value, Unknown):
-            self.risk = value
+        self.budget.spend_on_items(value)
+        if isinstance(value, Unknown | Imported):  # a name or an attribute may well not exist
+            self.risk = as_unknown(value)
         return value
 
     def truth(self, node: ast.expr, scope: Scope) -> bool | Unknown:
         return self._truth(self.value(node, scope))
 
     def _truth(self, value: Any) -> bool | Unknown:
-        if isinstance(value, list | tuple | set | dict):
-            self.budget.spend(len(value) // 10)
         return unknown_among(value) or bool(value)
 
     def _value(self, node: ast.expr, scope: Scope) -> Any:
@@ -159,7 +158,8 @@ class ExpressionReader(ABC):
 
     def _undefined(self, name: str, scope: Scope) -> Any:
         """A built-in, unless `from setuptools import *` has brought it."""
-        if name in ("setup", "find_packages", "find_namespace_packages", "Extension") and "*" in scope:
+        has_star = scope.get("*") == Imported("setuptools.*")
+        if has_star and name in ("setup", "find_packages", "find_namespace_packages", "Extension"):
             return Imported(f"setuptools.{name}")
         return Imported(name)
 
@@ -192,10 +192,8 @@ class ExpressionReader(ABC):
         if isinstance(container, list | tuple) and isinstance(key, int) and not unknown_among(container):
             return container[key] if -len(container) <= key < len(container) else Unknown()
         item = self._apply(operator.getitem, container, key)
-        if isinstance(item, Unknown) and isinstance(container, dict):
-            # Any of its values may now be changed under another name.
-            for value in (*container.values(), *([container] if isinstance(container, defaultdict) else ())):
-                spoil(value, item)
+        if isinstance(item, Unknown):
+            spoil_items(container, item)
         return item
 
     def combine(self, operation: ast.AST, left: Any, right: Any) -> Any:
@@ -210,10 +208,9 @@ class ExpressionReader(ABC):
             return self._apply(
                 lambda folder, name: PathText(posixpath.normpath(posixpath.join(folder, name))), left, right
             )
-        if isinstance(operation, ast.Mod) and isinstance(left, str | bytes):
-            is_simple = isinstance(left, str) and not isinstance(right, set)
-            if not is_simple or may_grow_without_bound(left, right, self.budget):
-                return Unknown()
+        is_formatting = isinstance(operation, ast.Mod) and isinstance(left, str | bytes)
+        if is_formatting and not is_safe_to_format(left, right, self.budget):
+            return first_unknown(right) or Unknown()
         if type(operation) not in _OPERATORS:
             return first_unknown([left, right]) or Unknown()
         return self._apply(_OPERATORS[type(operation)], left, right)
@@ -275,7 +272,10 @@ class ExpressionReader(ABC):
 
     def _call(self, node: ast.Call, scope: Scope) -> Any:
         method = node.func.attr if isinstance(node.func, ast.Attribute) else None
+        risk = self.risk
         callee = self.value(node.func.value if isinstance(node.func, ast.Attribute) else node.func, scope)
+        if isinstance(callee, Imported):
+            self.risk = risk  # the call's result tells whether it is understood
         arguments = self._items(node.args, scope)
         names = [ast.Constant(keyword.arg) if keyword.arg else None for keyword in node.keywords]
         keywords = self._table(names, [keyword.value for keyword in node.keywords], scope)

@@ -26,6 +26,7 @@ from bundler.repack.setup_py.values import (
     items_of,
     parts_of,
     spoil,
+    spoil_items,
     unknown_among,
 )
 
@@ -47,25 +48,43 @@ _CONSTANTS = {"os.sep": "/", "os.path.sep": "/", "os.curdir": ".", "os.pardir": 
 # Calls that change nothing which a build reads, whatever they return.
 _HARMLESS = re.compile(
     r"(os\.path|os\.environ|re|ast|json|platform|sysconfig|warnings|logging|textwrap|time|datetime|email|operator"
-    r"|itertools|functools|collections|fnmatch|struct|locale|string|configparser|tomllib|tomli|toml|packaging"
-    r"|pkg_resources|pypandoc|sys\.(path|version|platform|stdout|stderr)|distutils\.(version|log|sysconfig))\..*"
-    # These load the project's own module for its version, which is no more than an import does.
-    r"|__import__|eval|runpy\.run_path|imp\.load_source|importlib\..*|typing\..*|codecs\.lookup|os\.stat|chr"
-    r"|.*(version|Version|__doc__|Error|Exception|Warning|Extension|getenv|find_spec|\.get_\w+_description).*"
-    r"|print|isinstance|hasattr|getattr|callable|type|repr|map|filter|next|iter|range|min|max|sum|object|compile|vars"
+    r"|itertools|functools|collections|fnmatch|struct|locale|string|typing|configparser|tomllib|tomli|toml|packaging"
+    r"|pkg_resources|pypandoc|sys\.(path|platform|stdout|stderr)|distutils\.(version|log|sysconfig))\..*"
+    r"|print|isinstance|hasattr|getattr|callable|type|repr|next|iter|range|min|max|chr|object|os\.stat|codecs\.lookup"
+    r"|.*(Error|Exception|Warning|Extension)|(ez|distribute)_setup\.use_setuptools"
+    # These read the project's version, or load its module for that, which is no more than an import does.
+    r"|__import__|eval|runpy\.run_path|imp\.load_source|importlib\..*"
+    r"|.*\b(_?(get|read|find|parse)\w*[Vv]ersion\w*|version|VERSION|__version__|version_info|__doc__)(\.\w+)?"
+)
+# Likewise for the methods of a value that is not known: those of patterns, parsers, paths and module loaders.
+_HARMLESS_METHODS = re.compile(
+    r"(full)?match|search|findall|finditer|sub|group(s|dict)?|start|end|(get|read|has|is)\w*|items|keys|values|copy"
+    r"|exists|resolve|absolute|joinpath|r?glob|close|load_module|exec_module|parse\w*|strftime|title|capitalize"
+    r"|append|extend|add|update|insert|remove|pop|sort|setdefault|debug|info|warn(ing)?"
 )
 _TEXT_METHODS = re.compile(
     r"[lr]?strip|r?split|splitlines|r?partition|(starts|ends)with|remove(pre|suf)fix|lower|upper|r?find|count|index"
     r"|join|replace|format|encode|decode|isdigit|isspace"
 )
+# The methods of a Path, by the function of os.path that does the same.
+_PATH_METHODS = {
+    "resolve": "abspath",
+    "absolute": "abspath",
+    "joinpath": "join",
+    "relative_to": "relpath",
+    "as_posix": "normpath",
+    "exists": "exists",
+    "is_file": "isfile",
+    "is_dir": "isdir",
+}
 _READING_METHODS = ("index", "count", "union", "intersection", "difference", "isdisjoint", "issubset")
 _REMOVING_METHODS = ("remove", "discard", "pop", "insert", "sort", "reverse", "clear")
-_WRITING_METHODS = ("write_text", "write_bytes", "mkdir", "touch", "unlink", "rename", "rmdir", "symlink_to", "open")
 _SYSTEM_VARIABLE = re.compile(
     r"(.*_)?(HOME|PATH|ROOT|PREFIX|DIR|ENV|ARCH)|USER.*|LOGNAME|LANG|LC_.*|SHELL|TERM|OS|PWD|TE?MP|PROCESSOR_.*|.*DATA",
     re.IGNORECASE,
 )
-_WIDE_FIELD = re.compile(r"[%:][^\s%{}]{0,8}?(\d{4}|\*|\{)")  # a format such as %9999999s pads without bound
+# A width such as %9999999s pads without bound, and a field such as {0.__class__} looks into this program's objects.
+_UNSAFE_FIELD = re.compile(r"\d{4}|\{[^{}.\[]*[{.\[]")
 _LARGEST_PRODUCT = 20_000_000
 
 
@@ -74,10 +93,18 @@ def _by_python(value_for: Callable[[int, int], Any]) -> ByPython:
     return ByPython(tuple(starmap(value_for, product(range(8, 30), (0, 99)))))
 
 
-def may_grow_without_bound(template: Any, arguments: Any, budget: Budget) -> bool:
-    """Whether joining, replacing or formatting could give a text far larger than what goes in."""
-    is_wide = isinstance(template, str) and _WIDE_FIELD.search(template)
-    return bool(is_wide) or budget.spend_on(template) * budget.spend_on(arguments) > _LARGEST_PRODUCT
+def is_safe_to_format(template: Any, arguments: Any, budget: Budget) -> bool:
+    """Whether the result is of bounded size, and the same in every run, which the text of a set is not."""
+    if not isinstance(template, str) or _UNSAFE_FIELD.search(template) or _may_grow_large(template, arguments, budget):
+        return False
+    for part in parts_of(arguments):
+        if not isinstance(part, str | int | tuple | list | dict) or (isinstance(part, int) and abs(part) > 999):
+            return False
+    return True
+
+
+def _may_grow_large(text: str | bytes, arguments: Any, budget: Budget) -> bool:
+    return budget.spend_on(text) * budget.spend_on(arguments) > _LARGEST_PRODUCT
 
 
 class Library:
@@ -163,7 +190,7 @@ class Library:
             return self.call_method(arguments[0], name.removeprefix("str."), arguments[1:], keywords, None)
         if name == "open":
             _require_reading(keywords.get("mode", arguments[1] if len(arguments) > 1 else "r"))
-        if name not in self._functions and not _HARMLESS.fullmatch(name):
+        if name not in self._functions and (not _HARMLESS.fullmatch(name) or "write_to" in keywords):
             raise DeclinedError(f"its setup.py calls {name}")
         unknown = first_unknown([arguments, keywords])
         if name == "os.chdir" and unknown:
@@ -180,15 +207,14 @@ class Library:
     ) -> Any:
         """With a *doubt*, it is not known whether the call is made at all."""
         if isinstance(owner, list | set | dict):
-            self._budget.spend_on([arguments, keywords])
-            self._budget.spend(len(owner) // 10)
+            self._budget.spend_on([arguments, keywords, owner if name in _READING_METHODS else None])
             return self._call_on_container(owner, name, arguments, keywords, doubt)
         if isinstance(owner, tuple) and name not in _READING_METHODS:
             raise DeclinedError(f"its setup.py calls {name} on what cannot be changed")
         if name == "open":
             return self.call("open", [owner, *arguments], keywords)
-        if name in _WRITING_METHODS:
-            raise DeclinedError(f"its setup.py changes files, with {name}")
+        if isinstance(owner, PathText) or not isinstance(owner, str | bytes | tuple):
+            _require_harmless_method(name, arguments)
         self._budget.spend_on([owner, arguments, keywords])
         if unknown := as_unknown(owner) or first_unknown([arguments, keywords]):
             return unknown
@@ -212,9 +238,9 @@ class Library:
             arguments = [items_of(*arguments)]
         if name in ("encode", "decode"):
             return getattr(owner, name)()
-        if name == "format" and (re.search(r"\{[^{}]*[.\[]", owner) or _holds_a_set([arguments, keywords])):
-            return Unknown()  # a field such as {0.__class__} would look into this program's own objects
-        if name in ("join", "replace", "format") and may_grow_without_bound(owner, [arguments, keywords], self._budget):
+        if name == "format" and not is_safe_to_format(owner, [arguments, keywords], self._budget):
+            return Unknown()
+        if name in ("join", "replace") and _may_grow_large(owner, arguments, self._budget):
             return Unknown()
         return getattr(owner, name)(*arguments, **keywords)
 
@@ -224,9 +250,7 @@ class Library:
             return list(map(PathText, self._glob(posixpath.normpath(pattern), recursive=True, include_hidden=True)))
         if name == "read_text":
             return self._open(path).content
-        functions = {"resolve": "abspath", "absolute": "abspath", "joinpath": "join", "relative_to": "relpath",
-                     "as_posix": "normpath", "exists": "exists", "is_file": "isfile", "is_dir": "isdir"}  # fmt: skip
-        result = self._functions[f"os.path.{functions[name]}"](path, *arguments)
+        result = self._functions[f"os.path.{_PATH_METHODS[name]}"](path, *arguments)
         return PathText(result) if isinstance(result, str) and name != "as_posix" else result
 
     def _call_on_container(
@@ -237,6 +261,7 @@ class Library:
         if name in ("keys", "values", "items", "get", *_READING_METHODS):
             is_opaque = first_unknown(owner) if name in _READING_METHODS else unknown_among(owner)
             if unknown := is_opaque or first_unknown(arguments if name != "get" else arguments[:1]):
+                spoil_items(owner, unknown)
                 return unknown
             result = _attempt(lambda: getattr(owner, name)(*arguments))
             return list(result) if name in ("keys", "values", "items") and isinstance(owner, dict) else result
@@ -257,6 +282,8 @@ class Library:
         result = unknown or _attempt(lambda: getattr(owner, name)(*arguments, **keywords))
         if isinstance(result, Unknown):
             spoil(owner, result)
+            if name in ("pop", "setdefault"):
+                spoil_items(owner, result)
         return result
 
     def variable(self, name: str, default: Any = None) -> Any:
@@ -305,7 +332,6 @@ class Library:
         return steps
 
     def _glob(self, pattern: str, *, recursive: bool = False, include_hidden: bool = False) -> list[str]:
-        self._budget.spend(self._sdist.count // 10)
         paths = self._sdist.glob(self._in_sdist(pattern), recursive=recursive, hidden=include_hidden)
         if pattern.endswith("/"):
             paths = [f"{path}/" for path in paths if self._sdist.is_folder(path)]
@@ -313,7 +339,6 @@ class Library:
         return [prefix + path for path in paths]
 
     def _find_packages(self, namespaces: bool, where: str = ".", exclude: Any = (), include: Any = ("*",)) -> list[str]:
-        self._budget.spend(self._sdist.count // 10)
         folder = self._in_sdist(where)
         return discovery.find_packages(self._sdist, folder, items_of(exclude), items_of(include), namespaces=namespaces)
 
@@ -361,11 +386,6 @@ def _text_of(value: Any) -> str:
     return str(value)
 
 
-def _holds_a_set(value: Any) -> bool:
-    """The order in which a set prints differs from run to run."""
-    return any(isinstance(part, set) for part in parts_of(value))
-
-
 def _requirement_lines(source: Any) -> list[str]:
     lines = source.splitlines() if isinstance(source, str) else items_of(source)
     stripped = [line.partition(" #")[0].strip() for line in lines]
@@ -375,3 +395,10 @@ def _requirement_lines(source: Any) -> list[str]:
 def _require_reading(mode: Any) -> None:
     if not isinstance(mode, str) or set(mode) & set("wax+"):
         raise DeclinedError("its setup.py writes a file")
+
+
+def _require_harmless_method(name: str, arguments: list[Any]) -> None:
+    is_harmless = name in _PATH_METHODS or name in _READING_METHODS or _TEXT_METHODS.fullmatch(name)
+    moves_a_file = name == "replace" and len(arguments) == 1
+    if moves_a_file or not (is_harmless or _HARMLESS_METHODS.fullmatch(name)):
+        raise DeclinedError(f"its setup.py calls a method {name}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+import threading
 import warnings
 from collections import ChainMap
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from bundler.repack.setup_py.expressions import ExpressionReader, Function, Scop
 from bundler.repack.setup_py.library import ARGUMENTS, ROOT
 from bundler.repack.setup_py.values import (
     MACHINE,
+    PYTHON,
     Imported,
     Unknown,
     as_unknown,
@@ -27,16 +29,18 @@ from bundler.repack.setup_py.values import (
 
 _SETUP = ("setuptools.setup", "distutils.core.setup")
 _EXITS = ("sys.exit", "exit", "quit", "os._exit")
-# Modules that any build can import. Whether it finds any other depends on the machine.
+# What any build can import. Whether it finds anything else depends on the machine, or on the version of Python.
 _ALWAYS_THERE = re.compile(
-    r"(setuptools|distutils|os|sys|re|io|ast|codecs|glob|pathlib|json|argparse|collections|functools|itertools"
-    r"|importlib|logging|multiprocessing|platform|shutil|subprocess|typing|unittest|warnings|__future__)(\..*)?"
+    r"(setuptools|distutils\.core)\.(setup|find_(namespace_)?packages|Extension|Command|\*)|(os\.path|__future__)\.\w+"
+    r"|setuptools\.command\..*|setuptools|os|os\.path|sys|re|io|ast|codecs|glob|pathlib|json|argparse|collections|functools|itertools"
+    r"|importlib|logging|multiprocessing|platform|shutil|subprocess|typing|unittest|warnings"
 )
 _HARMLESS_TO_CHANGE = re.compile(
     r"os\.(environ|link)|sys\.(path|dont_write_bytecode)|(__)?builtins(__)?\..*|.*\.__doc__"
 )
 _LONGEST_SCRIPT = 500_000
 _DEEPEST_CALL = 12
+_PARSING = threading.Lock()  # the filters for warnings are shared by all threads
 
 
 class _Jump(Enum):
@@ -66,13 +70,18 @@ class _SetupCalled(Exception):
         self.keywords = keywords
 
 
-def read_setup_py(sdist: Sdist) -> dict[str, Any]:
-    """The keyword arguments of `setup()`. Any of their values may be unknown, or hold something that is."""
+def read_setup_py(sdist: Sdist, *, states_pythons: bool) -> dict[str, Any]:
+    """The keyword arguments of `setup()`. Any of their values may be unknown, or hold something that is.
+
+    With *states_pythons*, the metadata already keeps the package from the Pythons on which the script would stop.
+    """
     reader = _StatementReader(sdist)
     scope: Scope = ChainMap({"__name__": "__main__", "__file__": f"{ROOT}/setup.py", "__doc__": Unknown()})
     try:
         reader.block(_parse(sdist.read_text("setup.py")), scope)
     except _SetupCalled as call:
+        if reader.refuses_some_python and not (states_pythons or call.keywords.get("python_requires")):
+            raise DeclinedError("its setup.py stops on some versions of Python, and it does not state which") from None
         return call.keywords
     except RecursionError as error:
         raise DeclinedError("its setup.py is too involved to read") from error
@@ -83,7 +92,7 @@ def _parse(source: str | bytes) -> list[ast.stmt]:
     if len(source) > _LONGEST_SCRIPT:
         raise DeclinedError("its setup.py is too involved to read")
     try:
-        with warnings.catch_warnings():
+        with _PARSING, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of old escapes in its strings
             # The oldest Python that fetch runs on, so that a newer host accepts nothing more.
             return ast.parse(source, feature_version=(3, 10)).body
@@ -95,6 +104,7 @@ class _StatementReader(ExpressionReader):
     def __init__(self, sdist: Sdist) -> None:
         super().__init__(sdist)
         self._frames = [_Frame()]
+        self.refuses_some_python = False
 
     def block(self, statements: Sequence[ast.stmt], scope: Scope) -> _Jump | None:
         frame = self._frames[-1]
@@ -179,6 +189,7 @@ class _StatementReader(ExpressionReader):
             raise DeclinedError("its setup.py stops with an error")
         if self.doubt.cause == MACHINE:
             raise DeclinedError("its setup.py may stop with an error, depending on the building machine")
+        self.refuses_some_python |= self.doubt.cause == PYTHON
 
     def _if(self, node: ast.If, scope: Scope) -> _Jump | None:
         truth = self.truth(node.test, scope)
@@ -219,10 +230,10 @@ class _StatementReader(ExpressionReader):
         """The handlers are passed over if nothing in the body can raise. What follows a thing that can is in doubt."""
         outer_risk, self.risk = self.risk, None
         risk = jump = None
-        for statement in (*node.body, *node.orelse):
+        for position, statement in enumerate((*node.body, *node.orelse)):
             with self.doubting(risk):
                 jump = self.block([statement], scope)
-            if node.handlers and statement in node.body:
+            if node.handlers and position < len(node.body):
                 risk = risk or self.risk
             if jump:
                 break
@@ -238,13 +249,14 @@ class _StatementReader(ExpressionReader):
     def _import(self, node: ast.Import | ast.ImportFrom, scope: Scope) -> None:
         for alias in node.names:
             if isinstance(node, ast.ImportFrom):
-                module, name, meaning = node.module or "", alias.asname or alias.name, f"{node.module}.{alias.name}"
+                name, meaning = alias.asname or alias.name, f"{node.module}.{alias.name}"
+                needed = meaning
             else:
-                module, name = alias.name, alias.asname or alias.name.partition(".")[0]
+                name, needed = alias.asname or alias.name.partition(".")[0], alias.name
                 meaning = alias.name if alias.asname else name
-            if not _ALWAYS_THERE.fullmatch(module):
+            if not _ALWAYS_THERE.fullmatch(needed):
                 self.risk = Unknown("what is installed on the building machine")
-            value = self.library.imported(meaning)
+            value = self.library.imported(meaning.replace("distutils.core.", "setuptools.", 1))
             # If a doubtful import is not made, the script cannot use the name either.
             scope[name] = self.doubt if self.doubt and scope.get(name, value) != value else value
 

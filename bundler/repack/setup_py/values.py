@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -55,6 +56,11 @@ class Budget:
         if self._left < 0:
             raise DeclinedError("its setup.py is too involved to read")
 
+    def spend_on_items(self, value: Any) -> None:
+        """Pay for one pass over *value* that does not look into its items."""
+        length = len(value) if isinstance(value, list | tuple | set | dict) else _length(value)
+        self.spend(1 + length // _BYTES_PER_STEP)
+
     def spend_on(self, value: Any) -> int:
         """Pay for one pass over *value*, and return its size in characters and items."""
         size = 0
@@ -74,11 +80,13 @@ def _length(part: Any) -> int:
 
 
 def parts_of(value: Any) -> Iterator[Any]:
-    """*value* and all that it holds, however deep. A list that holds itself has no end, so callers keep a budget."""
+    """*value* and all that it holds, however deep."""
     ahead = [value]
+    budget = Budget()  # a list may hold itself
     while ahead:
         part = ahead.pop()
         yield part
+        budget.spend_on_items(part)
         if isinstance(part, dict):
             ahead += [*part.values(), *part]
         elif isinstance(part, list | tuple):
@@ -133,3 +141,12 @@ def spoil(value: Any, unknown: Unknown) -> None:
         value.add(unknown)
     elif isinstance(value, dict):
         value[unknown] = unknown
+
+
+def spoil_items(container: Any, unknown: Unknown) -> None:
+    """Record that one of a container's items, it is not known which, has been handed out and may be changed."""
+    if isinstance(container, list | tuple | dict):
+        for item in list(container.values() if isinstance(container, dict) else container):
+            spoil(item, unknown)
+    if isinstance(container, defaultdict):
+        spoil(container, unknown)
