@@ -38,6 +38,9 @@ class RealSet:
         Path("in.txt").write_text("\n".join([*self.requirements.split(), *self._additions(plan)]))
         Path("limits.txt").write_text("\n".join([*self._limits(plan), *pins]))
         files = ["in.txt", "--constraint", "limits.txt", "--only-binary", ":all:"]
+        for note in plan["notes"] if plan else ():
+            if note["text"].startswith("repacked"):
+                files += ["--no-binary", note["subject"]]
         target = ["--python-platform", UV_PLATFORMS[self.platform], "--python-version", self.python]
         return [
             str(Path(sys.executable).with_name("uv")),
@@ -79,7 +82,7 @@ HARD = {
     "boto3": RealSet("none", "boto3 urllib3<1.25"),
     "boto3-refuted": RealSet("none", "boto3>=1.34 urllib3<1.25", solvable=False),
     "torchgeo": RealSet("cu117", "torchgeo"),
-    "pyannote": RealSet("cu117", "pyannote.audio", solvable=False),
+    "pyannote": RealSet("cu117", "pyannote.audio"),
     "llama-factory": RealSet(
         "cu121", "transformers>=4.31,<4.35 datasets>=2.14.3 accelerate>=0.21 peft>=0.7 trl>=0.7.4 gradio>=3.38,<4"
     ),
