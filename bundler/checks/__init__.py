@@ -14,6 +14,7 @@ from bundler.checks.failure import FailedCheckError, Failure
 from bundler.checks.files import BundleFiles, PlannedFiles
 from bundler.checks.imports import ImportsCheck
 from bundler.checks.measurements import MeasurementsCheck
+from bundler.checks.reliance import Reliance
 from bundler.checks.system_libraries import SystemLibrariesCheck
 from bundler.checks.torch_symbols import TorchSymbolsCheck
 from bundler.components.planned import SettledRequest
@@ -30,7 +31,7 @@ _MOST_NAMED = 3
 # It raises FailedCheckError if an adjustment to the plan may help, and is then called again with other plans. Any other
 # error refuses the bundle.
 RangedCheck = Callable[[AnyManifest, PlannedFiles], Iterable[Note]]
-DownloadCheck = Callable[[Manifest, BundleFiles], Iterable[Note | RehearsalRecord]]
+DownloadCheck = Callable[[Manifest, BundleFiles], Iterable[Note | RehearsalRecord | Reliance]]
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Report:
 
     notes: list[Note] = field(default_factory=list)
     rehearsals: list[RehearsalRecord] = field(default_factory=list)
+    reliances: list[Reliance] = field(default_factory=list)
     failure: Failure | None = None
     needed_downloads: bool = False  # whether it was one of `Checks.of_downloads` that failed
 
@@ -82,6 +84,7 @@ def run_checks(checks: Checks, files: PlannedFiles, only: Scope | None = None) -
                 findings = list(check(replace(files.manifest, environments=environments), files))
                 report.notes += [finding for finding in findings if isinstance(finding, Note)]
                 report.rehearsals += [finding for finding in findings if isinstance(finding, RehearsalRecord)]
+                report.reliances += [finding for finding in findings if isinstance(finding, Reliance)]
     except FailedCheckError as error:
         report.failure = error.failure
     return report

@@ -35,6 +35,7 @@ def _needs(environment: Environment) -> list[str]:
         (" ".join(needs.gpu_architectures), "a GPU that runs {}"),
         (needs.vc_runtime, "the Visual C++ runtime"),
         (needs.compiler, "a compiler"),
+        (", ".join(needs.from_system.names()), "the target's own {}"),
     ]
     return [phrase.format(need) for need, phrase in phrases if need]
 

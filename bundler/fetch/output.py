@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bundler.checks import Report
 from bundler.checks.files import BundleFiles
+from bundler.checks.reliance import with_reliances
 from bundler.components.downloaded import DownloadedFile
 from bundler.components.provider import Launcher
 from bundler.errors import UsageError
@@ -94,7 +95,8 @@ class Output(ExitStack):
         place = self.place_for(plan)
         notes = plan.final_notes(report.notes, self._services.notes)
         rehearsals = tuple(map(host_paths.hide_in_rehearsal, report.rehearsals))
-        manifest = replace(files.manifest, notes=notes, rehearsals=rehearsals)
+        environments = tuple(with_reliances(each, report.reliances) for each in files.manifest.environments)
+        manifest = replace(files.manifest, environments=environments, notes=notes, rehearsals=rehearsals)
 
         installer = generated.installer_file(plan.installer_libraries, self._services.client.downloader)
         manifest, contents = generated.seal(manifest, installer, plan.providers, self._destination.pack.key)

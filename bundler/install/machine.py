@@ -16,7 +16,7 @@ from bundler.install.options import Notices
 from bundler.system import process, text
 from bundler.system.transaction import SCRATCH_DEPTH
 from bundler.target import fit, gpus, probe
-from bundler.target.model import Needs, Target
+from bundler.target.model import Needs, SystemParts, Target
 
 MAX_PATH = 259
 CUDA_HOME = "/usr/local/cuda"
@@ -192,12 +192,22 @@ def _cuda_toolkit(wanted: str) -> str | None:
     return match[1] if match else None
 
 
+def warn_of_missing_system_parts(parts: SystemParts, python: Path, notices: Notices) -> None:
+    """Look again for what the probe saw and the bundle counts on. *python* is the one whose headers are needed."""
+    programs = sorted(set(parts.programs).difference(probe.programs(parts.programs)))
+    libraries = _missing_libraries(parts.libraries, os.environ.get("LD_LIBRARY_PATH", ""))
+    lacks_headers = parts.python_headers and not probe.has_headers(str(python))
+    if names := SystemParts(tuple(programs), tuple(libraries), lacks_headers).names():
+        notices.warn(
+            "system",
+            f"this machine lacks {text.listing(names)}, which the probe saw and the bundle therefore does not carry: "
+            "load the module that the probe ran with, or run the probe again and fetch an update",
+        )
+
+
 def _missing_libraries(names: Sequence[str], library_path: str) -> list[str]:
-    if not names:
-        return []
-    known_to_loader = _output_of("ldconfig", "-p", ["/sbin", "/usr/sbin", *os.get_exec_path()]).split()
-    folders = [Path(folder) for folder in library_path.split(":") if folder]
-    return _not_in(folders, [name for name in names if name not in known_to_loader])
+    found = probe.libraries(library_path) if names else []
+    return [name for name in names if name not in found]
 
 
 def _not_in(folders: Sequence[Path], names: Sequence[str]) -> list[str]:

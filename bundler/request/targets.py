@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +16,9 @@ from bundler.request.model import Request
 from bundler.request.option import split_at_commas
 from bundler.request.programs import pinned_python
 from bundler.request.readers.table import load_toml
-from bundler.system import text
+from bundler.system import records, text
 from bundler.target import probe
-from bundler.target.model import PLATFORMS, PYTHON, Target
+from bundler.target.model import PLATFORMS, PYTHON, ProbedSystem, Target
 
 DEFAULT_GLIBC = "2.28"
 DEFAULT_MACOS = {"macos-arm64": "14.0", "macos-x86_64": "13.0"}
@@ -31,7 +31,7 @@ _VERSIONS = {
 }
 _OLDEST_PYTHON = (3, 8)
 _SYSTEMS = {"linux": "linux", "macos": "mac|darwin|osx", "windows": "win"}  # in this order: darwin holds win
-_KEYS = ("platform", "python", "gpus", *_VERSIONS)
+_KEYS = ("platform", "python", "gpus", *_VERSIONS, "system")
 _IGNORED = ("pythons", "flags", "libc")
 
 
@@ -114,7 +114,16 @@ def _described(name: str) -> dict[str, Any]:
     if "gpus" in given:
         cards = given["gpus"] if isinstance(given["gpus"], list) else [given["gpus"]]
         description["gpus"] = [str(card) for card in cards]
+    description["system"] = _system(given.get("system", {}), name)
     return description
+
+
+def _system(table: object, name: str) -> ProbedSystem:
+    try:
+        return records.load(ProbedSystem, table, strict=True)
+    except records.RecordError as error:
+        hint = "save it again from `bundle probe`"
+        raise UsageError(f"{name} does not describe a system", f"system: {error}", hint=hint) from error
 
 
 def host() -> Target:
@@ -131,7 +140,7 @@ def targets_of(
     request: Request, components: Sequence[Component], inherited: Sequence[Target], say: Callable[[str], None]
 ) -> list[Target]:
     """Flags override a preset or file, which overrides *inherited*. *say* hears what was assumed."""
-    starts = [_described(name) for name in request.target] or [asdict(target) for target in inherited] or [{}]
+    starts = [_described(name) for name in request.target] or [dict(vars(target)) for target in inherited] or [{}]
     flags = {key: getattr(request, key) for key in _VERSIONS if getattr(request, key)}
     if request.gpu:
         flags["gpus"] = split_at_commas(request.gpu)
@@ -144,6 +153,8 @@ def targets_of(
         for platform in split_at_commas(request.platform) or [start.get("platform", "")]:
             for python in pythons:
                 given = {**start, **flags, "platform": platform, "python": python}
+                if start and _platform(platform) != _platform(start["platform"]):
+                    given.pop("system", None)  # it was seen on another machine
                 targets.append(_complete(given, components, say))
     return list(dict.fromkeys(targets))
 
@@ -194,4 +205,4 @@ def _complete(given: dict[str, Any], components: Sequence[Component], say: Calla
     if assumed:
         say(f"assumed {'; '.join(assumed)}")
     cards = None if given.get("gpus") is None else _gpus(given["gpus"])
-    return replace(target, gpus=cards, driver=versions.get("driver"))
+    return replace(target, gpus=cards, driver=versions.get("driver"), system=given.get("system", ProbedSystem()))

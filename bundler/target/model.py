@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
-from typing import Optional, Tuple
+from dataclasses import dataclass, field
+from typing import Dict, Optional, Tuple
 
 from bundler.system import text
 
@@ -15,6 +15,35 @@ PYTHON = re.compile(r"3\.([0-9]{1,2})(?:\.([0-9]{1,3}))?(t?)")
 def series_of(python: str) -> str:
     """The part of a Python's version that decides which wheels load: ``3.11`` or ``3.13t``."""
     return text.minor(python) + ("t" if python.endswith("t") else "")
+
+
+@dataclass(frozen=True)
+class ProbedSystem:
+    """What the probe saw on a machine. With nothing in it, it is a minimal system, which is what a preset means."""
+
+    programs: Tuple[str, ...] = ()  # those of `probe.PROGRAMS` that are on PATH, and the compilers
+    compilers: Dict[str, str] = field(default_factory=dict, hash=False)  # versions by command: {"g++": "8.5.0"}
+    python_headers: Tuple[str, ...] = ()  # each series, such as 3.11, whose Python has its Python.h
+    libraries: Tuple[str, ...] = ()  # all that the loader finds, such as libGL.so.1
+    cpu_features: Optional[Tuple[str, ...]] = None  # those of `probe.CPU_FEATURES`; None if they are not known
+    free_gb: Optional[int] = None  # in the user's home or in the probe's working folder, whichever has more
+
+
+@dataclass(frozen=True)
+class SystemParts:
+    """What an environment uses of a `ProbedSystem`, and so does not carry."""
+
+    programs: Tuple[str, ...] = ()
+    libraries: Tuple[str, ...] = ()
+    python_headers: bool = False
+
+    def __or__(self, other: SystemParts) -> SystemParts:
+        programs = tuple(sorted({*self.programs, *other.programs}))
+        libraries = tuple(sorted({*self.libraries, *other.libraries}))
+        return SystemParts(programs, libraries, self.python_headers or other.python_headers)
+
+    def names(self) -> list[str]:
+        return [*self.programs, *self.libraries, *(["Python's headers"] if self.python_headers else [])]
 
 
 @dataclass(frozen=True)
@@ -29,6 +58,11 @@ class Target:
     gpus: Optional[Tuple[str, ...]] = None  # sm_80, gfx90a or xpu
     driver: Optional[str] = None
     r_version: Optional[str] = None
+    system: ProbedSystem = ProbedSystem()
+
+    @property
+    def has_python_headers(self) -> bool:
+        return self.python_series in self.system.python_headers
 
     @property
     def os(self) -> str:
@@ -79,3 +113,4 @@ class Needs:
     to_compile: Tuple[str, ...] = ()  # their names
     cuda_toolkit: Optional[str] = None  # its version, where more than the driver is needed
     libraries: Tuple[str, ...] = ()  # what the archives link to, and neither they nor every system has
+    from_system: SystemParts = SystemParts()

@@ -6,6 +6,7 @@ Give the file to `bundle fetch --target`, or copy the line of flags onto paper. 
 network connection, and needs nothing but Python 3.6 or later.
 """
 
+import contextlib
 import glob
 import json
 import os
@@ -15,7 +16,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-from typing import Any, Dict, List, NamedTuple, Optional, Tuple
+from typing import Any, Dict, List, NamedTuple, Optional, Sequence, Tuple
 
 _PYTHON = (
     "import sys, sysconfig;"
@@ -31,6 +32,20 @@ INTEGRATED_GPUS = frozenset("gfx" + chip for chip in _AMD_IN_PROCESSORS)
 _TEGRAS = {"tegra210": "sm_53", "tegra186": "sm_62", "tegra194": "sm_72", "tegra234": "sm_87", "tegra264": "sm_110"}
 # A card with no more memory than this, beside one with twice as much, is there to drive a screen.
 _DISPLAY_CARD_MIB = 4096
+
+_HEADERS = "import os, sysconfig; print(os.path.isfile(os.path.join(sysconfig.get_paths()['include'], 'Python.h')))"
+COMPILERS = ("cc", "c++", "gcc", "g++", "clang", "clang++", "gfortran", "nvcc", "hipcc", "icpx", "cl")
+# What jobs commonly call. The probe names no other program, since its file has to be let out of the site.
+PROGRAMS = (
+    "7z", "aria2c", "as", "bzip2", "cmake", "convert", "curl", "dot", "espeak", "espeak-ng", "ffmpeg", "ffprobe",
+    "file", "flac", "git", "git-lfs", "gs", "java", "ld", "libreoffice", "lscpu", "magick", "make", "mpiexec", "mpirun",
+    "ninja", "node", "numactl", "pandoc", "patch", "pdfinfo", "pdflatex", "pdftoppm", "pdftotext", "perl", "pigz",
+    "pkg-config", "ps", "Rscript", "rsync", "sbatch", "scontrol", "soffice", "sox", "srun", "ssh", "tesseract", "unzip",
+    "wget", "xz", "Xvfb", "zip", "zstd",
+)  # fmt: skip
+# The instruction sets by which compiled code chooses its kernels, as /proc/cpuinfo spells them.
+CPU_FEATURES = ("sse4_2", "avx", "avx2", "fma", "avx512f", "avx512_bf16", "amx_tile", "asimd", "sve", "bf16")
+_LIBRARY = re.compile(r"[\w+.-]+\.so(\.[0-9]+)*", re.ASCII)
 
 
 class _Gpu(NamedTuple):
@@ -192,6 +207,79 @@ def r_version() -> Optional[str]:
     return match.group(1) if match else None
 
 
+def programs(names: Sequence[str]) -> List[str]:
+    """Those of *names* that are on PATH."""
+    paths = {name: shutil.which(name) for name in names}
+    found = [name for name in names if paths[name]]
+    if sys.platform == "darwin" and not _run("xcode-select", "-p"):
+        # Until Apple's tools are installed, these are stubs that open a dialog.
+        stubs = {"/usr/bin/" + name for name in (*COMPILERS, "as", "git", "ld", "make")}
+        return [name for name in found if paths[name] not in stubs]
+    return found
+
+
+def compilers() -> Dict[str, str]:
+    """The version of each compiler that answers, by its command."""
+    versions = {}
+    for name in programs(COMPILERS):
+        banner = _run(name) if name == "cl" else _run(name, "--version")
+        # What is in brackets is the distribution's name for its own build.
+        version = re.search(r"(?i)[ v]([0-9]+\.[0-9]+\.[0-9]+)", re.sub(r"\(.*?\)", "", banner))
+        if version:
+            versions[name] = version.group(1)
+    return versions
+
+
+def has_headers(python: str) -> bool:
+    return _run(python, "-c", _HEADERS).strip() == "True"
+
+
+def _series_with_headers(versions: Dict[str, str]) -> List[str]:
+    """Of two Pythons of one series, the first counts."""
+    first = {}  # type: Dict[str, str]
+    for path, version in versions.items():
+        first.setdefault(re.sub(r"\.[0-9]+(t?)$", r"\1", version), path)
+    return sorted((series for series, path in first.items() if has_headers(path)), key=_numbers)
+
+
+def libraries(library_path: Optional[str] = None) -> List[str]:
+    """The 64-bit shared libraries that the loader finds, with *library_path* in place of LD_LIBRARY_PATH."""
+    if sys.platform != "linux":
+        return []
+    ldconfig = shutil.which("ldconfig", path=os.pathsep.join(["/sbin", "/usr/sbin", *os.get_exec_path()]))
+    names = re.findall(r"(?m)^\s+(\S+) \([^)]*(?:x86-64|AArch64)", _run(ldconfig, "-p") if ldconfig else "")
+    if library_path is None:
+        library_path = os.environ.get("LD_LIBRARY_PATH", "")
+    for folder in filter(None, library_path.split(":")):
+        names += [os.path.basename(path) for path in glob.glob(glob.escape(folder) + "/*.so*") if os.path.exists(path)]
+    return sorted({name for name in names if _LIBRARY.fullmatch(name)})
+
+
+def cpu_features(cpuinfo: str = "/proc/cpuinfo") -> Optional[List[str]]:
+    line = re.search(r"(?m)^(?:flags|Features)\s*:(.*)", _read(cpuinfo))
+    return [name for name in CPU_FEATURES if name in line.group(1).split()] if line else None
+
+
+def free_gb() -> Optional[int]:
+    sizes = []
+    for folder in (os.path.expanduser("~"), os.curdir):
+        with contextlib.suppress(OSError):
+            sizes.append(shutil.disk_usage(folder).free // 10**9)
+    return max(sizes, default=None)
+
+
+def _system(python_versions: Dict[str, str]) -> Dict[str, Any]:
+    working_compilers = compilers()
+    return {
+        "programs": sorted([*programs(PROGRAMS), *working_compilers]),
+        "compilers": working_compilers,
+        "python_headers": _series_with_headers(python_versions),
+        "cpu_features": cpu_features(),
+        "free_gb": free_gb(),
+        "libraries": libraries(),
+    }
+
+
 def flags(machine: Dict[str, Any]) -> str:
     words = ["--platform", machine["platform"]]
     for key in ("python", "glibc", "glibcxx", "macos", "driver", "r_version"):
@@ -226,6 +314,7 @@ def describe() -> Dict[str, Any]:
         "r_version": r_version(),
     }  # type: Dict[str, Any]
     machine["flags"] = flags(machine)
+    machine["system"] = _system(versions)
     return machine
 
 

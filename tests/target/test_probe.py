@@ -15,10 +15,45 @@ def test_the_file_the_flags_and_the_script_describe_one_machine(bundle, pypi, pl
     pypi.add(wheel("app"))
     flags = bundle("probe", "-o", "target.json").out.split()
     from_file = plan("none", "app", "--target", "target.json")["environments"][0]["target"]
-    assert from_file == plan("none", "app", *flags)["environments"][0]["target"]
+    from_flags = plan("none", "app", *flags)["environments"][0]["target"]
+    assert {**from_file, "system": None} == {**from_flags, "system": None}
+    assert from_file["system"] == json.loads(Path("target.json").read_text())["system"]
+    assert from_flags["system"]["programs"] == []
     assert from_file["python"] == sys.version.split()[0]
     Path("probe.py").write_text(bundle("probe", "--script").out)
-    assert shell(sys.executable, "-IS", "probe.py").json == json.loads(Path("target.json").read_text())
+    from_script = shell(sys.executable, "-IS", "probe.py").json
+    from_script["system"]["free_gb"] = from_file["system"]["free_gb"]
+    assert from_script == json.loads(Path("target.json").read_text())
+
+
+def test_a_file_that_says_nothing_of_the_system_means_a_minimal_one(fetch, pypi, plan):
+    pypi.add(wheel("app"))
+    Path("old.json").write_text('{"platform": "linux-x86_64", "python": "3.11.7", "pythons": {}, "libc": "glibc"}')
+    Path("typed.toml").write_text('platform = "linux-x86_64"\n[system]\nprograms = ["git"]')
+    Path("wrong.toml").write_text('platform = "linux-x86_64"\n[system]\nprogram = ["git"]')
+
+    def system(*flags):
+        return plan("none", "app", "--target", *flags)["environments"][0]["target"]["system"]
+
+    assert system("old.json") == system("rhel8") == system("typed.toml", "--platform", "linux-aarch64")
+    assert system("typed.toml")["programs"] == ["git"]
+    assert "did you mean programs?" in fetch("none", "app", "--target", "wrong.toml", code=2).err
+
+
+@pytest.mark.skipif(os.name == "nt", reason="fakes programs with shell scripts")
+def test_a_compiler_counts_if_it_answers_with_its_version(tmp_path, monkeypatch):
+    banners = {
+        "g++": "g++ (GCC) 8.5.0 20210514 (Red Hat 8.5.0-22)",
+        "gcc": "gcc (Ubuntu 11.4.0-1ubuntu1~22.04) 11.4.1",
+        "clang": "Apple clang version 15.0.0 (clang-1500.3.9.4)",
+        "nvcc": "Copyright (c) 2005-2023 NVIDIA Corporation; Cuda compilation tools, release 12.1, V12.1.105",
+        "cc": "ccache: error: Could not find compiler",
+    }
+    for name, banner in banners.items():
+        (tmp_path / name).touch(0o755)
+        (tmp_path / name).write_text(f"#!/bin/sh\necho '{banner}'\n")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert probe.compilers() == {"g++": "8.5.0", "gcc": "11.4.1", "clang": "15.0.0", "nvcc": "12.1.105"}
 
 
 @pytest.mark.skipif(os.name == "nt", reason="fakes a program with a shell script")

@@ -138,6 +138,9 @@ class VenvInstaller(Installer[VenvPlan]):
         if not self.provided.python:  # conda-forge's Python brings the runtime along
             folders = (python.base_prefix, python.base_prefix / "Library" / "bin")
             machine.require_vc_runtime(self.environment, self.source.added, self.notices, *folders)
+        machine.warn_of_missing_system_parts(
+            self.environment.needs.from_system, base or python.executable, self.notices
+        )
 
         # Debian's `python3 -m venv` stops short of the activate scripts when it finds no ensurepip.
         lacks_activation = python.is_venv and not (self._root / SCRIPTS / "activate").exists()
