@@ -76,11 +76,11 @@ class FolderListing:
         real_folder = folder.resolve()
         if real_folder in above:
             raise UsageError(f"{folder} is a link to a folder that holds it", hint="remove the link")
-        pack_files = _files_of_packs(folder)
+        pack_files = files_of_packs(folder)
         for path in sorted(folder.iterdir()):
             if is_litter(path.name):
                 continue
-            reason = Reason.BUNDLE if path.name in pack_files else _reason_to_leave_out(path, root)
+            reason = Reason.BUNDLE if path.name in pack_files else reason_to_leave_out(path, root)
             if not reason:
                 self._take(path, root, (*above, real_folder))
                 continue
@@ -103,7 +103,7 @@ class FolderListing:
             raise UsageError(f"{self._folder} holds more than {MOST_FILES} files", hint="zip it, and add the zip")
 
 
-def _reason_to_leave_out(path: Path, root: Path) -> Reason | None:
+def reason_to_leave_out(path: Path, root: Path) -> Reason | None:
     if path.name in (".git", ".hg", ".svn"):
         return Reason.HISTORY
     if _SECRET_PATH.search(path.as_posix()):
@@ -157,7 +157,7 @@ def _is_bundle_folder(folder: Path) -> bool:
     return b'"format_version"' in content and b'"environments"' in content
 
 
-def _files_of_packs(folder: Path) -> set[str]:
+def files_of_packs(folder: Path) -> set[str]:
     """The names in *folder* that belong to a pack: its volumes, its checksum list, and what lies beside them."""
     names: set[str] = set()
     for listing in folder.glob(f"*.[zZ][iI][pP]{naming.LIST_SUFFIX}"):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bundler.archive import unpacker
 from bundler.archive.members import Member
+from bundler.components.project_copy import ProjectCopy
 from bundler.errors import BundleError, IntegrityError, UsageError
 from bundler.net import urls
 from bundler.net.client import Client
@@ -24,6 +25,7 @@ class SourceTree:
     root: Path
     subdirectory: str  # where the project lies under the root
     content_id: str | None  # a hash or a commit. None for the user's own folder, which can change at any time.
+    own_files: ProjectCopy | None = None  # of the user's own folder
 
     @property
     def project(self) -> Path:
@@ -35,9 +37,8 @@ class SourceTree:
 
     def project_to_build(self, scratch: Path) -> Path:
         """A copy under *scratch*, so that what a failed try leaves behind cannot reach the next one's wheel."""
-        if not self.content_id:
-            # Built where it lies, as pip does, since it may need its repository or its neighbours.
-            return self.project
+        if self.own_files:
+            return self.own_files.write(scratch) / self.subdirectory
         # Some builds take their version from the folder's name.
         return shutil.copytree(self.root, scratch / self.root.name, symlinks=True) / self.subdirectory
 
@@ -45,20 +46,23 @@ class SourceTree:
 def lay_out(client: Client, source: Link, subdirectory: str, folder: Path) -> SourceTree:
     """*folder* does not exist yet, and is there to be filled."""
     folder.mkdir()
-    content_id = None
+    content_id = own_files = None
     if source.url and not urls.is_remote(source.url):
         repository = GitRepository.parse(source.url)
         content_id = Checkout(client.session, repository, folder).fetch()["."]
         root, origin = folder, repository.origin(content_id)
     elif source.path and source.path.is_dir():
         root, origin = source.path, "a local project"  # the folder's name is the host's own
+        own_files = ProjectCopy(root)
+        for note in own_files.notes:
+            client.session.listener.note(note)
     else:
         sdist = client.downloader.verified(source)
         content_id = sdist.sha256
         root = _unpack_sdist(sdist, source.filename, folder)
         origin = f"{source.url or source.filename}#sha256={sdist.sha256}"
 
-    tree = SourceTree(source.filename, origin, root=root, subdirectory=subdirectory, content_id=content_id)
+    tree = SourceTree(source.filename, origin, root, subdirectory, content_id, own_files)
     if not tree.project.is_dir():
         raise UsageError(f"{source.filename} has no folder {subdirectory}", hint="check #subdirectory= in its URL")
     return tree
