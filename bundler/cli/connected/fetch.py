@@ -43,12 +43,13 @@ def _names_backends(word: str) -> bool:
 def _plan_in_full(planned: Planned, console: Console) -> Iterator[str]:
     manifest = planned.manifest
     yield from summary.contents(manifest, console)
-    yield from manifest.changes
     yield f"{summary.total(manifest)}:"
     yield from _addresses(manifest.carried)
     if manifest.installer:
         yield f"and for {INSTALLER}:"
         yield from _addresses(manifest.installer)
+    # The end of a log is what gets read, and the addresses have pushed the plan far above it.
+    yield from summary.brief(manifest, console)
     yield _hosts(planned)
 
 
