@@ -27,7 +27,7 @@ from bundler.catalog.measured import MeasuredAdjustment, Measurement, Measuremen
 from bundler.checks import run_checks
 from bundler.checks.failure import FailedCheckError
 from bundler.components.planned import SettledRequest
-from bundler.components.wheels.adjustments import Adjustment, scope_of
+from bundler.components.wheels.adjustments import Adjustment
 from bundler.errors import BundleError, NoSolutionError, UsageError
 from bundler.events import SILENT
 from bundler.fetch.downloads import Downloads
@@ -105,7 +105,7 @@ def _measure(
         return Measurement(outcome, today, _version_of(name, failure.environment), evidence)
     except NoSolutionError as error:
         return Measurement(measured.REFUSED, today, evidence="; ".join([error.what, *error.why[-2:]]))
-    adjustments = files.adjustments.get(scope_of(files.manifest.environments[0]), ())
+    adjustments = files.adjustments.of(files.manifest.environments[0])
     changes = tuple(_change(adjustment, name) for adjustment in adjustments if adjustment.reason)
     return Measurement(measured.WORKS, today, _version_of(name, files.manifest.environments[0]), changes=changes)
 

@@ -18,7 +18,6 @@ from bundler.checks.reliance import Reliance
 from bundler.checks.system_libraries import SystemLibrariesCheck
 from bundler.checks.torch_symbols import TorchSymbolsCheck
 from bundler.components.planned import SettledRequest
-from bundler.components.wheels.adjustments import Scope, scope_of
 from bundler.events import Note
 from bundler.format.manifest import AnyManifest, Manifest, RehearsalRecord
 from bundler.request.services import Services
@@ -71,9 +70,9 @@ def static_checks(settled: SettledRequest, services: Services) -> Checks:
     return Checks(ranged, of_downloads)
 
 
-def run_checks(checks: Checks, files: PlannedFiles, only: Scope | None = None) -> Report:
-    """Run the checks that these files allow, on every environment or on *only* one, until one fails."""
-    environments = tuple(each for each in files.manifest.environments if only in (None, scope_of(each)))
+def run_checks(checks: Checks, files: PlannedFiles, only: str | None = None) -> Report:
+    """Run the checks that these files allow, on every environment or on the one named *only*, until one fails."""
+    environments = tuple(each for each in files.manifest.environments if only in (None, each.name))
     report = Report()
     try:
         for ranged_check in checks.ranged.values():

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import zipfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from bundler.archive.members import refusing
 from bundler.components.downloaded import DownloadedFile
-from bundler.components.wheels.adjustments import Adjustment, Scope
+from bundler.components.wheels.adjustments import PlanAdjustments
 from bundler.format.manifest import AnyManifest, File, Manifest, Package
 from bundler.net.link import Link
 
@@ -21,7 +21,7 @@ class PlannedFiles:
 
     manifest: AnyManifest
     links: Mapping[str, Link]  # by path in the bundle
-    adjustments: Mapping[Scope, Sequence[Adjustment]]  # those that the plan was made with
+    adjustments: PlanAdjustments  # those that the plan was made with
     locate: Callable[[str], Path | IO[bytes]]  # a copy on this host, or else a reader that asks the server for ranges
 
     def sha256_of(self, package: Package) -> str | None:

@@ -89,7 +89,7 @@ def _mismatch(
         error=f"{library.path} needs {_demangled(min(symbols, key=len))}{others}, in a form that this torch lacks",
         hint=f"choose the torch that {add_on.name} was made for, or leave it out; --force carries it all the same",
         marks=frozenset(f"{add_on.name} {symbol}" for symbol in symbols),
-        suspects=(add_on.name,),
+        suspects=(add_on.name, torch.name),
     )
 
 

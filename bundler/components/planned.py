@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, NamedTuple
 
-from bundler.components.wheels.adjustments import Adjustment, Scope
+from bundler.components.wheels.adjustments import PlanAdjustments
 from bundler.format.manifest import AnyManifest, Environment, Package, PlannedFile
 from bundler.net.link import Link
 from bundler.request.inputs import Inputs
@@ -95,7 +95,7 @@ class SettledRequest:
     base: EarlierBundle | None
     lock: EarlierBundle | None
     # These two are for planning again, after a check or a rehearsal has found fault with a plan.
-    adjustments: Mapping[Scope, Sequence[Adjustment]] = field(default_factory=dict)
+    adjustments: PlanAdjustments = field(default_factory=PlanAdjustments)
     is_trial: bool = False  # only whether there is a plan matters, so no cure is sought and no choice explained
 
     def base_of(self, backend: str, target: Target) -> PlannedEnvironment | None:

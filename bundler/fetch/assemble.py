@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from bundler.archive.names import portable
 from bundler.components.planned import PlannedEnvironment, SettledRequest
-from bundler.components.wheels.adjustments import Adjustment, Scope
+from bundler.components.wheels.adjustments import PlanAdjustments
 from bundler.events import Note
 from bundler.fetch import naming
 from bundler.fetch.providers import Providers
@@ -42,7 +42,7 @@ class Plan:
     links: dict[str, Link]  # where each file is to be had, by its path in the bundle
     installer_libraries: Sequence[Link]
     base: AnyManifest | None  # of an update
-    adjustments: Mapping[Scope, Sequence[Adjustment]]  # those that it was made with
+    adjustments: PlanAdjustments  # those that it was made with
     providers: Providers  # those that made it
     notes: Notes  # those that were taken for it; confirming it takes more
 

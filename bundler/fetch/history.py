@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from bundler.catalog import torch
-from bundler.catalog.modules import requirement_providing
+from bundler.catalog.modules import SPELLINGS, requirement_providing
 from bundler.checks.failure import Failure
 from bundler.checks.files import PlannedFiles
 from bundler.components.planned import SettledRequest
@@ -19,8 +19,6 @@ from bundler.format.manifest import Environment
 from bundler.request.services import Services
 
 _MOST_RELEASES_READ = 40
-# How a project's name commonly differs from that of its module.
-_SPELLINGS = ("{}", "py{}", "python-{}", "{}-python")
 _DAYS_PER_UNDATED_RELEASE = 30
 # A package that came out this long after a torch was written for that torch or a later one, so no older torch can help.
 _TIME_TO_CATCH_UP = timedelta(days=180)
@@ -73,7 +71,7 @@ class ReleaseHistory:
         if known := requirement_providing(module.partition(".")[0]):
             return known
         importer = failure.suspects[0]
-        spellings = {canonicalize_name(spelling.format(module.partition(".")[0])) for spelling in _SPELLINGS}
+        spellings = {canonicalize_name(spelling.format(module.partition(".")[0])) for spelling in SPELLINGS}
         for release in self.older_releases(failure, importer)[:_MOST_RELEASES_READ]:
             version = Version(release.version)
             for need in requirements_of(importer, version, failure.environment, self._settled, self._services) or ():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,7 +10,7 @@ from bundler.checks.failure import FailedCheckError
 from bundler.checks.files import BundleFiles, PlannedFiles
 from bundler.checks.modules import main_modules, module_at, site_path
 from bundler.components.planned import SettledRequest
-from bundler.components.wheels.adjustments import Adjustment, Scope, scope_of
+from bundler.components.wheels.adjustments import PlanAdjustments
 from bundler.errors import IntegrityError, MisfitError, NoSolutionError, UsageError
 from bundler.events import Listener
 from bundler.fetch import mending
@@ -34,7 +33,6 @@ class _Trials:
 
     failed: PlannedFiles
     position: int  # of the failed environment, among those of a plan
-    scope: Scope
     checks: Checks
     downloads: bool  # whether the check that failed needs whole files
     history: ReleaseHistory
@@ -47,7 +45,7 @@ class Mender:
         self._planner = planner
         self._downloads = downloads
         self._listener = listener
-        self._adjustments: dict[Scope, Sequence[Adjustment]] = {}
+        self._adjustments = PlanAdjustments()
 
     def next_plan(self, files: PlannedFiles, report: Report, checks: Checks) -> Plan:
         """The plan with adjustments that answer the report's failure. Raises FailedCheckError if none is found."""
@@ -55,8 +53,7 @@ class Mender:
         assert failure, "only a failure is mended"
         if settled.request.locked:
             raise FailedCheckError(failure)
-        scope = scope_of(failure.environment)
-        standing = tuple(self._adjustments.get(scope, ()))
+        standing = self._adjustments.of(failure.environment)
         new = tuple(fix for fix in failure.fixes if fix not in standing)
         if not new:
             if failure.suspects:
@@ -64,12 +61,13 @@ class Mender:
             services, downloads = self._planner.quiet_services(), report.needed_downloads
             history = ReleaseHistory(failure.environment, files, settled, services, downloads=downloads)
             position = [each.name for each in files.manifest.environments].index(failure.environment.name)
-            trials = _Trials(files, position, scope, checks, downloads, history)
+            trials = _Trials(files, position, checks, downloads, history)
             new = mending.mend(failure, history, partial(self._attempt, trials, standing), self._tell)
         if set(new) <= set(standing):
             raise FailedCheckError(failure)  # it passed as a trial, and fails all the same
-        self._adjustments[scope] = (*standing, *new)
-        return self._planner.plan_quietly(replace(settled, adjustments=dict(self._adjustments)))
+        environments = files.manifest.environments
+        self._adjustments = self._adjustments.replacing(failure.environment, environments, (*standing, *new))
+        return self._planner.plan_quietly(replace(settled, adjustments=self._adjustments))
 
     def fetch_quietly(self, settled: SettledRequest) -> BundleFiles:
         """Plan and download a variant of the request, with no output and no progress shown."""
@@ -80,7 +78,8 @@ class Mender:
 
     def _attempt(self, trials: _Trials, standing: Adjustments, tried: Adjustments) -> Outcome:
         self._listener.step(f"Trying {', '.join(adjustment.requirement for adjustment in tried)}")
-        adjustments = {**self._adjustments, trials.scope: (*standing, *tried)}
+        environments = trials.failed.manifest.environments
+        adjustments = self._adjustments.replacing(environments[trials.position], environments, (*standing, *tried))
         plan = None
         try:
             plan = self._planner.plan_quietly(replace(self._planner.settled, adjustments=adjustments, is_trial=True))
@@ -100,17 +99,17 @@ class Mender:
 
     def _check(self, plan: Plan, trials: _Trials) -> Report:
         """Download the plan only if it passes what can be read by range, and the failure needs more than that."""
-        scope = scope_of(plan.draft.environments[trials.position])  # with another torch, `auto` may be another backend
+        name = plan.draft.environments[trials.position].name  # with another torch, `auto` may be another backend
         try:
             files = self._downloads.by_range(plan)
             _require_same_modules(trials.failed, files, trials.position)
-            report = run_checks(trials.checks, files, only=scope)
+            report = run_checks(trials.checks, files, only=name)
             if report.failure or not trials.downloads:
                 return report
         except RangesNeededError:
             if not isinstance(trials.failed, BundleFiles):
                 raise  # a dry run downloads nothing large
-        return run_checks(trials.checks, self._downloads.for_trial(plan), only=scope)
+        return run_checks(trials.checks, self._downloads.for_trial(plan), only=name)
 
 
 def _require_same_modules(failed: PlannedFiles, tried: PlannedFiles, position: int) -> None:

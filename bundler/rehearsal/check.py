@@ -12,7 +12,6 @@ from bundler.checks.failure import FailedCheckError, Failure
 from bundler.checks.files import BundleFiles
 from bundler.checks.modules import Ownership, main_modules
 from bundler.components.planned import SettledRequest
-from bundler.components.wheels.adjustments import scope_of
 from bundler.events import Note
 from bundler.format.manifest import LOOSE_FOLDER, Environment, Manifest, RehearsalRecord
 from bundler.python_env.check_script import GPU_STEP
@@ -53,7 +52,7 @@ class Rehearsal:
     def __call__(self, manifest: Manifest, files: BundleFiles) -> Iterator[Note | RehearsalRecord]:
         for environment in manifest.environments:
             passed = self._passed(environment, files)
-            adjustments = files.adjustments.get(scope_of(environment), ())
+            adjustments = files.adjustments.of(environment)
             changes = tuple(f"{each.requirement}: {each.reason}" for each in adjustments if each.reason)
             yield from passed.notes
             yield replace(passed.record, environment=environment.name, changes=changes)

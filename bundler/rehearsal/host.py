@@ -14,6 +14,7 @@ from bundler.catalog import torch
 from bundler.checks.files import BundleFiles
 from bundler.components.planned import SettledRequest
 from bundler.components.programs.on_this_host import python_for_host
+from bundler.components.wheels.adjustments import PlanAdjustments
 from bundler.errors import BundleError, NoSolutionError
 from bundler.format.manifest import Environment
 from bundler.format.programs import PROGRAM, PYTHON, program_named
@@ -109,7 +110,8 @@ def _pinned(environment: Environment, backend: str, host: Target, settled: Settl
         checkpoint=(),
     )
     sources = replace(settled.sources, backend_hints=[])
-    return replace(settled, request=request, inputs=inputs, sources=sources, base=None, lock=None, adjustments={})
+    unmended = replace(settled, adjustments=PlanAdjustments())
+    return replace(unmended, request=request, inputs=inputs, sources=sources, base=None, lock=None)
 
 
 def _with_portable_files(stand_in: BundleFiles, environment: Environment, files: BundleFiles) -> BundleFiles:

@@ -70,6 +70,21 @@ def test_an_older_add_on_brings_its_own_torch_unless_torch_is_pinned(pypi, fetch
     assert [path.name for path in Path().glob("torch-*")] == ["torch-2.0.0-cu117-linux-x86_64-py3.11"]
 
 
+@pytest.mark.parametrize(
+    ("older_add_on", "expected"), [("2020-06-01", ("2.0", "2.0.1")), ("2023-04-09", ("1.0", "2.1.2"))]
+)
+def test_an_older_torch_is_weighed_against_an_older_add_on(pypi, torch_index, fetch, older_add_on, expected):
+    for version, symbol in (("2.0.1", OLD), ("2.1.2", CURRENT)):
+        libraries = {"torch/lib/libtorch_cpu.so": shared_object(exports=[symbol])}
+        torch_index.add("cu118", family_wheel("torch", f"{version}+cu118", "cu118", files=libraries))
+    pypi.add(wheel("ops", "1.0", ["torch"]), upload_time=f"{older_add_on}T00:00:00Z")
+    pypi.add(add_on("2.0", OLD), upload_time="2023-04-10T00:00:00Z")
+
+    taken = versions(fetch("cu118", "ops", *LINUX).json)
+
+    assert (taken["ops"], taken["torch"].partition("+")[0]) == expected
+
+
 def test_a_symbol_is_also_sought_through_the_add_ons_own_libraries(pypi, fetch):
     pypi.add(add_on("1.0", NEW, name="own", **{"libown.so": shared_object(exports=[NEW])}))
     pypi.add(add_on("1.0", CURRENT, name="deep", **{"libdeep.so": shared_object(imports=[NEW])}))

@@ -11,7 +11,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from bundler.catalog import measured, torch
-from bundler.components.wheels.adjustments import Adjustment, scope_of
+from bundler.components.wheels.adjustments import Adjustment, PlanAdjustments
 from bundler.events import SILENT
 from bundler.fetch.opening import open_request
 from bundler.fetch.planning import Planner
@@ -177,8 +177,9 @@ def test_a_limit_on_torch_from_mending_takes_its_companions_and_backend_along(in
 
     with open_request(request, SILENT, dry_run=True, password=None) as (settled, services):
         planner = Planner(settled, services)
-        scope = scope_of(planner.plan().draft.environments[0])
-        adjustments = {scope: [Adjustment(f"torch<={limit}", "an import fails", binding=True)]}
+        (first,) = planner.plan().draft.environments
+        limits = [Adjustment(f"torch<={limit}", "an import fails", binding=True)]
+        adjustments = PlanAdjustments().replacing(first, [first], limits)
         draft = planner.plan_quietly(replace(settled, adjustments=adjustments)).draft
 
     environment = draft.environments[0]

@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from packaging.requirements import Requirement as Pep508Requirement
 
 from bundler.format.manifest import Environment
 from bundler.request.requirement import Requirement
 from bundler.solver.rules import Cap
-
-Scope = tuple[str, str, str]  # backend, platform and Python series
-
-
-def scope_of(environment: Environment) -> Scope:
-    """What tells one environment of a bundle from the others, even before it has a name."""
-    return environment.backend, environment.target.platform, environment.target.python_series
+from bundler.target.model import Target
 
 
 @dataclass(frozen=True)
@@ -36,6 +31,30 @@ class Adjustment:
         return Cap(self.parsed, self.reason, binding=self.binding)
 
 
-def holding_torch(version: str) -> Adjustment:
-    """An older add-on must not bring another torch: that costs gigabytes, and nothing is known of the pair."""
-    return Adjustment(f"torch=={version}", reason="", binding=True)
+@dataclass(frozen=True)
+class PlanAdjustments:
+    """The adjustments of each environment of a plan.
+
+    An automatic backend may change with the release of torch, both while a plan is made and from one plan to the next.
+    So the backend is part of an environment's key only where one target has several.
+    """
+
+    _by_key: Mapping[tuple[object, str | None], tuple[Adjustment, ...]] = field(default_factory=dict)
+
+    def of(self, environment: Environment) -> tuple[Adjustment, ...]:
+        machine = _machine(environment.target)
+        return self._by_key.get((machine, environment.backend)) or self._by_key.get((machine, None), ())
+
+    def replacing(
+        self, environment: Environment, among: Sequence[Environment], adjustments: Sequence[Adjustment]
+    ) -> PlanAdjustments:
+        """With *adjustments* as all those of *environment*. *among* are the environments of its plan."""
+        machine = _machine(environment.target)
+        backends = {other.backend for other in among if _machine(other.target) == machine}
+        key = (machine, environment.backend if len(backends) > 1 else None)
+        return PlanAdjustments({**self._by_key, key: tuple(adjustments)})
+
+
+def _machine(target: Target) -> object:
+    """All that an automatic backend depends on, and nothing that planning may settle, such as a patch level."""
+    return target.platform, target.python_series, target.gpus, target.driver, target.glibc

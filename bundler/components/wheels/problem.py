@@ -13,7 +13,7 @@ from bundler.catalog import torch
 from bundler.catalog.packages import packages
 from bundler.components.planned import PlannedEnvironment, SettledRequest
 from bundler.components.wheels import build_tools
-from bundler.components.wheels.adjustments import Adjustment, scope_of
+from bundler.components.wheels.adjustments import Adjustment
 from bundler.components.wheels.build import Builder
 from bundler.events import SILENT
 from bundler.request import stated
@@ -45,7 +45,7 @@ class WheelRequest:
         self._left_out: Collection[str] = ()
         self.backend = planned.backend
         self.base = settled.base_of(planned.backend, target)
-        self.adjustments = settled.adjustments.get(scope_of(planned.environment), ())
+        self.adjustments = settled.adjustments.of(planned.environment)
         # A lock, or a file with every hash, says all that there is to be in the bundle.
         self.is_closed = inputs.locked or inputs.require_hashes
 

@@ -62,11 +62,6 @@ def day_of(timestamp: str | None) -> date | None:
         return None
 
 
-def releases_of(name: str, environment: Environment, settled: SettledRequest, services: Services) -> list[Version]:
-    """The final releases that have a wheel for the target and that the user's own lines allow, newest first."""
-    return [candidate.version for candidate in _wheels(name, _graph(environment, settled, services))]
-
-
 def requirements_of(
     name: str, version: Version, environment: Environment, settled: SettledRequest, services: Services
 ) -> list[Requirement] | None:
