@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import importlib.util
 import json
+import platform
+import sys
 import warnings
 from typing import Callable, Iterator
 
@@ -50,7 +52,7 @@ def _numpy() -> str:
 
 
 def _version(name: str) -> Callable[[], str]:
-    return lambda: str(importlib.import_module(name).__version__)
+    return lambda: str(getattr(importlib.import_module(name), "__version__", ""))
 
 
 def _has(name: str) -> bool:
@@ -82,7 +84,11 @@ def _report(name: str, status: str, detail: str = "") -> None:
     print(f"\n{MARK}{json.dumps([name, status, detail])}", flush=True)
 
 
-def steps() -> Iterator[tuple[str, Callable[[], str]]]:
+def steps(modules: list[str]) -> Iterator[tuple[str, Callable[[], str]]]:
+    if "torch" not in modules:
+        yield "start Python", platform.python_version
+        yield from ((f"import {module}", _version(module)) for module in modules)
+        return
     yield "import torch", _version("torch")
     yield "matrix product", _product
     yield "convolution", _convolution
@@ -96,7 +102,7 @@ def steps() -> Iterator[tuple[str, Callable[[], str]]]:
 
 
 def main() -> None:
-    for name, step in steps():
+    for name, step in steps(sys.argv[1:]):
         _report(name, "started")
         try:
             _report(name, "ok", step())

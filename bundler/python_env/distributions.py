@@ -6,6 +6,7 @@ import base64
 import hashlib
 import json
 import os
+import re
 import zipfile
 from contextlib import suppress
 from functools import cached_property
@@ -24,6 +25,7 @@ from bundler.system import text
 
 SUFFIXES = (".dist-info", ".egg-info", ".egg-link", ".egg")
 EGG_LIST = "easy-install.pth"
+_TOP_MODULE = re.compile(r"(?!tests?/)([A-Za-z]\w*)(?:/__init__)?\.py")
 _SITES = ("lib*/python*/site-packages", "lib/python*/dist-packages", "Lib/site-packages")
 
 
@@ -130,6 +132,14 @@ class Distribution:
             return {os.path.normpath(path): sha256 for path, sha256 in hashes.items()}
         paths = self._unrecorded_files()
         return None if paths is None else dict.fromkeys(map(os.path.normpath, paths))
+
+    @property
+    def main_module(self) -> str | None:
+        """The top-level module that is named like it, or else its only public one, as PIL is Pillow's."""
+        matches = (_TOP_MODULE.fullmatch(entry.path) for entry in parse_record(self.record))
+        modules = {match[1] for match in matches if match}
+        namesakes = [module for module in modules if canonicalize_name(module) == self.name]
+        return namesakes[0] if namesakes else (modules.pop() if len(modules) == 1 else None)
 
     def _unrecorded_files(self) -> Sequence[Path] | None:
         """The lists that older tools keep, the most exact first."""

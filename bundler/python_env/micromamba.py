@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from pathlib import Path
 from typing import Mapping
 
 from bundler.errors import BundleError, UsageError
+from bundler.python_env import spaced_prefix
 from bundler.system import process, text
 
 EXECUTABLE = "micromamba.exe" if os.name == "nt" else "micromamba"
@@ -78,27 +78,4 @@ def link(hashes: Mapping[str, str], prefix: Path, workspace: Path) -> None:
     if not run.ok:
         last_lines = text.decode(run.stdout + run.stderr).strip().splitlines()[-8:]
         raise BundleError(what, *last_lines, f"micromamba ended with status {run.exit_code}", hint=hint)
-    if os.name != "nt":
-        for script in prefix.glob("bin/*"):
-            _mend_first_line(script, prefix)
-
-
-def _mend_first_line(script: Path, prefix: Path) -> None:
-    """micromamba writes the path into `#!` lines as it is, where a space ends it."""
-    start = b"#!" + os.fsencode(prefix)
-    if b" " not in start or script.is_symlink() or not script.is_file():
-        return
-    with script.open("rb") as file:
-        if file.read(len(start)) != start:
-            return
-        first_line, body = file.readline(), file.read()
-    program, _, flags = os.fsdecode(first_line).strip().partition(" ")
-    if "python" in program:
-        # sh runs the second line, and to Python it and the third are a string.
-        mended = f"#!/bin/sh\n'''exec' {shlex.quote(f'{prefix}{program}')} {flags} \"$0\" \"$@\"\n' '''\n"
-    else:
-        mended = f"#!/usr/bin/env {os.path.basename(program)}\n"
-    mode = script.stat().st_mode
-    script.unlink()
-    script.write_bytes(os.fsencode(mended) + body)
-    script.chmod(mode)
+    spaced_prefix.mend(prefix)

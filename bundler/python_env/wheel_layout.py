@@ -16,6 +16,7 @@ from bundler.archive import wheel
 from bundler.archive.members import Member
 from bundler.python_env.distributions import parse_record, record_entry, recorded_sha256
 from bundler.python_env.interpreter import Interpreter
+from bundler.python_env.shebang import with_shebang
 from bundler.python_env.wheel_rules import EntryPoint, entry_points, for_python, require_installable
 from bundler.system import disk, text
 from bundler.system.transaction import merge
@@ -145,9 +146,9 @@ class Layout:
         with script.open("rb") as file:
             if file.read(len(b"#!python")) != b"#!python":
                 return
-            _, _, body = file.read().partition(b"\n")
-        # A launcher's own first lines cope with spaces and long paths.
-        _, launcher = Script("x", "x", "x", "console").generate(str(self._interpreter.executable), "posix")
-        shebang, _, _ = launcher.partition(b"# -*- coding")
-        script.write_bytes(shebang + body)
+            rest_of_line, _, body = file.read().partition(b"\n")
+        python = self._interpreter.executable
+        if os.name == "nt" and rest_of_line.startswith(b"w"):
+            python = python.with_name("pythonw.exe")
+        script.write_bytes(with_shebang(body, str(python)))
         self.names_interpreter = True

@@ -23,8 +23,8 @@ _PYTHON = (
     "print('%d.%d.%d' % sys.version_info[:3] + 't' * bool(sysconfig.get_config_var('Py_GIL_DISABLED')))"
 )
 # By PCI device id. Older Intel graphics cannot run torch.
-_INTEL_CARDS = re.compile(r"0x(56|e2|0bd)")  # Arc A, Arc B and Data Center Max
-_INTEL_IN_PROCESSORS = re.compile(r"0x(7d|64)")  # Core Ultra
+_INTEL_CARDS = re.compile(r"0x(56|e2|0b6[9e]|0b[de])")  # Arc A, Arc B and Data Center Max
+_INTEL_IN_PROCESSORS = re.compile(r"0x(7d|b640|64|b0[89ab])")  # Meteor, Arrow, Lunar and Panther Lake
 # The graphics inside AMD's processors.
 _AMD_IN_PROCESSORS = ("902", "909", "90c", "1033", "1035", "1036", "1037", "1103", "1150", "1151", "1152", "1153")
 INTEGRATED_GPUS = frozenset("gfx" + chip for chip in _AMD_IN_PROCESSORS)
@@ -174,9 +174,9 @@ def _amd(sysfs: str) -> List[_Gpu]:
 def _intel(sysfs: str) -> List[_Gpu]:
     if os.name == "nt":
         names = _run("powershell", "-NoProfile", "-Command", "(Get-CimInstance Win32_VideoController).Name")
-        # Only the cards have a model such as A770 or B60 in their names.
+        # Only the cards have a model such as A770 or B60 in their names, but for Panther Lake's B370 and B390.
         models = re.findall(r"Intel.*Arc(.*)", names)
-        return [_Gpu("xpu", is_integrated=not re.search(r"\b[AB][0-9]{2,3}", model)) for model in models]
+        return [_Gpu("xpu", is_integrated=not re.search(r"\b(?!B3[0-9]0)[AB][0-9]{2,3}", model)) for model in models]
     cards = []
     for device in glob.glob(sysfs + "/class/drm/card*/device"):
         device_id = _read(device + "/device") if _read(device + "/vendor").strip() == "0x8086" else ""

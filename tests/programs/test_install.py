@@ -34,6 +34,28 @@ def test_a_program_outlasts_the_stick_and_is_on_path_only_while_the_venv_is_acti
     assert evaluate("v", "import app; print(app.__version__)") == "1.0"
 
 
+def test_activation_sets_the_variables_that_packages_state_and_their_scripts_see_them(carry, channel, install):
+    files = {
+        "etc/conda/env_vars.d/a.json": '{"data_home": "first", "ODD": "it\'s $(text)", "PATH": "/nowhere"}',
+        "etc/conda/env_vars.d/b.json": '{"DATA_HOME": "second"}',
+        "etc/conda/activate.d/tool.sh": 'export DERIVED="$DATA_HOME/more"',
+    }
+    channel.add("tool", "1.0", command("tool", "one") | files)
+    carry("tool")
+    install("b")
+
+    assert activated('tool; echo "$DATA_HOME|$ODD|$DERIVED"').split("\n") == ["one", "second|it's $(text)|second/more"]
+    assert activated('deactivate; echo "${DATA_HOME-unset}"') == "unset"
+
+
+@pytest.mark.parametrize("content", ["not json", "[1]", '{"A; touch x": "1"}'])
+def test_a_malformed_list_of_variables_is_named_and_nothing_is_installed(carry, channel, install, content):
+    channel.add("tool", "1.0", {"etc/conda/env_vars.d/tool.json": content})
+    carry("tool")
+    assert "env_vars.d/tool.json" in install("b", code=1).err
+    assert not Path("v").exists()
+
+
 def test_wheels_are_offered_only_libraries_that_shadow_neither_their_own_nor_the_systems(carry, channel, install):
     names = ["libunheard.so.1", "libcudart.so.12", "libgomp.so.1", "libm.so.6"]
     channel.add("libraries", "1.0", {f"lib/{name}": "code" for name in names})

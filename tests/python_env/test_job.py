@@ -14,5 +14,5 @@ def test_a_script_runs_from_its_own_folder_in_the_activated_environment(pypi, fe
 
     assert "No such file or directory: 'data.csv'" in bundle(*check, "work/job.py", code=1).err
     Path("work/data.csv").touch()
-    assert bundle(*check, "work/job.py").out.split() == ["ok", "run", "job.py"]
+    assert bundle(*check, "work/job.py").out.splitlines()[-1].split() == ["ok", "run", "job.py"]
     assert "is not a file" in bundle(*check, "typo.py", code=2).err

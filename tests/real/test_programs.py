@@ -3,6 +3,7 @@
 import io
 import math
 import os
+import shlex
 import shutil
 import struct
 import sys
@@ -93,6 +94,20 @@ def test_r_packages_compile_and_run_where_there_is_no_r_and_no_compiler(bundle, 
     assert on_a_bare_machine('. r/programs/activate; Rscript -e "$1"', code).out == "8 6"
 
 
+def test_tesseract_finds_its_languages_and_build_settings_survive_a_space_in_the_path(fetch):
+    fetch("none", "six", "--with", "tesseract", "--python", "3.11")
+    on_a_bare_machine("sh b/install.sh --venv 'my env'")
+    activated = ["sh", "-c", '. "my env/bin/activate"; "$@"', "-"]
+    prefix = os.path.abspath("my env/programs")
+
+    assert "eng" in shell(*activated, "tesseract", "--list-langs").out.split()
+    assert shell(*activated, "python3-config", "--prefix").out.strip() == prefix
+    assert shell(*activated, "krb5-config", "--prefix").out.strip() == prefix
+    assert f"-I{prefix}/include/python3.11" in shlex.split(shell(*activated, "python3-config", "--cflags").out)
+    flags = shell(*activated, "python", "-c", "import sysconfig; print(sysconfig.get_config_var('LDSHARED'))").out
+    assert f"-L{prefix}/lib" in shlex.split(flags)
+
+
 def fill_gaps_in_wine(python, prefix, monkeypatch):
     """Its certutil and PowerShell do nothing, and micromamba trips over a fault of its C runtime's _wgetenv_s."""
     system = prefix / "drive_c/windows/system32"
@@ -118,6 +133,7 @@ def test_install_cmd_runs_under_wine(fetch, tool, tmp_path, monkeypatch):
     shell(*install)
     shell(*wine, "C:\\my env\\Scripts\\python.exe", "stick/install.pyz", "status", "--venv", "C:\\my env")
     shutil.rmtree("stick")
+    assert 'set "SSL_CERT_FILE=' in (tmp_path / "wine/drive_c/my env/Scripts/activate.bat").read_text()
 
     code = "import sqlite3, ssl, sys, zoneinfo; zoneinfo.ZoneInfo('Asia/Tokyo'); print(sys.prefix)"
     for folder, prefix in (("Scripts", "C:\\my env"), ("programs\\conda", "C:\\my env\\programs\\conda")):

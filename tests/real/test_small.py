@@ -46,7 +46,7 @@ def test_every_offline_command_runs_on_python_3_8(fetch, tool, ssh_key, monkeypa
     shell(*old, "out/install.pyz", "--venv", "v", "--trust", public)
     assert not shell(*old, "back/install.pyz", "--venv", "v", "--json").json["changed"]
     assert evaluate("v", "import numpy, sys; print(numpy.ones(2).sum(), sys.version[:3])") == "2.0 3.8"
-    assert "No module named 'torch'" in shell(*old, "b/install.pyz", "check", "--venv", "v", code=1).err
+    assert "import numpy" in shell(*old, "b/install.pyz", "check", "--venv", "v").out
     shell("v/bin/tabulate", "--help")
     # The other kinds, and everything else in the installer, at least load.
     load = "import pkgutil, sys; sys.path.insert(0, 'b/install.pyz'); import bundler\n"

@@ -104,6 +104,8 @@ def test_nvidia_smi_is_read_as_old_and_new_drivers_answer(tmp_path, monkeypatch,
         ({"kfd/kfd/topology/nodes/1/properties": "gfx_target_version 110501"}, ["gfx1151"]),
         ({"../firmware/devicetree/base/compatible": "nvidia,p3737-0000\0nvidia,tegra234\0"}, ["sm_87"]),
         ({"drm/card0/device/vendor": "0x8086\n", "drm/card0/device/device": "0x56a0\n"}, ["xpu"]),
+        ({"drm/card0/device/vendor": "0x8086\n", "drm/card0/device/device": "0xb080\n"}, ["xpu"]),
+        ({"drm/card0/device/vendor": "0x8086\n", "drm/card0/device/device": "0x0b69\n"}, ["xpu"]),
         ({"drm/card0/device/vendor": "0x8086\n", "drm/card0/device/device": "0x3e92\n"}, []),
     ],
 )

@@ -5,13 +5,11 @@ from __future__ import annotations
 import json
 import os
 import re
-import shutil
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
 from bundler.python_env import micromamba
-from bundler.system import process
 
 LIBRARIES = "wheel-libraries"
 _SONAME = re.compile(r"lib.+\.so(\.[0-9]+)+|lib.+-[0-9.]+\.so(\.[0-9]+)*")
@@ -21,11 +19,6 @@ _WHEELS_OWN = re.compile(
 )
 _SYSTEM_LIBRARIES = ("lib", "lib64", "usr/lib", "usr/lib64", "lib/*-linux-gnu", "usr/lib/*-linux-gnu")
 _LOADER_CACHE = Path("/etc/ld.so.cache")
-_CONDA_BOOKKEEPING = re.compile(r"(?i).*(conda|backup).*|_|PWD|OLDPWD|SHLVL|PATH|LD_.*|LC_CTYPE|PYTHON.*|__CF_.*")
-_RUN_ACTIVATION = """
-for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$script" >&2; done
-exec "$0" -I -B -c 'import json, os; print(json.dumps(dict(os.environ)))'
-"""
 
 
 def owners_of_files(prefix: Path) -> dict[str, str]:
@@ -57,21 +50,6 @@ def _system_library_names() -> set[str]:
     with suppress(OSError):
         names.update(map(os.fsdecode, re.findall(rb"/(lib[^/\0]+)\0", _LOADER_CACHE.read_bytes())))
     return names
-
-
-def variables_of_packages(prefix: Path) -> dict[str, str]:
-    """What the packages' own activation scripts set, such as JAVA_HOME. They are run once, here, for every shell."""
-    shell = shutil.which("bash") or shutil.which("sh")
-    if os.name == "nt" or not shell or not any(prefix.glob("etc/conda/activate.d/*.sh")):
-        return {}
-    search_path = os.pathsep.join([str(prefix / "bin"), os.defpath])
-    command = [shell, "-c", _RUN_ACTIVATION, str(micromamba.python_in(prefix))]
-    environment = {"CONDA_PREFIX": str(prefix), "PATH": search_path}
-    run = process.run(command, environment=environment, folder=prefix)
-    if not run.ok:  # as when a script needs bash, and there is none
-        return {}
-    variables = json.loads(run.stdout)
-    return {name: variables[name] for name in sorted(variables) if not _CONDA_BOOKKEEPING.fullmatch(name)}
 
 
 def configure_r(prefix: Path, library: Path | None) -> None:

@@ -27,7 +27,7 @@ from bundler.install.options import Change
 from bundler.install.receipt import ReceiptEntry, key, split_key, written
 from bundler.install.staging import Staging
 from bundler.install.stamps import BYTECODE_FOLDER, Stamp, stamp_tree
-from bundler.python_env import activation, micromamba, venvs
+from bundler.python_env import activation, conda_variables, micromamba, venvs
 from bundler.python_env.activation import Additions
 from bundler.python_env.check import Step
 from bundler.python_env.interpreter import SCRIPTS
@@ -260,7 +260,7 @@ class ProgramsInstaller(Installer[ProgramsPlan]):
     def _additions(self, *first_on_path: Path) -> Additions:
         libraries = self._prefix / program_files.LIBRARIES
         return Additions(
-            variables=program_files.variables_of_packages(self._prefix),
+            variables=conda_variables.of_prefix(self._prefix),
             commands=[*first_on_path, *micromamba.command_folders(self._prefix)],
             libraries=libraries if libraries.is_dir() else None,
         )

@@ -16,10 +16,10 @@ from bundler.install.components import shared_blocks, wheel_changes
 from bundler.install.components.wheel_changes import Present
 from bundler.install.installer import Entries, Finish, ForeignPackage, Installer, InstallPlan, having
 from bundler.install.options import Change, InstallOptions
-from bundler.install.receipt import ReceiptEntry, key, split_key, written_at
+from bundler.install.receipt import ReceiptEntry, key, read_receipt, split_key, written_at
 from bundler.install.staging import Staging
 from bundler.install.stamps import record_stamps, seems_intact
-from bundler.python_env import distributions, venvs
+from bundler.python_env import distributions, shadowing, venvs
 from bundler.python_env.check import Step, check_python
 from bundler.python_env.distributions import EGG_LIST, Distribution
 from bundler.python_env.wheel_layout import INSTALLER_NAME, Layout
@@ -42,7 +42,16 @@ class WheelsInstaller(Installer[WheelsPlan]):
     @classmethod
     def check(cls, options: InstallOptions) -> list[Step]:
         python = options.find_python()
-        return check_python(python) if python and distributions.is_installed("torch", python) else []
+        if not python:
+            return []
+        receipt = read_receipt(python.root)
+        if key(ROLE, "torch") in receipt.packages or distributions.is_installed("torch", python):
+            return check_python(python) + shadowing.warnings(python)
+        if not receipt.installs:
+            return []
+        requested = [distribution for distribution in distributions.installed(python.sites) if distribution.requested]
+        modules = [distribution.main_module for distribution in requested]
+        return check_python(python, list(filter(None, modules))) + shadowing.warnings(python)
 
     @classmethod
     def foreign(cls, root: Path, entries: Mapping[str, ReceiptEntry]) -> list[ForeignPackage]:
@@ -184,6 +193,8 @@ class WheelsInstaller(Installer[WheelsPlan]):
         if self.options.check and any(package.name == "torch" for package in plan.packages):
             self.notices.step("Checking the environment")
             steps = check_python(python, gpu_in_doubt=self.provided.gpu_in_doubt)
+        if self.options.check:
+            steps += shadowing.warnings(python)
         self._tell_if_no_pip()
         next_steps = []
         if job := self.source.rehearsed_job(self.environment):
