@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from contextlib import nullcontext
 from dataclasses import replace
-from datetime import datetime, timezone
 from itertools import chain
 from pathlib import Path
 from typing import Sequence
@@ -13,15 +12,16 @@ from bundler.errors import IntegrityError, UsageError
 from bundler.events import SILENT, Listener
 from bundler.format.bundle import Bundle
 from bundler.format.manifest import SUMS, Environment
-from bundler.install import machine, selection
+from bundler.install import machine, recording, selection
 from bundler.install.components import INSTALLERS
 from bundler.install.file_source import FileSource
+from bundler.install.history import now, size_of
 from bundler.install.installer import AnyInstaller, InstallPlan, Provided
 from bundler.install.options import InstallOptions, InstallResult, Notices
 from bundler.install.receipt import RECEIPT, Install, Receipt, neighbours_after, read_receipt
+from bundler.install.recording import Inventory, read_history
 from bundler.install.staging import Staging
 from bundler.system import disk, text
-from bundler.system.journal import read_kept
 from bundler.system.transaction import Transaction
 
 _DESTINATION_FLAGS = {"venv": "--venv", "prefix": "--prefix", "r_library": "--r-library"}
@@ -33,6 +33,8 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
     A check that fails is reported in the result; the environment stays, so that the cause can be looked into.
     """
     options = options or InstallOptions()
+    if options.keep is not None and options.keep < 0:
+        raise UsageError(f"--keep cannot be {options.keep}", hint="give a number of states, or 0 to keep none")
     notices = Notices(listener, options.force)
     source = FileSource(bundle, options.bases, listener)
     _require_sound_manifests(bundle, options.bases, notices)
@@ -52,7 +54,7 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
         receipts = {root: read_receipt(root) for root in roots}
         entries = {root: dict(receipt.packages) for root, receipt in receipts.items()}
         plans = [installer.plan(packages, entries) for installer in installers]
-        surplus = selection.surplus(entries, environment, plans) if options.exact else {}
+        surplus = selection.surplus(entries, environment, plans, notices) if options.exact else {}
         result.changes = list(chain.from_iterable(plan.changes for plan in plans))
         result.changes += selection.surplus_changes(surplus, result.changes)
         result.created = any(plan.makes_environment for plan in plans)
@@ -60,6 +62,7 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
         if transaction is None:
             return result
 
+        history = read_history(transaction.root, receipts[roots[0]])
         staging = Staging(transaction, roots)
         for installer, plan in zip(installers, plans):
             installer.stage(plan, staging, entries)
@@ -68,20 +71,23 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
 
         this_install = _record_of(bundle, result)
         for root, old in receipts.items():
-            is_leader = root == roots[0]
             installs = old.installs
-            if result.changed and (is_leader or entries[root] or installs):
-                led_from = None if is_leader else str(transaction.root)
+            if result.changed and (root == roots[0] or entries[root] or installs):
+                led_from = None if root == roots[0] else str(transaction.root)
                 installs += (replace(this_install, led_from=led_from, made_folder=root in absent_roots),)
-            if (entries[root], installs) != (old.packages, old.installs):
-                new = Receipt(bundle.manifest.id, entries[root], installs, neighbours_after(old, entries[root], root))
-                staged = transaction.scratch(root) / "receipt"
-                staged.write_bytes(new.to_bytes())
-                transaction.place(staged, root / RECEIPT)
-        transaction.commit(keep=result.changed)
+            _stage_receipt(transaction, root, old, Receipt(bundle.manifest.id, entries[root], installs))
 
-    if result.changed and (kept := read_kept(roots[0])):
-        result.rollback_size = kept.size()
+        moves = transaction.make_moves()
+        if moves:
+            displaced = chain.from_iterable(plan.displaced for plan in plans)
+            before = Inventory.of({root: receipt.packages for root, receipt in receipts.items()}, displaced)
+            recording.record_install(history, moves, before, entries, this_install if result.changed else None)
+        if moves or options.keep is not None:
+            history.keep = history.keep if options.keep is None else options.keep
+            recording.commit(history, transaction)
+
+    if result.changed:
+        result.rollback_size = size_of(*history.states)
     for installer, plan in zip(reversed(installers), reversed(plans)):
         finish = installer.finish(plan)
         result.check += finish.check
@@ -182,7 +188,14 @@ def _record_of(bundle: Bundle, result: InstallResult) -> Install:
     return Install(
         id=bundle.manifest.id,
         name=bundle.manifest.name or bundle.location.resolve().name,
-        date=datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        date=now(),
         signer=bundle.signer,
         changes=tuple(change for change in result.changes if change.action != "keep"),
     )
+
+
+def _stage_receipt(transaction: Transaction, root: Path, old: Receipt, new: Receipt) -> None:
+    if (new.packages, new.installs) != (old.packages, old.installs):
+        staged = transaction.scratch(root) / "receipt"
+        staged.write_bytes(replace(new, neighbours=neighbours_after(old, new.packages, root)).to_bytes())
+        transaction.place(staged, root / RECEIPT)

@@ -50,6 +50,17 @@ class Provided:
 
 
 @dataclass(frozen=True)
+class ForeignPackage:
+    """A package that another tool put in a destination."""
+
+    entry_key: str  # the one that it would have in the receipt
+    version: str
+    installer: str | None
+    marker: Path  # the file or folder that shows that it is installed
+    paths: Collection[str]  # its files
+
+
+@dataclass(frozen=True)
 class InstallPlan:
     """What one installer will do. One that has more to tell its own `stage` returns a subclass."""
 
@@ -57,6 +68,7 @@ class InstallPlan:
     arriving: Mapping[Path, Sequence[Package]] = field(default_factory=dict)  # what is read, by where it needs room
     makes_environment: bool = False
     spared: Collection[str] = ()  # the keys of entries that --exact is to leave, though the bundle lacks them
+    displaced: Sequence[ForeignPackage] = ()  # those that it replaces or removes, which a rollback brings back whole
 
     @property
     def arriving_packages(self) -> list[Package]:
@@ -70,17 +82,6 @@ Plan = TypeVar("Plan", bound=InstallPlan)
 class Finish:
     check: Sequence[Step] = ()
     next_steps: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class ForeignPackage:
-    """A package that another tool put in a destination."""
-
-    entry_key: str  # the one that it would have in the receipt
-    version: str
-    installer: str | None
-    marker: Path  # the file or folder that shows that it is installed
-    paths: Collection[str]  # its files
 
 
 @dataclass(eq=False)

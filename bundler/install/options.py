@@ -32,6 +32,7 @@ class InstallOptions:
     only: Sequence[str] = ()
     exact: bool = False
     flush: bool = False
+    keep: int | None = None  # how many states to keep for rollback, from now on
 
     @property
     def names_rscript(self) -> bool:
@@ -59,7 +60,7 @@ class InstallResult:
     check: list[Step] = field(default_factory=list)
     next_steps: list[str] = field(default_factory=list)
     created: bool = False  # whether a venv was made or mended
-    rollback_size: int = 0  # the room that the replaced files hold, until they are discarded
+    rollback_size: int = 0  # the room that the kept states hold, until they are discarded
 
     @property
     def changed(self) -> bool:

@@ -13,18 +13,19 @@ from itertools import chain
 from pathlib import Path
 from typing import Collection, Dict, Iterable, Iterator, Mapping, Optional, Tuple
 
-from bundler.archive.names import is_litter
 from bundler.errors import IntegrityError
 from bundler.format.manifest import bundle_label
 from bundler.install.options import Change
 from bundler.install.stamps import BYTECODE_FOLDER, Stamp, record_stamps, seems_intact
 from bundler.python_env import activation, distributions
 from bundler.python_env.interpreter import SCRIPTS
+from bundler.python_env.venvs import is_bookkeeping
 from bundler.system import disk, records
 from bundler.system.lock import STATE
 from bundler.system.renames import with_parents
 
 RECEIPT = f"{STATE}/receipt.json"
+_HINT = "check the folder; installing the bundle again writes a new receipt"
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,7 @@ def unowned_in(folders: Iterable[str], ours: Collection[str]) -> list[str]:
         with suppress(OSError):
             for name in os.listdir(folder):
                 path = os.path.join(folder, name)
-                if path not in ours and name not in (STATE, BYTECODE_FOLDER) and not is_litter(name):
+                if path not in ours and name not in (STATE, BYTECODE_FOLDER) and not is_bookkeeping(name):
                     paths.append(path)
     return sorted(paths)
 
@@ -131,7 +132,7 @@ def files_of(top: str) -> Iterator[str]:
     """The files at or under *top*, less bytecode. A folder that cannot be read counts as one."""
     try:
         for path in disk.files_under(top, skip=BYTECODE_FOLDER):
-            if not is_litter(os.path.basename(path)):
+            if not is_bookkeeping(path):
                 yield path
     except PermissionError:
         yield top
@@ -159,20 +160,26 @@ def read_receipt(root: Path) -> Receipt:
         return Receipt()
 
 
-def require_receipt(root: Path) -> Receipt:
-    hint = "check the folder; installing the bundle again writes a new receipt"
+def parse_receipt(path: Path) -> Receipt:
+    """As it was written, with nothing filled in."""
     try:
-        receipt = records.load(Receipt, json.loads((root / RECEIPT).read_bytes()))
+        receipt = records.load(Receipt, json.loads(path.read_bytes()))
         for stamp in chain.from_iterable(entry.files.values() for entry in receipt.packages.values()):
             Stamp.parse(stamp)
-    except FileNotFoundError as error:
-        raise IntegrityError(f"{root} has no record of an install", f"{RECEIPT} is missing", hint=hint) from error
     except (ValueError, RecursionError) as error:
-        raise IntegrityError(f"{root / RECEIPT} is damaged", str(error), hint=hint) from error
+        raise IntegrityError(f"{path} is damaged", str(error), hint=_HINT) from error
+    return receipt
+
+
+def require_receipt(root: Path) -> Receipt:
+    try:
+        receipt = parse_receipt(root / RECEIPT)
+    except FileNotFoundError as error:
+        raise IntegrityError(f"{root} has no record of an install", f"{RECEIPT} is missing", hint=_HINT) from error
     if receipt.installs:
         return receipt
     if not receipt.bundle:
-        raise IntegrityError(f"{root / RECEIPT} is damaged", "it names no bundle", hint=hint)
+        raise IntegrityError(f"{root / RECEIPT} is damaged", "it names no bundle", hint=_HINT)
     entries = _format_1_entries(receipt, root)
     return Receipt(receipt.bundle, entries, (Install(receipt.bundle),), _format_1_neighbours(entries, root))
 

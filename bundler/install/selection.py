@@ -12,7 +12,7 @@ from packaging.utils import NormalizedName, canonicalize_name
 from bundler.errors import UsageError
 from bundler.format.manifest import Environment, Package
 from bundler.install.installer import Entries, InstallPlan
-from bundler.install.options import Change
+from bundler.install.options import Change, Notices
 from bundler.install.receipt import key, owned_paths, split_key
 from bundler.install.staging import Staging
 from bundler.system import graph
@@ -42,10 +42,19 @@ def select(packages: Sequence[Package], only: Sequence[str]) -> list[Package]:
     ]
 
 
-def surplus(entries: Entries, environment: Environment, plans: Sequence[InstallPlan]) -> Entries:
-    """What --exact removes: what earlier bundles installed, and this environment does not hold."""
+def surplus(entries: Entries, environment: Environment, plans: Sequence[InstallPlan], notices: Notices) -> Entries:
+    """What --exact removes: what earlier bundles installed, and this environment does not hold.
+
+    A bundle with no wheels describes no whole environment, so it speaks only for the sorts of thing that it holds.
+    """
     spared = set(chain.from_iterable(plan.spared for plan in plans))
     spared.update(key(package.role, package.name) for package in environment.packages)
+    roles = {package.role for package in environment.packages}
+    if "wheel" not in roles:
+        others = {name for name in chain.from_iterable(entries.values()) if split_key(name)[0] not in roles}
+        if any(split_key(name)[0] == "wheel" for name in others):
+            notices.tell("exact", "this bundle has no wheels, so --exact removes no Python package")
+        spared.update(others)
     surplus = {}
     for root, installed in entries.items():
         surplus[root] = {name: entry for name, entry in installed.items() if not (name in spared or entry.essential)}

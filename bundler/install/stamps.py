@@ -109,6 +109,16 @@ def touched_at(path: str | Path) -> int:
     return max(status.st_mtime_ns, status.st_ctime_ns)
 
 
+def is_bytecode(path: str) -> bool:
+    return f"{os.sep}{BYTECODE_FOLDER}{os.sep}" in path
+
+
+def source_of(path: str) -> str:
+    """The module that this bytecode was compiled from. Any other path is its own source."""
+    folder, is_cached, name = path.rpartition(f"{os.sep}{BYTECODE_FOLDER}{os.sep}")
+    return os.path.join(folder, f"{name.partition('.')[0]}.py") if is_cached else path
+
+
 def bytecode_of(paths: Iterable[str]) -> Iterator[str]:
     """What Python has compiled from those of these files that are modules."""
     modules = {path[: -len(".py")] for path in paths if path.endswith(".py")}

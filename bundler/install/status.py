@@ -13,13 +13,14 @@ from bundler.errors import BundleError, UsageError
 from bundler.events import SILENT, Listener, Note
 from bundler.install.components import INSTALLERS
 from bundler.install.differences import Difference, added_files, altered_files
+from bundler.install.history import Event, History, size_of
 from bundler.install.installer import ForeignPackage
 from bundler.install.options import InstallOptions
 from bundler.install.receipt import RECEIPT, Install, Receipt, require_receipt, split_key
+from bundler.install.recording import read_history
 from bundler.install.stamps import touched_at
 from bundler.python_env.venvs import is_same_folder
 from bundler.system import recovery
-from bundler.system.journal import read_kept
 
 
 @dataclass(frozen=True)
@@ -40,17 +41,28 @@ class OtherPackage:
     installer: str | None
     added: bool  # whether it came after the first install here, and not before
 
+    def describe(self) -> str:
+        return f"{self.installer or 'another tool'} installed {self.name} {self.version}"
+
+
+@dataclass(frozen=True)
+class KeptState:
+    state: int
+    size: int  # two states may share some of it
+
 
 @dataclass
 class Status:
     destinations: list[Path]
-    installs: list[Install] = field(default_factory=list)  # the oldest first
+    installs: list[Install] = field(default_factory=list)  # those that it stands on now, the oldest first
+    history: list[Event] = field(default_factory=list)  # every install and rollback
+    kept: list[KeptState] = field(default_factory=list)  # what `rollback` can go to
     packages: list[InstalledPackage] = field(default_factory=list)
     differences: list[Difference] = field(default_factory=list)
     others: list[OtherPackage] = field(default_factory=list)
     files: int = 0  # how many were checked
     cut_short: bool = False  # a change is under way, or was stopped half-way
-    rollback_size: int | None = None  # the room that is held for a rollback, if one is possible
+    rollback_size: int | None = None  # the room that the kept states hold together, if there are any
 
     @property
     def ok(self) -> bool:
@@ -69,6 +81,7 @@ def status(
     roots = find_destinations(InstallOptions(venv=venv, interpreter=executable, prefix=prefix, r_library=r_library))
     report = Status(roots)
     named = set(map(str, roots))  # an install into several is listed once, from the one that led it
+    leaders: dict[Path, Receipt | None] = {}
     for root in roots:
         if recovery.is_cut_short(root):
             report.cut_short = True
@@ -83,10 +96,19 @@ def status(
         report.others += others
         report.files += sum(len(entry.files) for entry in receipt.packages.values())
         _warn_if_moved(root, receipt, listener)
-        last = receipt.installs[-1]
-        if last.date and (kept := read_kept(Path(last.led_from or root))):
-            report.rollback_size = kept.size()
+        led_from = receipt.installs[-1].led_from
+        leaders.setdefault(Path(led_from or root), None if led_from else receipt)
+    for leader, leaders_receipt in leaders.items():
+        _add_history(report, read_history(leader, leaders_receipt))
     return report
+
+
+def _add_history(report: Status, history: History) -> None:
+    report.history += history.events
+    states = [state for state in history.states if not history.replaced_receipts(state)]
+    report.kept += [KeptState(state.number, size_of(state)) for state in sorted(states, key=lambda each: each.number)]
+    if states:
+        report.rollback_size = (report.rollback_size or 0) + size_of(*states)
 
 
 def find_destinations(options: InstallOptions) -> list[Path]:
@@ -114,11 +136,15 @@ def find_destinations(options: InstallOptions) -> list[Path]:
     raise UsageError("found no install to look at", *reasons, hint=hint)
 
 
+def foreign_packages(root: Path, receipt: Receipt) -> list[ForeignPackage]:
+    return list(chain.from_iterable(installer.foreign(root, receipt.packages) for installer in INSTALLERS))
+
+
 def compare(
     root: Path, receipt: Receipt, listener: Listener, *, since: int = 0
 ) -> tuple[list[Difference], list[OtherPackage]]:
     """How *root* differs from its receipt. With *since*, a time in nanoseconds, only in what was touched from then."""
-    foreign = list(chain.from_iterable(installer.foreign(root, receipt.packages) for installer in INSTALLERS))
+    foreign = foreign_packages(root, receipt)
     # One line says that pip replaced torch better than ten thousand about its files.
     superseded = {package.entry_key for package in foreign}
     entries = {entry_key: entry for entry_key, entry in receipt.packages.items() if entry_key not in superseded}

@@ -6,6 +6,7 @@ A folder with no working Python is one of three things: absent, half made, or un
 from __future__ import annotations
 
 import os
+import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,11 @@ from bundler.system import disk, text
 from bundler.system.lock import STATE
 
 DEFAULT_VENV = "bundle-env"
+# In turn: uv's, virtualenv's and Poetry's; pip's and conda's; Jupyter's and the linters'; a network disk's.
+_BOOKKEEPING = re.compile(
+    r"\.lock|\.gitignore|CACHEDIR\.TAG|pip-selfcheck\.json|\.conda_envs_dir_test"
+    r"|\.ipynb_checkpoints|\.(mypy|pytest|ruff)_cache|\.nfs[0-9a-fA-F]+|\.fuse_hidden[0-9a-f]+"
+)
 
 
 @dataclass(frozen=True)
@@ -108,13 +114,19 @@ def look_at(folder: Path) -> Interpreter | BaseInterpreter | None:
 
 def _require_no_files(folder: Path) -> None:
     for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if name != STATE and not is_litter(name)]
-        if others := [name for name in files if not is_litter(name) and name != ".gitignore"]:
+        folders[:] = [name for name in folders if name != STATE and not is_bookkeeping(name)]
+        if others := [name for name in files if not is_bookkeeping(name)]:
             raise UsageError(
                 f"{folder} is not a virtual environment, and holds other files",
                 os.path.join(parent, others[0]),
                 hint="give --venv a new or empty folder",
             )
+
+
+def is_bookkeeping(path: str) -> bool:
+    """Whether a tool, a desktop or a file system keeps this file or folder for itself. Python loads none of them."""
+    name = os.path.basename(path)
+    return is_litter(name) or bool(_BOOKKEEPING.fullmatch(name))
 
 
 def is_conda(folder: Path) -> bool:

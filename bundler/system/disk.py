@@ -121,6 +121,26 @@ def is_real_folder(path: str) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)
 
 
+class RealPaths:
+    """Resolves the links in many paths, and looks at each folder only once. Make another after the disk changes."""
+
+    def __init__(self) -> None:
+        self._folders: dict[str, str] = {}
+
+    def path(self, path: str) -> str:
+        """The last part stays as it is, since a link there is itself the file."""
+        folder, _, name = path.rpartition(os.sep)
+        return f"{self.folder(folder)}{os.sep}{name}" if folder else path
+
+    def folder(self, folder: str) -> str:
+        if folder not in self._folders:
+            path = self.path(folder)
+            # On Windows islink misses a junction, and a drive is no folder without its backslash.
+            may_be_link = os.sep in path if os.name == "nt" else os.path.islink(path)
+            self._folders[folder] = os.path.realpath(path) if may_be_link else path
+        return self._folders[folder]
+
+
 def files_under(top: str, skip: str | None = None) -> Iterator[str]:
     """The files and links at or under *top*, but for those in folders named *skip*. No link is followed."""
     if not is_real_folder(top):

@@ -11,14 +11,12 @@ import json
 import os
 import re
 from dataclasses import dataclass, replace
-from itertools import chain
 from pathlib import Path
 from typing import Callable, Iterable, Iterator, Optional, Tuple
 
 from bundler.system import disk, records
 from bundler.system.lock import STATE
 
-KEPT = "kept.json"
 _REPLACED_FOLDER = re.compile(r"replaced-[0-9a-f]{16}")
 # Merely using an environment writes here, so it does not count as a change.
 _BYTECODE = "__pycache__"
@@ -88,12 +86,16 @@ class Journal:
             if not (is_inside(move.live, roots) and is_inside(move.parked, states)):
                 raise ValueError(f"it reaches outside {leader}")
         for folder in (*self.replaced_folders(leader), *map(Path, self.discard)):
-            if folder.parent.name != STATE or not _REPLACED_FOLDER.fullmatch(folder.name):
+            if not is_replaced_folder(folder):
                 raise ValueError(f"it would have {folder} deleted")
 
 
 def new_replaced_name() -> str:
     return f"replaced-{os.urandom(8).hex()}"
+
+
+def is_replaced_folder(folder: Path) -> bool:
+    return folder.parent.name == STATE and bool(_REPLACED_FOLDER.fullmatch(folder.name))
 
 
 def is_inside(path: str, folders: Iterable[Path]) -> bool:
@@ -124,35 +126,3 @@ def changed_paths(done: Iterable[Move], pending: Iterable[Move] = ()) -> list[st
         expected[move.live] = move.stamp if move.arriving else ""
     watched = [path for path in expected if {STATE, _BYTECODE}.isdisjoint(path.split(os.sep)[-2:])]
     return sorted(path for path in watched if expected[path] not in (None, stamp(path)))
-
-
-@dataclass(frozen=True)
-class Kept:
-    """The last change to a destination, if it was committed with ``keep`` so that it can be reverted."""
-
-    root: Path
-    journal: Journal
-
-    @property
-    def folders(self) -> list[Path]:
-        """Where the files that the change replaced now lie."""
-        return self.journal.replaced_folders(self.root)
-
-    def size(self) -> int:
-        """The room that forgetting it would free."""
-        files = chain.from_iterable(disk.files_under(str(folder)) for folder in self.folders)
-        return sum(os.lstat(path).st_size for path in files)
-
-    def changed(self) -> list[str]:
-        """The files and folders that are not as the change left them, whether live or kept."""
-        moves = self.journal.moves
-        altered = [move.parked for move in moves if not move.arriving and stamp(move.parked) != move.stamp]
-        return changed_paths(moves) + altered
-
-
-def read_kept(root: Path) -> Kept | None:
-    root = root.resolve()
-    try:
-        return Kept(root, Journal.read(root / STATE / KEPT, root))
-    except (FileNotFoundError, NotADirectoryError, ValueError):
-        return None

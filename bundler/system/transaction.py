@@ -13,11 +13,11 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
+from typing import Sequence
 
-from bundler.errors import UsageError
 from bundler.events import SILENT, Listener
 from bundler.system import disk, recovery
-from bundler.system.journal import KEPT, Journal, Move, is_inside, new_replaced_name, read_kept, stamp
+from bundler.system.journal import Journal, Move, is_inside, new_replaced_name, stamp
 from bundler.system.lock import STATE, locked
 from bundler.system.renames import Renames, with_parents
 from bundler.system.signals import unwinding_on_signals
@@ -58,8 +58,7 @@ class Transaction:
         self._real_folders: dict[str, str] = {}
         self._removals: list[str] = []
         self._placements: list[tuple[str, str]] = []
-        self._reverting = False
-        self._forgetting = False
+        self._kept_folders: list[str] = []
         self._journal = Journal(new_replaced_name(), followers=(), moves=())
 
     def __enter__(self) -> Transaction:
@@ -80,6 +79,14 @@ class Transaction:
         self._held.callback(self._settle_despite_interrupt)
         self._held.__exit__(kind, error, traceback)
 
+    def join(self, root: Path) -> None:
+        """Lock a further root too."""
+        if root not in self._roots:
+            self._held.enter_context(locked(root, self._listener))
+            recovery.recover(root, self._listener)
+            _clear_work(root)
+            self._roots.append(root)
+
     def scratch(self, root: Path | None = None) -> Path:
         """A new empty folder on the disk of *root*, gone when the transaction ends."""
         folder = (root or self.root) / STATE / recovery.WORK / str(next(self._numbers))
@@ -94,26 +101,14 @@ class Transaction:
         """At commit, after the removals, move *staged* to *destination*. Folders merge; files are replaced."""
         self._placements.append((str(staged), str(destination)))
 
-    def revert(self) -> None:
-        """At commit, reverse the kept change exactly. :meth:`Kept.changed` says whether that is wise."""
-        kept = read_kept(self.root)
-        if not kept:
-            raise UsageError(f"{self.root} has no change to undo", hint="check the path")
-        for folder in kept.folders:
-            if not folder.is_dir():
-                raise UsageError(f"the last change to {self.root} cannot be undone", f"{folder} is missing")
-            self._join(folder.parents[1])
-        for move in reversed(kept.journal.moves):
-            if move.arriving:
-                self.remove(move.live)
-            else:
-                self.place(Path(move.parked), Path(move.live))
-        self._reverting = True
-        self.forget()
+    def keep_folder(self, folder: str) -> None:
+        """Have this folder stay, even if the removals leave it empty."""
+        self._kept_folders.append(folder)
 
-    def forget(self) -> None:
-        """At commit, delete what the kept change replaced."""
-        self._forgetting = True
+    @property
+    def replaced_folders(self) -> list[Path]:
+        """Where what leaves is parked, one in each root."""
+        return [root / STATE / self._journal.replaced_name for root in self._roots]
 
     def apply(self) -> None:
         """Make the removals and placements asked for so far, for a program that must run at its final path.
@@ -124,32 +119,32 @@ class Transaction:
         moves = self._plan_moves()
         self._make([replace(move, stamp=None) if move.arriving else move for move in moves])
 
-    def commit(self, *, keep: bool = False) -> None:
-        """With *keep*, what leaves is kept for :meth:`revert`, in place of what an earlier change kept."""
+    def make_moves(self) -> Sequence[Move]:
+        """Make what has been asked for so far, and return every move yet. Until the commit, all can still be undone."""
+        if moves := self._plan_moves():
+            self._make(moves)
+        return self._journal.moves
+
+    def commit(self, *, keep: bool = False, discard: Sequence[str] = ()) -> None:
+        """With *keep*, what left stays in `replaced_folders`. Such folders in *discard*, of any change, go."""
         moves = self._plan_moves()
-        if not (moves or self._journal.moves or self._forgetting):
+        if not (moves or self._journal.moves):
             return
-        replacing_kept = keep or self._forgetting
-        discard = [] if keep else [root / STATE / self._journal.replaced_name for root in self._roots]
-        if replacing_kept and (earlier := read_kept(self.root)):
-            discard += earlier.folders
-        self._journal = replace(self._journal, discard=tuple(map(str, discard)))
+        own = () if keep else map(str, self.replaced_folders)
+        self._journal = replace(self._journal, discard=(*own, *discard))
         self._make(moves)
-        if replacing_kept:
-            self._make(self._plan_kept_record(keep))
         recovery.conclude(self._journal, self.root, durable=self.durable)
 
     def _plan_moves(self) -> list[Move]:
         earlier = self._journal.moves
-        pinned = [*map(str, self._roots), *(os.path.dirname(move.live) for move in earlier)]
+        pinned = [*map(str, self._roots), *self._kept_folders, *(os.path.dirname(move.live) for move in earlier)]
         renames = Renames(self._real_folder, pinned)
         for path in self._removals:
             renames.remove(path)
         for staged, live in self._placements:
             renames.place(staged, live)
         self._removals, self._placements = [], []
-        if not self._reverting:  # a folder that was empty before the kept change is to be there again
-            renames.remove_emptied_folders()
+        renames.remove_emptied_folders()
 
         moves = []
         for live in renames.leaving():
@@ -157,16 +152,6 @@ class Transaction:
             moves.append(_leaving(live, parked))
         for live, staged in renames.arriving.items():
             moves.append(_arriving(self._on_the_disk_of(live, staged), live))
-        return moves
-
-    def _plan_kept_record(self, keep: bool) -> list[Move]:
-        record = self.root / STATE / KEPT
-        moves = [_leaving(str(record), self.scratch() / KEPT)] if record.exists() else []
-        if keep:
-            stamped = [replace(move, stamp=move.stamp or stamp(move.live)) for move in self._journal.moves]
-            staged = self.scratch() / KEPT
-            staged.write_bytes(replace(self._journal, moves=tuple(stamped), discard=()).to_bytes(self.root))
-            moves.append(_arriving(str(staged), str(record)))
         return moves
 
     def _make(self, moves: list[Move]) -> None:
@@ -210,7 +195,7 @@ class Transaction:
             real_parent = self._real_folder(parent)
             real = os.path.realpath(os.path.join(real_parent, name))
             if self._covers(real_parent) and os.path.isdir(real) and not self._can_rename_into(real):
-                self._join(Path(real))
+                self.join(Path(real))
             self._real_folders[folder] = real
         return self._real_folders[folder]
 
@@ -219,13 +204,6 @@ class Transaction:
 
     def _can_rename_into(self, folder: str) -> bool:
         return self._covers(folder) and disk.same_mount(self._root_of(os.path.join(folder, "")), Path(folder))
-
-    def _join(self, root: Path) -> None:
-        if root not in self._roots:
-            self._held.enter_context(locked(root, self._listener))
-            recovery.recover(root, self._listener)
-            _clear_work(root)
-            self._roots.append(root)
 
     def _settle_despite_interrupt(self) -> None:
         try:

@@ -144,8 +144,12 @@ def test_rollback(two_releases, bundle, strikes, fault, discard):
             assert visible("v") in (new, aim), point
         assert bundle(*words, code=None).code in (0, 2), point  # 2 if nothing is left to undo
         assert visible("v") == aim, point
-        assert not list(Path("v/.bundler").glob("replaced-*")), point
         bundle("status", "--venv", "v")
+        if discard:
+            assert not list(Path("v/.bundler").glob("replaced-*")), point
+        else:
+            bundle("rollback", "--venv", "v", "--to", "2")
+            assert visible("v") == new, point
 
 
 @pytest.mark.parametrize("command", [["install", "--venv"], ["unpack", "-o"]], ids=["install", "unpack"])

@@ -49,3 +49,14 @@ def test_the_last_install_of_format_2_is_rolled_back(bundle):
     bundle("rollback", "--venv", "v")
     assert installed("v") == {"app": "1.0", "lib": "1.0"}
     assert [install["name"] for install in bundle("status", "--venv", "v", "--json").json["installs"]] == ["base"]
+    bundle("rollback", "--venv", "v", "--to", "2")
+    assert installed("v") == {"app": "1.0", "lib": "1.0", "more": "1.0"}
+
+
+@pytest.mark.skipif(not Path("/usr/bin/python3.11").exists(), reason="the venvs were made from Debian 12's Python")
+def test_what_format_2_kept_can_still_be_reached_after_a_later_install(bundle):
+    restore("format-2")
+    bundle("install", HERE / "format-1/base", "--venv", "v", "--force", "--reinstall")
+    bundle("rollback", "--venv", "v", "--to", "1")
+    assert installed("v") == {"app": "1.0", "lib": "1.0"}
+    bundle("status", "--venv", "v")

@@ -1,7 +1,9 @@
 """What other tools, and the first release, leave in the environment v."""
 
+import csv
 import io
 import json
+import shutil
 import sys
 import zipfile
 from pathlib import Path
@@ -17,6 +19,18 @@ def install_as(tool, archive, venv="v"):
     info = site / ("-".join(archive.filename.split("-")[:2]) + ".dist-info")
     (info / "INSTALLER").write_text(f"{tool}\n")
     return info
+
+
+def uninstall(name, venv="v"):
+    """As pip would: the files in RECORD, and the folders that they leave empty."""
+    site = site_of(venv)
+    for info in site.glob(f"{name}-*.dist-info"):
+        for row in csv.reader((info / "RECORD").read_text().splitlines()):
+            (site / row[0]).unlink()
+        shutil.rmtree(info)
+    for folder in sorted(site.glob(f"{name}/**/"), reverse=True):
+        if not any(folder.iterdir()):
+            folder.rmdir()
 
 
 def pip(*arguments, venv="v"):

@@ -92,6 +92,16 @@ def test_the_check_fails_when_python_does_not_look_for_the_models(hub, fetch, in
     assert "Python starts without HF_HUB_CACHE" in bundle("check", "--venv", "v", code=1).err
 
 
+def test_models_alone_with_exact_remove_no_package(hub, fetch, pypi, install):
+    hub.publish(NAME, TINY)
+    pypi.add(wheel("app"))
+    fetch("none", "app")
+    install("b")
+    fetch("--model", NAME)
+    assert "removes no Python package" in install("b", "--exact").err
+    assert (site_of("v") / "app/__init__.py").exists()
+
+
 def test_exact_removes_a_model_and_python_goes_online_again(hub, fetch, pypi, install):
     hub.publish(NAME, TINY)
     pypi.add(wheel("app"))

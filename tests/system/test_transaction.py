@@ -15,7 +15,7 @@ import pytest
 from bundler.errors import IntegrityError
 from bundler.events import Listener
 from bundler.system import disk
-from bundler.system.journal import read_kept, stamp
+from bundler.system.journal import stamp
 from bundler.system.transaction import Transaction
 from tests.helpers import ROOT, shell, snapshot
 
@@ -81,7 +81,7 @@ def change(keep=False):
         transaction.commit(keep=keep)
 
 
-def change_in_two_steps(keep=False):
+def change_in_two_steps():
     with Transaction(Path("top/first")) as transaction:
         stage(transaction, NEW_FILES)
         transaction.apply()
@@ -89,12 +89,6 @@ def change_in_two_steps(keep=False):
         transaction.remove(transaction.root / "fresh/deep/file")
         transaction.remove(transaction.root / "folder")
         stage(transaction, {"same": "newest", "fresh/more": "newest", "gone/deep/file": "newest"})
-        transaction.commit(keep=keep)
-
-
-def revert():
-    with Transaction(Path("top/first")) as transaction:
-        transaction.revert()
         transaction.commit()
 
 
@@ -151,42 +145,17 @@ def test_it_ends_old_or_new_whichever_folder_is_opened_next(work, noticed_in):
     assert snapshot("top") == new
 
 
-@pytest.mark.parametrize("work", [change, change_in_two_steps])
-def test_a_kept_change_is_reverted_exactly_or_not_at_all(work):
-    def prepare():
-        reset()
-        work(keep=True)
-
-    old = reset()
-    work(keep=True)
-    new = visible()
-    assert read_kept(Path("top/first")).changed() == []
-    *cut_short, _ = endings(prepare, revert)
-    assert cut_short == [new] * len(cut_short)
-    assert snapshot("top") == old
-
-
-def test_only_the_last_change_is_kept_and_forgetting_frees_its_room():
+def test_what_a_kept_change_replaced_stays_until_a_later_one_discards_it():
     reset()
     change(keep=True)
-    assert read_kept(Path("top/first")).size() == 4 * len("old")
+    folders = list(Path("top").absolute().glob("*/.bundler/replaced-*"))
+    assert [path.read_text() for path in Path("top").glob("*/.bundler/replaced-*/**/*") if path.is_file()] == [
+        "old"
+    ] * 4
     with Transaction(Path("top/first")) as transaction:
         stage(transaction, {"same": "newest"})
-        transaction.commit(keep=True)
-    assert read_kept(Path("top/first")).size() == len("newer")
-    assert not list(Path("top/second/.bundler").glob("replaced-*"))
-    with Transaction(Path("top/first")) as transaction:
-        transaction.forget()
-        transaction.commit()
-    assert not Path("top/first/.bundler").exists()
-
-
-def test_a_kept_change_knows_what_was_edited_since_but_overlooks_bytecode():
-    reset()
-    change(keep=True)
-    write("top/second", {"fresh/deep/file": "edited"})
-    write("top/first", {"fresh/deep/__pycache__/file.pyc": "bytecode"})
-    assert read_kept(Path("top/first")).changed() == [os.path.realpath("top/second/fresh")]
+        transaction.commit(discard=[os.path.realpath(folder) for folder in folders])
+    assert not list(Path("top").glob("*/.bundler/replaced-*"))
 
 
 @pytest.mark.parametrize("mend", ["same", "gone/deep/file", "fresh/deep/file"])

@@ -38,7 +38,7 @@ def _lines(result: InstallResult, dry_run: bool) -> Iterator[str]:
     yield f"{result.destination} ({result.environment}){' would have' if dry_run else ':'} {tally(result.changes)}"
     if result.rollback_size:
         room = text.size(result.rollback_size)
-        yield f"`rollback` undoes this. What it needs holds {room}, which `rollback --discard` frees."
+        yield f"`rollback` undoes this. The kept states take {room}, which `rollback --discard` frees."
     yield from _steps(result.check)
     yield from result.next_steps
 
@@ -57,6 +57,7 @@ def _lines(result: InstallResult, dry_run: bool) -> Iterator[str]:
 @click.option("--exact", is_flag=True, help="Also remove what the bundle does not hold.")
 @click.option("--compile", is_flag=True, help="Compile bytecode now, and not at first import.")
 @click.option("--flush", is_flag=True, help="Wait until a first install is on the disk, as an update always does.")
+@click.option("--keep", type=int, metavar="N", help="How many states to keep for rollback from now on. At first, 3.")
 @click.option("--no-check", is_flag=True, help="Do not run torch afterwards.")
 @click.option("--force", is_flag=True, help="Go on although the machine does not fit. Hashes are checked regardless.")
 @click.option("--reinstall", is_flag=True, help="Replace even what is identical.")

@@ -28,13 +28,26 @@ _destination = options.together(
 )
 
 
-def _inventory(report: Status) -> Iterator[str]:
-    yield f"Installs into {text.listing(map(str, report.destinations))}, the oldest first:"
+def _history(report: Status) -> Iterator[str]:
+    yield f"History of {text.listing(map(str, report.destinations))}, the oldest first:"
     rows = []
-    for install in report.installs:
-        signed = f"signed by {install.signer}" if install.signer else ""
-        rows.append((install.date or "date not recorded", install.label, signed))
+    for event in report.history:
+        install = event.install
+        what = f"installed {install.label}" if install else f"rolled back from state {event.previous_state}"
+        signed = f"signed by {install.signer}" if install and install.signer else ""
+        rows.append((f"state {event.state}", event.date or "date not recorded", what, signed))
     yield from table(rows, indent="  ")
+    if report.kept:
+        states = (
+            f"{kept.state} ({text.size(kept.size) if kept.state else 'before any install'})" for kept in report.kept
+        )
+        yield f"`rollback --to` can go to state {text.listing(states, 'or')}."
+    if report.rollback_size:
+        yield f"What is kept for that takes {text.size(report.rollback_size)}, which `rollback --discard` frees."
+
+
+def _inventory(report: Status) -> Iterator[str]:
+    yield from _history(report)
     labels = {install.id: install.label for install in report.installs}
     by_bundle = defaultdict(list)
     for package in report.packages:
@@ -49,9 +62,6 @@ def _inventory(report: Status) -> Iterator[str]:
             for other in report.others
         ]
         yield from table(others, indent="  ")
-    if report.rollback_size is not None:
-        room = f" It holds {text.size(report.rollback_size)}, which `rollback --discard` frees."
-        yield "`rollback` can undo the last install." + (room if report.rollback_size else "")
 
 
 def _difference_lines(differences: Sequence[Difference]) -> Iterator[str]:
@@ -67,11 +77,7 @@ def _difference_lines(differences: Sequence[Difference]) -> Iterator[str]:
 
 
 def _not_as_installed(report: Status) -> IntegrityError:
-    reasons = [
-        f"{other.installer or 'another tool'} installed {other.name} {other.version}"
-        for other in report.others
-        if other.added
-    ]
+    reasons = [other.describe() for other in report.others if other.added]
     reasons += _difference_lines(report.differences)
     if report.cut_short:
         hint = "wait for the run that is changing it, or run the install again"
@@ -95,25 +101,33 @@ def status_command(console: Console, venv: Path | None, interpreter: str | None,
     return 0 if report.ok else console.error(_not_as_installed(report))
 
 
-def _rollback_lines(result: Rollback, dry_run: bool) -> Iterator[str]:
-    places = text.listing(map(str, result.destinations))
-    if not result.undone:
+def _rollback_lines(result: Rollback, given: dict[str, Any]) -> Iterator[str]:
+    places, dry_run = text.listing(map(str, result.destinations)), given["dry_run"]
+    if given["discard"]:
         yield f"{places}: {'would free' if dry_run else 'freed'} {text.size(result.kept_size)}"
         return
     yield from change_lines(result.changes, dry_run)
-    yield f"{places}: {'would undo' if dry_run else 'undid'} the install of {result.undone.label}"
+    if not result.undone:
+        yield f"{places}: nothing to do"
+    elif given["to"] is None:
+        yield f"{places}: {'would undo' if dry_run else 'undid'} the install of {result.undone.label}"
+    else:
+        yield f"{places}: {'would leave' if dry_run else 'left'} the state of {result.undone.label}"
     if result.changes and not dry_run:
         yield f"  {tally(result.changes)}"
     if result.current:
-        yield f"{'It would be' if dry_run else 'It is'} as {result.current.label} left it."
+        yield f"{'It would be' if dry_run else 'It is'} in state {result.state}, from {result.current.label}."
+    if result.current and given["force"]:
+        yield "`status` lists what differs from that."
 
 
 @command("rollback")
 @_destination
+@click.option("--to", metavar="ID", help="Go to this state, back or forward: its number in `status`, or a bundle's id.")
 @click.option("--discard", is_flag=True, help="Undo nothing, but delete the old files that were kept for a rollback.")
 @click.option("--force", is_flag=True, help="Go on although the environment has changed since.")
 @click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 def rollback_command(console: Console, venv: Path | None, interpreter: str | None, **given: Any) -> None:
-    """Undo the last install. No bundle is needed."""
+    """Undo the last install, or go to another state that is kept. No bundle is needed."""
     result = rollback(venv, interpreter, console, **given)
-    console.result({**vars(result), "notes": console.notes}, list(_rollback_lines(result, given["dry_run"])))
+    console.result({**vars(result), "notes": console.notes}, list(_rollback_lines(result, given)))

@@ -55,32 +55,24 @@ class WheelsInstaller(Installer[WheelsPlan]):
 
     @classmethod
     def foreign(cls, root: Path, entries: Mapping[str, ReceiptEntry]) -> list[ForeignPackage]:
-        has_wheels = any(split_key(entry_key)[0] == ROLE for entry_key in entries)
-        packages = []
-        for distribution in distributions.installed(distributions.sites_under(root) if has_wheels else ()):
-            entry_key = key(ROLE, distribution.name)
-            # One of ours whose RECORD was edited is a package with a changed file, and no other tool's.
-            is_ours = entry_key in entries and distribution.installer in (INSTALLER_NAME, "")
-            if is_ours and str(distribution.path / "RECORD") in entries[entry_key].paths(root):
-                continue
-            paths = [*(distribution.files or ()), *disk.files_under(str(distribution.path))]
-            version, installer = distribution.metadata.version, distribution.installer or None
-            packages.append(ForeignPackage(entry_key, version, installer, distribution.path, paths))
-        return packages
+        if not any(split_key(entry_key)[0] == ROLE for entry_key in entries):
+            return []
+        return _foreign_among(distributions.installed(distributions.sites_under(root)), root, entries)
 
     def plan(self, packages: Sequence[Package], entries: Entries) -> WheelsPlan:
         bundled = {package.name: package for package in having(packages, ROLE)}
         installed = distributions.installed(self.python.sites)
         present = self._survey_packages(bundled, installed, entries[self.python.root])
         not_bundled = present.keys() - {package.name for package in self.environment.having(ROLE)}
-        spared = self._spared_by_exact(not_bundled, present) if self.options.exact else set()
+        exact = self.options.exact and bool(self.environment.having(ROLE))
+        spared = self._spared_by_exact(not_bundled, present) if exact else set()
         decision = wheel_changes.decide(
             list(bundled.values()),
             present,
             # Markers are read as fetch read them, which also works under --force on a system that it does not know.
             replace(self.environment.target, python=self.python.version),
             readable={name for name, package in bundled.items() if self.source.has(package)},
-            surplus=not_bundled - spared if self.options.exact else (),
+            surplus=not_bundled - spared if exact else (),
             force=self.options.force,
         )
         packages = [package for package in bundled.values() if package.name in decision.actions]
@@ -102,6 +94,7 @@ class WheelsInstaller(Installer[WheelsPlan]):
             changes,
             {destination: arriving},
             spared=[key(ROLE, name) for name in spared],
+            displaced=_foreign_among(leaving, self.python.root, entries[self.python.root]),
             packages=packages,
             present=present,
             leaving=leaving,
@@ -212,6 +205,22 @@ class WheelsInstaller(Installer[WheelsPlan]):
             "this environment has no pip: `pip` would run another Python's, and `%pip` fails in a notebook. "
             f"To have one, {cure}",
         )
+
+
+def _foreign_among(
+    installed: Sequence[Distribution], root: Path, entries: Mapping[str, ReceiptEntry]
+) -> list[ForeignPackage]:
+    packages = []
+    for distribution in installed:
+        entry_key = key(ROLE, distribution.name)
+        # One of ours whose RECORD was edited is a package with a changed file, and no other tool's.
+        is_ours = entry_key in entries and distribution.installer in (INSTALLER_NAME, "")
+        if is_ours and str(distribution.path / "RECORD") in entries[entry_key].paths(root):
+            continue
+        paths = [*(distribution.files or ()), *disk.files_under(str(distribution.path))]
+        version, installer = distribution.metadata.version, distribution.installer or None
+        packages.append(ForeignPackage(entry_key, version, installer, distribution.path, paths))
+    return packages
 
 
 def _extras_asked(package: Package, old: Present | None) -> tuple[str, ...] | None:
