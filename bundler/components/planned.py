@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, NamedTuple
 
+from packaging.specifiers import SpecifierSet
+
 from bundler.components.wheels.adjustments import PlanAdjustments
 from bundler.format.manifest import AnyManifest, Environment, Package, PlannedFile
 from bundler.net.link import Link
@@ -31,6 +33,11 @@ class PlannedEnvironment:
     environment: Environment
     parts: tuple[PackagePart, ...] = ()
     requirements: tuple[Requirement, ...] = ()  # Python packages that the components planned so far need beside them
+    conditional_needs: tuple[Requirement, ...] = ()  # those of its wheels that depend on Python's patch level
+    forks: tuple[PlannedEnvironment, ...] = ()  # further environments, for patch levels that need other releases
+
+    def with_forks(self) -> list[PlannedEnvironment]:
+        return [replace(self, forks=()), *self.forks]
 
     @property
     def backend(self) -> str:
@@ -64,13 +71,19 @@ class EarlierBundle:
         parts = tuple(PackagePart(piece, self.links[piece.file]) for piece in pieces)
         return PlannedEnvironment(environment, parts)
 
+    def counterparts(self, backend: str, target: Target) -> list[Environment]:
+        """Its environments for that backend, platform and Python series. Patch levels may each have their own."""
+        wanted = (backend, target.platform, target.python_series)
+        environments = self.manifest.environments
+        return [
+            each for each in environments if (each.backend, each.target.platform, each.target.python_series) == wanted
+        ]
+
     def counterpart(self, backend: str, target: Target) -> PlannedEnvironment | None:
         """Its environment for the same backend, platform and Python."""
-        wanted = (backend, target.platform, target.python_series)
-        for environment in self.manifest.environments:
-            if (environment.backend, environment.target.platform, environment.target.python_series) == wanted:
-                return self.planned(environment)
-        return None
+        alike = self.counterparts(backend, target)
+        fitting = [each for each in alike if target.python_full in SpecifierSet(each.needs.requires_python or "")]
+        return self.planned((fitting or alike)[0]) if alike else None
 
 
 def _link_to(file: PlannedFile, expand_variables: Callable[[str], str]) -> Link:

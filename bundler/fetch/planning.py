@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from bundler.catalog import backends
 from bundler.catalog.packages import packages
@@ -77,7 +78,7 @@ def _plan_environments(settled: SettledRequest, providers: Providers, notes: Not
     if settled.lock:
         starts = locked.environments_in(settled.lock, named, machines, providers, notes)
     elif lock_path:
-        starts = [providers.leader.plan_from_lock(lock_path, target, named) for target in machines]
+        starts = _with_forks(providers.leader.plan_from_lock(lock_path, target, named) for target in machines)
     else:
         starts = _empty_environments(settled, named, machines, providers, notes)
     planners = list(providers)
@@ -93,10 +94,15 @@ def _plan_environments(settled: SettledRequest, providers: Providers, notes: Not
     for planned in starts:
         if not lock_path:
             notes.listener.step(f"Resolving {planned.backend} for {planned.target.describe()}")
+        plans = [planned]
         for provider in planners:
-            planned = provider.plan(planned)
-        environments.append(planned)
+            plans = _with_forks(map(provider.plan, plans))
+        environments += plans
     return environments
+
+
+def _with_forks(plans: Iterable[PlannedEnvironment]) -> list[PlannedEnvironment]:
+    return list(chain.from_iterable(planned.with_forks() for planned in plans))
 
 
 def _backends_and_targets(

@@ -14,9 +14,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Dict, Generic, Iterable, Iterator, Optional, Tuple, TypeVar
 
+from packaging.markers import Marker
+
 from bundler import __version__
 from bundler.events import Note
 from bundler.format.components import ROLES, Component, components_of
+from bundler.target import pep508
 from bundler.target.model import Needs, Target
 
 MANIFEST = "manifest.json"
@@ -95,6 +98,10 @@ class Package:
     commits: Dict[str, str] = field(default_factory=dict, hash=False)  # of a tree: "." and each submodule's folder
     contents: Tuple[InnerFile, ...] = ()  # if it travels as plain files; `file` is then the largest of them
     model: Optional[ModelFacts] = None
+    marker: Optional[str] = None  # of a wheel that only some patch levels of the target's Python need
+
+    def is_for(self, machine: Target) -> bool:
+        return not self.marker or pep508.marker_holds(Marker(self.marker), machine)
 
     @property
     def paths(self) -> list[str]:
@@ -124,6 +131,11 @@ class Environment:
     @property
     def components(self) -> list[Component]:
         return components_of(self.kind, (package.role for package in self.packages))
+
+    def on_python(self, python: str | None) -> Environment:
+        """Without the wheels that this patch level does not need."""
+        machine = dataclasses.replace(self.target, python=python or self.target.python)
+        return dataclasses.replace(self, packages=tuple(each for each in self.packages if each.is_for(machine)))
 
     def having(self, *roles: str) -> list[Package]:
         return [package for package in self.packages if package.role in roles]
@@ -240,6 +252,7 @@ class BaseManifest(Generic[AnyFile]):
     def _identity_of(self, environment: Environment) -> list[str]:
         target = environment.target
         packages = sorted(f"{package.name} {self.digest_of(package)}" for package in environment.packages)
+        packages += sorted(f"{package.name}; {package.marker}" for package in environment.packages if package.marker)
         return [environment.kind, environment.backend, target.platform, target.python_series, *packages]
 
     def to_json(self) -> dict[str, Any]:
@@ -286,4 +299,5 @@ def packages_of(environments: Iterable[Environment]) -> Iterator[Package]:
 
 def format_version_for(environments: Iterable[Environment]) -> int:
     """The oldest format that describes these environments truly, so that as many releases as can will open them."""
-    return max((ROLES[package.role].format_version for package in packages_of(environments)), default=1)
+    versions = (3 if each.marker else ROLES[each.role].format_version for each in packages_of(environments))
+    return max(versions, default=1)

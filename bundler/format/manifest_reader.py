@@ -30,8 +30,10 @@ from bundler.target.model import PLATFORMS, PYTHON
 
 Record = TypeVar("Record", Draft, Manifest)
 
-NEWEST_FORMAT = max(role.format_version for role in ROLES.values())
+NEWEST_FORMAT = 3
 _PLAIN_WORD = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._+!-]*")  # conda has names such as _openmp_mutex
+_PATCH_TEST = r"python_full_version [<>!]= '3\.[0-9]{1,2}\.[0-9]{1,3}'"
+_PATCH_MARKER = re.compile(f"{_PATCH_TEST}( and {_PATCH_TEST}){{0,30}}")
 MODEL_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 
 
@@ -146,6 +148,9 @@ def _environment_faults(environment: Environment) -> Iterator[str]:
         SpecifierSet(environment.needs.requires_python or "")
     except InvalidSpecifier:
         yield f"{environment.needs.requires_python!r} is not a range of Python versions"
+    for package in environment.packages:
+        if package.marker and not _PATCH_MARKER.fullmatch(package.marker):
+            yield f"{package.name} has a marker that is not about patch levels of Python"
     if environment.kind not in KINDS:
         yield f"the kind {environment.kind!r} is unknown"
         return

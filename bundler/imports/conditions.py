@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from bundler.system import text
+from bundler.target import patch_levels
 from bundler.target.model import Target
 from bundler.target.tags import marker_values
 
@@ -21,8 +22,6 @@ _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
     ast.In: lambda item, container: item in container,
     ast.NotIn: lambda item, container: item not in container,
 }
-# The target may have any patch release of its Python, so a condition must come out the same for all of these.
-_PATCH_LEVELS = range(30)
 
 
 class _UndecidedError(Exception):
@@ -59,7 +58,8 @@ class Conditions:
                 return decisive
             return None if None in verdicts else not decisive
         try:
-            verdicts = {bool(_value(test, self._facts_at(patch))) for patch in _PATCH_LEVELS}
+            # The target may have any patch level of its Python, so a condition must come out the same for all.
+            verdicts = {bool(_value(test, self._facts_at(patch))) for patch in patch_levels.LEVELS}
         except (_UndecidedError, TypeError, IndexError, ValueError):
             return None
         return verdicts.pop() if len(verdicts) == 1 else None

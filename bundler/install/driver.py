@@ -138,7 +138,7 @@ def _choose(
 
     chosen = machine.choose(candidates, machines, notices)
     provided[chosen.name].gpu_in_doubt = machine.gpu_is_unsuited(chosen, machines[chosen.name])
-    return chosen, installers[chosen.name]
+    return chosen.on_python(machines[chosen.name].python), installers[chosen.name]
 
 
 def _flags_of(installers: Sequence[AnyInstaller]) -> list[str]:

@@ -31,6 +31,9 @@ def install_into(venv: Path, environment: Environment, files: BundleFiles, pytho
     """Make *venv* hold exactly this environment. What is there already, torch above all, is not unpacked again."""
     sandbox = Sandbox(venv.parent, _SECONDS)
     paths = {file.path for file in files.manifest.added}.union(*(package.paths for package in environment.packages))
+    # Whichever patch level this host's Python has, it stands for all that the environment is for.
+    packages = tuple(replace(package, marker=None) for package in environment.packages)
+    environment = replace(environment, packages=packages, needs=replace(environment.needs, requires_python=None))
     whole = files.manifest.as_whole()
     manifest = replace(whole, environments=(environment,), files=tuple(whole.by_path[path] for path in sorted(paths)))
     manifest = replace(manifest, id=manifest.identity())

@@ -12,10 +12,10 @@ from bundler.request.model import Request
 from bundler.request.services import Notes
 from bundler.request.sources import chooses_torch_source
 from bundler.system import text
+from bundler.target import patch_levels
 from bundler.target.model import Target
 
 _PYTHON_MINORS = range(8, 20)
-_PATCH_LEVELS = range(30)
 _LABELS = {"python": "Python", "platform": "the platform", "r_version": "R"}
 
 
@@ -99,7 +99,7 @@ def _allows(python_range: PythonRange, python: str) -> bool:
     version = python.rstrip("t")
     if version.count(".") == 2:
         return python_range.allows(version)
-    return any(python_range.allows(f"{version}.{patch}") for patch in _PATCH_LEVELS)
+    return any(python_range.allows(f"{version}.{patch}") for patch in patch_levels.LEVELS)
 
 
 def _series_allowed(ranges: Sequence[PythonRange]) -> list[str]:

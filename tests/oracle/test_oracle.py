@@ -49,6 +49,12 @@ def test_our_plan_is_what_the_tool_would_install(kind, seed, tool, serve, bundle
             found = our_answer(bundle, oracle, filename, question)
             if found != expected:
                 differences.append(f"{oracle.folder / filename}: {question}: {describe(found, expected)}")
+        # Told only the series, fetch must carry the same for this patch level, among what the others need.
+        if question is questions[0] and expected:
+            for filename in filter(None, [oracle.lock_file, is_forced(expected, world) and oracle.project_file]):
+                found = our_answer(bundle, oracle, filename, question, python=question.python.rpartition(".")[0])
+                if found != expected:
+                    differences.append(f"{oracle.folder / filename}: series of {question}: {describe(found, expected)}")
     assert not differences, "\n".join(differences)
     assert not pypi.server.seen
 
@@ -97,10 +103,10 @@ def is_forced(expected, world):
     return True
 
 
-def our_answer(bundle, oracle, filename, question):
+def our_answer(bundle, oracle, filename, question, python=None):
     """None if fetch refuses the extras and groups, as the tool may."""
     flags = [*(f"--extra={name}" for name in question.extras), *(f"--group={name}" for name in question.groups)]
-    flags += ["--platform", question.platform, "--python", question.python]
+    flags += ["--platform", question.platform, "--python", python or question.python]
     result = bundle(
         "fetch", "none", "-r", oracle.folder / filename, *flags, "--dry-run", "--json", "--no-installer", code=None
     )
@@ -111,6 +117,9 @@ def our_answer(bundle, oracle, filename, question):
     if result.code:
         return result.json["error"]
     urls = {file["path"]: file["url"] for file in result.json["files"]}
-    (environment,) = result.json["environments"]
-    packages = environment["packages"]
+    environments = result.json["environments"]
+    fitting = [each for each in environments if question.python in SpecifierSet(each["needs"]["requires_python"] or "")]
+    if len(fitting) != 1:
+        return f"{len(fitting)} environments"
+    packages = [each for each in fitting[0]["packages"] if question.meets(each["marker"])]
     return {Installed(each["name"], each["version"], oracle.index_of(urls[each["file"]])) for each in packages}

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from packaging.markers import Marker
+
 from tests.oracle.projects import Feature, World
 
 _MACHINES = {
@@ -30,6 +32,9 @@ class Question:
         names = ("os_name", "sys_platform", "platform_system", "platform_machine")
         values = dict(zip(names, _MACHINES[self.platform], strict=True))
         return {**values, "python_full_version": self.python, "python_version": self.python.rpartition(".")[0]}
+
+    def meets(self, marker):
+        return not marker or Marker(marker).evaluate(self.marker_values())
 
 
 class Installed(NamedTuple):

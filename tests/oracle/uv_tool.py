@@ -2,7 +2,6 @@
 
 import tomli
 import tomli_w
-from packaging.markers import Marker
 
 from tests.helpers import shell
 from tests.oracle.projects import GENERAL, PACKAGE_EXTRA, PRIVATE, Feature
@@ -51,8 +50,7 @@ class Uv(Tool):
             return None
         installed = set()
         for package in tomli.loads(result.out).get("packages", []):
-            applies = "marker" not in package or Marker(package["marker"]).evaluate(question.marker_values())
-            if applies and "index" in package:
+            if question.meets(package.get("marker")) and "index" in package:
                 installed.add(Installed(package["name"], package["version"], self.index_of(package["index"])))
         return installed
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.fakes.archives import Archive, sdist, wheel
-from tests.helpers import LINUX, manifest_of, notes, versions
+from tests.helpers import LINUX, notes, versions
 
 
 @pytest.mark.parametrize("html", [False, True])
@@ -94,11 +94,3 @@ def test_an_index_that_misdescribes_a_wheel_is_found_out_and_overruled(pypi, fet
     true = wheel("app", requires=["hidden"])
     pypi.add(Archive(true.filename, true.data, wheel("app").metadata), wheel("hidden"), metadata=True)
     assert set(versions(fetch("none", "app").json)) == {"app", "hidden"}
-
-
-def test_a_marker_that_turns_on_the_patch_level_is_flagged_and_checked_at_install(pypi, fetch):
-    pypi.add(wheel("app", requires=["fix; python_full_version >= '3.11.4'"]), wheel("fix"))
-    assert "give --python in full" in notes(fetch("none", "app", *LINUX).json, warning=True)
-    assert manifest_of("b")["environments"][0]["needs"]["requires_python"] == "<=3.11.3"
-    assert "fix" in versions(fetch("none", "app", *LINUX[:3], "3.11.7").json)
-    assert manifest_of("b")["environments"][0]["needs"]["requires_python"] is None

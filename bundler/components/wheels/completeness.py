@@ -16,11 +16,8 @@ from bundler.format.manifest import Package
 from bundler.request.requirement import Requirement
 from bundler.solver.finder import python_allowed
 from bundler.solver.problem import overridden
-from bundler.system import text
-from bundler.target import pep508
+from bundler.target import patch_levels, pep508
 from bundler.target.model import Target
-
-_PATCH_LEVELS = range(30)
 
 
 @dataclass(frozen=True)
@@ -92,35 +89,38 @@ def dependents(needs: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
     return needed_by
 
 
-def python_range(
-    target: Target,
+@dataclass(frozen=True)
+class Verdict:
+    """What the set comes to on one machine."""
+
+    needs: dict[str, list[str]]  # of each package that is for it
+    unmet: list[Unmet]
+    python_faults: list[str]
+
+
+def verdicts_on(
+    machines: Sequence[Target],
     packages: Mapping[str, Package],
     metadata: Mapping[str, Metadata],
     overrides: Sequence[Requirement] = (),
-) -> str | None:
-    """The patch levels of the target's Python that the set is right for, if that is not all of them."""
-    series = text.minor(target.python_full)
-    lines = chain.from_iterable(package.requires for package in metadata.values())
-    markers_name_patch_levels = any("python_full_version" in line for line in lines)
+) -> dict[Target, Verdict]:
+    """*machines* differ only in their patch level of Python."""
+    texts = [*chain.from_iterable(each.requires for each in metadata.values())]
+    texts += [str(package.marker) for package in packages.values()]
+    texts += [str(override.marker) for override in overrides]
 
-    def unmet_on(machine: Target) -> set[Unmet]:
-        if not markers_name_patch_levels:
-            return set()
-        return set(unmet_requirements(packages, requirements_on(machine, packages, metadata, overrides)))
+    def needs_on(machine: Target) -> tuple[dict[str, list[str]], list[Unmet]]:
+        present = {name: package for name, package in packages.items() if package.is_for(machine)}
+        needs = requirements_on(machine, present, metadata, overrides)
+        return needs, list(unmet_requirements(present, needs))
 
-    already_accepted = unmet_on(target)
-
-    def suits(python: str) -> bool:
-        if not all(python_allowed(package.requires_python, python) for package in metadata.values()):
-            return False
-        return unmet_on(replace(target, python=python)) <= already_accepted
-
-    good = [patch for patch in _PATCH_LEVELS if suits(f"{series}.{patch}")] or [0]
-    oldest, newest = good[0], good[-1]
-    bounds = []
-    if oldest != _PATCH_LEVELS[0]:
-        bounds.append(f">={series}.{oldest}")
-    if newest != _PATCH_LEVELS[-1]:
-        bounds.append(f"<={series}.{newest}")
-    bounds += [f"!={series}.{patch}" for patch in range(oldest, newest) if patch not in good]
-    return ",".join(bounds) or None
+    # An override from a lock has a condition, which no text shows.
+    content = "\n".join(filter(patch_levels.matter_to, texts))
+    judge = needs_on if any(each.condition for each in overrides) else patch_levels.cached(needs_on, content)
+    verdicts = {}
+    for machine in machines:
+        needs, unmet = judge(machine)
+        too_new = [name for name in needs if not python_allowed(metadata[name].requires_python, machine.python_full)]
+        python_faults = [f"{name} needs Python {metadata[name].requires_python}" for name in too_new]
+        verdicts[machine] = Verdict(needs, unmet, python_faults)
+    return verdicts

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from bundler.archive.wheel import Metadata, parse_metadata
 from bundler.catalog import backends, torch
@@ -14,13 +15,14 @@ from bundler.components.libtorch.confirm import linux_needs
 from bundler.components.provider import PlanAgainError
 from bundler.components.wheels import completeness
 from bundler.components.wheels.contents import Wheel
+from bundler.components.wheels.every_patch_level import with_markers
 from bundler.errors import NoSolutionError
 from bundler.format.manifest import Environment, Package
 from bundler.net.metadata import WheelReader
 from bundler.request.inputs import Inputs
 from bundler.request.services import Services
-from bundler.solver.finder import python_allowed
 from bundler.system import text
+from bundler.target import patch_levels
 from bundler.target.model import Target
 from bundler.torch_rules.torch_source import stated_build
 
@@ -33,7 +35,7 @@ def confirm_wheels(
     *,
     is_locked: bool,
 ) -> Environment:
-    target, notes, overrides = environment.target, services.notes, inputs.overrides
+    target, notes = environment.target, services.notes
     packages = {package.name: package for package in environment.having("wheel")}
     wheels = {package.name: Wheel(download) for package, download in downloads.items()}
     needs = environment.needs
@@ -44,28 +46,32 @@ def confirm_wheels(
     reader = services.client.wheels
     edit = inputs.metadata_edits.apply
     metadata = {name: edit(_metadata(package, wheels.get(name), reader)) for name, package in packages.items()}
-    requires = completeness.requirements_on(target, packages, metadata, overrides)
-    unmet = list(completeness.unmet_requirements(packages, requires))
-    # A lock may override a version on purpose. Nothing makes up for a package that is missing.
-    faults = [requirement.text for requirement in unmet if requirement.is_missing or not is_locked]
-    for name, stated in metadata.items():
-        if not python_allowed(stated.requires_python, target.python_full):
-            faults.append(f"{name} needs Python {stated.requires_python}")
-    if faults:
+    planned_for = patch_levels.machines(target, needs.requires_python)
+    must_suit = planned_for if patch_levels.is_unknown(target) else [target]
+    verdicts = completeness.verdicts_on([*planned_for, *must_suit], packages, metadata, inputs.overrides)
+    suited = {machine: verdict for machine, verdict in verdicts.items() if not _faults(verdict, is_locked=is_locked)}
+    if suited.keys().isdisjoint(must_suit):
+        faults = _faults(verdicts[must_suit[0]], is_locked=is_locked)
         raise _incomplete(target, faults, is_locked=is_locked, was_misled=reader.was_misled)
-    for requirement in unmet:
-        notes.warn("locked", requirement.text)
     _require_one_build(environment.backend, packages, wheels)
 
-    pythons = completeness.python_range(target, packages, metadata, overrides)
-    if pythons and target.python == target.python_series:
-        notes.warn("python", f"these wheels are right only for Python {pythons}; give --python in full, like 3.11.7")
+    pythons = patch_levels.specifier(suited)
+    if suited.keys() < set(must_suit):
+        notes.warn("python", f"these packages are only for Python {pythons}; make sure that the target has that")
+    chosen = {machine: suited[machine] for machine in must_suit if machine in suited}
+    for unmet in dict.fromkeys(chain.from_iterable(verdict.unmet for verdict in chosen.values())):
+        notes.warn("locked", unmet.text)
+
+    requires = {}
+    for name, package in packages.items():
+        lines_on = {machine: verdict.needs[name] for machine, verdict in chosen.items() if name in verdict.needs}
+        requires[name] = with_markers(lines_on) if lines_on else package.requires
     needed_by = completeness.dependents(requires)
     confirmed = {
         package: replace(
             package,
             required_by=tuple(needed_by[name]),
-            requires=tuple(requires[name]),
+            requires=requires[name],
             requires_python=metadata[name].requires_python,
             license=metadata[name].license,
         )
@@ -76,6 +82,11 @@ def confirm_wheels(
         packages=tuple(confirmed.get(package, package) for package in environment.packages),
         needs=replace(needs, requires_python=pythons),
     )
+
+
+def _faults(verdict: completeness.Verdict, *, is_locked: bool) -> list[str]:
+    """A lock may override a version on purpose. Nothing makes up for a package that is missing."""
+    return [unmet.text for unmet in verdict.unmet if unmet.is_missing or not is_locked] + verdict.python_faults
 
 
 def _is_homemade(download: DownloadedFile) -> bool:

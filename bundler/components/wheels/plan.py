@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
+from packaging.requirements import InvalidRequirement
 from packaging.version import Version
 
 from bundler.catalog import torch
@@ -16,6 +18,7 @@ from bundler.components.wheels.torch_choice import solve_with_best_torch
 from bundler.components.wheels.torch_search import Solved
 from bundler.errors import NoSolutionError, UsageError
 from bundler.format.manifest import Package
+from bundler.request.readers.lock import with_extras_decided
 from bundler.request.requirement import Requirement
 from bundler.request.services import Notes, Services
 from bundler.solver.dependency_graph import DependencyGraph
@@ -25,7 +28,7 @@ from bundler.solver.proof import Proof
 from bundler.solver.search import attempt
 from bundler.solver.solve import CURES, refusal
 from bundler.system import text
-from bundler.target import tags
+from bundler.target import patch_levels, pep508, tags
 from bundler.target.model import Needs, Target
 from bundler.torch_rules import add_ons, fitting
 
@@ -60,6 +63,7 @@ def plan_wheels(
 
     parts = _parts(graph, solution)
     needs = wheel_needs(needs, parts, target)
+    planned = replace(planned, conditional_needs=tuple(_conditional_needs(graph, solution)))
     return planned.adding(
         parts, backend=backend, needs=needs, source=source.name if source else None, channel=settled.sources.channel
     )
@@ -131,6 +135,16 @@ def wheel_needs(needs: Needs, parts: Sequence[PackagePart], target: Target) -> N
     floors = [stated, tags.system_floor(link.filename for _, link in parts)]
     floor = max(filter(None, floors), key=text.numbers, default=None)
     return replace(needs, macos=floor) if target.os == "macos" else replace(needs, glibc=floor)
+
+
+def _conditional_needs(graph: DependencyGraph, solution: Solution) -> Iterator[Requirement]:
+    """The requirements of the chosen releases whose markers name a patch level, whether they hold here or not."""
+    for choice in solution.values():
+        metadata = graph.problem.metadata_edits.apply(graph.finder.metadata(choice.candidate, choice.extras))
+        for line in filter(patch_levels.matter_to, metadata.requires):
+            with suppress(InvalidRequirement):  # it belongs to an extra that was not asked for, or solving had failed
+                need = Requirement.of(pep508.parse(line))
+                yield replace(need, marker=with_extras_decided(need.marker, choice.extras))
 
 
 def _parts(graph: DependencyGraph, solution: Solution) -> list[PackagePart]:

@@ -60,7 +60,7 @@ class WheelRequest:
         named = {requirement.name for requirement in self._requirements}
         # A new lock takes the old one's place, so what it has dropped goes.
         for package, _ in self.base.having("wheel") if self.base and not inputs.locked else ():
-            if package.requested and package.name not in named:
+            if package.requested and package.is_for(target) and package.name not in named:
                 self._requirements.append(Requirement(package.name, extras=frozenset(package.extras)))
         self._constraints = [requirement for requirement in inputs.constraints if requirement.applies(target)]
         # pip checks hashes for all of a file's lines as soon as one has any.

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
+
+from packaging.markers import Marker
+from packaging.specifiers import SpecifierSet
 
 from bundler.archive import wheel
 from bundler.catalog import torch
@@ -12,13 +16,16 @@ from bundler.components.planned import PackagePart, PlannedEnvironment
 from bundler.components.provider import Instructions, Launcher, LeadingProvider, release_title
 from bundler.components.wheels import locks
 from bundler.components.wheels.confirm import confirm_wheels
+from bundler.components.wheels.every_patch_level import applying, plan_every_patch_level
 from bundler.components.wheels.plan import plan_wheels
 from bundler.components.wheels.pylock import plan_from_pylock
-from bundler.format.manifest import INSTALLER, Environment, File, Manifest, Package
+from bundler.format.manifest import INSTALLER, Environment, File, Manifest, Package, packages_of
 from bundler.request import settings
-from bundler.request.inputs import Inputs
+from bundler.request.inputs import Inputs, PythonRange
 from bundler.request.model import Request
 from bundler.request.reading import read_requirements
+from bundler.request.requirement import Requirement
+from bundler.request.services import Services
 from bundler.target.model import Target
 from bundler.torch_rules import torch_source
 
@@ -46,8 +53,24 @@ class WheelsProvider(LeadingProvider):
         return release_title(leading[0]) if leading else ["bundle"]
 
     def plan(self, planned: PlannedEnvironment) -> PlannedEnvironment:
-        # Beside source trees, wheels are only the tools that build them, and torch comes only if one asks for it.
-        return plan_wheels(planned, self._settled, self._services, with_torch=self._settled.kind == self.name)
+        settled, inputs = self._settled, self._settled.inputs
+
+        def plan_for(target: Target, services: Services) -> PlannedEnvironment:
+            # Beside source trees, wheels are only the tools that build them, and torch comes only if one asks for it.
+            with_torch = settled.kind == self.name
+            return plan_wheels(planned.adding((), target=target), settled, services, with_torch=with_torch)
+
+        lines = [*inputs.requirements, *inputs.constraints, *inputs.overrides, *planned.requirements]
+        ranges = list(inputs.python_ranges)
+        in_base = settled.base.counterparts(planned.backend, planned.target) if settled.base else []
+        if in_base:
+            # An update is for the patch levels that its base is for, and must tell apart those that the base does.
+            limits = [SpecifierSet(environment.needs.requires_python or "") for environment in in_base]
+            ranges.append(PythonRange(limits, "the base"))
+            markers = [f"python_full_version {each.operator} '{each.version}'" for each in chain.from_iterable(limits)]
+            markers += [package.marker for package in packages_of(in_base) if package.marker]
+            lines += [Requirement("", marker=Marker(marker)) for marker in markers]
+        return plan_every_patch_level(planned.target, plan_for, applying(lines), ranges, self._services)
 
     def plan_from_lock(self, lock: Path, target: Target, backends: Sequence[str]) -> PlannedEnvironment:
         return plan_from_pylock(lock, target, backends, self._settled, self._services)

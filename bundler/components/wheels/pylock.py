@@ -14,19 +14,21 @@ from bundler.catalog.packages import packages
 from bundler.components.planned import PackagePart, PlannedEnvironment, SettledRequest
 from bundler.components.wheels import plan as wheels
 from bundler.components.wheels.build import Builder
+from bundler.components.wheels.every_patch_level import plan_every_patch_level
 from bundler.errors import NoSolutionError, UsageError
 from bundler.format.manifest import Environment, Package
 from bundler.net.link import Link
 from bundler.repack.declined import DeclinedError
 from bundler.request.readers.lock import backend_of_release
 from bundler.request.readers.pylock import LockedFile, PylockFile
-from bundler.request.readers.table import load_toml
+from bundler.request.readers.table import load_toml, plain_text
 from bundler.request.reading import start_reading
 from bundler.request.services import Services
 from bundler.request.sources import Sources
 from bundler.solver.candidates import Candidate
 from bundler.solver.finder import Finder
 from bundler.system import text
+from bundler.target import patch_levels
 from bundler.target.model import Needs, Target
 from bundler.torch_rules import pairing
 from bundler.torch_rules.solver_rules import TorchRules
@@ -42,8 +44,23 @@ def plan_from_pylock(
     for remark in reading.inputs.remarks:
         services.notes.tell("requirements", remark)
 
+    select = patch_levels.cached(lock.select, plain_text(path))
+
+    def plan_for(machine: Target, services: Services) -> PlannedEnvironment:
+        return _plan(select(machine), machine, named_backends, settled, services)
+
+    return plan_every_patch_level(target, plan_for, lambda machine: frozenset(select(machine)), (), services)
+
+
+def _plan(
+    files: Sequence[LockedFile],
+    target: Target,
+    named_backends: Sequence[str],
+    settled: SettledRequest,
+    services: Services,
+) -> PlannedEnvironment:
     parts: dict[str, PackagePart] = {}
-    for locked in lock.select(target):
+    for locked in files:
         link = _wheel(locked, target, settled, services)
         package = Package(locked.package.name, str(parse_wheel_filename(link.filename)[1]), "", requested=True)
         parts[package.name] = PackagePart(package, link)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -22,7 +23,7 @@ from bundler.request.inputs import BackendClue
 from bundler.request.readers.reader import InputFile, Reading, RequirementRole
 from bundler.request.requirement import Requirement
 from bundler.system.graph import reachable
-from bundler.target import tags
+from bundler.target import patch_levels, tags
 from bundler.target.model import Target
 
 _EXTRA_TEST = re.compile(r"""\bextra\s*([=!]=)\s*(["'][^"']*["'])""")
@@ -35,10 +36,15 @@ Select = Callable[[Target], Iterable[Requirement]]  # the releases of a lock tha
 
 def add_lock(releases: Iterable[Requirement], select: Select, file: InputFile, reading: Reading) -> list[Requirement]:
     """Add a lock's releases for all targets. Each applies only to the targets for which *select* gives it."""
+    on_machine = patch_levels.cached(lambda target: _one_of_each(select(target), file.path, target), file.content)
 
     @cache
     def selected(target: Target) -> dict[str, Requirement]:
-        return _one_of_each(select(target), file.path, target)
+        """Where the patch level is not known, for the first that the lock is for."""
+        for machine in patch_levels.machines(target) if patch_levels.is_unknown(target) else ():
+            with suppress(NoSolutionError):
+                return on_machine(machine)
+        return on_machine(target)
 
     def only_where_selected(release: Requirement) -> Requirement:
         return replace(release, condition=lambda target: selected(target).get(release.name) is release)
