@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import stat
 from dataclasses import replace
 from functools import cached_property
@@ -19,6 +18,7 @@ from bundler.events import HELD_BACK
 from bundler.format.manifest import LOOSE_FOLDER, InnerFile, Manifest, Package
 from bundler.net import urls
 from bundler.net.link import Link
+from bundler.request.job import absolute, project_of
 from bundler.request.model import Request
 from bundler.system import disk, text
 from bundler.target.model import Target
@@ -57,7 +57,7 @@ class AddedProvider(Provider):
             return False
         if link.path.is_dir():
             return True
-        path = _absolute(link.path)
+        path = absolute(link.path)
         return not link.has_hash and any(path in listing.carried_by_name for listing in self._listings.values())
 
     def instructions(self, manifest: Manifest) -> Instructions:
@@ -78,13 +78,17 @@ class AddedProvider(Provider):
         return links
 
     @cached_property
+    def _project(self) -> Path | None:
+        return project_of(self._settled.request, self._settled.inputs)
+
+    @cached_property
     def _listings(self) -> dict[Path, FolderListing]:
-        named = [_absolute(link.path) for link in self._links if link.path]
+        named = [absolute(link.path) for link in self._links if link.path]
         listings: dict[Path, FolderListing] = {}
         # A folder sorts before those inside it, and may have taken them in.
         for path in sorted(set(named)):
             if path.is_dir() and not any(path in listing.carried_by_name for listing in listings.values()):
-                listings[path] = FolderListing(path, named)
+                listings[path] = FolderListing(path, named, is_project=path == self._project)
         return listings
 
     @cached_property
@@ -109,6 +113,8 @@ class AddedProvider(Provider):
     def _parts_of(self, name: str, folder: Path) -> list[PackagePart]:
         if name != folder.name:
             self._services.notes.tell(name, f"the folder {folder.name} travels as {name}, which every medium takes")
+        if folder == self._project:
+            self._services.notes.tell(name, f"the project travels as the folder {name}, since the job starts in it")
         self._tell_left_out(name, self._listings[folder])
         paths = self._listings[folder].files
         plain_files.refuse_pointers({f"{folder.name}/{inner_name}": path for inner_name, path in paths.items()})
@@ -122,8 +128,3 @@ class AddedProvider(Provider):
                 link = replace(link, sha256=disk.sha256_of(path))
             links[InnerFile(inner_name, executable=bool(status.st_mode & stat.S_IXUSR))] = link
         return plain_files.parts_of(Package(name, "0", role=ROLE, requested=True), links)
-
-
-def _absolute(path: Path) -> Path:
-    """Not resolved: a link goes by its own name, and "." by the working folder's."""
-    return Path(os.path.abspath(path))

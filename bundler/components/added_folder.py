@@ -58,11 +58,13 @@ class Reason(Enum):
 class FolderListing:
     """`files` are what travels, and `left_out` is what does not. Both go by their paths from the folder."""
 
-    def __init__(self, folder: Path, named: Collection[Path]) -> None:
-        """*named* are the absolute paths of all that `--add` names."""
+    def __init__(self, folder: Path, named: Collection[Path], *, is_project: bool = False) -> None:
+        """*named* are the absolute paths of all that `--add` names. A job's project takes in those that lie in it."""
         self.files: dict[str, Path] = {}
         self.left_out: dict[Reason, list[str]] = {}
-        self.carried_by_name: set[Path] = set()  # those of *named* that would otherwise have been left out
+        self.carried_by_name: set[Path] = set()  # those of *named* that travel in their place here, and not apart
+        if is_project:
+            self.carried_by_name.update(path for path in named if folder in path.parents)
         self._folder = folder
         self._named = named
         self._walk(folder, root=folder.resolve(), above=())

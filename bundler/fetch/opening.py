@@ -22,6 +22,7 @@ from bundler.net.client import Client
 from bundler.net.local_files import LocalFiles
 from bundler.net.session import Session
 from bundler.request.host import add_host_settings
+from bundler.request.job import with_files_of_job
 from bundler.request.model import Request
 from bundler.request.services import Notes, Services
 from bundler.request.sources import network_for, sources_for
@@ -32,13 +33,14 @@ def open_request(
     request: Request, listener: Listener, *, dry_run: bool, password: Password | None
 ) -> Iterator[tuple[SettledRequest, Services]]:
     """The network stays open inside, and an error that comes out has no credentials in it."""
-    request = _with_job_among_added_files(_with_other_locks_as_files(request))
+    request = _with_other_locks_as_files(request)
     base_manifest = open_manifest(request.base, password) if request.base else None
     lock_manifest = locked.read_lock(request)
     kind = _kind_of(request, lock_manifest or base_manifest)
     request.require_options_apply(kind)
     inputs = registry.leader_of(kind).read_inputs(request)
     add_host_settings(request, inputs)
+    request = with_files_of_job(request, inputs)
 
     session = Session(network_for(request, inputs), listener)
     notes = Notes(listener, session.redact, force=request.force)
@@ -74,21 +76,6 @@ def _with_other_locks_as_files(request: Request) -> Request:
     if not request.locked or request.locked.suffix.lower() != ".lock":
         return request
     return replace(request, locked=None, requirement_files=(request.locked, *request.requirement_files))
-
-
-def _with_job_among_added_files(request: Request) -> Request:
-    """The user's script travels, so that it can be run on the target too."""
-    script = request.rehearse_script
-    if not script:
-        return request
-    if not script.is_file():
-        raise UsageError(f"{script} is not a file", hint="--rehearse-script takes a Python script")
-    if script.suffix.lower() in (".ipynb", ".sh", ".r"):
-        raise UsageError(
-            f"{script} is not a Python script",
-            hint="for a notebook, `jupyter nbconvert --to script` makes one; a script can start any other program",
-        )
-    return replace(request, add=(*request.add, str(script.absolute())))
 
 
 def _kind_of(request: Request, earlier: AnyManifest | None) -> str:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import json
+import posixpath
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -142,6 +143,30 @@ class Environment:
 
 
 @dataclass(frozen=True)
+class Job:
+    """The user's own command or script, and what lies in the folder that it starts in. A place is a path from there."""
+
+    command: Optional[str] = None  # for the shell
+    script: Optional[str] = None  # the place of a Python script or a notebook, if there is no command
+    files: Dict[str, str] = field(default_factory=dict, hash=False)  # by place, an added file's path in the bundle
+    folders: Dict[str, str] = field(default_factory=dict, hash=False)  # by place, an added folder's name
+
+    @property
+    def label(self) -> str:
+        return self.command or self.script or ""
+
+    def contents(self, environment: Environment) -> list[InnerFile]:
+        """Every file of its folder, named by its place."""
+        packages = {package.name: package for package in environment.having("folder")}
+        contents = {place: InnerFile(place, path) for place, path in self.files.items()}
+        for top, name in self.folders.items():
+            for inner in packages[name].contents:
+                place = posixpath.normpath(f"{top}/{inner.name}")
+                contents[place] = dataclasses.replace(inner, name=place)
+        return list(contents.values())
+
+
+@dataclass(frozen=True)
 class RehearsalRecord:
     """One environment was installed on the connected host and run there with no network, and passed."""
 
@@ -151,7 +176,8 @@ class RehearsalRecord:
     passed: Tuple[str, ...]  # the steps, such as "import monai"
     not_proved: Tuple[str, ...] = ()  # sentences
     changes: Tuple[str, ...] = ()  # what was changed in the plan to make it pass, each with its error
-    script: Optional[str] = None  # the path in the bundle of the user's own job
+    script: Optional[str] = None  # the path in the bundle of the user's own script
+    job: Optional[Job] = None
 
     def describe(self) -> str:
         subject = "the same releases, as a stand-in," if self.stand_in else "these files"

@@ -21,6 +21,7 @@ from bundler.format.manifest import (
     AnyManifest,
     Draft,
     Environment,
+    Job,
     Manifest,
     ModelFacts,
     Package,
@@ -94,6 +95,19 @@ def _faults(manifest: AnyManifest) -> Iterator[str]:
     for environment in manifest.environments:
         yield from _package_faults(environment, manifest)
         yield from _environment_faults(environment)
+        for record in manifest.rehearsals_of(environment):
+            yield from _job_faults(record.job, environment, manifest) if record.job else ()
+
+
+def _job_faults(job: Job, environment: Environment, manifest: AnyManifest) -> Iterator[str]:
+    if bool(job.command) == bool(job.script):
+        yield "a job should have either a command or a script"
+    for place in filter(None, (job.script, *job.files, *job.folders.keys() - {"."})):
+        if risk := escape_risk(place, windows=False):
+            yield f"the path {place!r} is not inside the job's folder: {risk}"
+    folders = {package.name for package in environment.having("folder")}
+    if not (folders.issuperset(job.folders.values()) and manifest.by_path.keys() >= set(job.files.values())):
+        yield "the job names a file or a folder that is not listed"
 
 
 def _path_faults(manifest: AnyManifest) -> Iterator[str]:

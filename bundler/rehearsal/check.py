@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,18 +12,19 @@ from bundler.checks.files import BundleFiles
 from bundler.checks.modules import Ownership, main_modules
 from bundler.components.planned import SettledRequest
 from bundler.events import Note
-from bundler.format.manifest import LOOSE_FOLDER, Environment, Manifest, RehearsalRecord
+from bundler.format.manifest import Environment, Job, Manifest, RehearsalRecord
 from bundler.python_env.check_script import GPU_STEP
 from bundler.rehearsal import diagnosis, host
+from bundler.rehearsal import job as job_folder
 from bundler.rehearsal.sandbox import Sandbox, has_network_namespaces
 from bundler.rehearsal.scratch_install import install_into
-from bundler.rehearsal.steps import StepReport, Steps, run_steps
+from bundler.rehearsal.steps import Runner, StepReport, Steps
+from bundler.request.job import project_of
 from bundler.request.services import Services
-from bundler.system import disk
 
 # The check imports the first four. The others are tools, and setuptools must be imported before anything else is.
 _NOT_IMPORTED = ("torch", "torchvision", "torchaudio", "numpy", "pip", "setuptools", "wheel")
-_SCRIPT_POSITION = 1_000_000  # after any number of imports
+_JOB_POSITION = 1_000_000  # after any number of imports
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Rehearsal:
         self._fetch_quietly = fetch_quietly
         self._pythons = host.Pythons(scratch, settled.request.conda_channel, services)
         self._outcomes: dict[frozenset[str], _Passed | Failure] = {}
-        self._script_fault: Failure | None = None
+        self._job_fault: Failure | None = None
 
     def __call__(self, manifest: Manifest, files: BundleFiles) -> Iterator[Note | RehearsalRecord]:
         for environment in manifest.environments:
@@ -60,7 +60,8 @@ class Rehearsal:
     def _passed(self, environment: Environment, files: BundleFiles) -> _Passed:
         """One set of files is run once."""
         target = environment.target
-        key = frozenset([target.platform, target.python_series, *map(files.sha256_of, environment.packages)])
+        digests = [f"{package.name} {files.manifest.digest_of(package)}" for package in environment.packages]
+        key = frozenset([target.platform, target.python_series, *digests])
         if key not in self._outcomes:
             self._outcomes[key] = self._rehearse(environment, files)
         outcome = self._outcomes[key]
@@ -74,7 +75,7 @@ class Rehearsal:
         listener = self._services.notes.listener
         if not self._outcomes or all(isinstance(outcome, _Passed) for outcome in self._outcomes.values()):
             listener.step(f"Rehearsing {'a stand-in for ' if is_stand_in else ''}{environment.name}, with no network")
-        installed = environment
+        installed, job = environment, self._job_for(environment, files)
         if is_stand_in:
             files = host.stand_in_for(environment, files, this_host, self._settled, self._fetch_quietly)
             (installed,) = files.manifest.environments
@@ -83,17 +84,9 @@ class Rehearsal:
         folder.mkdir(parents=True, exist_ok=True)
         sandbox = Sandbox(folder, self._settled.request.rehearse_timeout)
         install_into(folder / "env", installed, files, self._pythons.to_run(installed))
-        run = _Run(installed, files, sandbox, self._script_in(files))
-
-        # While the script's own fault is being mended, most attempts end there, so it goes first.
-        if self._script_fault and (again := run.script()) and again.is_same_fault(self._script_fault):
-            return again
-        if failure := run.basics():
-            self._script_fault = None
+        run = _Run(installed, files, sandbox, job)
+        if failure := self._first_failure(run):
             return failure
-        self._script_fault = run.script()
-        if self._script_fault:
-            return self._script_fault
 
         record = RehearsalRecord(
             environment.name,
@@ -101,32 +94,44 @@ class Rehearsal:
             is_stand_in,
             passed=tuple(step.name for step in run.steps if step.status == "ok"),
             not_proved=tuple(_not_proved(run.steps, environment, is_stand_in=is_stand_in)),
-            script=self._script_in(files),
+            script=_script_in_bundle(job, environment) if job else None,
+            job=job,
         )
         return _Passed(record, list(_notes_on_network(run.steps)))
 
-    def _script_in(self, files: BundleFiles) -> str | None:
-        """Its path in the bundle, where it travels as an added file."""
-        script = self._settled.request.rehearse_script
-        sha256 = disk.sha256_of(script) if script else None
-        return next((file.path for file in files.manifest.added if file.sha256 == sha256), None)
+    def _first_failure(self, run: _Run) -> Failure | None:
+        # While the job's own fault is being mended, most attempts end there, so it goes first.
+        if self._job_fault and (again := run.job()) and again.is_same_fault(self._job_fault):
+            return again
+        if failure := run.basics():
+            self._job_fault = None
+            return failure
+        self._job_fault = run.job()
+        return self._job_fault
+
+    def _job_for(self, environment: Environment, files: BundleFiles) -> Job | None:
+        request = self._settled.request
+        if not request.has_job:
+            return None
+        return job_folder.describe(request, project_of(request, self._settled.inputs), environment, files)
 
 
 class _Run:
-    """The two processes of one attempt. The script has its own, where nothing has been imported for it."""
+    """The two processes of one attempt. The job has its own, where nothing has been imported for it."""
 
-    def __init__(self, environment: Environment, files: BundleFiles, sandbox: Sandbox, script: str | None) -> None:
+    def __init__(self, environment: Environment, files: BundleFiles, sandbox: Sandbox, job: Job | None) -> None:
         self._environment = environment
         self._files = files
-        self._sandbox = sandbox
-        self._script = script
+        self._runner = Runner(sandbox)
+        self._job = job
+        self._folder = sandbox.folder / "job"
         self._ownership = Ownership.of(environment, files)
         self._basic_steps: list[StepReport] = []
-        self._script_steps: list[StepReport] = []
+        self._job_steps: list[StepReport] = []
 
     @property
     def steps(self) -> list[StepReport]:
-        return self._basic_steps + self._script_steps
+        return self._basic_steps + self._job_steps
 
     def basics(self) -> Failure | None:
         wheels = self._environment.having("wheel")
@@ -140,7 +145,7 @@ class _Run:
             models=[model.name for model in self._environment.having("model")],
         )
         while to_run.check or to_run.modules or to_run.models:
-            self._basic_steps += self._run(to_run, self._sandbox.folder, hide_gpus=False)
+            self._basic_steps += self._runner.run_steps(to_run)
             last = self._basic_steps[-1]
             module = last.name.removeprefix("import ")
             library = diagnosis.absent_library(last)
@@ -150,30 +155,21 @@ class _Run:
             to_run = Steps(modules=to_run.modules[to_run.modules.index(module) + 1 :], models=to_run.models)
         return self._failure_among(self._basic_steps, len(self._basic_steps))
 
-    def script(self) -> Failure | None:
-        if self._script and not self._script_steps:
-            script = self._copy_added_files() / self._script
+    def job(self) -> Failure | None:
+        if self._job and not self._job_steps:
+            job_folder.make_folder(self._folder, self._job, self._environment, self._files)
             has_gpu = any(step.name == GPU_STEP and step.status == "ok" for step in self._basic_steps)
-            self._script_steps = self._run(Steps(script=script), script.parent, hide_gpus=not has_gpu)
-        return self._failure_among(self._script_steps, _SCRIPT_POSITION)
-
-    def _copy_added_files(self) -> Path:
-        """The script finds them beside it, as it will in the bundle. They are copies, since it may change them."""
-        root = self._sandbox.folder / "job"
-        disk.remove_tree(root / LOOSE_FOLDER)
-        for file in self._files.manifest.added:
-            (root / file.path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(self._files.at(file.path).verified.path, root / file.path)
-        return root
-
-    def _run(self, to_run: Steps, work_folder: Path, *, hide_gpus: bool) -> list[StepReport]:
-        return run_steps(to_run, self._sandbox.folder / "env", work_folder, self._sandbox, hide_gpus=hide_gpus)
+            self._job_steps = [self._runner.run_job(self._job, self._folder, hide_gpus=not has_gpu)]
+        return self._failure_among(self._job_steps, _JOB_POSITION)
 
     def _failure_among(self, steps: Sequence[StepReport], position: int) -> Failure | None:
         if not steps or steps[-1].status != "failed":
             return None
-        script_name = self._script and self._script.rpartition("/")[2]
-        return diagnosis.diagnose(steps[-1], position, self._environment, self._ownership, script_name)
+        return diagnosis.diagnose(steps[-1], position, self._environment, self._ownership, self._folder)
+
+
+def _script_in_bundle(job: Job, environment: Environment) -> str | None:
+    return next((inner.file for inner in job.contents(environment) if inner.name == job.script), None)
 
 
 def _not_proved(steps: Sequence[StepReport], environment: Environment, *, is_stand_in: bool) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
@@ -19,6 +20,7 @@ from bundler.rehearsal.steps import TIMED_OUT, NetworkAttempt, Raised, StepRepor
 _ABSENT_LIBRARY = re.compile(r"([\w.+-]+): cannot open shared object file")
 _NEEDS_GPU = re.compile(r"no NVIDIA driver|not compiled with CUDA|No (CUDA|HIP) GPUs are available")
 _ABSENT_PROGRAM = re.compile(r"No such file or directory: '([\w.+-]+)'")
+_ABSENT_COMMAND = re.compile(r"^127\. .*: ([\w.+-]+): (command )?not found$")
 _SITE_FOLDER = re.compile(r"[^\s('\"]*site-packages[/\\]")
 _MESSAGE_LETTERS = 300
 _FRAMES_SHOWN = 4
@@ -30,32 +32,42 @@ def absent_library(step: StepReport) -> str | None:
     return next((match[1] for match in matches if match), None)
 
 
+def absent_program(error: Raised) -> str | None:
+    """The program that Python or the job's shell could not find."""
+    is_starting_program = any(PurePath(path).name == "subprocess.py" for path, _ in error.frames)
+    match = (_ABSENT_PROGRAM if is_starting_program else _ABSENT_COMMAND).search(error.message)
+    return match[1] if match else None
+
+
 def diagnose(
-    step: StepReport, position: int, environment: Environment, ownership: Ownership, script_name: str | None
+    step: StepReport, position: int, environment: Environment, ownership: Ownership, job_folder: PurePath
 ) -> Failure:
-    """*position* counts the steps that came before."""
+    """*position* counts the steps that came before. The files in *job_folder* are the user's own."""
     cause = _root_cause(step.errors)
     frames = _frames(step.errors, cause)
     owners = list(filter(None, (ownership.of_file(path) for path, _ in reversed(frames))))
-    script_lines = [line for path, line in step.errors[0].frames if PurePath(path).name == script_name]
-    error = _one_line(cause)
+    own_frames = _own_frames([*step.errors[0].frames, *frames], job_folder)
+    error = _one_line(cause, job_folder)
 
     absent_module = cause.module if cause.type == "ModuleNotFoundError" else None
     is_unowned = bool(absent_module) and not ownership.of_module(absent_module or "")
     hint = _hint_if_no_release_can_help(step, cause)
     if not hint and is_unowned and not owners:
-        hint = f"add the package that provides {absent_module} to the request"
+        hint = (
+            f"add the package that provides {absent_module} to the request; if it is your own code, name its project "
+            "as a package (`.`), or its file with --add"
+        )
     suspects = () if hint else _suspects(cause, owners, environment, ownership)
     return Failure(
         environment,
         what=f"`{step.name}` fails in the rehearsal",
         error=error,
-        hint=hint or _general_hint(suspects, script_name if script_lines else None),
+        hint=hint or _general_hint(suspects, own_frames[-1][0] if own_frames else None),
         marks=frozenset([f"{step.name} {_without_particulars(error)}"]),
-        progress=(1, position, *script_lines[:1]),
+        progress=(1, position, *(line for _, line in own_frames[:1])),
         suspects=suspects,
         missing_module=absent_module if is_unowned and suspects else None,
-        details=tuple(_where(frames, ownership, script_name)),
+        details=tuple(_where(frames, own_frames, ownership)),
     )
 
 
@@ -72,8 +84,18 @@ def _frames(errors: Sequence[Raised], cause: Raised) -> list[tuple[str, int]]:
     return frames
 
 
-def _one_line(error: Raised) -> str:
-    message = " ".join(_SITE_FOLDER.sub("", error.message).split())
+def _own_frames(frames: Sequence[tuple[str, int]], job_folder: PurePath) -> list[tuple[str, int]]:
+    """Those in the user's own files, with paths from the job's folder. Python 3.8 gives a script's path as typed."""
+    own = []
+    for path, line in frames:
+        is_python = path.endswith(".py") or ", cell " in path  # compiled modules give relative paths too
+        if is_python and (job_folder / path).is_relative_to(job_folder):
+            own.append(((job_folder / path).relative_to(job_folder).as_posix(), line))
+    return own
+
+
+def _one_line(error: Raised, job_folder: PurePath) -> str:
+    message = " ".join(_SITE_FOLDER.sub("", error.message).replace(f"{job_folder}{os.sep}", "").split())
     if len(message) > _MESSAGE_LETTERS:
         message = message[:_MESSAGE_LETTERS] + "..."
     return f"{error.type}: {message}" if message else error.type
@@ -84,10 +106,12 @@ def _without_particulars(error: str) -> str:
     return re.sub(r"0x[0-9a-f]+|\S*/\S*|[0-9]+", "", error)
 
 
-def _where(frames: Sequence[tuple[str, int]], ownership: Ownership, script_name: str | None) -> Iterator[str]:
-    in_script = [f"{script_name}, line {line}" for path, line in frames if PurePath(path).name == script_name]
+def _where(
+    frames: Sequence[tuple[str, int]], own_frames: Sequence[tuple[str, int]], ownership: Ownership
+) -> Iterator[str]:
+    in_job = [f"{path}, line {line}" for path, line in own_frames]
     in_packages = [f"{within_site(path)}, line {line}" for path, line in frames if ownership.of_file(path)]
-    for place in dict.fromkeys([*in_script[-1:], *in_packages[-_FRAMES_SHOWN:]]):
+    for place in dict.fromkeys([*in_job[-1:], *in_packages[-_FRAMES_SHOWN:]]):
         yield f"in {place}"
 
 
@@ -121,9 +145,11 @@ def _hint_if_no_release_can_help(step: StepReport, cause: Raised) -> str | None:
         return f"add `{flags}`" if flags else f"carry the conda-forge package that has {library}, with --with"
     if _NEEDS_GPU.search(cause.message):
         return 'this host has no GPU for it: let the script choose "cpu" unless torch.cuda.is_available()'
-    is_starting_program = any(PurePath(path).name == "subprocess.py" for path, _ in cause.frames)
-    if is_starting_program and (program := _ABSENT_PROGRAM.search(cause.message)):
-        return f"it runs the program {program[1]}: carry conda-forge's package of it, as in `--with {program[1]}`"
+    if program := absent_program(cause):
+        return (
+            f"it runs the program {program}: name the Python package that has it, or carry conda-forge's, as in "
+            f"`--with {program}`"
+        )
     return None
 
 

@@ -24,7 +24,7 @@ from bundler.request.services import Services
 from bundler.target import fit, probe
 from bundler.target.model import Target
 
-_PORTABLE_ROLES = ("model", "checkpoint")
+_PORTABLE_ROLES = ("model", "checkpoint", "folder")
 
 
 def host_for(environment: Environment) -> Target:
@@ -104,6 +104,8 @@ def _pinned(environment: Environment, backend: str, host: Target, settled: Settl
         no_installer=True,
         with_=[program.name for program in environment.having(PROGRAM) if program.requested],
         add=(),
+        rehearse_script=None,
+        rehearse_command=None,
         model=(),
         model_include=(),
         model_exclude=(),

@@ -102,12 +102,17 @@ class RehearsalOptions:
     heading: ClassVar[str] = "Trying it before it travels"
 
     rehearse: bool = option(False, "Install and run it here with no network, and mend what fails.")
-    rehearse_script: Path | None = option(None, "Rehearse, and run this Python job too. It travels.")
+    rehearse_script: Path | None = option(None, "Rehearse, and run this Python script or notebook too. It travels.")
+    rehearse_command: str | None = option(None, "Rehearse, and run this too, in a copy of your project.", "COMMAND")
     rehearse_timeout: float = option(600, "How long each run may take. By default, 600.", "SECONDS")
 
     @property
+    def has_job(self) -> bool:
+        return self.rehearse_script is not None or self.rehearse_command is not None
+
+    @property
     def wants_rehearsal(self) -> bool:
-        return self.rehearse or self.rehearse_script is not None
+        return self.rehearse or self.has_job
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -66,7 +66,9 @@ def test_no_code_runs_unless_a_rehearsal_is_asked_for(pypi, fetch, tmp_path):
     ("arguments", "complaint"),
     [
         (["none", "app", "--rehearse-script", "absent.py"], "absent.py is not a file"),
-        (["none", "app", "--rehearse-script", "job.ipynb"], "job.ipynb is not a Python script"),
+        (["none", "app", "--rehearse-script", "job.ipynb"], "job.ipynb is not a Python notebook"),
+        (["none", "app", "--rehearse-command", "python 'a"], "no closing quotation"),
+        (["none", "app", "--rehearse-command", " "], "is empty"),
         (["cpu", "--kind", "libtorch", "--rehearse"], "kind libtorch cannot be rehearsed"),
         (["none", "app", "--rehearse", "--rehearse-timeout", "0"], "the timeout cannot be 0"),
     ],
