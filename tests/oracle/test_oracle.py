@@ -1,17 +1,21 @@
 """Random projects are locked by their real tools, and our plans must hold what the tool would install.
 
-ORACLE_PROJECTS=500 tries that many for each tool. A failure leaves its project in the test's folder.
+ORACLE_PROJECTS=500 tries that many for uv, and a fifth as many for each of the slower tools.
+A failure leaves its project in the test's folder.
 """
 
 import os
 import random
 import re
+from itertools import product
 
 import pytest
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from tests.fakes.indexes import Index
+from tests.oracle.pdm_tool import Pdm
+from tests.oracle.pipenv_tool import Pipenv
 from tests.oracle.poetry_tool import Poetry
 from tests.oracle.projects import GENERAL, PRIVATE, make_world
 from tests.oracle.tool import PLATFORMS, Installed, Question
@@ -19,15 +23,17 @@ from tests.oracle.uv_tool import Uv
 
 pytestmark = pytest.mark.system
 
-SAMPLES = {Uv: 30, Poetry: 4}  # how many projects an ordinary run tries
 QUESTIONS = 4
 PYTHONS = ("3.10.9", "3.11.0", "3.11.1", "3.11.3", "3.11.9", "3.12.1", "3.12.7")
 
 
 def cases():
-    for kind, sample in SAMPLES.items():
-        for seed in range(int(os.environ.get("ORACLE_PROJECTS", sample))):
-            yield pytest.param(kind, seed, id=f"{kind.__name__.lower()}-{seed}")
+    projects = int(os.environ.get("ORACLE_PROJECTS", "15"))
+    for seed in range(projects):
+        yield pytest.param(Uv, seed, id=f"uv-{seed}")
+        if seed % 5 == 0:
+            for kind in (Poetry, Pdm, Pipenv):
+                yield pytest.param(kind, seed // 5, id=f"{kind.__name__.lower()}-{seed // 5}")
 
 
 @pytest.mark.parametrize(("kind", "seed"), list(cases()))
@@ -45,17 +51,22 @@ def test_our_plan_is_what_the_tool_would_install(kind, seed, tool, serve, bundle
             # Poetry can lock one package twice for one machine. No bundle is right then, so fetch must refuse the lock.
             assert "more than one" in our_answer(bundle, oracle, oracle.lock_file, question)["what"]
             continue
-        for filename in filter(None, [oracle.lock_file, is_forced(expected, world) and oracle.project_file]):
-            found = our_answer(bundle, oracle, filename, question)
-            if found != expected:
-                differences.append(f"{oracle.folder / filename}: {question}: {describe(found, expected)}")
-        # Told only the series, fetch must carry the same for this patch level, among what the others need.
-        if question is questions[0] and expected:
-            for filename in filter(None, [oracle.lock_file, is_forced(expected, world) and oracle.project_file]):
-                found = our_answer(bundle, oracle, filename, question, python=question.python.rpartition(".")[0])
-                if found != expected:
-                    differences.append(f"{oracle.folder / filename}: series of {question}: {describe(found, expected)}")
-    assert not differences, "\n".join(differences)
+        if expected and oracle.is_unusable(world, question, expected):
+            found = our_answer(bundle, oracle, oracle.lock_file, question)
+            assert isinstance(found, dict) and found["exit_code"] == 3, f"{oracle.folder}: {question}: {found}"
+            continue
+        expected_from = {oracle.lock_file: expected}
+        if oracle.project_file and is_forced(expected, world):
+            expected_from[oracle.project_file] = expected and oracle.without_spares(world, question, expected)
+        pythons = [question.python]
+        if question is questions[0] and expected and oracle.locks_for_every_machine:
+            # Told only the series, fetch must carry the same for this patch level, among what the others need.
+            pythons.append(question.python.rpartition(".")[0])
+        for (filename, wanted), python in product(expected_from.items(), pythons):
+            found = our_answer(bundle, oracle, filename, question, python)
+            if found != wanted:
+                differences.append(f"{filename} with --python {python}: {question}: {describe(found, wanted)}")
+    assert not differences, "\n".join([str(oracle.folder), *differences])
     assert not pypi.server.seen
 
 

@@ -33,8 +33,8 @@ class Question:
         values = dict(zip(names, _MACHINES[self.platform], strict=True))
         return {**values, "python_full_version": self.python, "python_version": self.python.rpartition(".")[0]}
 
-    def meets(self, marker):
-        return not marker or Marker(marker).evaluate(self.marker_values())
+    def meets(self, marker, extra=""):
+        return not marker or Marker(str(marker)).evaluate({**self.marker_values(), "extra": extra})
 
 
 class Installed(NamedTuple):
@@ -46,6 +46,7 @@ class Installed(NamedTuple):
 class Tool(ABC):
     features: Feature  # those that its projects may use
     lock_file: str
+    locks_for_every_machine = True
     project_file: str | None = "pyproject.toml"  # None if fetch reads only the lock
 
     def __init__(self, find, folder: Path, indexes: dict[str, str]):
@@ -63,6 +64,14 @@ class Tool(ABC):
     @abstractmethod
     def would_install(self, questions: list[Question]) -> list[set[Installed] | None]:
         """The tool's own answer to each, from its lock and without the user's projects. None if it refuses."""
+
+    def is_unusable(self, world: World, question: Question, installed: set[Installed]) -> bool:
+        """Whether the tool's answer would not work on that machine, so that fetch must refuse the lock."""
+        return False
+
+    def without_spares(self, world: World, question: Question, installed: set[Installed]) -> set[Installed]:
+        """The part of the tool's answer that the project needs, where its lock can give more."""
+        return installed
 
     def index_of(self, url):
         """The name of the index that serves this page or file."""

@@ -18,6 +18,7 @@ from bundler.request.readers.reader import Reading, RequirementRole
 from bundler.request.readers.requirement_line import with_checked_url
 from bundler.request.readers.table import Table
 from bundler.request.requirement import Requirement, never
+from bundler.request.sources import is_for_torch
 
 _MAIN_SOURCE = "pypi"
 
@@ -48,6 +49,12 @@ def read_tables(project: Project, requirements: Iterable[Requirement], reading: 
     for source in pdm.tables("source"):
         if source.texts("exclude_packages") and not _is_explicit(source):
             inputs.warnings.append(f"did not apply {source.origin('exclude_packages')}: give pdm.lock to -r")
+        is_shared = source.text("name") != _MAIN_SOURCE and not (_is_explicit(source) or _is_flat(source))
+        if is_shared and not (resolution.flag("respect-source-order") or is_for_torch(source.text("url"))):
+            inputs.remarks.append(
+                f"took from the source {source.text('name')} whatever it has, where PDM takes the newest release of "
+                "any source: give pdm.lock to -r for PDM's own choice"
+            )
     return ties
 
 
@@ -65,15 +72,30 @@ def overridden_names(document: Table) -> set[str]:
 
 
 def addresses(document: Table, inputs: Inputs) -> Iterator[Address]:
-    """The sources that any package may come from."""
+    """The sources that any package may come from.
+
+    They are asked before PyPI, unless `respect-source-order` puts them after it. PDM would otherwise take the newest
+    release of them all, which may be a stranger's.
+    """
     pdm = document.table("tool", "pdm")
-    for source in pdm.tables("source"):
+    sources = pdm.tables("source")
+    names = [source.text("name") for source in sources]
+    is_ordered = pdm.table("resolution").flag("respect-source-order")
+    for position, source in enumerate(sources):
         # One with no URL is described in PDM's own configuration on the host.
         if not source.text("url"):
-            inputs.warnings.append(f"did not use {source.origin('name')}, which has no url: give it to --index-url")
-        elif not _is_explicit(source):
-            use = Use.MAIN_INDEX if source.text("name") == _MAIN_SOURCE else Use.EXTRA_INDEX
-            yield Address(_url(source, inputs), Use.FIND_LINKS if _is_flat(source) else use, pdm.origin("source"))
+            inputs.warnings.append(
+                f"did not use the source {names[position]}, which has no url: give --extra-index-url"
+            )
+            continue
+        if _is_flat(source):
+            use = Use.FIND_LINKS
+        elif names[position] == _MAIN_SOURCE:
+            use = Use.MAIN_INDEX
+        else:
+            use = Use.FALLBACK_INDEX if is_ordered and _MAIN_SOURCE not in names[position:] else Use.EXTRA_INDEX
+        if not _is_explicit(source):
+            yield Address(_url(source, inputs), use, pdm.origin("source"))
 
 
 def index_for(name: str, document: Table, inputs: Inputs) -> str | None:

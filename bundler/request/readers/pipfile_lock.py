@@ -3,23 +3,32 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 
 from packaging.utils import canonicalize_name
 
 from bundler.net import hashes, urls
-from bundler.request.inputs import Stated
+from bundler.request.inputs import Address, Stated, Use
 from bundler.request.readers.lock import add_lock, file_url, lock_marker_holds, other_than_pypi
-from bundler.request.readers.reader import InputFile, Reader, Reading
+from bundler.request.readers.reader import InputFile, Reader, Reading, RequirementRole
 from bundler.request.readers.requirement_line import git_url, with_subdirectory
 from bundler.request.readers.table import Table, parse_json
 from bundler.request.requirement import Requirement
+from bundler.request.sources import is_for_torch
 from bundler.target import pep508
 from bundler.target.model import Target
 
 # A Pipfile may test one of these as a key of its own, like sys_platform = "== 'win32'".
 _MARKER_KEYS = ("os_name", "sys_platform", "platform_machine", "platform_system", "python_version")
+
+
+@dataclass(frozen=True)
+class _Entry:
+    release: Requirement
+    marker: str
+    is_default: bool  # whether it is in the default category
 
 
 class PipfileLockReader(Reader):
@@ -37,30 +46,42 @@ class PipfileLockReader(Reader):
         offered = [name for name, key in categories.items() if document.table(key) or name in reading.groups]
         reading.offer(file.path, (), offered)
 
-        # As for pipenv, the default category's release wins where two have a package.
-        entries: dict[str, list[Table]] = {}
-        for key in ("default", *(categories[name] for name in sorted(reading.groups & categories.keys()))):
+        keys = ["default", *(categories[name] for name in sorted(reading.groups & categories.keys()))]
+        entries: list[_Entry] = []
+        for key in keys:
             category = document.table(key)
-            for name in category:
-                entries.setdefault(canonicalize_name(name), []).append(category.table(name))
-        markers: dict[Requirement, list[str]] = {}
-        for name, (first, *others) in entries.items():
-            if first.text("path") == "." or first.text("file") == ".":
-                reading.leave_out_own_code([name], [file.path.parent])
-            else:
-                markers[_release(name, first, meta, reading)] = [_marker(entry) for entry in (first, *others)]
-
-        def select(target: Target) -> Iterator[Requirement]:
-            for release, choices in markers.items():
-                # pipenv leaves the extra that a package came in by in its marker.
-                if any(lock_marker_holds(marker, target, pep508.extras_named(marker)) for marker in choices):
-                    yield release
+            for written_name in category:
+                name, entry = canonicalize_name(written_name), category.table(written_name)
+                if entry.text("path") == "." or entry.text("file") == ".":
+                    reading.leave_out_own_code([name], [file.path.parent])
+                else:
+                    entries.append(_Entry(_release(name, entry, meta, reading), _marker(entry), key == "default"))
 
         requires = meta.table("requires")
         python = re.match(r"3\.[0-9]+", requires.text("python_version") or requires.text("python_full_version"))
         if python:
             reading.inputs.target_defaults.setdefault("python", Stated(python[0], str(file.path)))
-        add_lock(markers, select, file, reading)
+        add_lock([entry.release for entry in entries], partial(_select, entries), file, reading)
+        # As for pipenv, a package that names no source comes from the first.
+        main_index = _index(Table({}, file.path), meta, reading)
+        if main_index and file.role is RequirementRole.REQUIREMENT and not is_for_torch(main_index):
+            reading.inputs.addresses.append(Address(main_index, Use.MAIN_INDEX, meta.origin("sources")))
+
+
+def _select(entries: Iterable[_Entry], target: Target) -> Iterator[Requirement]:
+    """The default category's release of a package comes first. Any other two that differ are both given."""
+    first_by_name: dict[str, _Entry] = {}
+    for entry in entries:
+        # pipenv leaves the extra that a package came in by in its marker.
+        if not lock_marker_holds(entry.marker, target, pep508.extras_named(entry.marker)):
+            continue
+        first = first_by_name.setdefault(entry.release.name, entry)
+        if first is entry or not (first.is_default or _source_of(first.release) == _source_of(entry.release)):
+            yield entry.release
+
+
+def _source_of(release: Requirement) -> tuple[str | None, ...]:
+    return release.pin, release.url, release.index
 
 
 def _marker(entry: Table) -> str:
@@ -72,6 +93,7 @@ def _release(name: str, entry: Table, meta: Table, reading: Reading) -> Requirem
     # For a repository, pipenv may record the hashes of the index's files of that version. It never uses them.
     stated = [] if "git" in entry else entry.texts("hashes")
     release = Requirement(name, hashes=hashes.any_of(stated, f"{name} in {entry.path}"), origin=str(entry.path))
+    release = replace(release, extras=frozenset(map(canonicalize_name, entry.texts("extras"))))
     subdirectory = entry.text("subdirectory")
     if "git" in entry:
         return replace(release, url=git_url(_expanded(entry.text("git"), reading), entry.text("ref"), subdirectory))
