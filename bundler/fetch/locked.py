@@ -27,13 +27,11 @@ def read_lock(request: Request) -> AnyManifest | None:
     path = request.locked
     if not path:
         return None
-    if request.requirements or request.requirement_files or request.constraint_files:
-        raise UsageError(
-            "a lock is taken exactly as it is, so no requirements can go with it",
-            hint="--base adds to an earlier bundle",
-        )
     if path.suffix.lower() == ".toml":
         return None
+    if request.extra or request.group:
+        hint = "leave it out; it goes with a pylock.toml, or with a project or lock given to -r"
+        raise UsageError(f"a manifest has no {'extras' if request.extra else 'groups'} to choose from", hint=hint)
     if path.is_file() and path.suffix.lower() == ".json":
         return read_draft(text.read_text(path).encode())
     if path.is_file() and ".zip" not in path.name.lower():

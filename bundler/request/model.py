@@ -18,6 +18,8 @@ from bundler.system import text
 
 _WITH_WHEELS = ("wheels", "source")
 _WITH_LIBTORCH = ("libtorch", "r")
+_REHEARSED = ("wheels",)
+_ASK_FOR_REHEARSAL = ("rehearse", "rehearse_script", "rehearse_command")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +27,7 @@ class PackageOptions:
     heading: ClassVar[str] = "What to carry"
 
     backend: Sequence[str] = option((), "")
-    requirements: Sequence[str] = option((), "")
+    requirements: Sequence[str] = option((), "", for_resolving=True)
     kind: str | None = option(None, "What to carry. By default, wheels.", choices=tuple(KINDS))
     requirement_files: Sequence[Path] = option(
         (),
@@ -33,6 +35,7 @@ class PackageOptions:
         key="requirement",
         short="-r",
         kinds=(*_WITH_WHEELS, "r"),
+        for_resolving=True,
     )
     constraint_files: Sequence[Path] = option(
         (),
@@ -40,16 +43,29 @@ class PackageOptions:
         key="constraint",
         short="-c",
         kinds=_WITH_WHEELS,
+        for_resolving=True,
     )
     override_files: Sequence[Path] = option(
-        (), "Requirements that replace all others on their packages.", key="override", kinds=_WITH_WHEELS
+        (),
+        "Requirements that replace all others on their packages.",
+        key="override",
+        kinds=_WITH_WHEELS,
+        for_resolving=True,
     )
     extra: Sequence[str] = option((), "Add this extra of the project or lock.", "NAME", kinds=_WITH_WHEELS)
     group: Sequence[str] = option((), "Add this dependency group of the project or lock.", "NAME", kinds=_WITH_WHEELS)
     locked: Path | None = option(None, "Fetch exactly what this lock or manifest.json names.")
-    channel: str | None = option(None, "By default, release.", choices=("release", "test", "nightly"))
-    exclude_newer: str | None = option(None, "Ignore files published after this day.", "DATE")
-    pre: bool = option(False, "Take pre-releases too.")
+    channel: str | None = option(
+        None,
+        "By default, release.",
+        choices=("release", "test", "nightly"),
+        kinds=(*_WITH_WHEELS, "libtorch"),
+        for_resolving=True,
+    )
+    exclude_newer: str | None = option(
+        None, "Ignore files published after this day.", "DATE", kinds=_WITH_WHEELS, or_with="with_", for_resolving=True
+    )
+    pre: bool = option(False, "Take pre-releases too.", kinds=_WITH_WHEELS, for_resolving=True)
     base: Path | None = option(None, "Write an update to this bundle or manifest: only what is new.")
     no_installer: bool = option(False, "Leave install.pyz out.")
 
@@ -93,6 +109,7 @@ class TargetOptions:
         "The C++ ABI of libtorch on Linux. By default cxx11.",
         choices=("cxx11", "pre-cxx11"),
         kinds=_WITH_LIBTORCH,
+        for_resolving=True,
     )
     force: bool = option(False, "Go on although the build does not suit the target. The manifest says so.")
 
@@ -101,10 +118,16 @@ class TargetOptions:
 class RehearsalOptions:
     heading: ClassVar[str] = "Trying it before it travels"
 
-    rehearse: bool = option(False, "Install and run it here with no network, and mend what fails.")
-    rehearse_script: Path | None = option(None, "Rehearse, and run this Python script or notebook too. It travels.")
-    rehearse_command: str | None = option(None, "Rehearse, and run this too, in a copy of your project.", "COMMAND")
-    rehearse_timeout: float = option(600, "How long each run may take. By default, 600.", "SECONDS")
+    rehearse: bool = option(False, "Install and run it here with no network, and mend what fails.", kinds=_REHEARSED)
+    rehearse_script: Path | None = option(
+        None, "Rehearse, and run this Python script or notebook too. It travels.", kinds=_REHEARSED
+    )
+    rehearse_command: str | None = option(
+        None, "Rehearse, and run this too, in a copy of your project.", "COMMAND", kinds=_REHEARSED
+    )
+    rehearse_timeout: float = option(
+        600, "How long each run may take. By default, 600.", "SECONDS", kinds=_REHEARSED, only_with=_ASK_FOR_REHEARSAL
+    )
 
     @property
     def has_job(self) -> bool:
@@ -119,23 +142,31 @@ class RehearsalOptions:
 class BuildOptions:
     heading: ClassVar[str] = "Packages with no wheel"
 
-    build_sdists: bool = option(False, "Build what has no wheel. This runs the package's code.")
-    build_constraint: Sequence[Path] = option((), "A file of limits on the tools that build.")
-    build_tools: bool = option(False, "Carry what `pip install -e .` needs for the project.", kinds=_WITH_WHEELS)
+    build_sdists: bool = option(False, "Build what has no wheel. This runs the package's code.", kinds=_WITH_WHEELS)
+    build_constraint: Sequence[Path] = option((), "A file of limits on the tools that build.", kinds=_WITH_WHEELS)
+    build_tools: bool = option(
+        False, "Carry what `pip install -e .` needs for the project.", kinds=_WITH_WHEELS, for_resolving=True
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class IndexOptions:
     heading: ClassVar[str] = "Where packages come from"
 
-    source: str = option("auto", "Where torch comes from. By default, auto.", choices=("auto", "pypi", "pytorch"))
+    source: str = option(
+        "auto",
+        "Where torch comes from. By default, auto.",
+        choices=("auto", "pypi", "pytorch"),
+        kinds=_WITH_WHEELS,
+        for_resolving=True,
+    )
     index_url: str | None = option(
         None, "The general package index. By default pip's, else PyPI.", "URL", short="-i", is_location=True
     )
     extra_index_url: Sequence[str] = option((), "Another index, asked before that one.", "URL", is_location=True)
     no_index: bool = option(False, "Use only --find-links.")
     torch_index_url: str | None = option(
-        None, "A copy of the PyTorch index, or of one backend of it.", "URL", is_location=True
+        None, "A copy of the PyTorch index, or of one backend of it.", "URL", kinds=_WITH_WHEELS, is_location=True
     )
     find_links: Sequence[str] = option(
         (), "Files downloaded by hand, or a page of links.", "DIR|URL", short="-f", is_location=True
@@ -159,12 +190,20 @@ class NetworkOptions:
 class NativeOptions:
     heading: ClassVar[str] = "libtorch, R and source"
 
-    libtorch: Path | None = option(None, "Your own libtorch: a folder, zip or library.", kinds=_WITH_LIBTORCH)
-    lantern: Path | None = option(None, "Your own lantern: a folder, zip or library.", kinds=("r",))
-    r_packages: str = option("cran", "How the R side travels. By default, cran.", choices=("cran", "prebuilt", "none"))
+    libtorch: Path | None = option(
+        None, "Your own libtorch: a folder, zip or library.", kinds=_WITH_LIBTORCH, for_resolving=True
+    )
+    lantern: Path | None = option(None, "Your own lantern: a folder, zip or library.", kinds=("r",), for_resolving=True)
+    r_packages: str = option(
+        "cran",
+        "How the R side travels. By default, cran.",
+        choices=("cran", "prebuilt", "none"),
+        kinds=("r",),
+        for_resolving=True,
+    )
     cran_url: str | None = option(None, "A CRAN mirror or Posit Package Manager snapshot.", "URL", kinds=("r",))
     git: Sequence[str] = option(
-        (), "A repository for `--kind source`.", "URL[@REF]", kinds=("source",), is_location=True
+        (), "A repository for `--kind source`.", "URL[@REF]", kinds=("source",), for_resolving=True, is_location=True
     )
 
 
@@ -190,13 +229,19 @@ class Request(
         return [declared for name, declared in options_of(Request).items() if getattr(self, name) != declared.default]
 
     def require_options_apply(self, kind: str) -> None:
-        """Refuse an option that a bundle of this kind has no use for."""
-        if self.wants_rehearsal and kind != "wheels":
-            hint = "leave out --rehearse, and try the bundle with `bundle install` on this host"
-            why = "a rehearsal runs Python packages"
-            raise UsageError(f"a bundle of kind {kind} cannot be rehearsed", why, hint=hint)
-        for declared in self.given_options():
+        """Refuse an option that would have no effect: for this kind of bundle, beside a lock, or on its own."""
+        given = {declared.name: declared for declared in self.given_options()}
+        for declared in given.values():
+            if declared.or_with in given:
+                continue
             if kind not in declared.kinds:
                 kinds = text.listing([f"`--kind {name}`" for name in KINDS if name in declared.kinds], "or")
-                hint = f"add {kinds}, or leave it out"
-                raise UsageError(f"{declared.flag} does not apply to this kind of bundle", hint=hint)
+                hint = f"it goes with {kinds}; or leave it out"
+                raise UsageError(f"{declared.flag} does not apply to a bundle of kind {kind}", hint=hint)
+            if declared.for_resolving and self.locked:
+                what = declared.flag if declared.help else declared.key
+                hint = "--base adds to an earlier bundle"
+                raise UsageError(f"{what} cannot go with a lock, which is taken exactly as it is", hint=hint)
+            if declared.only_with and given.keys().isdisjoint(declared.only_with):
+                others = text.listing([options_of(Request)[name].flag for name in declared.only_with], "or")
+                raise UsageError(f"{declared.flag} means nothing without {others}", hint="add one, or leave it out")

@@ -7,6 +7,7 @@ annotation says what sort of value it takes, and a `Sequence` can be repeated.
 from __future__ import annotations
 
 import dataclasses
+import re
 import typing
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -29,6 +30,9 @@ class Option:
     short: str | None = None
     choices: tuple[str, ...] = ()
     kinds: tuple[str, ...] = tuple(KINDS)  # the kinds of bundle that it applies to
+    or_with: str | None = None  # the field of another option, beside which it applies to every kind
+    only_with: tuple[str, ...] = ()  # the fields of other options, without one of which it means nothing
+    for_resolving: bool = False  # it steers the choice of packages, so it cannot go with a lock
     is_location: bool = False  # text that is a URL or a path; a spec's paths start from the spec's folder
     # These come from the field.
     name: str = ""
@@ -40,7 +44,10 @@ class Option:
         return self.short if self.short in ("-r", "-c") else f"--{self.key}"
 
     def checked(self, value: Any) -> object:
-        """*value* as the field holds it. One value may stand for a list, and text for a path."""
+        """*value* as the field holds it. One value may stand for a list, and text for a path or a number.
+
+        Flags, specs and the API all come through here, and so take the same values.
+        """
         if value is None:
             return None
         if not self.repeats:
@@ -49,11 +56,30 @@ class Option:
         return tuple(map(self._checked_item, items))
 
     def _checked_item(self, value: Any) -> object:
-        if self.choices and value not in self.choices:
-            raise UsageError(f"{self.name} cannot be {value!r}", hint=f"choose from {', '.join(self.choices)}")
-        if self.metavar == "SECONDS" and not 0 < value <= _ONE_DAY:
-            raise UsageError(f"the timeout cannot be {value:g}", hint="give a number of seconds, like 30")
+        if self.choices:
+            return self._checked_choice(value)
+        if self.type is int:
+            return self._checked_count(value)
+        if self.type is float:
+            return self._checked_seconds(value)
         return Path(value) if self.type is Path else value
+
+    def _checked_choice(self, value: object) -> str:
+        choice = str(value).strip().lower()
+        if choice not in self.choices:
+            raise UsageError(f"{self.flag} cannot be {value!r}", hint=f"choose from {', '.join(self.choices)}")
+        return choice
+
+    def _checked_count(self, value: object) -> int:
+        if not re.fullmatch(r"[0-9]{1,6}", str(value).strip()):
+            raise UsageError(f"{self.flag} cannot be {value}", hint="give a whole number, like 5")
+        return int(str(value))
+
+    def _checked_seconds(self, value: object) -> float:
+        is_number = re.fullmatch(r"[0-9]*\.?[0-9]+", str(value).strip())
+        if not is_number or not 0 < float(str(value)) <= _ONE_DAY:
+            raise UsageError(f"{self.flag} cannot be {value}", hint="give a number of seconds, like 30")
+        return float(str(value))
 
 
 def option(default: object, help: str, metavar: str | None = None, **details: Any) -> Any:

@@ -70,6 +70,10 @@ def sources_for(request: Request, inputs: Inputs, usual_channel: str, session: S
     sources.find_links = _locations(general, Use.FIND_LINKS, notes)
     if not (request.no_index or inputs.no_index):
         sources.indexes = _indexes_in_order(general, notes)
+        return sources
+    for address in general:
+        if address.use is not Use.FIND_LINKS and not address.is_from_host:
+            notes.tell("index", f"did not use {_described(address)}: --no-index comes first")
     return sources
 
 
@@ -165,6 +169,8 @@ class _AddressSorter:
         if not url:
             return
         backend, channel = backends.in_url(url)
+        if flag and self._request.source == "pypi":
+            raise UsageError("--torch-index-url means nothing with `--source pypi`", hint="leave out one of them")
         if not flag:
             if self._request.source == "pypi" or self._names_other_than(backend):
                 self._notes.tell("index", f"did not use the PyTorch index from {origin}: the request comes first")

@@ -31,7 +31,10 @@ def read_spec(path: Path) -> Request:
                 values[option.name] = _converted(option, value, path.parent)
         except ValueError as error:
             raise UsageError(f"{path}: {key} {error}", hint="see the example in docs/fetch.md") from error
-    return Request(**values)
+    try:
+        return Request(**values)
+    except UsageError as error:
+        raise UsageError(error.what, f"it is from {path}", hint=error.hint) from error
 
 
 def _option_named(key: str, path: Path) -> Option:
@@ -59,10 +62,6 @@ def _converted(option: Option, value: object, folder: Path) -> object:
         raise ValueError("should be text, or a list of texts" if option.repeats else "should be one value")
 
     words = str(value).strip()
-    if option.type in (int, float):
-        if not re.fullmatch(r"[0-9]+(\.[0-9]+)?", words):
-            raise ValueError("should be a number")
-        return option.type(float(words))
     if option.type is Path:
         return urls.local_path(words, folder)
     return str(urls.local_path(words, folder).absolute()) if _is_path(option, words) else words

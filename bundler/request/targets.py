@@ -11,10 +11,11 @@ from typing import Any
 
 from bundler.catalog import machines
 from bundler.errors import MisfitError, UsageError
+from bundler.format import programs
 from bundler.format.components import Component
 from bundler.request.model import Request
 from bundler.request.option import split_at_commas
-from bundler.request.programs import pinned_python
+from bundler.request.programs import pinned_python, program_specs
 from bundler.request.readers.table import load_toml
 from bundler.system import records, text
 from bundler.target import probe
@@ -146,6 +147,9 @@ def targets_of(
         flags["gpus"] = split_at_commas(request.gpu)
 
     needs_python = any(component.needs_python for component in components)
+    needs_r = any(component.needs_r for component in components)
+    carries_r = any(spec.name == programs.R for spec in program_specs(request))
+    has_r = needs_r or (carries_r and bool(request.r_version))
 
     targets = []
     for start in starts:
@@ -155,8 +159,29 @@ def targets_of(
                 given = {**start, **flags, "platform": platform, "python": python}
                 if start and _platform(platform) != _platform(start["platform"]):
                     given.pop("system", None)  # it was seen on another machine
-                targets.append(_complete(given, components, say))
+                targets.append(_complete(given, say, has_python=needs_python, has_r=has_r))
+    _require_facts_apply(request, targets, say)
     return list(dict.fromkeys(targets))
+
+
+def _require_facts_apply(request: Request, targets: Sequence[Target], say: Callable[[str], None]) -> None:
+    """Refuse a flag that describes something which none of the targets has."""
+    systems = {target.os for target in targets}
+    for key, system in (("glibc", "linux"), ("glibcxx", "linux"), ("macos", "macos")):
+        if getattr(request, key) and system not in systems:
+            platforms = text.listing(list(dict.fromkeys(target.platform for target in targets)))
+            raise UsageError(f"--{key} does not apply to {platforms}", hint="check --platform, or leave it out")
+
+    unused = []
+    if request.python and not any(target.python for target in targets):
+        unused.append(("--python", "Python packages", "carry a Python with `--with python=VERSION`"))
+    if request.r_version and not any(target.r_version for target in targets):
+        unused.append(("--r-version", "R", f"add `--kind r` or `--with {programs.R}`"))
+    for flag, what, cure in unused:
+        # `bundle probe` prints one line of flags, which begins with --platform, for every kind of bundle.
+        if not request.platform:
+            raise UsageError(f"{flag} does not apply to a bundle with no {what}", hint=f"leave it out, or else {cure}")
+        say(f"{flag} is not needed for a bundle with no {what}")
 
 
 def _pythons(request: Request, description: dict[str, Any], say: Callable[[str], None]) -> list[str]:
@@ -175,7 +200,7 @@ def _pythons(request: Request, description: dict[str, Any], say: Callable[[str],
     return [python]
 
 
-def _complete(given: dict[str, Any], components: Sequence[Component], say: Callable[[str], None]) -> Target:
+def _complete(given: dict[str, Any], say: Callable[[str], None], *, has_python: bool, has_r: bool) -> Target:
     """The target that *given* describes, with the host's values or the usual ones for what it leaves out."""
     assumed = []
     target = Target(_platform(given["platform"] or probe.platform_name()))
@@ -183,11 +208,11 @@ def _complete(given: dict[str, Any], components: Sequence[Component], say: Calla
         assumed.append(f"{target.platform}, as on this host (--platform)")
     versions = {key: _version(key, given[key]) for key in _VERSIONS if given.get(key)}
 
-    if any(component.needs_python for component in components):
+    if has_python:
         target = replace(target, python=_python(given["python"] or Target("", probe.python_version()).python_series))
         if not given["python"]:
             assumed.append(f"Python {target.python}, as on this host (--python)")
-    if any(component.needs_r for component in components):
+    if has_r:
         target = replace(target, r_version=versions.get("r_version"))
 
     if target.os == "linux":

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from bundler.checks import Checks
 from bundler.net import block_page, transfer
 from tests.fakes.archives import Archive, noise, wheel
 from tests.fakes.server import Reply, redirect
@@ -37,7 +38,9 @@ def in_blocks(monkeypatch):
     monkeypatch.setattr(transfer, "BLOCK", 100_000)
 
 
-def test_metadata_comes_from_its_file_else_by_range_else_by_one_download(pypi, plan, fetch):
+def test_metadata_comes_from_its_file_else_by_range_else_by_one_download(pypi, plan, fetch, monkeypatch):
+    # The checks read parts of wheels too, which would hide what resolving reads.
+    monkeypatch.setattr("bundler.fetch.driver.static_checks", lambda settled, services: Checks({}, {}))
     server = pypi.server
     pypi.add(BIG, metadata=True)
     plan("none", "big")

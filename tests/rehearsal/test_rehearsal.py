@@ -69,8 +69,8 @@ def test_no_code_runs_unless_a_rehearsal_is_asked_for(pypi, fetch, tmp_path):
         (["none", "app", "--rehearse-script", "job.ipynb"], "job.ipynb is not a Python notebook"),
         (["none", "app", "--rehearse-command", "python 'a"], "no closing quotation"),
         (["none", "app", "--rehearse-command", " "], "is empty"),
-        (["cpu", "--kind", "libtorch", "--rehearse"], "kind libtorch cannot be rehearsed"),
-        (["none", "app", "--rehearse", "--rehearse-timeout", "0"], "the timeout cannot be 0"),
+        (["cpu", "--kind", "libtorch", "--rehearse"], "--rehearse does not apply to a bundle of kind libtorch"),
+        (["none", "app", "--rehearse", "--rehearse-timeout", "0"], "--rehearse-timeout cannot be 0"),
     ],
 )
 def test_a_rehearsal_that_cannot_be_made_is_refused_before_any_download(fetch, arguments, complaint):

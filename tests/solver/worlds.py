@@ -8,6 +8,7 @@ from packaging.requirements import Requirement as Pep508Requirement
 from bundler.events import SILENT
 from bundler.net.link import Link
 from bundler.net.prefetch import Prefetcher
+from bundler.repack.declined import DeclinedError
 from bundler.request.requirement import Requirement
 from bundler.request.services import Notes, Services
 from bundler.request.sources import Sources
@@ -55,7 +56,7 @@ class World:
 
     def __init__(self, packages):
         self.packages = packages
-        self.wheels = self.session = self
+        self.wheels = self.session = self.repacker = self
         self.wheels_read = set()
 
     def graph(self, roots, constraints=(), caps=(), *, guessing=False, listener=SILENT):
@@ -84,6 +85,9 @@ class World:
 
     def locate(self, link):
         return link
+
+    def wheel_of(self, sdist):
+        raise DeclinedError("it has code to compile")
 
     def redact(self, text):
         return text

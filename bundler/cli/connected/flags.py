@@ -14,14 +14,12 @@ from bundler.cli.terminal.help import under
 from bundler.request.model import Request
 from bundler.request.option import Option, options_of
 
-_TYPES: dict[type, Any] = {Path: PATH, int: click.IntRange(0)}
-
 
 def flag(option: Option) -> Callable[[F], F]:
     spellings = [*filter(None, [option.short]), f"--{option.key}", option.name]
     if option.type is bool:
         return click.option(*spellings, is_flag=True, help=option.help)
-    value_type = _TYPES.get(option.type, option.type)
+    value_type: Any = PATH if option.type is Path else str  # the option itself reads a number
     if option.choices:
         value_type = click.Choice(option.choices, case_sensitive=False)
     return click.option(*spellings, type=value_type, multiple=option.repeats, metavar=option.metavar, help=option.help)
