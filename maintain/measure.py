@@ -106,7 +106,8 @@ def _measure(
     except NoSolutionError as error:
         return Measurement(measured.REFUSED, today, evidence="; ".join([error.what, *error.why[-2:]]))
     adjustments = files.adjustments.of(files.manifest.environments[0])
-    changes = tuple(_change(adjustment, name) for adjustment in adjustments if adjustment.reason)
+    to_versions = [adjustment for adjustment in adjustments if isinstance(adjustment, Adjustment)]
+    changes = tuple(_change(adjustment, name) for adjustment in to_versions if adjustment.reason)
     return Measurement(measured.WORKS, today, _version_of(name, files.manifest.environments[0]), changes=changes)
 
 

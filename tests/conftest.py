@@ -95,8 +95,9 @@ def serve():
 
 @pytest.fixture
 def pypi(serve, monkeypatch):
-    """An empty index, in the place of PyPI."""
+    """An empty index, in the place of PyPI. Where conda-forge would be, there is nothing."""
     index = Index(serve())
+    monkeypatch.setattr("bundler.components.programs.channel.CONDA_FORGE", f"{index.server.url}/conda-forge")
     monkeypatch.setattr("bundler.request.sources.PYPI", index.url)
     return index
 

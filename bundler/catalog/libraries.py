@@ -14,6 +14,10 @@ class Libraries:
     base: tuple[str, ...]
     driver: tuple[str, ...]
     optional: tuple[str, ...]
+    only_when_named: tuple[str, ...]
+    cuda: tuple[str, ...]
+    major_version_offsets: dict[str, int]
+    signs: dict[str, tuple[str, ...]]
     carried_by: dict[str, str]
 
     def comes_with_the_machine(self, name: str) -> bool:
@@ -28,6 +32,17 @@ class Libraries:
     def carrier(self, name: str) -> str | None:
         """The conda-forge package that has the library."""
         return next((package for pattern, package in self.carried_by.items() if fnmatchcase(name, pattern)), None)
+
+    def carrier_version(self, name: str) -> int | None:
+        """The major version that the carrier must have, where the library's name changes with it."""
+        stem, _, version = name.partition(".so.")
+        offset = 0 if self.carrier(name) in self.cuda else self.major_version_offsets.get(stem)
+        major = version.partition(".")[0]
+        return int(major) + offset if offset is not None and major.isdecimal() else None
+
+    def travels_unasked(self, name: str, *, with_cuda: bool) -> bool:
+        carrier = self.carrier(name)
+        return bool(carrier) and carrier not in self.only_when_named and (with_cuda or carrier not in self.cuda)
 
     def with_flags(self, names: Iterable[str]) -> str:
         """The flags that carry as many of these libraries as are known."""

@@ -9,7 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from bundler.checks.coexistence import check_wheels_coexist, check_wheels_install
+from bundler.checks.coexistence import CoexistenceCheck, check_wheels_install
+from bundler.checks.compiler import check_compiler
 from bundler.checks.failure import FailedCheckError, Failure
 from bundler.checks.files import BundleFiles, PlannedFiles
 from bundler.checks.imports import ImportsCheck
@@ -55,9 +56,11 @@ class Report:
 def static_checks(settled: SettledRequest, services: Services) -> Checks:
     """The checks of every fetch."""
     request, cache = settled.request, services.client.cache
+    may_adjust = not request.locked
     ranged: dict[str, RangedCheck] = {
         "which files have a published hash": check_published_hashes,
-        "whether the wheels can lie side by side": check_wheels_coexist,
+        "whether the wheels can lie side by side": CoexistenceCheck(settled.inputs.requirements, may_adjust),
+        "whether a compiler is at hand": check_compiler,
         "what the Python code imports": ImportsCheck.of(settled, cache),
     }
     if not (request.wants_rehearsal or request.locked):
@@ -65,7 +68,7 @@ def static_checks(settled: SettledRequest, services: Services) -> Checks:
     of_downloads: dict[str, DownloadCheck] = {
         "the wheels' own layout": check_wheels_install,
         "the symbols that compiled files need of torch": TorchSymbolsCheck(cache, request.force),
-        "the system libraries that they link to": SystemLibrariesCheck(cache),
+        "the system libraries that they link to": SystemLibrariesCheck(cache, may_adjust=not request.locked),
     }
     return Checks(ranged, of_downloads)
 

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
+from bundler.checks.failure import FailedCheckError, Failure
 from bundler.checks.files import BundleFiles, PlannedFiles
 from bundler.checks.modules import is_accidental, module_at, site_path
+from bundler.checks.same_module import replacement_among, variant_pairs
 from bundler.components.wheels.contents import wheels_of
 from bundler.errors import NoSolutionError
 from bundler.events import Note
 from bundler.format.manifest import AnyManifest, Environment, Manifest, Package
 from bundler.net.session import CONNECTIONS
 from bundler.python_env.wheel_rules import require_installable
+from bundler.request.requirement import Requirement
 from bundler.system import text, threads
 
 _Crcs = Mapping[str, Mapping[str, int]]  # the CRC of each member, by its name, of each wheel
@@ -27,15 +31,31 @@ def check_wheels_install(manifest: Manifest, files: BundleFiles) -> Iterable[Not
     return ()
 
 
-def check_wheels_coexist(manifest: AnyManifest, files: PlannedFiles) -> Iterator[Note]:
-    for environment in manifest.environments:
-        wheels = _crcs_of_carried_wheels(environment, files)
-        _require_no_file_where_a_folder_goes(wheels)
-        for (first, second), paths in _contested_paths(wheels).items():
-            if shared := _name_for(paths):
+@dataclass(frozen=True)
+class CoexistenceCheck:
+    """Two wheels that install one module fail it, with the adjustment that leaves one out. If none can, it warns."""
+
+    named: Sequence[Requirement]  # what the user asks for
+    may_adjust: bool  # a lock is taken as it is
+
+    def __call__(self, manifest: AnyManifest, files: PlannedFiles) -> Iterator[Note]:
+        for environment in manifest.environments:
+            wheels = _crcs_of_carried_wheels(environment, files)
+            _require_no_file_where_a_folder_goes(wheels)
+            contests = {pair: _name_for(paths) for pair, paths in _contested_paths(wheels).items()}
+            for pair in variant_pairs(environment):  # one of these may be left to the base, and so be unread
+                contests[pair] = contests.get(pair) or "the same module"
+            for (first, second), shared in contests.items():
+                if not shared:
+                    continue
+                members = {name: wheels.get(name, {}) for name in (first, second)}
+                what = f"{first} and {second} both install {shared}, differently"
+                fix = replacement_among(members, shared, environment, self.named) if self.may_adjust else None
+                if fix:
+                    raise FailedCheckError(Failure(environment, what, fix.reason, "leave one out", fixes=(fix,)))
                 words = (
-                    f"{first} and {second} both install {shared}, differently: {second}'s files win, and removing "
-                    f"either breaks the other. To carry only one, --override the other with a marker that never holds"
+                    f"{what}: {second}'s files win, and removing either breaks the other. "
+                    "To carry only one, --override the other with a marker that never holds"
                 )
                 yield Note(second, words, warning=True)
 

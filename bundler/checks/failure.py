@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from bundler.components.wheels.adjustments import Adjustment
+from bundler.components.wheels.adjustments import AnyAdjustment
 from bundler.errors import NoSolutionError
 from bundler.format.manifest import Environment
 
@@ -19,7 +19,7 @@ class Failure:
     progress: tuple[int, ...] = ()  # how far the checks came before it; greater is further
     suspects: tuple[str, ...] = ()  # the packages of which an older release may help, the likeliest first
     missing_module: str | None = None  # what the first suspect imported, and nothing in the bundle provides
-    fixes: tuple[Adjustment, ...] = ()  # adjustments that are known to cure it, and so are made with no search
+    fixes: tuple[AnyAdjustment, ...] = ()  # adjustments that are known to cure it, and so are made with no search
     details: tuple[str, ...] = ()  # lines to show before the error, such as the end of a traceback
 
     def is_same_fault(self, other: Failure) -> bool:

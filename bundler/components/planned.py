@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from packaging.specifiers import SpecifierSet
 
@@ -17,6 +17,8 @@ from bundler.request.model import Request
 from bundler.request.requirement import Requirement
 from bundler.request.sources import Sources
 from bundler.target.model import Target
+
+T = TypeVar("T")
 
 
 class PackagePart(NamedTuple):
@@ -110,6 +112,9 @@ class SettledRequest:
     # These two are for planning again, after a check or a rehearsal has found fault with a plan.
     adjustments: PlanAdjustments = field(default_factory=PlanAdjustments)
     is_trial: bool = False  # only whether there is a plan matters, so no cure is sought and no choice explained
+
+    def adjustments_to(self, environment: Environment, of_class: type[T]) -> list[T]:
+        return [each for each in self.adjustments.of(environment) if isinstance(each, of_class)]
 
     def base_of(self, backend: str, target: Target) -> PlannedEnvironment | None:
         return self.base.counterpart(backend, target) if self.base else None

@@ -16,9 +16,9 @@ from bundler.format.components import KINDS
 from bundler.request.model import Request
 
 PROVIDERS: tuple[type[Provider], ...] = (
-    ProgramsProvider,  # before R's, whose packages are chosen for the R that travels
     SourceProvider,
     WheelsProvider,
+    ProgramsProvider,  # after the wheels, whose needs it meets; before R's, which chooses for the R that travels
     LibtorchProvider,
     RProvider,
     ModelsProvider,

@@ -10,7 +10,7 @@ from bundler.checks.failure import FailedCheckError
 from bundler.checks.files import BundleFiles, PlannedFiles
 from bundler.checks.modules import main_modules, module_at, site_path
 from bundler.components.planned import SettledRequest
-from bundler.components.wheels.adjustments import PlanAdjustments
+from bundler.components.wheels.adjustments import AnyAdjustment, PlanAdjustments
 from bundler.errors import IntegrityError, MisfitError, NoSolutionError, UsageError
 from bundler.events import Listener
 from bundler.fetch import mending
@@ -76,7 +76,7 @@ class Mender:
     def _tell(self, line: str) -> None:
         self._listener.step(line[0].upper() + line[1:])
 
-    def _attempt(self, trials: _Trials, standing: Adjustments, tried: Adjustments) -> Outcome:
+    def _attempt(self, trials: _Trials, standing: tuple[AnyAdjustment, ...], tried: Adjustments) -> Outcome:
         self._listener.step(f"Trying {', '.join(adjustment.requirement for adjustment in tried)}")
         environments = trials.failed.manifest.environments
         adjustments = self._adjustments.replacing(environments[trials.position], environments, (*standing, *tried))

@@ -99,6 +99,7 @@ class Package:
     commits: Dict[str, str] = field(default_factory=dict, hash=False)  # of a tree: "." and each submodule's folder
     contents: Tuple[InnerFile, ...] = ()  # if it travels as plain files; `file` is then the largest of them
     model: Optional[ModelFacts] = None
+    replaces: Tuple[str, ...] = ()  # the wheels that were left out, since this one installs the same module
     marker: Optional[str] = None  # of a wheel that only some patch levels of the target's Python need
 
     def is_for(self, machine: Target) -> bool:
@@ -117,6 +118,21 @@ class Package:
 
 
 @dataclass(frozen=True)
+class SystemNeed:
+    """A shared library or a program that the environment needs, and that no wheel holds."""
+
+    kind: str  # library or program
+    name: str  # such as libGL.so.1 or git; or compiler or nvcc, as --with means them
+    reason: str
+    wheel: Optional[str] = None  # that needs it, unless the job or the user does
+    requested: bool = False
+    carried_by: Tuple[str, ...] = ()  # the conda packages; none if it is left to the target, where the probe saw it
+
+    def describe(self) -> str:
+        return f"{self.name}: {self.reason}"
+
+
+@dataclass(frozen=True)
 class Environment:
     name: str
     kind: str
@@ -128,6 +144,7 @@ class Environment:
     channel: str = "release"
     abi: Optional[str] = None
     forced: Tuple[str, ...] = ()  # each need that the target does not meet, which `fetch --force` went on despite
+    system_needs: Tuple[SystemNeed, ...] = ()
 
     @property
     def components(self) -> list[Component]:
@@ -325,5 +342,11 @@ def packages_of(environments: Iterable[Environment]) -> Iterator[Package]:
 
 def format_version_for(environments: Iterable[Environment]) -> int:
     """The oldest format that describes these environments truly, so that as many releases as can will open them."""
-    versions = (3 if each.marker else ROLES[each.role].format_version for each in packages_of(environments))
-    return max(versions, default=1)
+    return max(map(_format_version_of, environments), default=1)
+
+
+def _format_version_of(environment: Environment) -> int:
+    # A reader of format 2 counts on a Python among the programs, and would leave the others where nothing finds them.
+    if any(need.carried_by for need in environment.system_needs):
+        return 3
+    return max((3 if each.marker else ROLES[each.role].format_version for each in environment.packages), default=1)

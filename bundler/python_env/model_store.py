@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import pkgutil
 from pathlib import Path
 from typing import Iterator
 
@@ -12,6 +11,7 @@ from bundler.python_env import model_defaults
 from bundler.python_env.check import Step
 from bundler.python_env.interpreter import Interpreter
 from bundler.python_env.model_defaults import HUB_FOLDER, HUB_LOCATIONS, OFFLINE_SWITCHES, TORCH_FOLDER
+from bundler.python_env.start_hook import StartHook
 from bundler.system import disk, process, text
 
 _MODULE = "_bundle_model_defaults"
@@ -47,8 +47,7 @@ class ModelStore:
         site = self._python.schemes["purelib"]
         from_site = Path(os.path.relpath(self.folder, site)).as_posix()
         return {
-            site / f"{_MODULE}.py": pkgutil.get_data("bundler.python_env", "model_defaults.py") or b"",
-            site / f"{_MODULE}.pth": f"import {_MODULE}; {_MODULE}.apply({from_site!a})\n".encode(),
+            **StartHook(self._python, _MODULE, "model_defaults.py").files(from_site),
             # Without these, older transformers and diffusers set about converting the cache, and complain if they
             # cannot write to it.
             self.hub / "version.txt": b"1",

@@ -53,7 +53,7 @@ class Rehearsal:
         for environment in manifest.environments:
             passed = self._passed(environment, files)
             adjustments = files.adjustments.of(environment)
-            changes = tuple(f"{each.requirement}: {each.reason}" for each in adjustments if each.reason)
+            changes = tuple(each.describe() for each in adjustments if each.reason)
             yield from passed.notes
             yield replace(passed.record, environment=environment.name, changes=changes)
 

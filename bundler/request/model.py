@@ -75,7 +75,7 @@ class ExtraOptions:
     heading: ClassVar[str] = "Beside the packages"
 
     with_: Sequence[str] = option(
-        (), "Carry python, or another conda-forge package such as ffmpeg, libgl or r-base.", "NAME[=VERSION]"
+        (), "Carry python, compiler, nvcc, or a conda-forge package such as ffmpeg.", "NAME[=VERSION]"
     )
     conda_channel: str | None = option(None, "A mirror of conda-forge.", "URL")
     model: Sequence[str] = option((), "Carry this model from the Hugging Face hub.", "ORG/NAME[@REVISION]")

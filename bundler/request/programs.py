@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 
 from bundler.errors import UsageError
+from bundler.format.programs import TOOLCHAINS
 from bundler.request.model import ExtraOptions
 from bundler.target.model import PYTHON
 
@@ -38,6 +39,9 @@ def _read_spec(word: str) -> ProgramSpec:
     if not match:
         raise UsageError(f"--with cannot take {word!r}", "it is not a package of conda-forge's", hint=_EXAMPLES)
     name, constraint = match[1], match[2].strip()
+    if name in TOOLCHAINS and constraint:
+        why = "its version is chosen to suit the backend"
+        raise UsageError(f"--with {name} takes no version", why, hint="for another GCC, add `--with gxx=12`")
     if constraint[:1].isdigit() or constraint[:1] == "*":
         constraint = f"={constraint}"
     return ProgramSpec(name, constraint)

@@ -102,9 +102,11 @@ def glibc() -> Optional[str]:
     return match.group(1) if match else None
 
 
-def glibcxx() -> Optional[str]:
+def glibcxx(library_path: Optional[str] = None) -> Optional[str]:
     """The newest symbol version in the libstdc++ that the loader would take."""
-    folders = [folder for folder in os.environ.get("LD_LIBRARY_PATH", "").split(":") if folder]
+    if library_path is None:
+        library_path = os.environ.get("LD_LIBRARY_PATH", "")
+    folders = [folder for folder in library_path.split(":") if folder]
     for folder in [*folders, "/usr/lib/{}-linux-gnu".format(platform.machine()), "/usr/lib64", "/usr/lib"]:
         versions = re.findall(r"GLIBCXX_(3\.4[.0-9]*)", _read(os.path.join(folder, "libstdc++.so.6")))
         if versions:

@@ -37,7 +37,7 @@ def _tar(files, compression=""):
     output = io.BytesIO()
     with tarfile.open(fileobj=output, mode=f"w:{compression}") as archive:
         for name, content in files.items():
-            data = content.encode()
+            data = content if isinstance(content, bytes) else content.encode()
             member = tarfile.TarInfo(name)
             member.size, member.mode = len(data), 0o755 if "bin/" in name else 0o644
             archive.addfile(member, io.BytesIO(data))

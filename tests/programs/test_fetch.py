@@ -125,7 +125,7 @@ def test_a_library_that_a_program_brings_is_no_longer_missed(carry, pypi, channe
     pypi.add(wheel("app", "2.0", files={"app/cv.so": shared_object(["libGL.so.1"], exports=["PyInit_cv"])}))
     channel.add("libgl", "1.7", {"lib/libGL.so.1": "code"})
 
-    assert "add `--with libgl`" in notes(carry("python").json)
+    assert "carried libgl from conda-forge" in notes(carry("python").json)
     assert "libGL" not in notes(carry("libgl", o="c").json)
 
 

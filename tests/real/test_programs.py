@@ -28,6 +28,15 @@ print(f"SHA256 hash of {sys.argv[2]}:")
 print(_sha256.sha256(open(sys.argv[2], "rb").read()).hexdigest())
 print("CertUtil: -hashfile command completed successfully.")
 """
+# In a mount namespace: covers the system's libraries with links to all but those of a desktop, and runs $1.
+WITHOUT_GRAPHICS = """
+system=/usr/lib/x86_64-linux-gnu script=$1
+mkdir all some
+mount --bind $system all
+ln -s $(ls -d "$PWD"/all/* | grep -Ev '/lib(GL|glib|gthread|X|xcb)[^/]*$') some
+mount --bind some $system
+exec env -i sh -ec "$script"
+"""
 STANDARD_LIBRARY = """
 import ctypes, curses, sqlite3, ssl, sys, zoneinfo
 curses.setupterm("xterm"), zoneinfo.ZoneInfo("Asia/Tokyo"), sqlite3.connect(":memory:").execute("select 1")
@@ -77,6 +86,16 @@ def test_ffmpeg_decodes_and_opencv_finds_its_libgl(fetch):
     assert Path("tone.raw").read_bytes() == samples
     loaded = on_a_bare_machine(""". v/bin/activate; python -c 'import cv2; print(open("/proc/self/maps").read())'""")
     assert "libGL.so.1" in loaded.out
+
+
+def test_opencv_imports_from_a_plain_fetch_with_no_libgl_on_the_machine_and_no_activation(fetch):
+    fetch("none", "opencv-python==4.10.0.84", *LINUX, o="stick")
+    importing = "v/bin/python -c 'import cv2; print(open(\"/proc/self/maps\").read())'"
+    script = f"{sys.executable} stick/install.pyz install --venv v; {importing}"
+
+    loaded = shell(*AIR_GAP, "--mount", "sh", "-ec", WITHOUT_GRAPHICS, "-", script)
+
+    assert str(Path("v/programs/lib/libGL.so.1").absolute()) in loaded.out
 
 
 def test_r_packages_compile_and_run_where_there_is_no_r_and_no_compiler(bundle, r_world, shared_cache, tmp_path):

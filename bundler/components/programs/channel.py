@@ -28,6 +28,7 @@ from bundler.net.hashes import Hash
 from bundler.net.link import Link
 from bundler.target.model import Target
 
+CONDA_FORGE = rattler.Channel("conda-forge").base_url
 _INDEX_NAMES = ("repodata.json.zst", "repodata.json")  # not every mirror has the first, which is a sixth of the size
 _HINT = "give --conda-channel the address of the folder that holds linux-64 and noarch; it often ends in /conda-forge"
 
@@ -85,7 +86,7 @@ class Channel:
         self._client = client
         self._folder = None
         if not address:
-            self._url = rattler.Channel("conda-forge").base_url
+            self._url = CONDA_FORGE
         elif urls.is_remote(address):
             self._url = client.session.admit_named(address)
         else:

@@ -10,7 +10,7 @@ import re
 
 from bundler.errors import IntegrityError
 from bundler.format.manifest import Environment, Manifest
-from bundler.format.programs import SHELL_LAUNCHER, STARTER, WINDOWS_LAUNCHER, needed_to_start
+from bundler.format.programs import PYTHON, SHELL_LAUNCHER, STARTER, WINDOWS_LAUNCHER, needed_to_start, program_named
 from bundler.system import text
 
 # A channel names its own files, and a script has no quoting that both cmd and sh take for every character.
@@ -37,9 +37,9 @@ def scripts_for(manifest: Manifest, installer_sha256: str) -> dict[str, bytes]:
 
 def _one_for_each_platform(manifest: Manifest) -> list[Environment]:
     """Any Python will do to run the installer, so it is the one that was chosen for the oldest system."""
-    with_programs = [environment for environment in manifest.environments if environment.having(STARTER)]
+    with_python = [environment for environment in manifest.environments if program_named(PYTHON, environment)]
     by_platform: dict[str, Environment] = {}
-    for environment in sorted(with_programs, key=_system_version):
+    for environment in sorted(with_python, key=_system_version):
         by_platform.setdefault(environment.target.platform, environment)
     return [by_platform[platform] for platform in sorted(by_platform)]
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import chain
 
 from rattler import MatchSpec, RepoDataRecord
 from rattler.exceptions import InvalidMatchSpecError, SolverError
@@ -34,19 +36,36 @@ class CondaRequest:
     earlier: Sequence[PackagePart] = ()  # of a base or a lock; they are kept as far as the specs allow
     earlier_are_fixed: bool = False
     cutoff: datetime | None = None
+    implied: Sequence[ProgramSpec] = ()  # must be had too, though nobody names them
+    optional: Sequence[Sequence[ProgramSpec]] = ()  # each group is taken if it can be had beside the rest
 
 
 def choose_programs(request: CondaRequest, target: Target, mirror: str | None, client: Client) -> list[PackagePart]:
     """The programs in the order in which they are linked, and then what links them."""
     channel = Channel(mirror, client)
     with channel.index_for(target) as index:
-        solution = _solve(request, index)
+        solution = _solve_with_optional(request, index)
+        if not solution:
+            return []
         packages = packages_of(solution, requested={spec.name for spec in request.specs})
         programs = [
             PackagePart(package, channel.link_to(record)) for package, record in zip(packages, solution, strict=True)
         ]
         earlier_starter = [part for part in request.earlier if part.package.role in (LINKER, STARTER)]
         return programs + (earlier_starter or plan_starter(index, channel, client))
+
+
+def _solve_with_optional(request: CondaRequest, index: ChannelIndex) -> list[RepoDataRecord]:
+    request = replace(request, specs=[*request.specs, *request.implied])
+    if request.optional:
+        with suppress(NoSolutionError):
+            return _solve(replace(request, specs=[*request.specs, *chain.from_iterable(request.optional)]), index)
+    solution = _solve(request, index) if request.specs else []
+    for group in request.optional:
+        with suppress(NoSolutionError):
+            larger = replace(request, specs=[*request.specs, *group])
+            solution, request = _solve(larger, index), larger
+    return solution
 
 
 def _solve(request: CondaRequest, index: ChannelIndex) -> list[RepoDataRecord]:

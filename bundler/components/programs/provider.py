@@ -1,4 +1,4 @@
-"""The provider of Python and the other programs of `--with`.
+"""The provider of Python and the other programs of `--with`, and of those that a plan turns out to need.
 
 The modules that use rattler are imported only when they are needed: loading it would slow every other fetch.
 """
@@ -7,16 +7,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial, reduce
 from itertools import chain
+from operator import or_
 
 from bundler.components.downloaded import DownloadedFile, with_unpacked_size
 from bundler.components.planned import PackagePart, PlannedEnvironment
-from bundler.components.programs import launchers
+from bundler.components.programs import launchers, system_needs
 from bundler.components.programs.archives import CondaArchive
 from bundler.components.programs.specs import GLIBC, MACOS, SUBDIRS, floor_of, specs_for
 from bundler.components.provider import Instructions, Launcher, Provider
-from bundler.errors import UsageError
-from bundler.format.manifest import Environment, File, Manifest, Package
+from bundler.errors import NetworkError, NoSolutionError
+from bundler.format.manifest import Environment, File, Manifest, Package, SystemNeed
 from bundler.format.programs import (
     FOLDER,
     LINKER,
@@ -30,12 +32,15 @@ from bundler.format.programs import (
 )
 from bundler.net.link import Link
 from bundler.request.model import Request
-from bundler.request.programs import program_specs
+from bundler.request.programs import ProgramSpec, program_specs
 from bundler.system import text
 from bundler.target.model import Target
 
 _ROLES = (PROGRAM, LINKER, STARTER)
+_MIRROR_HINT = "--conda-channel names a mirror"
 _UNPACKING_DEPTH = len("pkgs/file/bundle/noarch/")  # micromamba unpacks below this and the package's name, then links
+
+_SpecsByNeed = Mapping[SystemNeed, tuple[ProgramSpec, ...]]
 
 
 class ProgramsProvider(Provider):
@@ -43,26 +48,81 @@ class ProgramsProvider(Provider):
 
     @classmethod
     def is_asked_for(cls, request: Request) -> bool:
-        if request.conda_channel and not (request.with_ or request.base or request.locked):
-            raise UsageError(
-                "--conda-channel means nothing without --with", hint="add `--with python`, or leave it out"
-            )
-        return bool(request.with_)
+        """Any plan may turn out to need a library or a program. A lock already has those that it needs."""
+        return bool(request.with_) or not request.locked
 
     def plan(self, planned: PlannedEnvironment) -> PlannedEnvironment:
-        from bundler.components.programs.plan import CondaRequest, choose_programs
-
-        request, target = self._settled.request, planned.target
+        target = planned.target
         locked = planned.having(*_ROLES)
         earlier = locked or self._parts_of_base(planned)
-        wanted = CondaRequest(specs_for(target, request, earlier), earlier, bool(locked), self._settled.sources.cutoff)
-        self._services.notes.listener.step(f"Resolving conda packages for {SUBDIRS[target.platform]}")
-        parts = choose_programs(wanted, target, request.conda_channel, self._services.client)
+        specs = specs_for(target, self._settled.request, earlier)
+        all_needs = system_needs.needs_of(planned, self._settled)
+        left_to_target = {need: system_needs.on_target(need, target, planned.backend) for need in all_needs}
+        to_carry = self._specs_by_need([need for need in all_needs if not left_to_target[need]], planned)
+
+        parts: Sequence[PackagePart] = ()
+        if specs or to_carry:
+            parts = self._choose(specs, to_carry, earlier, target, is_locked=bool(locked))
+        chosen = {part.package.name for part in parts}
+        met = [need for need in all_needs if left_to_target[need]]
+        for need, its_specs in to_carry.items():
+            if chosen.issuperset(spec.name for spec in its_specs):
+                met.append(replace(need, carried_by=tuple(spec.name for spec in its_specs)))
 
         packages = [part.package for part in parts]
-        self._add_notes(packages, target)
+        if specs:
+            self._add_notes(packages, target)
+        for note in system_needs.notes_on(met, target):
+            self._services.notes.add(note)
+        from_system = reduce(or_, filter(None, left_to_target.values()), planned.environment.needs.from_system)
         others = tuple(part for part in planned.parts if part not in locked)
-        return replace(planned, parts=others).adding(parts, target=_with_carried_r(planned.environment, packages))
+        return replace(planned, parts=others).adding(
+            [_required_by_wheels(part, met) for part in parts],
+            target=_with_carried_r(planned.environment, packages),
+            needs=replace(planned.environment.needs, from_system=from_system),
+            system_needs=tuple(sorted(met, key=SystemNeed.describe)),
+        )
+
+    def _specs_by_need(self, to_carry: Sequence[SystemNeed], planned: PlannedEnvironment) -> _SpecsByNeed:
+        """A need that nothing can meet is left out, unless the user asked for it. Whatever found it says so again."""
+        specs_by_need = {}
+        for need in to_carry:
+            try:
+                specs_by_need[need] = system_needs.specs_that_carry(need, planned, self._settled.request)
+            except NoSolutionError:
+                if need.requested:
+                    raise
+        return {need: tuple(specs) for need, specs in specs_by_need.items() if specs}
+
+    def _choose(
+        self,
+        specs: Sequence[ProgramSpec],
+        to_carry: _SpecsByNeed,
+        earlier: Sequence[PackagePart],
+        target: Target,
+        *,
+        is_locked: bool,
+    ) -> Sequence[PackagePart]:
+        """Where the user named nothing, a channel that cannot be had leaves the *earlier* parts, and a note."""
+        from bundler.components.programs.plan import CondaRequest, choose_programs
+
+        request, client, notes = self._settled.request, self._services.client, self._services.notes
+        if not specs and request.no_index and not request.conda_channel:
+            notes.tell("programs", f"nothing was sought on conda-forge, because of --no-index; {_MIRROR_HINT}")
+            return earlier
+        implied = tuple(chain.from_iterable(group for need, group in to_carry.items() if need.requested))
+        optional = tuple(dict.fromkeys(group for need, group in to_carry.items() if not need.requested))
+        wanted = CondaRequest(specs, earlier, is_locked, self._settled.sources.cutoff, implied, optional)
+        notes.listener.step(f"Resolving conda packages for {SUBDIRS[target.platform]}")
+        # Mending makes many plans, and reading a channel takes seconds.
+        key = ("programs", target, tuple(specs), implied, optional, tuple(link.key for _, link in earlier))
+        try:
+            return client.prefetcher.once(key, partial(choose_programs, wanted, target, request.conda_channel, client))
+        except (NetworkError, NoSolutionError) as error:
+            if specs:
+                raise
+            notes.tell("programs", f"nothing could be had from conda-forge: {error.what}; {_MIRROR_HINT}")
+            return earlier
 
     def _parts_of_base(self, planned: PlannedEnvironment) -> list[PackagePart]:
         """Those for the same backend if the base has it, or else any for the same platform."""
@@ -116,20 +176,28 @@ class ProgramsProvider(Provider):
             glibc=text.newest([needs.glibc, floor_of(GLIBC, requirements)]),
             macos=text.newest([needs.macos, floor_of(MACOS, requirements)]),
         )
-        if environment.target.python:  # the runtime lies beside the carried python.exe
-            needs = replace(needs, vc_runtime=False)
+        if environment.target.python and program_named(PYTHON, environment):
+            needs = replace(needs, vc_runtime=False)  # the runtime lies beside the carried python.exe
         return replace(environment, needs=needs)
 
     def generated_files(self, manifest: Manifest, installer_sha256: str | None) -> dict[str, bytes]:
         return launchers.scripts_for(manifest, installer_sha256) if installer_sha256 else {}
 
     def instructions(self, manifest: Manifest) -> Instructions:
+        if not any(program_named(PYTHON, environment) for environment in manifest.environments):
+            return Instructions()
         launcher = Launcher("", f".\\{WINDOWS_LAUNCHER}") if manifest.is_for_windows else Launcher("sh", SHELL_LAUNCHER)
         afterwards = []
         if WINDOWS_LAUNCHER in manifest.generated and SHELL_LAUNCHER in manifest.generated:
             afterwards = ["", f"On Windows, type .\\{WINDOWS_LAUNCHER} in place of sh {SHELL_LAUNCHER}."]
         is_for_r = any(component.needs_r for component in manifest.environments[0].components)
         return Instructions(launcher, destination="--r-library ~/r-torch" if is_for_r else "", afterwards=afterwards)
+
+
+def _required_by_wheels(part: PackagePart, met: Sequence[SystemNeed]) -> PackagePart:
+    wheels = [need.wheel for need in met if need.wheel and part.package.name in need.carried_by]
+    required_by = tuple(sorted({*part.package.required_by, *wheels}))
+    return part._replace(package=replace(part.package, required_by=required_by))
 
 
 def _with_carried_r(environment: Environment, packages: Sequence[Package]) -> Target:

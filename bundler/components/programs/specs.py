@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from bundler.components.planned import PackagePart
-from bundler.format.programs import PROGRAM, PYTHON, R
+from bundler.format.programs import PROGRAM, PYTHON, TOOLCHAINS, R
 from bundler.request.model import Request
 from bundler.request.programs import ProgramSpec, program_specs
 from bundler.system import text
@@ -27,10 +27,13 @@ _INSTALLERS_PYTHON = ">=3.8,<3.14"
 
 
 def specs_for(target: Target, request: Request, earlier: Sequence[PackagePart]) -> list[ProgramSpec]:
-    """Python is always among them, since the installer runs on it."""
+    """What `--with` names, now or in an earlier bundle. Python goes with any of it, for the installer to run on."""
     named = [spec for spec in program_specs(request) if not (spec.name == PYTHON and spec.constraint.endswith("t"))]
+    named = [spec for spec in named if spec.name not in TOOLCHAINS]
     inherited = [part.package for part in earlier if part.package.role == PROGRAM and part.package.requested]
     specs = [*named, *(ProgramSpec(package.name) for package in inherited)]
+    if not (specs or request.with_):
+        return []
 
     if target.python:
         specs.append(python_spec(target.python, exactly=target.python in request.python))

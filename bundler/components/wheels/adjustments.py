@@ -1,4 +1,4 @@
-"""Changes to a plan of wheels that a check or a rehearsal has found to be needed."""
+"""Changes to a plan that a check or a rehearsal has found to be needed."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from packaging.requirements import Requirement as Pep508Requirement
 
-from bundler.format.manifest import Environment
+from bundler.format.manifest import Environment, SystemNeed
 from bundler.request.requirement import Requirement
 from bundler.solver.rules import Cap
 from bundler.target.model import Target
@@ -30,6 +30,26 @@ class Adjustment:
     def cap(self) -> Cap:
         return Cap(self.parsed, self.reason, binding=self.binding)
 
+    def describe(self) -> str:
+        return f"{self.requirement}: {self.reason}"
+
+
+@dataclass(frozen=True)
+class Replacement:
+    """Of two wheels that install one module, one is left out, and the other stands for it."""
+
+    dropped: str
+    kept: str
+    reason: str  # follows "left out lib 1.0: "
+    is_warning: bool = False
+
+    def describe(self) -> str:
+        return f"without {self.dropped}: {self.reason}"
+
+
+# A provider reads those of its own class, with `SettledRequest.adjustments_to`.
+AnyAdjustment = Adjustment | Replacement | SystemNeed
+
 
 @dataclass(frozen=True)
 class PlanAdjustments:
@@ -39,14 +59,14 @@ class PlanAdjustments:
     So the backend is part of an environment's key only where one target has several.
     """
 
-    _by_key: Mapping[tuple[object, str | None], tuple[Adjustment, ...]] = field(default_factory=dict)
+    _by_key: Mapping[tuple[object, str | None], tuple[AnyAdjustment, ...]] = field(default_factory=dict)
 
-    def of(self, environment: Environment) -> tuple[Adjustment, ...]:
+    def of(self, environment: Environment) -> tuple[AnyAdjustment, ...]:
         machine = _machine(environment.target)
         return self._by_key.get((machine, environment.backend)) or self._by_key.get((machine, None), ())
 
     def replacing(
-        self, environment: Environment, among: Sequence[Environment], adjustments: Sequence[Adjustment]
+        self, environment: Environment, among: Sequence[Environment], adjustments: Sequence[AnyAdjustment]
     ) -> PlanAdjustments:
         """With *adjustments* as all those of *environment*. *among* are the environments of its plan."""
         machine = _machine(environment.target)

@@ -11,6 +11,7 @@ from packaging.requirements import Requirement as Pep508Requirement
 from packaging.utils import canonicalize_name
 
 from bundler.archive.wheel import Metadata
+from bundler.components.wheels.replacements import substitutes
 from bundler.errors import NoSolutionError
 from bundler.format.manifest import Package
 from bundler.request.requirement import Requirement
@@ -69,9 +70,12 @@ def _overridden(
 
 
 def unmet_requirements(packages: Mapping[str, Package], needs: Mapping[str, Sequence[str]]) -> Iterator[Unmet]:
+    replaced = substitutes(packages.values())
     for name, lines in sorted(needs.items()):
         for requirement in map(pep508.parse, lines):
             needed = canonicalize_name(requirement.name)
+            if needed in replaced:
+                continue
             other = packages.get(needed)
             asks = f"{name} {packages[name].version} needs {requirement}"
             if not other:
@@ -80,11 +84,13 @@ def unmet_requirements(packages: Mapping[str, Package], needs: Mapping[str, Sequ
                 yield Unmet(needed, is_missing=False, text=f"{asks}, and the bundle has {needed} {other.version}")
 
 
-def dependents(needs: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
-    """For each package, those that need it."""
+def dependents(needs: Mapping[str, Sequence[str]], packages: Iterable[Package]) -> dict[str, list[str]]:
+    """For each package, those that need it, or one that it replaces."""
+    replaced = substitutes(packages)
     needed_by: dict[str, list[str]] = {name: [] for name in needs}
     for name, lines in sorted(needs.items()):
-        for other in {canonicalize_name(pep508.parse(line).name) for line in lines} & needs.keys():
+        stated = [canonicalize_name(pep508.parse(line).name) for line in lines]
+        for other in {replaced.get(each, each) for each in stated} & needs.keys():
             needed_by[other].append(name)
     return needed_by
 

@@ -66,7 +66,7 @@ def confirm_wheels(
     for name, package in packages.items():
         lines_on = {machine: verdict.needs[name] for machine, verdict in chosen.items() if name in verdict.needs}
         requires[name] = with_markers(lines_on) if lines_on else package.requires
-    needed_by = completeness.dependents(requires)
+    needed_by = completeness.dependents(requires, packages.values())
     confirmed = {
         package: replace(
             package,

@@ -45,7 +45,7 @@ class WheelRequest:
         self._left_out: Collection[str] = ()
         self.backend = planned.backend
         self.base = settled.base_of(planned.backend, target)
-        self.adjustments = settled.adjustments.of(planned.environment)
+        self.adjustments: Sequence[Adjustment] = settled.adjustments_to(planned.environment, Adjustment)
         # A lock, or a file with every hash, says all that there is to be in the bundle.
         self.is_closed = inputs.locked or inputs.require_hashes
 

@@ -19,6 +19,7 @@ from bundler.components.wheels.confirm import confirm_wheels
 from bundler.components.wheels.every_patch_level import applying, plan_every_patch_level
 from bundler.components.wheels.plan import plan_wheels
 from bundler.components.wheels.pylock import plan_from_pylock
+from bundler.components.wheels.replacements import without_replaced
 from bundler.format.manifest import INSTALLER, Environment, File, Manifest, Package, packages_of
 from bundler.request import settings
 from bundler.request.inputs import Inputs, PythonRange
@@ -58,7 +59,8 @@ class WheelsProvider(LeadingProvider):
         def plan_for(target: Target, services: Services) -> PlannedEnvironment:
             # Beside source trees, wheels are only the tools that build them, and torch comes only if one asks for it.
             with_torch = settled.kind == self.name
-            return plan_wheels(planned.adding((), target=target), settled, services, with_torch=with_torch)
+            solved = plan_wheels(planned.adding((), target=target), settled, services, with_torch=with_torch)
+            return without_replaced(solved, settled, services.notes)
 
         lines = [*inputs.requirements, *inputs.constraints, *inputs.overrides, *planned.requirements]
         ranges = list(inputs.python_ranges)

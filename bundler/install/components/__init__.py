@@ -5,6 +5,7 @@ from __future__ import annotations
 from bundler.install.components.added import AddedFoldersInstaller, AddedInstaller
 from bundler.install.components.libtorch import LibtorchInstaller
 from bundler.install.components.models import ModelsInstaller
+from bundler.install.components.program_access import ProgramAccessInstaller
 from bundler.install.components.programs import ProgramsInstaller
 from bundler.install.components.r import RInstaller
 from bundler.install.components.source import SourceInstaller
@@ -18,6 +19,7 @@ INSTALLERS: tuple[type[AnyInstaller], ...] = (
     VenvInstaller,
     SourceInstaller,
     WheelsInstaller,
+    ProgramAccessInstaller,
     ModelsInstaller,
     LibtorchInstaller,
     RInstaller,

@@ -19,7 +19,18 @@ from typing import Iterable, Mapping, Sequence
 
 from bundler.errors import UsageError
 from bundler.format.manifest import Package
-from bundler.format.programs import ARCHIVES, FOLDER, PROGRAM, PYTHON, STARTER, R, program_named, with_all_they_need
+from bundler.format.programs import (
+    ARCHIVES,
+    FOLDER,
+    PROGRAM,
+    PYTHON,
+    STARTER,
+    TOOLS,
+    R,
+    program_named,
+    wanted_programs,
+    with_all_they_need,
+)
 from bundler.install.components import program_files
 from bundler.install.components.libtorch import DEFAULT_PREFIX
 from bundler.install.installer import Entries, Finish, Installer, InstallPlan, Program
@@ -144,7 +155,8 @@ class ProgramsInstaller(Installer[ProgramsPlan]):
 
     def _change_for(self, package: Package, old: Mapping[str, ReceiptEntry]) -> Change:
         change = self.change_for(package, old.get(key(package.role, package.name)), self._root)
-        if change.action == "keep" and package.name == PYTHON and not self._is_folder_sound(old.get(_FOLDER_KEY)):
+        stands_for_folder = package.name == PYTHON if self.provided.python else package.role == STARTER
+        if change.action == "keep" and stands_for_folder and not self._is_folder_sound(old.get(_FOLDER_KEY)):
             return replace(change, action="repair")
         return change
 
@@ -179,7 +191,7 @@ class ProgramsInstaller(Installer[ProgramsPlan]):
                 del entries[self._root][entry_key]
             entries[self._root].update(self._relink(plan, staging))
         if self._has_venv:
-            self.provided.activation[self.component] = self._additions(self._root / SCRIPTS)
+            self._provide_activation(entries[self._root])
 
     def _relink(self, plan: ProgramsPlan, staging: Staging) -> dict[str, ReceiptEntry]:
         workspace = staging.scratch(self._root)
@@ -203,11 +215,12 @@ class ProgramsInstaller(Installer[ProgramsPlan]):
     def _new_entries(self) -> dict[str, ReceiptEntry]:
         """Without their files, and in the order of linking."""
         foundation = with_all_they_need([PYTHON, R], self.environment.having(PROGRAM))
+        wanted = wanted_programs(self.environment)
         new_entries = {}
         for package in self.environment.having(STARTER, PROGRAM):
             new_entries[key(package.role, package.name)] = replace(
                 self.source.entry(package, self._root, self._prefix, {}),
-                requested=package.requested,
+                requested=package.name in wanted,
                 essential=package.role == STARTER or package in foundation,
             )
         return new_entries
@@ -265,6 +278,15 @@ class ProgramsInstaller(Installer[ProgramsPlan]):
             libraries=libraries if libraries.is_dir() else None,
         )
 
+    def _provide_activation(self, entries: Mapping[str, ReceiptEntry]) -> None:
+        """With no --with, which always asks for Python, activation adds nothing that the machine's programs notice."""
+        first_on_path = [self._root / SCRIPTS, self._root / TOOLS / "bin"]
+        additions = self._additions(*first_on_path)
+        self.provided.program_variables = additions.variables
+        python = entries.get(key(PROGRAM, PYTHON))
+        is_asked_for = python and python.requested
+        self.provided.activation[self.component] = additions if is_asked_for else Additions(commands=first_on_path)
+
     def _with_files(
         self,
         new_entries: Mapping[str, ReceiptEntry],
@@ -288,9 +310,9 @@ class ProgramsInstaller(Installer[ProgramsPlan]):
         venv = self.provided.venv
         stands_on_ours = bool(venv and venvs.is_same_folder(venv.base_prefix, self._prefix))
         python = venv.executable if venv and stands_on_ours else micromamba.python_in(self._prefix)
-        steps = [_check_python(python)] if self.options.check and self._has_venv else []
+        steps = [_check_python(python)] if self.options.check and self._has_venv and self.provided.python else []
         if venv and venv.is_venv:
-            if not stands_on_ours:
+            if self.provided.python and not stands_on_ours:
                 self.notices.tell("python", f"{self._root} keeps its own Python, and does not use the bundle's")
             return Finish(steps)
         script = text.quoted(self._prefix / "activate")

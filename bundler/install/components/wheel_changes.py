@@ -58,7 +58,8 @@ def decide(
     unrepaired = [name for name, action in actions.items() if force and action == "repair" and name not in readable]
     actions.update(dict.fromkeys(unrepaired, "keep"))
     replaced = [name for name, action in actions.items() if action in ("replace", "repair")]
-    removed = sorted({*surplus, *_orphans(replaced, present, packages, machine)})
+    superseded = present.keys() & chain.from_iterable(package.replaces for package in packages)
+    removed = sorted({*surplus, *superseded, *_orphans(replaced, present, packages, machine)})
     for name, action in actions.items():
         # One that leaves may have been the last to write a path that this one shares with it.
         if action == "keep" and name in readable and present[name].clashes.intersection(replaced + removed):
