@@ -15,7 +15,9 @@ def launcher_for(manifest: Manifest, instructions: Sequence[Instructions]) -> La
     if INSTALLER not in manifest.generated:
         return None
     usual = Launcher("py -3" if manifest.is_for_windows else "python3", INSTALLER)
-    return next((share.launcher for share in instructions if share.launcher), usual)
+    launchers = [share.launcher for share in instructions if share.launcher]
+    # A script that starts the installer needs no Python on the target.
+    return min(launchers, key=lambda launcher: launcher.script == INSTALLER, default=usual)
 
 
 def for_bundle(manifest: Manifest, instructions: Sequence[Instructions]) -> bytes:

@@ -10,17 +10,14 @@ from pathlib import PurePath
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from bundler.catalog.libraries import libraries
 from bundler.checks.failure import Failure
 from bundler.checks.modules import Ownership, within_site
 from bundler.format.manifest import Environment
 from bundler.net import urls
+from bundler.rehearsal import system_needs
 from bundler.rehearsal.steps import TIMED_OUT, NetworkAttempt, Raised, StepReport
 
-_ABSENT_LIBRARY = re.compile(r"([\w.+-]+): cannot open shared object file")
 _NEEDS_GPU = re.compile(r"no NVIDIA driver|not compiled with CUDA|No (CUDA|HIP) GPUs are available")
-_ABSENT_PROGRAM = re.compile(r"No such file or directory: '([\w.+-]+)'")
-_ABSENT_COMMAND = re.compile(r"^127\. .*: ([\w.+-]+): (command )?not found$")
 _SITE_FOLDER = re.compile(r"[^\s('\"]*site-packages[/\\]")
 _MESSAGE_LETTERS = 300
 _FRAMES_SHOWN = 4
@@ -28,15 +25,8 @@ _MOST_SUSPECTS = 6
 
 
 def absent_library(step: StepReport) -> str | None:
-    matches = (_ABSENT_LIBRARY.search(error.message) for error in step.errors)
+    matches = (system_needs.ABSENT_LIBRARY.search(error.message) for error in step.errors)
     return next((match[1] for match in matches if match), None)
-
-
-def absent_program(error: Raised) -> str | None:
-    """The program that Python or the job's shell could not find."""
-    is_starting_program = any(PurePath(path).name == "subprocess.py" for path, _ in error.frames)
-    match = (_ABSENT_PROGRAM if is_starting_program else _ABSENT_COMMAND).search(error.message)
-    return match[1] if match else None
 
 
 def diagnose(
@@ -51,7 +41,7 @@ def diagnose(
 
     absent_module = cause.module if cause.type == "ModuleNotFoundError" else None
     is_unowned = bool(absent_module) and not ownership.of_module(absent_module or "")
-    hint = _hint_if_no_release_can_help(step, cause)
+    hint = _hint_if_no_release_can_help(step, cause) or system_needs.hint_for(step, environment)
     if not hint and is_unowned and not owners:
         hint = (
             f"add the package that provides {absent_module} to the request; if it is your own code, name its project "
@@ -67,6 +57,7 @@ def diagnose(
         progress=(1, position, *(line for _, line in own_frames[:1])),
         suspects=suspects,
         missing_module=absent_module if is_unowned and suspects else None,
+        fixes=system_needs.fixes_for(step, environment),
         details=tuple(_where(frames, own_frames, ownership)),
     )
 
@@ -140,16 +131,8 @@ def _hint_if_no_release_can_help(step: StepReport, cause: Raised) -> str | None:
         return "rehearse a shorter job, or give --rehearse-timeout more seconds"
     if attempt := _fatal_attempt(step):
         return advice_on_download(attempt)
-    if library := absent_library(step):
-        flags = libraries().with_flags([library])
-        return f"add `{flags}`" if flags else f"carry the conda-forge package that has {library}, with --with"
     if _NEEDS_GPU.search(cause.message):
         return 'this host has no GPU for it: let the script choose "cpu" unless torch.cuda.is_available()'
-    if program := absent_program(cause):
-        return (
-            f"it runs the program {program}: name the Python package that has it, or carry conda-forge's, as in "
-            f"`--with {program}`"
-        )
     return None
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,10 +14,10 @@ from bundler.catalog import torch
 from bundler.checks.files import BundleFiles
 from bundler.components.planned import SettledRequest
 from bundler.components.programs.on_this_host import python_for_host
-from bundler.components.wheels.adjustments import PlanAdjustments
+from bundler.components.wheels.adjustments import AnyAdjustment, PlanAdjustments, Replacement
 from bundler.errors import BundleError, NoSolutionError
-from bundler.format.manifest import Environment
-from bundler.format.programs import PROGRAM, PYTHON, program_named
+from bundler.format.manifest import Environment, SystemNeed
+from bundler.format.programs import COMPILER, PROGRAM, PYTHON, TOOLCHAINS, program_named
 from bundler.python_env.interpreter import series_of
 from bundler.request.requirement import Requirement
 from bundler.request.services import Services
@@ -47,9 +47,11 @@ def stand_in_for(
 ) -> BundleFiles:
     """The same releases as they are built for *host*, with the very same models and added files."""
     first_error: tuple[str, ...] = ()
+    adjustments = PlanAdjustments.for_any(_beyond_versions(environment, files))
     for backend in _backends_to_try(environment, host):
         try:
-            return _with_portable_files(fetch_quietly(_pinned(environment, backend, host, settled)), environment, files)
+            pinned = replace(_pinned(environment, backend, host, settled), adjustments=adjustments)
+            return _with_portable_files(fetch_quietly(pinned), environment, files)
         except BundleError as error:
             first_error = first_error or (error.what, *error.why)
     raise NoSolutionError(
@@ -58,6 +60,16 @@ def stand_in_for(
         *first_error,
         hint="rehearse on a host that is more like the target, or leave out --rehearse",
     )
+
+
+def _beyond_versions(environment: Environment, files: BundleFiles) -> Iterator[AnyAdjustment]:
+    """The stand-in has the same programs, as far as the host can have them, and leaves out the same wheels."""
+    found = [each for each in files.adjustments.of(environment) if isinstance(each, SystemNeed)]
+    for need in (*environment.system_needs, *found):
+        name = COMPILER if need.name in TOOLCHAINS else need.name  # its torch may be the CPU's
+        yield replace(need, name=name, requested=False, carried_by=())
+    for wheel in environment.having("wheel"):
+        yield from (Replacement(name, wheel.name, "as in the bundle") for name in wheel.replaces)
 
 
 def _backends_to_try(environment: Environment, host: Target) -> list[str]:
@@ -112,8 +124,7 @@ def _pinned(environment: Environment, backend: str, host: Target, settled: Settl
         checkpoint=(),
     )
     sources = replace(settled.sources, backend_hints=[])
-    unmended = replace(settled, adjustments=PlanAdjustments())
-    return replace(unmended, request=request, inputs=inputs, sources=sources, base=None, lock=None)
+    return replace(settled, request=request, inputs=inputs, sources=sources, base=None, lock=None)
 
 
 def _with_portable_files(stand_in: BundleFiles, environment: Environment, files: BundleFiles) -> BundleFiles:

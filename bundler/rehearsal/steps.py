@@ -65,6 +65,7 @@ class StepReport:
     attempts: list[NetworkAttempt] = field(default_factory=list)
     remark: str = ""
     errors: list[Raised] = field(default_factory=list)  # the last to be raised first, then its causes
+    output: str = ""  # the end of what a job that failed printed
 
 
 @dataclass(frozen=True)
@@ -140,16 +141,16 @@ class Runner:
         errors = _fatal_errors([event.errors for event in events if event.errors])
         if not errors or not 0 < (ended.status or 0) < _SIGNALLED:
             errors = [_sudden_end(ended, self.sandbox.seconds)]
-        return StepReport(name, "failed", attempts, errors=errors)
+        return StepReport(name, "failed", attempts, errors=errors, output=ended.output)
 
     def _run(
         self, command: Sequence[str | Path], folder: Path, variables: Mapping[str, str]
     ) -> tuple[Exit, list[_Event]]:
         prefix = micromamba.prefix_in(self._venv / programs.FOLDER)
-        search_path = [python_in(self._venv).parent, *micromamba.command_folders(prefix), os.defpath]
+        search_path = [python_in(self._venv).parent, os.defpath, *micromamba.command_folders(prefix)]
         variables = {"PATH": os.pathsep.join(map(str, search_path)), "VIRTUAL_ENV": str(self._venv), **variables}
         with self._observed() as report:
-            ended = self.sandbox.run([*_activating(prefix), *command], folder, variables)
+            ended = self.sandbox.run([*_activating(self._venv), *command], folder, variables)
         # The last line may have been cut off, when its process was ended.
         lines = report.read_bytes().split(b"\n")[:-1]
         return ended, [msgspec.json.decode(line, type=_Event) for line in lines]
@@ -176,10 +177,10 @@ def _fatal_errors(by_process: Sequence[list[Raised]]) -> list[Raised]:
     return (own or by_process or [[]])[-1]
 
 
-def _activating(prefix: Path) -> list[str | Path]:
-    """The start of a command that runs with the variables and the libraries of the carried programs."""
-    script = prefix / "activate"
-    return ["sh", "-c", '. "$0" && exec "$@"', script] if script.is_file() else []
+def _activating(venv: Path) -> list[str | Path]:
+    """The start of a command that runs with the carried programs, as it does where the user has activated them."""
+    has_programs = (venv / programs.FOLDER / "activate").is_file()
+    return ["sh", "-c", '. "$0" && exec "$@"', venv / "bin" / "activate"] if has_programs else []
 
 
 def _sudden_end(ended: Exit, seconds: float) -> Raised:

@@ -54,9 +54,10 @@ class ProgramsProvider(Provider):
     def plan(self, planned: PlannedEnvironment) -> PlannedEnvironment:
         target = planned.target
         locked = planned.having(*_ROLES)
-        earlier = locked or self._parts_of_base(planned)
+        base = self._nearest_in_base(planned)
+        earlier = locked or (_parts_kept_from(base, target) if base else [])
         specs = specs_for(target, self._settled.request, earlier)
-        all_needs = system_needs.needs_of(planned, self._settled)
+        all_needs = system_needs.needs_of(planned, base.environment if base else None, self._settled)
         left_to_target = {need: system_needs.on_target(need, target, planned.backend) for need in all_needs}
         to_carry = self._specs_by_need([need for need in all_needs if not left_to_target[need]], planned)
 
@@ -124,18 +125,14 @@ class ProgramsProvider(Provider):
             notes.tell("programs", f"nothing could be had from conda-forge: {error.what}; {_MIRROR_HINT}")
             return earlier
 
-    def _parts_of_base(self, planned: PlannedEnvironment) -> list[PackagePart]:
-        """Those for the same backend if the base has it, or else any for the same platform."""
+    def _nearest_in_base(self, planned: PlannedEnvironment) -> PlannedEnvironment | None:
+        """The base's environment for the same backend, or else one for the same platform, or else any."""
         base = self._settled.base
         if not base:
-            return []
-        counterpart = base.counterpart(planned.backend, planned.target)
-        environments = [counterpart.environment] if counterpart else base.manifest.environments
-        for environment in environments:
-            if environment.target.platform == planned.target.platform:
-                return base.planned(environment).having(*_ROLES)
-        # Nothing of another platform can be kept, but what was asked for there is wanted here too.
-        return [part for part in base.planned(environments[0]).having(PROGRAM) if part.package.requested]
+            return None
+        environments = base.manifest.environments
+        alike = [each for each in environments if each.target.platform == planned.target.platform]
+        return base.counterpart(planned.backend, planned.target) or base.planned((alike or environments)[0])
 
     def _add_notes(self, packages: Sequence[Package], target: Target) -> None:
         notes, request = self._services.notes, self._settled.request
@@ -192,6 +189,13 @@ class ProgramsProvider(Provider):
             afterwards = ["", f"On Windows, type .\\{WINDOWS_LAUNCHER} in place of sh {SHELL_LAUNCHER}."]
         is_for_r = any(component.needs_r for component in manifest.environments[0].components)
         return Instructions(launcher, destination="--r-library ~/r-torch" if is_for_r else "", afterwards=afterwards)
+
+
+def _parts_kept_from(base: PlannedEnvironment, target: Target) -> list[PackagePart]:
+    if base.target.platform == target.platform:
+        return base.having(*_ROLES)
+    # Nothing of another platform can be kept, but what was asked for there is wanted here too.
+    return [part for part in base.having(PROGRAM) if part.package.requested]
 
 
 def _required_by_wheels(part: PackagePart, met: Sequence[SystemNeed]) -> PackagePart:

@@ -5,7 +5,7 @@ A need comes from `--with`, from the catalog, from a check or a rehearsal, or fr
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from bundler.catalog.libraries import libraries
@@ -14,7 +14,7 @@ from bundler.components.planned import PlannedEnvironment, SettledRequest
 from bundler.components.programs import compilers
 from bundler.components.programs.specs import python_spec
 from bundler.events import TARGET, Note
-from bundler.format.manifest import SystemNeed
+from bundler.format.manifest import Environment, SystemNeed
 from bundler.format.programs import COMPILER, LIBRARY, NVCC, PROGRAM, TOOLCHAINS
 from bundler.request.model import Request
 from bundler.request.programs import ProgramSpec, program_specs
@@ -22,17 +22,11 @@ from bundler.system import text
 from bundler.target.model import SystemParts, Target
 
 
-def needs_of(planned: PlannedEnvironment, settled: SettledRequest) -> list[SystemNeed]:
+def needs_of(planned: PlannedEnvironment, base: Environment | None, settled: SettledRequest) -> list[SystemNeed]:
     """Those of a plan that has its wheels. Where two say the same, the base's is kept, as it knows what travelled."""
     wheels = {package.name: package.version for package, _ in planned.having("wheel")}
     needs = list(planned.environment.system_needs)  # a lock's
-    if base := settled.base_of(planned.backend, planned.target):
-        unchanged = [wheel.name for wheel, _ in base.having("wheel") if wheels.get(wheel.name) == wheel.version]
-        # Another release may link to other libraries, and is examined afresh.
-        needs += [need for need in base.environment.system_needs if not _is_linked(need) or need.wheel in unchanged]
-    elif settled.base:
-        for environment in settled.base.manifest.environments:
-            needs += [replace(need, carried_by=()) for need in environment.system_needs if need.requested]
+    needs += _needs_kept_from(base, planned.target, wheels) if base else ()
     if not settled.request.locked:
         needs += known_needs(wheels, planned.target)
     needs += settled.adjustments_to(planned.environment, SystemNeed)
@@ -42,9 +36,18 @@ def needs_of(planned: PlannedEnvironment, settled: SettledRequest) -> list[Syste
 
     distinct: dict[tuple[object, ...], SystemNeed] = {}
     for need in needs:
-        if not need.wheel or need.wheel in wheels:
+        is_for_platform = need.kind != LIBRARY or planned.target.os == "linux"  # or else a stand-in needed it
+        if is_for_platform and (not need.wheel or need.wheel in wheels):
             distinct.setdefault((need.kind, need.name, need.wheel, need.requested), need)
     return list(distinct.values())
+
+
+def _needs_kept_from(base: Environment, target: Target, versions: Mapping[str, str]) -> list[SystemNeed]:
+    """Another release of a wheel may link to other libraries, and is examined afresh."""
+    if base.target.platform != target.platform:
+        return [replace(need, carried_by=()) for need in base.system_needs if need.kind == PROGRAM]
+    unchanged = [wheel.name for wheel in base.having("wheel") if versions.get(wheel.name) == wheel.version]
+    return [need for need in base.system_needs if not _is_linked(need) or need.wheel in unchanged]
 
 
 def _is_linked(need: SystemNeed) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from packaging.requirements import Requirement as Pep508Requirement
@@ -60,10 +60,16 @@ class PlanAdjustments:
     """
 
     _by_key: Mapping[tuple[object, str | None], tuple[AnyAdjustment, ...]] = field(default_factory=dict)
+    _of_any: tuple[AnyAdjustment, ...] = ()
+
+    @classmethod
+    def for_any(cls, adjustments: Iterable[AnyAdjustment]) -> PlanAdjustments:
+        """The same ones for every environment."""
+        return cls(_of_any=tuple(adjustments))
 
     def of(self, environment: Environment) -> tuple[AnyAdjustment, ...]:
         machine = _machine(environment.target)
-        return self._by_key.get((machine, environment.backend)) or self._by_key.get((machine, None), ())
+        return self._by_key.get((machine, environment.backend)) or self._by_key.get((machine, None), self._of_any)
 
     def replacing(
         self, environment: Environment, among: Sequence[Environment], adjustments: Sequence[AnyAdjustment]
