@@ -12,11 +12,12 @@ from bundler.errors import IntegrityError, UsageError
 from bundler.events import SILENT, Listener
 from bundler.format.bundle import Bundle
 from bundler.format.manifest import SUMS, Environment
-from bundler.install import machine, recording, selection
+from bundler.install import lower_layer, machine, permissions, recording, selection
 from bundler.install.components import INSTALLERS
 from bundler.install.file_source import FileSource
 from bundler.install.history import now, size_of
 from bundler.install.installer import AnyInstaller, InstallPlan, Provided
+from bundler.install.lower_layer import LowerLayer
 from bundler.install.options import InstallOptions, InstallResult, Notices
 from bundler.install.receipt import RECEIPT, Install, Receipt, neighbours_after, read_receipt
 from bundler.install.recording import Inventory, read_history
@@ -36,10 +37,11 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
     if options.keep is not None and options.keep < 0:
         raise UsageError(f"--keep cannot be {options.keep}", hint="give a number of states, or 0 to keep none")
     notices = Notices(listener, options.force)
-    source = FileSource(bundle, options.bases, listener)
     _require_sound_manifests(bundle, options.bases, notices)
+    lower, environments = lower_layer.for_install(bundle.manifest, options)
+    source = FileSource(bundle, options.bases, listener, lower.files_by_hash() if lower else {})
 
-    environment, installers = _choose(bundle.manifest.environments, options, source, notices)
+    environment, installers = _choose(environments, options, source, notices, lower)
     packages = selection.select(environment.packages, options.only)
     destinations = {installer: installer.destinations() for installer in installers}
     roots = list(dict.fromkeys(chain.from_iterable(destinations.values())))
@@ -49,8 +51,10 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
     result = InstallResult(environment.name, _main_destination(environment, destinations) or roots[0])
     absent_roots = {root for root in roots if not root.exists()}
 
+    if not options.dry_run:
+        permissions.require_writable(roots[0])
     lock = nullcontext() if options.dry_run else Transaction(*roots, durable=options.flush, listener=listener)
-    with lock as transaction:
+    with permissions.keeping_readers(roots[0]), lock as transaction:
         receipts = {root: read_receipt(root) for root in roots}
         entries = {root: dict(receipt.packages) for root, receipt in receipts.items()}
         plans = [installer.plan(packages, entries) for installer in installers]
@@ -88,10 +92,12 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
 
     if result.changed:
         result.rollback_size = size_of(*history.states)
-    for installer, plan in zip(reversed(installers), reversed(plans)):
-        finish = installer.finish(plan)
-        result.check += finish.check
-        result.next_steps += finish.next_steps
+        permissions.tell_of_readers(roots[0], notices)
+    with permissions.keeping_readers(roots[0]):  # --compile writes too
+        for installer, plan in zip(reversed(installers), reversed(plans)):
+            finish = installer.finish(plan)
+            result.check += finish.check
+            result.next_steps += finish.next_steps
     return result
 
 
@@ -116,11 +122,15 @@ def _require_sound_manifests(bundle: Bundle, bases: Sequence[Bundle], notices: N
 
 
 def _choose(
-    environments: Sequence[Environment], options: InstallOptions, source: FileSource, notices: Notices
+    environments: Sequence[Environment],
+    options: InstallOptions,
+    source: FileSource,
+    notices: Notices,
+    lower: LowerLayer | None,
 ) -> tuple[Environment, list[AnyInstaller]]:
     """The environment that fits, and its installers."""
     candidates = machine.with_backend(environments, options.backend)
-    provided = {environment.name: Provided() for environment in candidates}
+    provided = {environment.name: Provided(lower) for environment in candidates}
     installers: dict[str, list[AnyInstaller]] = {}
     machines = {}
     here = machine.this_machine(candidates)

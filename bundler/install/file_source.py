@@ -46,8 +46,10 @@ def _workers() -> int:
 class FileSource:
     """Every byte that it hands out has been checked against the manifest."""
 
-    def __init__(self, bundle: Bundle, bases: Sequence[Bundle], listener: Listener) -> None:
+    def __init__(self, bundle: Bundle, bases: Sequence[Bundle], listener: Listener, loose: Mapping[str, Path]) -> None:
+        """*loose* are files on this machine, by their SHA-256, which can stand in for those that an update lacks."""
         self._bundle = bundle
+        self._loose = loose
         self._bases = bases
         self._listener = listener
         self._oversized: set[Package] = set()  # more than one thread's share, so it would finish alone
@@ -74,7 +76,8 @@ class FileSource:
 
     def has(self, package: Package) -> bool:
         """Whether the bundle or a given base carries the package's file. An update leaves most to its base."""
-        return self._carrier(self.file(package)) is not None
+        file = self.file(package)
+        return self._carrier(file) is not None or file.sha256 in self._loose
 
     def entry(self, package: Package, root: Path, folder: Path, stamps: Mapping[str, Stamp]) -> ReceiptEntry:
         """What the receipt of *root* is to say of a package whose files, named by *stamps*, go below *folder*."""
@@ -118,7 +121,7 @@ class FileSource:
         """Refuse, listing them all, if files that are needed are absent or have the wrong size."""
         if lacking := [package for package in packages if not self.has(package)]:
             raise self._needs_base(lacking, changes)
-        carriers = [self._required_carrier(package) for package in packages]
+        carriers = list(filter(None, (self._carrier(self.file(package)) for package in packages)))
         for bundle in (self._bundle, *self._bases):
             files = [file for carrier, file in carriers if carrier is bundle]
             problems = list(filter(None, (presence_problem(bundle, file) for file in files)))
@@ -175,8 +178,13 @@ class FileSource:
 
     def copy(self, package: Package, folder: Path, advance: Advance) -> Path:
         """Copy the package's file into the scratch *folder*."""
-        bundle, file = self._required_carrier(package)
-        content = Content(file.path, file.size, file.sha256, lambda: bundle.open(file))
+        carrier = self._carrier(self.file(package))
+        bundle, file = carrier or (self._bundle, self.file(package))
+        if carrier:
+            content = Content(file.path, file.size, file.sha256, lambda: bundle.open(file))
+        else:
+            loose = self._loose[file.sha256]
+            content = Content(str(loose), file.size, file.sha256, lambda: loose.open("rb"))
         path = folder / self.file(package).name
         with bundle.naming_volumes(), path.open("wb") as copy:
             content.copy_to(copy.write, advance)

@@ -17,6 +17,7 @@ from bundler.errors import MisfitError
 from bundler.format.components import COMPONENTS
 from bundler.format.manifest import Environment, Package
 from bundler.install.file_source import FileSource
+from bundler.install.lower_layer import LowerLayer
 from bundler.install.options import MOST_LISTED, Change, InstallOptions, Notices
 from bundler.install.receipt import ReceiptEntry
 from bundler.install.staging import Staging
@@ -42,6 +43,7 @@ class Program:
 class Provided:
     """What installers tell those that come after them."""
 
+    lower: LowerLayer | None = None  # what the venv is layered on; the driver gives it
     python: Program | None = None  # from `survey` on: what a new venv is made from
     rscript: Program | None = None  # from `survey` on
     activation: dict[str, Additions] = field(default_factory=dict)  # by component; read when the venv is staged

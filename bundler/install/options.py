@@ -33,6 +33,7 @@ class InstallOptions:
     exact: bool = False
     flush: bool = False
     keep: int | None = None  # how many states to keep for rollback, from now on
+    layer_on: Path | None = None  # the environment whose packages the venv is to see behind its own
 
     @property
     def names_rscript(self) -> bool:

@@ -11,7 +11,7 @@ from typing import Mapping, Sequence
 
 from bundler.errors import IntegrityError, UsageError
 from bundler.events import SILENT, Listener
-from bundler.install import recording, restoring
+from bundler.install import permissions, recording, restoring
 from bundler.install.differences import Difference
 from bundler.install.history import HISTORY, History, State, signature, size_of
 from bundler.install.options import MOST_LISTED, Change, InstallOptions, Notices
@@ -62,7 +62,7 @@ def rollback(
     if dry_run:
         return _plan(read_history(leader), to, discard, notices)[0]
 
-    with Transaction(leader, *named, listener=listener) as transaction:
+    with permissions.keeping_readers(leader), Transaction(leader, *named, listener=listener) as transaction:
         if not discard:
             _lock_further_roots(read_history(leader), transaction)
         history = read_history(leader)

@@ -11,15 +11,19 @@ from pathlib import Path
 
 from bundler.errors import BundleError, UsageError
 from bundler.events import SILENT, Listener, Note
+from bundler.install import lower_layer
 from bundler.install.components import INSTALLERS
 from bundler.install.differences import Difference, added_files, altered_files
 from bundler.install.history import Event, History, size_of
 from bundler.install.installer import ForeignPackage
-from bundler.install.options import InstallOptions
+from bundler.install.lower_layer import LowerLayer
+from bundler.install.options import Change, InstallOptions
 from bundler.install.receipt import RECEIPT, Install, Receipt, require_receipt, split_key
 from bundler.install.recording import read_history
 from bundler.install.stamps import touched_at
+from bundler.python_env import layers
 from bundler.python_env.venvs import is_same_folder
+from bundler.python_env.wheel_layout import INSTALLER_NAME
 from bundler.system import recovery
 
 
@@ -51,6 +55,16 @@ class KeptState:
     size: int  # two states may share some of it
 
 
+@dataclass(frozen=True)
+class LowerStatus:
+    """The environment that the venv is layered on."""
+
+    root: Path
+    reachable: bool
+    packages: list[InstalledPackage] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)  # since the venv's last install
+
+
 @dataclass
 class Status:
     destinations: list[Path]
@@ -63,9 +77,12 @@ class Status:
     files: int = 0  # how many were checked
     cut_short: bool = False  # a change is under way, or was stopped half-way
     rollback_size: int | None = None  # the room that the kept states hold together, if there are any
+    lower: LowerStatus | None = None  # its files count among `files` and `differences`
 
     @property
     def ok(self) -> bool:
+        if self.lower and (self.lower.changes or not self.lower.reachable):
+            return False
         return not (self.differences or self.cut_short or any(other.added for other in self.others))
 
 
@@ -96,11 +113,32 @@ def status(
         report.others += others
         report.files += sum(len(entry.files) for entry in receipt.packages.values())
         _warn_if_moved(root, receipt, listener)
+        if record := layers.read_record(root):
+            _add_lower_layer(report, record, listener)
         led_from = receipt.installs[-1].led_from
         leaders.setdefault(Path(led_from or root), None if led_from else receipt)
     for leader, leaders_receipt in leaders.items():
         _add_history(report, read_history(leader, leaders_receipt))
     return report
+
+
+def _add_lower_layer(report: Status, record: layers.LayerRecord, listener: Listener) -> None:
+    """What its owner did with pip before this venv came is no change to the venv's user."""
+    lower = LowerLayer(Path(record.lower))
+    if not lower_layer.is_reachable(record):
+        report.lower = LowerStatus(lower.root, reachable=False)
+        return
+    packages = {}
+    for root, receipt in reversed(list(lower.receipts.items())):
+        packages.update({(package.role, package.name): package for package in _packages(receipt)})
+        if receipt.installs:
+            differences, _ = compare(root, receipt, listener)
+            report.differences += [difference for difference in differences if difference.kind != "added"]
+            report.files += sum(len(entry.files) for entry in receipt.packages.values())
+    for name, distribution in lower.distributions.items():
+        if distribution.installer != INSTALLER_NAME or ("wheel", name) not in packages:
+            packages["wheel", name] = InstalledPackage(name, distribution.metadata.version, "wheel", None, None)
+    report.lower = LowerStatus(lower.root, True, list(packages.values()), lower.changes_since(record))
 
 
 def _add_history(report: Status, history: History) -> None:

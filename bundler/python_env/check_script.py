@@ -87,8 +87,12 @@ def _report(name: str, status: str, detail: str = "") -> None:
 def steps(modules: list[str]) -> Iterator[tuple[str, Callable[[], str]]]:
     if "torch" not in modules:
         yield "start Python", platform.python_version
-        yield from ((f"import {module}", _version(module)) for module in modules)
-        return
+    else:
+        yield from _steps_of_torch()
+    yield from ((f"import {module}", _version(module)) for module in modules if module != "torch")
+
+
+def _steps_of_torch() -> Iterator[tuple[str, Callable[[], str]]]:
     yield "import torch", _version("torch")
     yield "matrix product", _product
     yield "convolution", _convolution

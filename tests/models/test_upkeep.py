@@ -142,3 +142,19 @@ def test_weights_that_are_larger_than_a_volume_install_from_the_volumes(hub, fet
     fetch("--model", NAME, "--split", "1M", o="stick/p.zip")
     install("stick/p.zip.003")
     assert files_by_name("v")["model.safetensors"] == weights
+
+
+def test_a_layered_venv_finds_the_models_of_both_layers(hub, fetch, install, bundle):
+    hub.publish(NAME, TINY)
+    hub.publish("acme/mine", TINY)
+    fetch("--model", NAME, o="whole")
+    bundle("install", "whole", "--venv", "shared")
+
+    install("whole", "--layer-on", "shared")
+    assert variables_in("v")["HF_HUB_CACHE"] == str(installed_model("shared").parent.absolute())
+
+    fetch("--model", "acme/mine")
+    install("b")
+    assert variables_in("v")["HF_HUB_CACHE"] == str(installed_model("v").parent.absolute())
+    assert (installed_model("v") / "refs/main").samefile(installed_model("shared") / "refs/main")
+    bundle("status", "--venv", "v")

@@ -152,3 +152,19 @@ def test_a_rehearsal_has_the_programs_on_path(carry, channel, pypi):
     (record,) = carry("tool", flags=["--rehearse"]).json["rehearsals"]
 
     assert record["passed"] == ["import app"]
+
+
+def test_a_layered_venv_uses_the_lower_layers_programs_and_links_its_own_from_their_archives(carry, channel, bundle):
+    channel.add("tool", "1.0", command("tool", "one") | {"etc/conda/env_vars.d/tool.json": '{"TOOL": "set"}'})
+    channel.add("other", "1.0", command("other", "two"))
+    carry("tool", o="whole")
+    bundle("install", "whole", "--venv", "shared")
+
+    bundle("install", "whole", "--venv", "v", "--layer-on", "shared")
+    assert not Path("v/programs").exists()
+    assert activated("tool; echo $TOOL").split() == ["one", "set"]
+
+    carry("tool", "other", flags=["--base", "whole"])
+    bundle("install", "b", "--venv", "v")
+    assert activated("tool; other").split() == ["one", "two"]
+    bundle("status", "--venv", "v")

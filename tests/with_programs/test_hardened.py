@@ -86,3 +86,8 @@ def test_debians_own_python_as_nobody_into_a_folder_whose_parent_is_closed():
         )
         shell(*nobody, "--venv", "mine", cwd=folder)
         assert installed(folder / "mine") == {"app": "1.0"}
+
+        shell(*nobody[4:], "--venv", "shared", cwd=folder)
+        assert "--layer-on" in shell(*nobody, "--venv", "shared", cwd=folder, code=1).err
+        shell(*nobody, "--venv", "mine/layer", "--layer-on", "shared", cwd=folder)
+        shell(*nobody, "status", "--venv", "mine/layer", cwd=folder)

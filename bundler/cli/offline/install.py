@@ -49,6 +49,7 @@ def _lines(result: InstallResult, dry_run: bool) -> Iterator[str]:
 @click.option(
     "--interpreter", metavar="EXE", help="The Python to make the venv from, or to install into. For R: Rscript."
 )
+@click.option("--layer-on", type=PATH, help="A shared environment. The venv uses its packages, and gets only the rest.")
 @click.option("--prefix", type=PATH, help="Where libtorch, lantern or source trees go.")
 @click.option("--r-library", type=PATH, help="The R library to install into. By default, your own.")
 @click.option("--backend", metavar="NAME", help="Which of the bundle's backends to install.")

@@ -13,6 +13,7 @@ from bundler.cli.console import Console, command, table
 from bundler.cli.options import PATH
 from bundler.cli.summary import change_lines, tally
 from bundler.errors import IntegrityError
+from bundler.install import lower_layer
 from bundler.install.differences import Difference
 from bundler.install.rollback import Rollback, rollback
 from bundler.install.status import Status, status
@@ -62,6 +63,14 @@ def _inventory(report: Status) -> Iterator[str]:
             for other in report.others
         ]
         yield from table(others, indent="  ")
+    if report.lower and report.lower.packages:
+        yield f"From the lower layer, {report.lower.root}:"
+        own = {(package.name, package.role) for package in report.packages}
+        rows = [
+            (each.name, each.version, each.role, "hidden by this venv's" if (each.name, each.role) in own else "")
+            for each in report.lower.packages
+        ]
+        yield from table(rows, indent="  ")
 
 
 def _difference_lines(differences: Sequence[Difference]) -> Iterator[str]:
@@ -79,7 +88,13 @@ def _difference_lines(differences: Sequence[Difference]) -> Iterator[str]:
 def _not_as_installed(report: Status) -> IntegrityError:
     reasons = [other.describe() for other in report.others if other.added]
     reasons += _difference_lines(report.differences)
-    if report.cut_short:
+    if report.lower and not report.lower.reachable:
+        reasons.append(f"the lower layer, {report.lower.root}, is gone, cannot be read, or has another Python now")
+        hint = "mount it, or install again with --layer-on the environment that has taken its place"
+    elif report.lower and report.lower.changes:
+        reasons += [f"in the lower layer, {lower_layer.describe(change)}" for change in report.lower.changes]
+        hint = "`check` says whether the two layers still go together; the next install accepts the change"
+    elif report.cut_short:
         hint = "wait for the run that is changing it, or run the install again"
     else:
         hint = "`install --reinstall` puts a bundle's files back, and `install --exact` removes other packages"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bundler.install.components.added import AddedFoldersInstaller, AddedInstaller
+from bundler.install.components.layer import LayerInstaller
 from bundler.install.components.libtorch import LibtorchInstaller
 from bundler.install.components.models import ModelsInstaller
 from bundler.install.components.program_access import ProgramAccessInstaller
@@ -21,6 +22,7 @@ INSTALLERS: tuple[type[AnyInstaller], ...] = (
     WheelsInstaller,
     ProgramAccessInstaller,
     ModelsInstaller,
+    LayerInstaller,  # after all that goes into the venv, since it fills in what those leave
     LibtorchInstaller,
     RInstaller,
     AddedFoldersInstaller,

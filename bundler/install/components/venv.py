@@ -86,13 +86,14 @@ class VenvInstaller(Installer[VenvPlan]):
         if isinstance(state, Interpreter):
             return state, None
 
-        carried = None if self._given else self.provided.python
+        given = self._given or (self.provided.lower.python if self.provided.lower else None)
+        carried = None if given else self.provided.python
         if carried:
             executable = carried.path
             python = interpreter.future_venv(self._root, carried.version, machine.cpu(), carried.path.parent)
         else:
             own_base = state.python() if state else None
-            base = self._given or interpreter.ask(own_base or sys.executable)
+            base = given or interpreter.ask(own_base or sys.executable)
             executable = base.executable
             python = interpreter.future_venv(self._root, base.version, base.cpu, base.base_prefix)
         if state:

@@ -19,7 +19,7 @@ from bundler.install.options import Change, InstallOptions
 from bundler.install.receipt import ReceiptEntry, key, read_receipt, split_key, written_at
 from bundler.install.staging import Staging
 from bundler.install.stamps import record_stamps, seems_intact
-from bundler.python_env import distributions, shadowing, venvs
+from bundler.python_env import distributions, layers, shadowing, venvs
 from bundler.python_env.check import Step, check_python
 from bundler.python_env.distributions import EGG_LIST, Distribution
 from bundler.python_env.wheel_layout import INSTALLER_NAME, Layout
@@ -45,13 +45,14 @@ class WheelsInstaller(Installer[WheelsPlan]):
         if not python:
             return []
         receipt = read_receipt(python.root)
-        if key(ROLE, "torch") in receipt.packages or distributions.is_installed("torch", python):
-            return check_python(python) + shadowing.warnings(python)
-        if not receipt.installs:
+        has_torch = key(ROLE, "torch") in receipt.packages or layers.sees(python, "torch")
+        if not (has_torch or receipt.installs):
             return []
-        requested = [distribution for distribution in distributions.installed(python.sites) if distribution.requested]
-        modules = [distribution.main_module for distribution in requested]
-        return check_python(python, list(filter(None, modules))) + shadowing.warnings(python)
+        modules = ["torch"] if has_torch else []
+        if not has_torch or layers.read_record(python.root):  # the lower layer may have changed beneath them
+            requested = [each for each in distributions.installed(python.sites) if each.requested]
+            modules += filter(None, (distribution.main_module for distribution in requested))
+        return check_python(python, modules) + shadowing.warnings(python)
 
     @classmethod
     def foreign(cls, root: Path, entries: Mapping[str, ReceiptEntry]) -> list[ForeignPackage]:
@@ -66,6 +67,8 @@ class WheelsInstaller(Installer[WheelsPlan]):
         not_bundled = present.keys() - {package.name for package in self.environment.having(ROLE)}
         exact = self.options.exact and bool(self.environment.having(ROLE))
         spared = self._spared_by_exact(not_bundled, present) if exact else set()
+        inherited = self._survey_lower_layer(bundled, hidden=present)
+        present.update(inherited)
         decision = wheel_changes.decide(
             list(bundled.values()),
             present,
@@ -77,6 +80,7 @@ class WheelsInstaller(Installer[WheelsPlan]):
         )
         packages = [package for package in bundled.values() if package.name in decision.actions]
         arriving = [package for package in packages if decision.actions[package.name] != "keep"]
+        packages = [package for package in packages if package in arriving or package.name not in inherited]
         leaving = [old for old in installed if decision.actions.get(old.name, "keep") != "keep"]
         for distribution in leaving:
             _require_listed_files(distribution)
@@ -96,7 +100,7 @@ class WheelsInstaller(Installer[WheelsPlan]):
             spared=[key(ROLE, name) for name in spared],
             displaced=_foreign_among(leaving, self.python.root, entries[self.python.root]),
             packages=packages,
-            present=present,
+            present={name: facts for name, facts in present.items() if name not in inherited},
             leaving=leaving,
             staying=[old for old in installed if old not in leaving],
         )
@@ -124,6 +128,20 @@ class WheelsInstaller(Installer[WheelsPlan]):
                 clashes=_clashes(distribution, shared),
             )
         return present
+
+    def _survey_lower_layer(self, bundled: Mapping[str, Package], hidden: Collection[str]) -> dict[str, Present]:
+        """They count as asked for, so that none is removed. One that is replaced is only hidden."""
+        lower = self.provided.lower
+        if not lower:
+            return {}
+        inherited = {}
+        for name, distribution in lower.distributions.items():
+            if name not in hidden:
+                identical = name in bundled and lower.holds(bundled[name], self.source.digest(bundled[name]))
+                inherited[name] = Present(
+                    distribution.metadata, "layer", requested=True, extras=(), identical=identical
+                )
+        return inherited
 
     def _spared_by_exact(self, names: Collection[str], present: Mapping[str, Present]) -> set[str]:
         """conda would go on believing in its packages, and without pip, `pip` would be another Python's."""
@@ -183,7 +201,7 @@ class WheelsInstaller(Installer[WheelsPlan]):
             # Wheels ship templates and Python 2 files that do not compile; pip passes over them too.
             process.run([python.executable, "-I", "-m", "compileall", "-qq", "-j0", *python.sites])
         steps = []
-        if self.options.check and any(package.name == "torch" for package in plan.packages):
+        if self.options.check and any(change.name == "torch" and change.version for change in plan.changes):
             self.notices.step("Checking the environment")
             steps = check_python(python, gpu_in_doubt=self.provided.gpu_in_doubt)
         if self.options.check:
@@ -196,7 +214,7 @@ class WheelsInstaller(Installer[WheelsPlan]):
         return Finish(steps, next_steps)
 
     def _tell_if_no_pip(self) -> None:
-        if distributions.is_installed("pip", self.python):
+        if layers.sees(self.python, "pip"):
             return
         is_carried = any(package.name == "pip" for package in self.environment.having(ROLE))
         cure = "install again with `--only pip`" if is_carried else "name pip at fetch"
