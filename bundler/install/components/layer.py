@@ -12,7 +12,7 @@ import shlex
 import shutil
 import zipfile
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import Collection, Iterator, Mapping, Sequence
@@ -32,7 +32,7 @@ from bundler.install.options import Change, InstallOptions
 from bundler.install.receipt import ReceiptEntry, key, owned_paths, written
 from bundler.install.staging import Staging
 from bundler.install.stamps import is_bytecode, stamp_tree
-from bundler.python_env import conda_variables, distributions, layers, micromamba
+from bundler.python_env import distributions, layers, micromamba
 from bundler.python_env.activation import Additions
 from bundler.python_env.check import Step
 from bundler.python_env.distributions import Distribution
@@ -122,11 +122,11 @@ class LayerInstaller(Installer[LayerPlan]):
         commands = [self.python.root / SCRIPTS, *(root / SCRIPTS for root in lower.roots)]
         if self.environment.having(PROGRAM):
             return Additions()
-        for prefix in (micromamba.prefix_in(root / FOLDER) for root in lower.roots):
+        for root, receipt in lower.receipts.items():
+            prefix = micromamba.prefix_in(root / FOLDER)
             if prefix.is_dir():
-                libraries = prefix / program_files.LIBRARIES
-                commands += micromamba.command_folders(prefix)
-                return Additions(conda_variables.of_prefix(prefix), commands, libraries if libraries.is_dir() else None)
+                theirs = program_files.for_venv(program_files.additions_of(prefix), root, receipt.packages)
+                return replace(theirs, commands=list(dict.fromkeys([*commands, *theirs.commands])))
         return Additions(commands=commands)
 
     def stage(self, plan: LayerPlan, staging: Staging, entries: Entries) -> None:

@@ -6,10 +6,16 @@ import json
 import os
 import re
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import Mapping
 
-from bundler.python_env import micromamba
+from bundler.format.programs import PROGRAM, PYTHON, TOOLS
+from bundler.install.receipt import ReceiptEntry, key
+from bundler.python_env import conda_variables, micromamba
+from bundler.python_env.activation import Additions
+from bundler.python_env.interpreter import SCRIPTS
 
 LIBRARIES = "wheel-libraries"
 _SONAME = re.compile(r"lib.+\.so(\.[0-9]+)+|lib.+-[0-9.]+\.so(\.[0-9]+)*")
@@ -29,6 +35,22 @@ def owners_of_files(prefix: Path) -> dict[str, str]:
         for file in (*record["files"], f"{micromamba.METADATA}/{path.name}"):
             owners[file.replace("\\", "/")] = record["name"].lower()
     return owners
+
+
+def additions_of(prefix: Path) -> Additions:
+    """What `conda activate` would set, and the libraries for wheels."""
+    libraries = prefix / LIBRARIES
+    commands = micromamba.command_folders(prefix)
+    return Additions(conda_variables.of_prefix(prefix), commands, libraries if libraries.is_dir() else None)
+
+
+def for_venv(additions: Additions, root: Path, entries: Mapping[str, ReceiptEntry]) -> Additions:
+    """With no --with, which always asks for Python, activation adds nothing that the machine's programs notice."""
+    first_on_path = [root / SCRIPTS, root / TOOLS / "bin"]
+    python = entries.get(key(PROGRAM, PYTHON))
+    if python and python.requested:
+        return replace(additions, commands=[*first_on_path, *additions.commands])
+    return Additions(commands=first_on_path)
 
 
 def link_libraries_for_wheels(prefix: Path) -> None:

@@ -25,7 +25,6 @@ from bundler.format.programs import (
     PROGRAM,
     PYTHON,
     STARTER,
-    TOOLS,
     R,
     program_named,
     wanted_programs,
@@ -38,10 +37,8 @@ from bundler.install.options import Change
 from bundler.install.receipt import ReceiptEntry, key, split_key, written
 from bundler.install.staging import Staging
 from bundler.install.stamps import BYTECODE_FOLDER, Stamp, stamp_tree
-from bundler.python_env import activation, conda_variables, micromamba, venvs
-from bundler.python_env.activation import Additions
+from bundler.python_env import activation, micromamba, venvs
 from bundler.python_env.check import Step
-from bundler.python_env.interpreter import SCRIPTS
 from bundler.system import disk, process, text
 from bundler.target.model import Target
 
@@ -191,7 +188,11 @@ class ProgramsInstaller(Installer[ProgramsPlan]):
                 del entries[self._root][entry_key]
             entries[self._root].update(self._relink(plan, staging))
         if self._has_venv:
-            self._provide_activation(entries[self._root])
+            additions = program_files.additions_of(self._prefix)
+            self.provided.program_variables = additions.variables
+            self.provided.activation[self.component] = program_files.for_venv(
+                additions, self._root, entries[self._root]
+            )
 
     def _relink(self, plan: ProgramsPlan, staging: Staging) -> dict[str, ReceiptEntry]:
         workspace = staging.scratch(self._root)
@@ -258,7 +259,7 @@ class ProgramsInstaller(Installer[ProgramsPlan]):
             program_files.link_libraries_for_wheels(self._prefix)
         if (self._prefix / "lib" / "R" / "etc").is_dir():
             program_files.configure_r(self._prefix, self._root if self._is_for_r and self.options.r_library else None)
-        script_name, script = activation.standalone_script(self._additions())
+        script_name, script = activation.standalone_script(program_files.additions_of(self._prefix))
         (self._prefix / script_name).write_bytes(script)
 
     def _stage_time_zones(self, staging: Staging) -> dict[str, Stamp]:
@@ -269,23 +270,6 @@ class ProgramsInstaller(Installer[ProgramsPlan]):
         shutil.copytree(self._prefix / _TIME_ZONES, copy)
         way_there = Path(os.path.relpath(self._root / _TIME_ZONES, self._prefix)).as_posix()
         return {f"{way_there}/{name}": stamp for name, stamp in stamp_tree(copy).items()}
-
-    def _additions(self, *first_on_path: Path) -> Additions:
-        libraries = self._prefix / program_files.LIBRARIES
-        return Additions(
-            variables=conda_variables.of_prefix(self._prefix),
-            commands=[*first_on_path, *micromamba.command_folders(self._prefix)],
-            libraries=libraries if libraries.is_dir() else None,
-        )
-
-    def _provide_activation(self, entries: Mapping[str, ReceiptEntry]) -> None:
-        """With no --with, which always asks for Python, activation adds nothing that the machine's programs notice."""
-        first_on_path = [self._root / SCRIPTS, self._root / TOOLS / "bin"]
-        additions = self._additions(*first_on_path)
-        self.provided.program_variables = additions.variables
-        python = entries.get(key(PROGRAM, PYTHON))
-        is_asked_for = python and python.requested
-        self.provided.activation[self.component] = additions if is_asked_for else Additions(commands=first_on_path)
 
     def _with_files(
         self,
