@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from bundler.components.downloaded import DownloadedFile
 from bundler.events import SILENT, Advance, Listener
 from bundler.fetch.assemble import Plan
 from bundler.fetch.confirm import confirm, downloaded_files
+from bundler.fetch.large_files import LargeFiles
 from bundler.format.manifest import File
 from bundler.net.client import Client
 from bundler.net.link import Link
@@ -28,6 +29,7 @@ class Place:
 
     path: Path
     staging: Path | None = None  # where a bundle that is a folder is put together
+    large_files: LargeFiles | None = None  # those of a folder's files that go past the cache
 
 
 class Downloads:
@@ -38,6 +40,7 @@ class Downloads:
         self._base_location = base_location
         self._verified: dict[tuple[str, str], VerifiedFile] = {}  # by path in the bundle, and the link's key
         self._staged: dict[tuple[str, str], Path] = {}  # the staging folder of those among them that lie in one
+        self._large: set[tuple[str, str]] = set()  # those that wait beside the bundle
         self._remote_zips = RemoteZips(client)
 
     def for_bundle(self, plan: Plan, place: Place, listener: Listener) -> BundleFiles:
@@ -48,7 +51,7 @@ class Downloads:
                 del self._staged[slot]
                 self._verified.pop(slot).path.unlink(missing_ok=True)
         if place.staging:
-            for slot in planned - self._staged.keys():
+            for slot in planned - self._staged.keys() - self._large:
                 self._verified.pop(slot, None)  # a trial left it in the cache
         return self._confirmed(plan, place, listener)
 
@@ -94,11 +97,8 @@ class Downloads:
         staging = place.staging if place else None
         total = sum(link.size or 0 for link in links.values())
         remote = [link for link in links.values() if not (link.path or downloader.cached(link))]
-        disk.require_space(
-            (self._client.cache.folder, sum(map(downloader.remaining, remote))),
-            (place.path if place else self._client.cache.folder, total if place else 0),
-            hint="free some space (`bundle cache clean`), or give -o or --cache-dir a folder on another disk",
-        )
+        large_files = place.large_files if place else None
+        self._require_space(links.values(), place)
         # The largest first, since it decides when the whole is done.
         paths = sorted(links, key=lambda path: links[path].size or 0, reverse=True)
         workers = CONNECTIONS if remote else 2 * threads.cores()
@@ -106,18 +106,33 @@ class Downloads:
 
             def download(path: str) -> None:
                 link = links[path]
+                slot = (path, link.key)
                 with listener.working_on(link.filename):
-                    copy = staging / path if staging else None
-                    self._verified[path, link.key] = self._download_one(link, copy, stop.guarding(advance))
-                if staging:
-                    self._staged[path, link.key] = staging
+                    if large_files and large_files.takes(link):
+                        self._verified[slot] = large_files.verified(link, path, stop.guarding(advance))
+                        self._large.add(slot)
+                    elif staging:
+                        self._verified[slot] = self._download_to(link, staging / path, stop.guarding(advance))
+                        self._staged[slot] = staging
+                    else:
+                        self._verified[slot] = downloader.verified(link, stop.guarding(advance))
 
             threads.run_all(download, paths, workers, stop, patience=2)
 
-    def _download_one(self, link: Link, copy: Path | None, advance: Advance) -> VerifiedFile:
+    def _require_space(self, links: Iterable[Link], place: Place | None) -> None:
+        downloader, cache = self._client.downloader, self._client.cache.folder
+        in_cache = in_bundle = 0
+        for link in links:
+            if place and place.large_files and place.large_files.takes(link):
+                in_bundle += place.large_files.room_needed(link)
+                continue
+            in_bundle += (link.size or 0) if place else 0
+            in_cache += 0 if link.path or downloader.cached(link) else downloader.remaining(link)
+        hint = "free some space (`bundle cache clean`), or give -o or --cache-dir a folder on another disk"
+        disk.require_space((cache, in_cache), (place.path if place else cache, in_bundle), hint=hint)
+
+    def _download_to(self, link: Link, copy: Path, advance: Advance) -> VerifiedFile:
         """The file is written to *copy* as it arrives."""
-        if not copy:
-            return self._client.downloader.verified(link, advance)
         copy.parent.mkdir(parents=True, exist_ok=True)
         with copy.open("wb") as file:
             verified = self._client.downloader.verified(link, advance, file)

@@ -17,6 +17,7 @@ from bundler.events import Note
 from bundler.fetch import generated, naming, readme
 from bundler.fetch.assemble import Plan
 from bundler.fetch.downloads import Place
+from bundler.fetch.large_files import LargeFiles
 from bundler.format.manifest import AnyManifest, Manifest
 from bundler.format.pack.reader import Password
 from bundler.format.pack.writer import PackOptions, PackWriter, new_pack
@@ -87,8 +88,16 @@ class Output(ExitStack):
             self._pack_writer = self.enter_context(new_pack(path, destination.pack, listener))
             self._place = Place(path)
         else:
-            self._place = Place(path, self.enter_context(new_folder(path, listener)))
+            staging = self.enter_context(new_folder(path, listener))
+            self._place = Place(path, staging, LargeFiles(client, path, staging, self._holder_of_large_files()))
         return self._place
+
+    def _holder_of_large_files(self) -> Path:
+        """Beside the bundle. It is not named after a default name, which may change with the plan."""
+        if not self._destination.path:
+            return Path(".bundle-downloads").absolute()
+        path = self._destination.path.resolve()
+        return path.parent / f".{path.name}-downloads"
 
     def write(self, plan: Plan, files: BundleFiles, report: Report) -> Fetched:
         """Finish the manifest, add the generated files to the downloaded ones, and give the bundle its name."""
@@ -104,6 +113,8 @@ class Output(ExitStack):
             self._pack_writer.write(contents + [_content_of(files.downloads[file.path]) for file in manifest.carried])
         if place.staging:
             _finish_folder(place.staging, files, contents)
+        if place.large_files:
+            place.large_files.move_in({file.path: files.downloads[file.path].verified for file in manifest.carried})
         self.close()
         if self._replaced and self._replaced.id != manifest.id:
             words = f"this replaced {self._replaced.label}, which was in {place.path}"

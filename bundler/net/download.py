@@ -30,6 +30,12 @@ class Downloader:
         self._connections = threading.BoundedSemaphore(CONNECTIONS)
         self._downloaded_hashes: dict[str, str] = {}  # by the link's key
 
+    def for_cache(self, cache: Cache) -> Downloader:
+        """A downloader that keeps its files in another cache, and shares this one's connections."""
+        other = Downloader(self._session, cache, self._restore)
+        other._connections = self._connections
+        return other
+
     def verified(self, link: Link, advance: Advance = ignore_progress, copy: IO[bytes] | None = None) -> VerifiedFile:
         """The file, from this host, the cache or the network, hashed in this call.
 

@@ -6,10 +6,9 @@ import re
 from collections.abc import Mapping
 
 from urllib3 import exceptions
-from urllib3.util import Retry
 
 from bundler.errors import NetworkError
-from bundler.net import block_page, urls
+from bundler.net import block_page, rate_limits, urls
 from bundler.net.connections import TrickleError
 from bundler.net.response import Response
 from bundler.system import text
@@ -179,16 +178,9 @@ def from_status(response: Response, *, sent_login: bool, has_client_cert: bool) 
     if status in (408, 425, 429) or status >= 500:
         what = f"{host} is limiting requests" if status == 429 else f"{host} is failing"
         transient = TransientError(what, *why, hint="run the same command again later; it resumes")
-        transient.retry_after = _seconds(headers.get("Retry-After", ""))
+        transient.retry_after = rate_limits.asked_wait(status, headers)
         return transient
     return RefusedError(f"{host} gave an unexpected answer", *why, hint="check the URL", status=status, headers=headers)
-
-
-def _seconds(retry_after: str) -> float | None:
-    try:
-        return Retry().parse_retry_after(retry_after)
-    except (exceptions.InvalidHeader, ValueError, OverflowError):
-        return None
 
 
 def login_page(url: str, page: bytes = b"") -> NetworkError:

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 
 import urllib3
 
+from bundler.net.connections import LEAST_BYTES
+
 _CHUNK = 2**18
 _WORTH_DRAINING = 2**14
 
@@ -16,6 +18,7 @@ class Response:
         self.url = url  # the one that answered, after mirrors and redirects
         self.status, self.reason, self.headers = answer.status, answer.reason or "", answer.headers
         self._answer = answer
+        self._read_ahead = b""
 
     @property
     def total_size(self) -> int | None:
@@ -38,7 +41,14 @@ class Response:
 
     def read(self, count: int) -> bytes:
         """Bytes as they were sent. Some servers call a .tar.gz "gzip-encoded", and it must stay compressed."""
+        if self._read_ahead:
+            chunk, self._read_ahead = self._read_ahead[:count], self._read_ahead[count:]
+            return chunk
         return self._answer.read(count, decode_content=False)
+
+    def wait_for_body(self) -> None:
+        """Return once the body has begun to arrive. `read` still gives all of it."""
+        self._read_ahead = self.read(LEAST_BYTES)
 
     def decoded(self) -> Iterator[bytes]:
         while chunk := self._answer.read(_CHUNK, decode_content=True):

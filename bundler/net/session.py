@@ -19,6 +19,7 @@ from bundler.net.failures import TransientError, UnreachableError
 from bundler.net.logins import Logins
 from bundler.net.proxies import ConnectionPools
 from bundler.net.proxies import Network as Network
+from bundler.net.rate_limits import RateLimits
 from bundler.net.redaction import Redactor
 from bundler.net.response import Response
 from bundler.system import text
@@ -46,6 +47,7 @@ class Session:
         self.mirrors = urls.Mirrors(network.mirrors)
         self.stop = Stop()
         self.hosts: set[str] = set()
+        self.rate_limits = RateLimits()
 
         self._redactor = Redactor(network.secrets)
         self.redact = self._redactor.redact
@@ -161,7 +163,19 @@ class Session:
         self.listener.detail(self.redact(f"trying {url} again in {pause:.1f} s: {error.what}"))
         if spent + pause >= waiting.NOTICEABLE:
             self.announce(urls.host(url), f"Trying again in {waiting.duration(pause)}: {error.what}")
-        self.stop.wait(pause)
+        if error.retry_after is None:  # otherwise `_send` waits, as it does for every request to that server
+            self.stop.wait(pause)
+        self.stop.check()
+
+    def _obey_rate_limit(self, host: str) -> None:
+        pause = self.rate_limits.seconds_to_wait(host)
+        if pause > _LONGEST_PAUSE:
+            why = f"it asks for a wait of {waiting.duration(pause)}"
+            raise NetworkError(f"{host} is limiting requests", why, hint="run the same command again later; it resumes")
+        if pause >= waiting.NOTICEABLE:
+            self.announce(host, f"Waiting {waiting.duration(pause)}, as {host} asks")
+        if pause:
+            self.stop.wait(pause)
         self.stop.check()
 
     def _follow_redirects(self, url: str, headers: Mapping[str, str]) -> Response:
@@ -213,8 +227,8 @@ class Session:
         return response
 
     def _send(self, url: str, headers: Mapping[str, str]) -> Response:
-        self.stop.check()
         host, parts = urls.host(url), urlsplit(url)
+        self._obey_rate_limit(host)
         self.hosts.add(host)
         if host in self._unreachable:
             raise self._unreachable[host]
@@ -232,6 +246,7 @@ class Session:
                 raise failures.proxy_wants_login(url, self._challenge(url, proxy)) from error
             has_client_cert = self.network.client_cert is not None
             raise failures.unanswered(url, error, proxy, has_client_cert=has_client_cert) from error
+        self.rate_limits.take_answer(host, answer.status, answer.headers)
         self.listener.detail(f"{answer.status} {self.redact(url)} {headers.get('Range', '')}".rstrip())
         return Response(url, answer)
 

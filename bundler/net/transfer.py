@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from bundler.net import failures, urls
 from bundler.net.connections import LEAST_BYTES
 from bundler.net.failures import RefusedError, TransientError
+from bundler.net.hedging import Hedger
 from bundler.net.link import Link
 from bundler.net.partial import PartialFile
 from bundler.net.remote_file import NoRangesError
@@ -50,16 +51,21 @@ class Transfer:
     def _fill_blocks(self) -> None:
         stop = threads.Stop()
         blocks = range(len(self._partial.counts))
-        threads.run_all(lambda block: self._fill_block(block, stop), blocks, _RANGES_PER_FILE, stop)
+        hedger = Hedger(len(blocks), self._may_ask_again)
+        threads.run_all(lambda block: self._fill_block(block, hedger, stop), blocks, _RANGES_PER_FILE, stop)
 
-    def _fill_block(self, block: int, stop: threads.Stop) -> None:
+    def _may_ask_again(self) -> bool:
+        url = self._destination or self._session.mirrors.apply(self._url)
+        return self._session.rate_limits.allow_extra_requests(urls.host(url))
+
+    def _fill_block(self, block: int, hedger: Hedger, stop: threads.Stop) -> None:
         def attempt() -> None:
             start, end = self._partial.missing(block)
             if start == end:
                 return
             with self._connections:
                 stop.check()
-                with self._get_range(start, end) as response:
+                with hedger.first_answer(lambda: self._get_range(start, end), stop) as response:
                     if not self._continues(response, start):
                         raise NoRangesError
                     self._receive(response, block, stop)

@@ -24,6 +24,7 @@ class Reply:
     then: str = "close"  # what follows a short body: close, reset or stall
     length: int | None = None  # a Content-Length to claim in place of the true one
     trickle: str | None = None  # "headers" or "body": the part that comes a byte at a time
+    held: bool = False  # no answer comes until the server stops
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.seen.append(Seen(self.path, dict(self.headers), self.client_address))
         reply = self.server.reply(self.path.partition("?")[0], self.headers)
+        if reply.held:
+            self.server.stopped.wait(60)
         status, headers, body = self._select(reply)
         self.send_response(status)
         if reply.trickle == "headers":

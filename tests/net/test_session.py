@@ -41,7 +41,7 @@ def test_a_wait_that_can_be_noticed_is_announced(serve, monkeypatch):
     session = Session(Network(), steps)
     monkeypatch.setattr(session.stop, "wait", pauses.append)
     assert session.read(f"{server.url}/page", 99)[0] == b"at last"
-    assert pauses == [200]
+    assert pauses == [pytest.approx(200, abs=20)]
     assert steps.told == [f"Trying again in 3 minutes: {server.host} is limiting requests"]
 
 
