@@ -19,7 +19,8 @@ def test_no_released_command_has_gone():
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_takes_the_common_flags_and_the_manual_has_all_of_its_own(bundle, name):
-    flags = set(re.findall(r"(?<![\w-])--[a-z][a-z0-9-]+", bundle(name, "--help").out)) - {"--help"}
+    page = bundle(name, "--help-all" if name == "fetch" else "--help").out
+    flags = set(re.findall(r"(?<![\w-])--[a-z][a-z0-9-]+", page)) - {"--help"}
     assert {"--json", "--quiet", "--verbose"} <= flags
     manual = "".join(path.read_text("utf-8") for path in ROOT.glob("docs/*.md"))
     assert [flag for flag in sorted(flags) if not re.search(flag + r"(?![\w-])", manual)] == []

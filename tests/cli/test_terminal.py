@@ -36,8 +36,16 @@ def test_the_list_of_commands_is_whole_and_loads_none_of_them():
     assert not re.search(r"bundler\.(format|net|cli\.(console|offline|connected))", result.err)
 
 
-def test_the_help_of_fetch_opens_with_examples_and_has_its_options_in_groups(bundle):
-    page = bundle("help", "fetch").out
+def test_the_help_of_fetch_fits_one_screen_and_names_only_flags_that_exist(bundle):
+    page, everything = bundle("help", "fetch").out, bundle("fetch", "--help-all").out
+    assert len(page.splitlines()) <= 23 and max(map(len, page.splitlines())) < 80
+    flags = re.findall(r"(?m)^  (-[\w-]+)", page)
+    assert "--help-all" in flags
+    assert all(re.search(rf"(?m)^  (-\w, )?{flag}[ ,]", everything) for flag in flags)
+
+
+def test_the_whole_help_of_fetch_opens_with_examples_and_has_its_options_in_groups(bundle):
+    page = bundle("fetch", "--help-all").out
     opening, *sections = re.split(r"\n\n(?=\S.*:\n)", page)
     assert "bundle fetch cu126" in opening
     assert next(section for section in sections if "--glibc " in section).startswith("The target:")

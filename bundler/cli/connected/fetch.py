@@ -15,7 +15,7 @@ from bundler.cli.connected.flags import given, request_flags
 from bundler.cli.console import Console, command
 from bundler.cli.options import PATH
 from bundler.cli.packing import Packing
-from bundler.cli.terminal.help import under
+from bundler.cli.terminal.help import in_brief, under
 from bundler.fetch.driver import Planned, fetch, plan
 from bundler.fetch.output import Fetched
 from bundler.format.manifest import INSTALLER, PlannedFile
@@ -96,7 +96,29 @@ def _complete_backend(context: click.Context, parameter: click.Parameter, begun:
     return [name for name in ("auto", "none", *torch.backends()) if name.startswith(begun)]
 
 
+_DESCRIPTION = """\
+  Download all that a target machine needs into a bundle.
+
+    bundle fetch cu126
+    bundle fetch auto . --target probe.json --rehearse-command 'pytest'
+
+  BACKEND is cpu, cu126, rocm6.4, xpu, auto or none. A REQUIREMENT is as for
+  pip, and . is your project. With none, you get torch and its family."""
+_MAIN_OPTIONS = {
+    "--target PRESET|FILE": "Like rhel8, or a file from `bundle probe`.",
+    "-r FILE": "A requirements file, project file or lock.",
+    "--rehearse-command COMMAND": "Run your job here, and carry what it needs.",
+    "--model ORG/NAME": "Carry a model from the Hugging Face hub.",
+    "--with NAME": "Carry python, or a program such as ffmpeg.",
+    "--add FILE|DIR|URL": "Carry this too.",
+    "--base FILE": "Make an update: carry only what is new.",
+    "-o PATH": "The folder to write, or NAME.zip for a pack.",
+    "--dry-run": "Show the plan, and write nothing.",
+}
+
+
 @command("fetch")
+@in_brief(_DESCRIPTION, _MAIN_OPTIONS)
 @click.argument("words", metavar="[BACKEND] [REQUIREMENT]...", nargs=-1, shell_complete=_complete_backend)
 @request_flags()
 @under(
