@@ -30,7 +30,9 @@ class RealSet:
     solvable: bool = True
 
     def fetch_arguments(self):
-        target = ["--platform", self.platform, "--python", self.python, "--macos", "14.0"]
+        target = ["--platform", self.platform, "--python", self.python]
+        if self.platform.startswith("macos"):
+            target += ["--macos", "14.0"]
         return [self.backend, *self.requirements.split(), *target, "--source", "pypi", "--no-installer", "--dry-run"]
 
     def uv_command(self, plan, pins=()):
