@@ -25,9 +25,12 @@ class _Modules:
 
 
 def requirement_providing(module: str) -> str | None:
+    """For a module at any depth. Where several projects share a top-level name, the second name tells them apart."""
     modules = load(_Modules, "modules.toml")
-    if module in modules.provided_by:
-        return modules.provided_by[module]
-    if module in modules.most_used.namesakes:
-        return canonicalize_name(module)
-    return modules.most_used.provided_by.get(module)
+    names = module.split(".")
+    top = names[0]
+    if by_hand := modules.provided_by.get(".".join(names[:2])) or modules.provided_by.get(top):
+        return by_hand
+    if top in modules.most_used.namesakes:
+        return canonicalize_name(top)
+    return modules.most_used.provided_by.get(top)

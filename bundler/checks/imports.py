@@ -135,7 +135,7 @@ def _broken_project(linker: Linker, code: Distribution) -> list[BrokenImport]:
         fault = linker.fault_in(top)
         broken = [BrokenImport(top, fault)] if fault else broken_parts(linker, public_parts(code, top))
         for first in broken[:1]:
-            is_ours_to_mend = bool(first.fault.lacking or requirement_providing(first.fault.missing))
+            is_ours_to_mend = bool(first.fault.lacking or requirement_providing(first.fault.wanted))
             return [BrokenImport(part.module, part.fault, part.is_fatal and is_ours_to_mend) for part in broken]
     return []
 
@@ -177,7 +177,7 @@ def _failure(broken: BrokenImport, environment: Environment, position: int, scri
         marks=frozenset([f"{importer} needs {fault.missing}"]),
         progress=(0, position),
         suspects=_suspects(fault, versions),
-        missing_module=fault.missing if fault.is_module and not fault.lacking and importer in versions else None,
+        missing_module=fault.wanted if fault.is_module and not fault.lacking and importer in versions else None,
         details=tuple(f"in {place}" for place in places[:-1][-_PLACES_SHOWN:]),
     )
 
@@ -200,9 +200,11 @@ def _suspects(fault: Fault, versions: dict[str, str]) -> tuple[str, ...]:
 
 def _cure(fault: Fault) -> str:
     importer = fault.trail[-1].distribution
+    if fault.lacking == "torch":
+        return f"choose a backend or a pin that gives the torch which {importer} was written for: see `bundle list`"
     if fault.lacking:
         return f"choose releases of {fault.lacking} and {importer} that suit each other, in your pins or your lock"
     if fault.is_standard:
         return f"choose a Python that {importer} runs on"
-    provider = requirement_providing(fault.missing)
+    provider = requirement_providing(fault.wanted)
     return f"add {provider or f'the package that provides {fault.missing}'} to the request or the lock"

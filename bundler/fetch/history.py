@@ -68,7 +68,7 @@ class ReleaseHistory:
         if self._settled.inputs.locked or self._settled.inputs.require_hashes:
             return None  # the user's file says all that there is to be in the bundle
         module = failure.missing_module or ""
-        if known := requirement_providing(module.partition(".")[0]):
+        if known := requirement_providing(module):
             return known
         importer = failure.suspects[0]
         spellings = {canonicalize_name(spelling.format(module.partition(".")[0])) for spelling in SPELLINGS}

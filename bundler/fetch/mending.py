@@ -14,7 +14,7 @@ from __future__ import annotations
 import heapq
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import partial
 from itertools import count, dropwhile
@@ -112,19 +112,24 @@ class _Search:
         self._gap_steps: list[_Step] = []  # taken only when there is no other step, and no pass
         self._serials = count()
         self._tried: list[str] = []
+        self._hint_after_adding = ""  # to add a package is no advice once that has been tried
         self._best: tuple[int, Adjustments] | None = None  # the pass that gives up the fewest days
 
     def run(self, first_failure: Failure) -> Adjustments:
         self._add_steps((first_failure,), ())
+        is_cut_short = True
         with suppress(_OutOfAttemptsError):
             while self._steps or (self._gap_steps and not self._best):
                 self._take(heapq.heappop(self._steps or self._gap_steps))
-            if not self._best:
-                raise FailedCheckError(first_failure, *text.some_lines(self._tried, _MOST_LISTED, "change"))
-        if not self._best:
-            tried = text.some_lines(self._tried, _MOST_LISTED, "change")
-            raise FailedCheckError(first_failure, *tried, f"stopped after {MOST_ATTEMPTS} attempts", is_cut_short=True)
-        return self._without_needless(self._best[1])
+            is_cut_short = False
+        if self._best:
+            return self._without_needless(self._best[1])
+
+        tried = [*text.some_lines(self._tried, _MOST_LISTED, "change")]
+        if is_cut_short:
+            tried.append(f"stopped after {MOST_ATTEMPTS} attempts")
+        failure = replace(first_failure, hint=self._hint_after_adding or first_failure.hint)
+        raise FailedCheckError(failure, *tried, is_cut_short=is_cut_short)
 
     def _take(self, step: _Step) -> None:
         result = step.take()
@@ -181,6 +186,8 @@ class _Search:
         reason = f"{importer} imports {failure.missing_module} and does not ask for it ({failure.error})"
         result = self._attempt((*adjustments, Adjustment(requirement, reason, add=True)))
         self._record(f"tried adding {requirement}: {_in_words(result.outcome, failure)}")
+        if isinstance(result.outcome, Failure) and all(adjustment.add for adjustment in adjustments):
+            self._hint_after_adding = result.outcome.hint
         return None if _persists(failure, result.outcome) else result
 
     def _hold_back(self, trail: tuple[Failure, ...], adjustments: Adjustments, name: str) -> _Result | None:
@@ -193,7 +200,8 @@ class _Search:
             return None
         releases = [each for each in self._history.older_releases(failure, name) if each.days_older < days_left]
         if not releases:
-            self._record(f"no older {name} has a wheel for the target that the request allows")
+            if not self._best:
+                self._record(f"no older {name} suits the target and the request")
             return None
         # The first reason stays, as it is the one that says why the newest release is not taken.
         reason = earlier_limits[0].reason if earlier_limits else f"{failure.what} ({failure.error})"

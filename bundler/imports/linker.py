@@ -28,6 +28,7 @@ class Fault:
     lacking: str | None  # the distribution that has the module above it; None if that is no wheel's, or there is none
     is_standard: bool  # whether the standard library of another Python, or of another system, has it
     trail: tuple[Place, ...]  # the imports that lead to it, and last the line that fails
+    wanted: str = ""  # for a module, all that the line names: google.protobuf, where even google is missing
 
 
 class Linker:
@@ -42,6 +43,7 @@ class Linker:
         # What the modules that have been reached so far may have done to the process.
         self._patches: dict[str, set[str]] = {}  # the distributions that set each attribute
         self._registered: set[str] = {"__main__"}
+        self._with_finder: set[str | None] = set()  # distributions, by name
         self._on_path = {distribution for distribution in site.distributions if distribution.has_pth_file}
 
     def fault_in(self, module: str) -> Fault | None:
@@ -95,7 +97,7 @@ class Linker:
                 return
             if not self._site.has(module):
                 if not self._may_be_made(module):
-                    yield self._fault(module, is_module=True)
+                    yield replace(self._fault(module, is_module=True), wanted=step.module)
                 return
             yield module
         for name in step.names:
@@ -142,8 +144,11 @@ class Linker:
         for owner in self._site.owners(module):
             for patch in summary.patches:
                 self._patches.setdefault(patch, set()).add(owner.name)
-            if summary.changes_path:
+            # Those that the catalog describes vendor nothing. They change the path only to load their users' code.
+            if summary.changes_path and not is_described(module.partition(".")[0]):
                 self._on_path.add(owner)
+            if summary.has_finder:
+                self._with_finder.add(owner.name)
 
     def _is_excused(self, fault: Fault, running: list[str]) -> bool:
         """Whether what seems to be missing may be there after all. *running* ends with the module that wants it."""
@@ -160,7 +165,10 @@ class Linker:
         parent, _, name = fault.missing.rpartition(".")
         if not fault.is_module:
             return self._is_patched(parent, name, fault.lacking) or self._namespaces.is_in_stub(parent, name)
-        if not self._site.stdlib.is_known and not parent and not requirement_providing(name):
+        if fault.lacking in self._with_finder:
+            return True
+        may_have_any_name = importer.name in self._with_finder or not self._site.stdlib.is_known
+        if may_have_any_name and not parent and not requirement_providing(fault.wanted):
             return True
         if self._site.summary(running[-1]).makes_modules or (importer is self._own_code and importer in self._on_path):
             return True

@@ -15,7 +15,7 @@ from bundler.imports.steps import Import, Steps, Use
 from bundler.target.model import Target
 
 # Raise it whenever the same source would give another summary, since those in users' caches are then stale.
-REVISION = 1
+REVISION = 2
 
 # These are sought in the whole text, since a function may be called during the import. A match in a comment can only
 # hide a fault. Each pattern starts with a literal, which `re` finds many times faster than anything else.
@@ -46,8 +46,9 @@ class Summary(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
     # What it may do to other modules.
     patches: frozenset[str] = frozenset()  # "nn.Foo" if it sets Foo on something called nn; "nn.*" if it may set any
-    registers: frozenset[str] = frozenset()  # the names that it puts into `sys.modules`
+    registers: frozenset[str] = frozenset()  # the names that it puts into `sys.modules`, or lists for its finder
     makes_modules: bool = False  # under names that it works out at run time
+    has_finder: bool = False  # it may put one on `sys.meta_path`, to answer for any name
     changes_path: bool = False
 
 
@@ -74,7 +75,11 @@ def _summarise(source: str, tree: ast.Module, package: str, conditions: Conditio
     has_getattr = "__getattr__" in bindings.defined or "__getattr__" in bindings.imported
     reaches_namespace = bool(_WRITES_GLOBALS.search(source) or _FINDS_ITSELF.search(source))
     keys = [_QUOTED_MODULE.fullmatch(stored or passed) for stored, passed in _REGISTERS.findall(source)]
-    has_import_hook = "meta_path" in source or bool(_EXTENDS_PACKAGE.search(source))
+    has_finder = "meta_path" in source
+    registered = [key[1] for key in keys if key]
+    if has_finder:
+        registered += [name for name in _QUOTED_MODULE.findall(source) if "." in name]
+    has_import_hook = has_finder or bool(_EXTENDS_PACKAGE.search(source))
     return Summary(
         steps=tuple(steps.certain),
         guarded=frozenset(steps.guarded),
@@ -84,8 +89,9 @@ def _summarise(source: str, tree: ast.Module, package: str, conditions: Conditio
         exports=_exports(tree) if source.count("__all__") == 1 else None,
         is_open=bindings.is_open or has_getattr or reaches_namespace,
         patches=_patches(source, bindings),
-        registers=frozenset(key[1] for key in keys if key),
+        registers=frozenset(registered),
         makes_modules=bindings.is_open or has_import_hook or not all(keys),
+        has_finder=has_finder,
         changes_path="addsitedir" in source or bool(_CHANGES_PATH.search(source)),
     )
 

@@ -41,6 +41,20 @@ def test_a_well_known_module_that_nobody_declares_is_added(pypi, fetch):
     assert "carried pyyaml: sloppy imports yaml and does not ask" in notes(fetch("cu117", "sloppy", *LINUX).json)
 
 
+def test_a_part_of_a_shared_namespace_is_known_by_its_second_name(pypi, fetch):
+    pypi.add(package("sloppy", "1.0", "from google.protobuf import message"))
+    pypi.add(wheel("protobuf", files={"google/protobuf/__init__.py": "", "google/protobuf/message.py": ""}))
+    assert "protobuf" in versions(fetch("cu117", "sloppy", *LINUX).json)
+
+
+def test_a_refusal_does_not_suggest_adding_what_was_added_in_vain(pypi, fetch):
+    pypi.add(package("sloppy", "1.0", "import einops"), package("einops", "1.0", "from torch.nn import RMSNorm"))
+
+    refusal = fetch("cu117", "sloppy", *LINUX, code=3).err
+
+    assert "hint: choose a backend or a pin that gives the torch which einops was written for" in refusal
+
+
 def test_a_package_is_never_added_because_its_name_is_that_of_the_module(pypi, fetch):
     pypi.add(package("sloppy", "1.0", "import squatted"), wheel("squatted"))
 

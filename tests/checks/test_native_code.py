@@ -53,10 +53,7 @@ def test_an_add_on_with_no_release_that_fits_is_refused_unless_forced(pypi, fetc
 
 def test_a_pinned_add_on_is_refused_and_not_loosened(pypi, fetch):
     pypi.add(add_on("1.0", CURRENT), add_on("2.0", NEW))
-    assert (
-        "no older ops has a wheel for the target that the request allows"
-        in fetch("cu117", "ops==2.0", *LINUX, code=3).err
-    )
+    assert "no older ops suits the target and the request" in fetch("cu117", "ops==2.0", *LINUX, code=3).err
 
 
 def test_an_older_add_on_brings_its_own_torch_unless_torch_is_pinned(pypi, fetch):

@@ -14,6 +14,14 @@ from bundler.target.model import Target
 
 HOST = Target("linux-x86_64", f"3.{sys.version_info.minor}")
 LIB = {"lib/__init__.py": "from lib import nn\nhere = 1", "lib/nn.py": "class Linear: ...", "lib/extra.py": ""}
+FINDER = """
+import importlib.util, sys
+class Finder:
+    def find_spec(name, path, target):
+        if name == "lib.older" or name.endswith("old"):
+            return importlib.util.spec_from_file_location(name, path[0] + "/extra.py")
+sys.meta_path.append(Finder)
+"""
 
 
 class Files(dict):
@@ -124,6 +132,10 @@ SOUND = {
     "registered in a loop": world(
         "import lib.extra.os", {"lib/extra.py": "import os, sys\nfor n in ['os']: sys.modules[f'lib.extra.{n}'] = os"}
     ),
+    "answered by a finder": world(
+        "import lib.old\nfrom lib import older",
+        {"lib/__init__.py": "import lib.nn", "lib/nn.py": FINDER},
+    ),
     "vendored": world(
         "import sys\nsys.path.insert(0, __path__[0] + '/third')\nimport tool", app={"app/third/tool.py": ""}
     ),
@@ -205,6 +217,20 @@ def test_of_the_names_that_torch_makes_at_run_time_only_those_in_the_catalog_are
         "torch/jit/__init__.py": "",
     }
     assert missing({**world(f"import torch\n{code}"), "torch": torch}) == expected
+
+
+def test_a_module_of_torchs_does_not_stand_in_for_the_package_of_the_same_name():
+    torch = {
+        "torch/__init__.py": "import sys\ndef load(folder):\n    sys.path.insert(0, folder)",
+        "torch/utils/tensorboard.py": "import tensorboard",
+    }
+    assert missing({**world("import torch.utils.tensorboard"), "torch": torch}) == "tensorboard"
+
+
+@pytest.mark.parametrize(("name", "expected"), [("hf_hub_download", None), ("gone", "huggingface_hub.gone")])
+def test_a_lazy_module_that_the_catalog_describes_has_only_the_names_that_it_lists(name, expected):
+    hub = {"huggingface_hub/__init__.py": "__all__ = ['hf_hub_download']\ndef __getattr__(name): ..."}
+    assert missing({**world(f"from huggingface_hub import {name}"), "huggingface-hub": hub}) == expected
 
 
 def test_a_name_that_only_the_modules_stub_has_may_come_from_compiled_code():
