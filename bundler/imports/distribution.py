@@ -82,7 +82,7 @@ class Distribution:
 def _list(members: Iterable[str]) -> _Learnt:
     learnt = _Learnt({}, set(), has_pth_file=False)
     for member in sorted(members, key=_precedence):
-        path = _IN_DATA_FOLDER.sub("", member)
+        path = _without_dotted_folders(_IN_DATA_FOLDER.sub("", member))
         folder = path.rpartition("/")[0]
         learnt.has_pth_file |= not folder and path.endswith(".pth")
         learnt.folders.add(folder.partition(".")[0].replace("/", "."))
@@ -92,6 +92,13 @@ def _list(members: Iterable[str]) -> _Learnt:
         learnt.folders.update(parents(folder))
     learnt.folders.discard("")
     return learnt
+
+
+def _without_dotted_folders(path: str) -> str:
+    """A folder such as vendor/gql-0.2.0 is no package, but what lies in it is found once it is on ``sys.path``."""
+    parts = path.split("/")
+    parts[1:-1] = [folder.replace(".", "-") for folder in parts[1:-1]]
+    return "/".join(parts)
 
 
 def _precedence(member: str) -> tuple[bool, ...]:

@@ -136,6 +136,13 @@ SOUND = {
         "import lib.old\nfrom lib import older",
         {"lib/__init__.py": "import lib.nn", "lib/nn.py": FINDER},
     ),
+    "vendored in a folder with a version": world(
+        "from . import util\nutil.setup()\nimport tool.part",
+        app={
+            "app/util.py": "import sys\ndef setup():\n    sys.path.append('app/vendor/tool-0.2.0')",
+            "app/vendor/tool-0.2.0/tool/part.py": "",
+        },
+    ),
     "vendored": world(
         "import sys\nsys.path.insert(0, __path__[0] + '/third')\nimport tool", app={"app/third/tool.py": ""}
     ),
