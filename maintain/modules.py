@@ -4,7 +4,7 @@
     python -m maintain.modules RANKING pigar-*.whl
 
 RANKING is a text file that names one project to a line, the most downloaded first; 15,000 lines are enough. pigar's
-wheel has a table of every project's top-level modules, so no index is asked anything. docs/catalog.md gives the rules.
+wheel has a table of every project's top-level modules, so no index is asked anything.
 """
 
 from __future__ import annotations
