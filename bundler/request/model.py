@@ -31,7 +31,7 @@ class PackageOptions:
     kind: str | None = option(None, "What to carry. By default, wheels.", choices=tuple(KINDS))
     requirement_files: Sequence[Path] = option(
         (),
-        "A requirements file, pyproject.toml, environment.yml, conda export or lock.",
+        "A requirements file, pyproject.toml, environment.yml, pixi.toml, conda export or lock.",
         key="requirement",
         short="-r",
         kinds=(*_WITH_WHEELS, "r"),

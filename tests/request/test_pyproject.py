@@ -201,6 +201,11 @@ def test_a_source_for_one_group_holds_for_all_that_need_the_package(private, pla
     assert versions(plan("none", "-r", path, "--group", group)) == {"acme-core": "1.0"}
 
 
+def test_a_group_that_another_includes_is_not_called_unused(private, plan):
+    manifest = plan("none", "-r", project([], GROUPS), "--group", "all")
+    assert "did not use the group lint of" in notes(manifest)
+
+
 def test_a_source_holds_only_for_its_own_side_of_a_conflict(private, plan, fetch):
     path = project([], GROUPS, FOR_TRAIN, 'conflicts = [[{group = "train"}, {group = "lint"}]]', private_index(private))
     assert versions(plan("none", "-r", path, "--group", "all")) == {"acme-core": "1.0"}

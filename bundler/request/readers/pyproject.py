@@ -50,7 +50,10 @@ def read_project(document: Table, role: RequirementRole, reading: Reading) -> No
     for requirement in requirements:
         is_overridden = requirement.name in inputs.metadata_edits.overridden
         _add_all([replace(requirement, marker=None) if is_overridden else requirement], role, project, reading)
-    reading.offer(project.path, project.extras - (project.included_extras - reading.extras), project.groups)
+    # What the chosen ones include is used, and gets no note that it was not.
+    included_extras = project.included_extras - reading.extras
+    included_groups = project.with_included_groups(reading.groups) - reading.groups
+    reading.offer(project.path, project.extras - included_extras, project.groups - included_groups)
 
     constraints = _source_constraints(workspace, requirements)
     inputs.constraints += constraints
@@ -64,7 +67,7 @@ def read_project(document: Table, role: RequirementRole, reading: Reading) -> No
         inputs.projects.append(own_project.folder)
         inputs.metadata_edits.own_projects.add(own_project.name)
     if members := names_listed(workspace.own_projects.keys() - {project.name}):
-        inputs.remarks.append(f"carried what {members} needs: the workspace's own code is not in the bundle")
+        inputs.remarks.append(f"carried the requirements of {members}: the workspace's own code is not in the bundle")
     for lock in (workspace.root.folder / name for name in _LOCKS):
         if lock.is_file():
             reading.saw_lock(lock)

@@ -192,7 +192,9 @@ class Reading:
         """Record the user's own projects in a lock, whose requirements travel and whose code does not."""
         self.inputs.projects += folders
         self.inputs.metadata_edits.own_projects.update(names)
-        self.inputs.remarks.append(f"carried what {names_listed(names)} needs: its own code is not in the bundle")
+        self.inputs.remarks.append(
+            f"carried the requirements of {names_listed(names)}: your own code is not in the bundle"
+        )
 
     def saw_lock(self, path: Path) -> None:
         """Record a lock beside a file that was read. It gets a note unless it is read too."""
