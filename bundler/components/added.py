@@ -48,7 +48,7 @@ class AddedProvider(Provider):
         earlier = self._settled.lock or self._settled.base
         if earlier:
             replaced = {portable(link.filename) for link in links}
-            links += [earlier.links[file.path] for file in earlier.manifest.added if file.name not in replaced]
+            links += [earlier.links[file.path] for file in earlier.added if file.name not in replaced]
         return links
 
     def _is_in_a_folder(self, link: Link) -> bool:

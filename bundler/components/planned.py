@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, NamedTuple, TypeVar
@@ -11,6 +11,7 @@ from packaging.specifiers import SpecifierSet
 
 from bundler.components.wheels.adjustments import PlanAdjustments
 from bundler.format.manifest import AnyManifest, Environment, Package, PlannedFile
+from bundler.format.recorded_request import RequestLine
 from bundler.net.link import Link
 from bundler.request.inputs import Inputs
 from bundler.request.model import Request
@@ -36,6 +37,7 @@ class PlannedEnvironment:
     parts: tuple[PackagePart, ...] = ()
     requirements: tuple[Requirement, ...] = ()  # Python packages that the components planned so far need beside them
     conditional_needs: tuple[Requirement, ...] = ()  # those of its wheels that depend on Python's patch level
+    names_at_urls: Mapping[str, str] = field(default_factory=dict)  # of the requirements that are only a URL or path
     forks: tuple[PlannedEnvironment, ...] = ()  # further environments, for patch levels that need other releases
 
     def with_forks(self) -> list[PlannedEnvironment]:
@@ -58,20 +60,40 @@ class PlannedEnvironment:
 
 
 @dataclass(frozen=True)
+class Inherited:
+    """What a fetch keeps of an earlier bundle's request. Packages go by their keys."""
+
+    lines: tuple[RequestLine, ...] = ()
+    options: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    dropped: frozenset[str] = frozenset()  # no wheel is among them: which of those are needed, only solving tells
+    dropped_files: frozenset[str] = frozenset()  # the names of added files
+    upgraded: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
 class EarlierBundle:
     """The base of an update, or the manifest that `--locked` names."""
 
     manifest: AnyManifest
     links: dict[str, Link]  # by path in that bundle
+    inherited: Inherited
 
     @classmethod
-    def of(cls, manifest: AnyManifest, expand_variables: Callable[[str], str]) -> EarlierBundle:
-        return cls(manifest, {file.path: _link_to(file, expand_variables) for file in manifest.files})
+    def of(cls, manifest: AnyManifest, inherited: Inherited, expand_variables: Callable[[str], str]) -> EarlierBundle:
+        return cls(manifest, {file.path: _link_to(file, expand_variables) for file in manifest.files}, inherited)
 
     def planned(self, environment: Environment) -> PlannedEnvironment:
-        pieces = chain.from_iterable(package.split() for package in environment.packages)
+        """The environment without what is dropped. Its parts, which a plan may keep, lack what is upgraded too."""
+        staying = tuple(package for package in environment.packages if package.key not in self.inherited.dropped)
+        kept = [package for package in staying if package.key not in self.inherited.upgraded]
+        pieces = chain.from_iterable(package.split() for package in kept)
         parts = tuple(PackagePart(piece, self.links[piece.file]) for piece in pieces)
-        return PlannedEnvironment(environment, parts)
+        return PlannedEnvironment(replace(environment, packages=staying), parts)
+
+    @property
+    def added(self) -> list[PlannedFile]:
+        """Its single added files, less those that are dropped."""
+        return [file for file in self.manifest.added if file.name not in self.inherited.dropped_files]
 
     def counterparts(self, backend: str, target: Target) -> list[Environment]:
         """Its environments for that backend, platform and Python series. Patch levels may each have their own."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections import Counter, defaultdict
+from collections import ChainMap, Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from bundler.components.wheels.adjustments import PlanAdjustments
 from bundler.events import Note
 from bundler.fetch import naming
 from bundler.fetch.providers import Providers
+from bundler.fetch.request_record import RequestRecorder
 from bundler.format import compare
 from bundler.format.manifest import (
     LOOSE_FOLDER,
@@ -44,6 +45,7 @@ class Plan:
     base: AnyManifest | None  # of an update
     adjustments: PlanAdjustments  # those that it was made with
     providers: Providers  # those that made it
+    recorder: RequestRecorder
     notes: Notes  # those that were taken for it; confirming it takes more
 
     @property
@@ -152,8 +154,11 @@ def assemble(
         draft = replace(draft, changes=tuple(compare.changes(base, draft)))
     if all(file.sha256 for file in draft.files):
         draft = replace(draft, id=draft.identity())
+    names_at_urls = ChainMap(*(dict(planned.names_at_urls) for planned in planned_environments))
+    recorder = RequestRecorder(settled, names_at_urls, redact)
+    draft = recorder.with_request(draft)
     draft = replace(draft, name=naming.bundle_name(draft, providers.leader.title(environments[0])))
-    return Plan(draft, links, installer_libraries, base, settled.adjustments, providers, services.notes)
+    return Plan(draft, links, installer_libraries, base, settled.adjustments, providers, recorder, services.notes)
 
 
 def _claim(links: dict[_Slot, Link], slot: _Slot, link: Link) -> None:

@@ -51,6 +51,7 @@ def confirm(plan: Plan, downloads: Mapping[str, DownloadedFile]) -> Manifest:
         installer=tuple(map(_pinned, draft.installer)),
     )
     manifest = replace(manifest, id=manifest.identity(), changes=tuple(compare.changes(base, manifest)) if base else ())
+    manifest = plan.recorder.with_request(manifest)
     return replace(manifest, name=naming.bundle_name(manifest, providers.leader.title(environments[0])))
 
 

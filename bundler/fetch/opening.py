@@ -8,10 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from bundler.components import registry
-from bundler.components.planned import EarlierBundle, SettledRequest
+from bundler.components.planned import EarlierBundle, Inherited, SettledRequest
 from bundler.errors import BundleError, UsageError
 from bundler.events import Listener
 from bundler.fetch import locked
+from bundler.fetch.inheritance import Inheritance, add_requirements, all_of
 from bundler.format.bundle import open_manifest
 from bundler.format.components import DEFAULT_KIND
 from bundler.format.manifest import AnyManifest
@@ -38,7 +39,10 @@ def open_request(
     lock_manifest = locked.read_lock(request)
     kind = _kind_of(request, lock_manifest or base_manifest)
     request.require_options_apply(kind)
+    inheritance = Inheritance(base_manifest, request) if base_manifest else None
+    request = inheritance.request if inheritance else request
     inputs = registry.leader_of(kind).read_inputs(request)
+    inherited = inheritance.settle(inputs) if inheritance else Inherited()
     add_host_settings(request, inputs)
     request = with_files_of_job(request, inputs)
 
@@ -55,8 +59,9 @@ def open_request(
             # After the addresses are admitted, since they may supply a token that an earlier manifest left out.
             return inputs.expand(session.restore(url))
 
-        base = EarlierBundle.of(base_manifest, expand) if base_manifest else None
-        lock = EarlierBundle.of(lock_manifest, expand) if lock_manifest else None
+        base = EarlierBundle.of(base_manifest, inherited, expand) if base_manifest else None
+        lock = EarlierBundle.of(lock_manifest, all_of(lock_manifest), expand) if lock_manifest else None
+        add_requirements(inherited, inputs, lambda url: session.admit(expand(url)) if urls.is_remote(url) else url)
         local_files = LocalFiles(_local_folders(sources.find_links), lambda words: notes.warn("find-links", words))
         client = Client(session, Cache(request.cache_dir), local_files)
         try:

@@ -11,7 +11,7 @@ from bundler.catalog.packages import packages
 from bundler.components.planned import PlannedEnvironment, SettledRequest
 from bundler.errors import BundleError, NetworkError, UsageError
 from bundler.events import SILENT, TARGET
-from bundler.fetch import installer, locked
+from bundler.fetch import inheritance, installer, locked
 from bundler.fetch.assemble import Plan, assemble
 from bundler.fetch.providers import Providers
 from bundler.format.components import KINDS
@@ -56,6 +56,8 @@ def _make_plan(settled: SettledRequest, services: Services) -> Plan:
         # What is wrong with the user's files comes first: it may well be the cause of this.
         if problems and not any(problem.text in error.why for problem in problems):
             raise bad_lines_error(problems) from error
+        if settled.base:
+            inheritance.add_advice(error)
         if services.dry_run and isinstance(error, UnreachableError):
             raise _naming_hosts(error, settled.sources.indexes, services.client) from error
         raise
@@ -63,7 +65,9 @@ def _make_plan(settled: SettledRequest, services: Services) -> Plan:
         raise bad_lines_error(problems)
 
     loose_files = providers.loose_files()
-    if not (loose_files or any(planned.parts for planned in environments)):
+    for note in inheritance.notes_on_staying(settled.request.drop, settled.inputs, environments):
+        services.notes.add(note)
+    if not (loose_files or settled.base or any(planned.parts for planned in environments)):
         raise _nothing_to_carry(has_requirements=bool(settled.inputs.requirements))
     libraries = []
     if not settled.request.no_installer:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Iterator
+from typing import Iterator, NamedTuple
 
 from packaging.utils import canonicalize_name
 
 from bundler.format.manifest import AnyManifest, Environment, Package
+from bundler.format.recorded_request import FormerPackage, package_key
 from bundler.system.graph import reachable
+
+_DIGEST_DIGITS = 16
 
 
 def chains(environment: Environment, name: str) -> list[list[Package]]:
@@ -27,21 +30,64 @@ def chains(environment: Environment, name: str) -> list[list[Package]]:
     return [chain for package, chain in found.items() if package.requested] or list(found.values())[:1]
 
 
-def changes(base: AnyManifest, manifest: AnyManifest) -> Iterator[str]:
-    """How an update differs from its base, a line for each package or added file."""
+def needs_by_key(environment: Environment) -> dict[str, list[str]]:
+    """For each package, the keys of those that it needs."""
+    by_name = {package.name: package.key for package in environment.packages}
+    needs: dict[str, list[str]] = {package.key: [] for package in environment.packages}
+    for package in environment.packages:
+        for name in package.required_by:
+            same_role = package_key(package.role, name)
+            if parent := same_role if same_role in needs else by_name.get(name):
+                needs[parent].append(package.key)
+    return needs
+
+
+class _Difference(NamedTuple):
+    environment: Environment
+    old: Package | None
+    new: Package | None
+
+
+def _differences(base: AnyManifest, manifest: AnyManifest) -> Iterator[_Difference]:
     base_environments = {environment.name: environment for environment in base.environments}
     for environment in manifest.environments:
         counterpart = base_environments.get(environment.name, base.environments[0])
-        old_packages = {(package.role, package.name): package for package in counterpart.packages}
-        where = f" ({environment.name})" if len(manifest.environments) > 1 else ""
+        old_packages = {package.key: package for package in counterpart.packages}
         for package in environment.packages:
-            old = old_packages.pop((package.role, package.name), None)
-            if not old:
-                yield f"added {package.name} {package.version}{where}"
-            elif base.digest_of(old) != manifest.digest_of(package):
-                yield f"changed {package.name} {old.version} to {package.version}{where}"
+            old = old_packages.pop(package.key, None)
+            if not old or base.digest_of(old) != manifest.digest_of(package):
+                yield _Difference(environment, old, package)
         for package in old_packages.values():
-            yield f"dropped {package.name} {package.version}{where}"
+            yield _Difference(environment, package, None)
+
+
+def changes(base: AnyManifest, manifest: AnyManifest) -> Iterator[str]:
+    """How an update differs from its base, a line for each package or added file."""
+    for environment, old, new in _differences(base, manifest):
+        where = f" ({environment.name})" if len(manifest.environments) > 1 else ""
+        if old and new and old.version == new.version:
+            version = "" if new.contents else f" {new.version}, under the same version"
+            yield f"changed the {'files' if new.contents else 'code'} of {new.name}{version}{where}"
+        elif old and new:
+            yield f"changed {new.name} {old.version} to {new.version}{where}"
+        elif package := old or new:
+            yield f"{'added' if new else 'dropped'} {package.name} {package.version}{where}"
+    old_names = {file.name for file in base.added}
     for file in manifest.added:
         if file.carried:
-            yield f"added {file.name}"
+            yield f"{'changed' if file.name in old_names else 'added'} {file.name}"
+    for name in sorted(old_names.difference(file.name for file in manifest.added)):
+        yield f"dropped {name}"
+
+
+def former_packages(
+    base: AnyManifest, manifest: AnyManifest
+) -> tuple[tuple[FormerPackage, ...], tuple[FormerPackage, ...]]:
+    """The base's packages that an update replaces, and those that it drops."""
+    replaced: dict[FormerPackage, None] = {}
+    dropped: dict[FormerPackage, None] = {}
+    for _, old, new in _differences(base, manifest):
+        if old:
+            former = FormerPackage(old.key, old.version, (base.digest_of(old) or "")[:_DIGEST_DIGITS], old.requested)
+            (replaced if new else dropped)[former] = None
+    return tuple(replaced), tuple(dropped)

@@ -20,6 +20,7 @@ from packaging.markers import Marker
 from bundler import __version__
 from bundler.events import Note
 from bundler.format.components import ROLES, Component, components_of
+from bundler.format.recorded_request import RecordedRequest, implied_line, package_key
 from bundler.target import pep508
 from bundler.target.model import Needs, Target
 
@@ -94,6 +95,7 @@ class Package:
     requested: bool = False
     extras: Tuple[str, ...] = ()
     requires: Tuple[str, ...] = ()  # what applies on this target, with these extras
+    stated_requires: Tuple[str, ...] = ()  # the same before overrides, each with its extra; only where that differs
     requires_python: Optional[str] = None
     license: Optional[str] = None
     commits: Dict[str, str] = field(default_factory=dict, hash=False)  # of a tree: "." and each submodule's folder
@@ -101,6 +103,10 @@ class Package:
     model: Optional[ModelFacts] = None
     replaces: Tuple[str, ...] = ()  # the wheels that were left out, since this one installs the same module
     marker: Optional[str] = None  # of a wheel that only some patch levels of the target's Python need
+
+    @property
+    def key(self) -> str:
+        return package_key(self.role, self.name)
 
     def is_for(self, machine: Target) -> bool:
         return not self.marker or pep508.marker_holds(Marker(self.marker), machine)
@@ -222,6 +228,17 @@ class BaseManifest(Generic[AnyFile]):
     base_name: Optional[str] = None
     changes: Tuple[str, ...] = ()  # how an update differs from its base, in words
     rehearsals: Tuple[RehearsalRecord, ...] = ()
+    request: Optional[RecordedRequest] = None  # releases up to 0.2.0 wrote none
+
+    @property
+    def recorded_request(self) -> RecordedRequest:
+        """The request or, for an older bundle, the little that it tells: which packages were asked for, and the job."""
+        if self.request:
+            return self.request
+        requested = (package for package in packages_of(self.environments) if package.requested)
+        lines = dict.fromkeys(implied_line(package.role, package.name) for package in requested)
+        scripts = tuple(posixpath.basename(record.script) for record in self.rehearsals if record.script)
+        return RecordedRequest(tuple(lines), {"rehearse-script": scripts[:1]} if scripts else {})
 
     @property
     def label(self) -> str:

@@ -26,6 +26,7 @@ from bundler.format.manifest import (
     ModelFacts,
     Package,
 )
+from bundler.format.recorded_request import request_faults, requirement_faults
 from bundler.system import limits, records, text
 from bundler.target.model import PLATFORMS, PYTHON
 
@@ -92,6 +93,7 @@ def _faults(manifest: AnyManifest) -> Iterator[str]:
             yield f"{file.path} has no valid size"
         if not (file.carried or manifest.base):
             yield f"{file.path} is left to a base, and there is none"
+    yield from request_faults(manifest.request) if manifest.request else ()
     for environment in manifest.environments:
         yield from _package_faults(environment, manifest)
         yield from _environment_faults(environment)
@@ -128,6 +130,7 @@ def _package_faults(environment: Environment, manifest: AnyManifest) -> Iterator
         yield from _word_faults(package.version)
         yield from _model_faults(package.name, package.model) if package.model else _word_faults(package.name)
         yield from _contents_faults(package)
+        yield from requirement_faults(package.stated_requires)
         if package.role not in ROLES:
             yield f"the role {package.role!r} is unknown"
         elif ROLES[package.role].has_contents != bool(package.contents):

@@ -81,6 +81,7 @@ class Inputs:
     metadata_edits: MetadataEdits = field(default_factory=MetadataEdits)
     r_packages: list[str] = field(default_factory=list)  # like luz==0.4.0
     projects: list[Path] = field(default_factory=list)  # the folders of the user's own code, which does not travel
+    files_given: list[str] = field(default_factory=list)  # as in `Requirement.given_in`
     locked: bool = False  # the wants are a whole environment, to which nothing may be added
     pre: bool = False
     require_hashes: bool = False

@@ -13,7 +13,7 @@ from typing import ClassVar
 
 from bundler.errors import UsageError
 from bundler.format.components import KINDS
-from bundler.request.option import Option, option, options_of
+from bundler.request.option import Inherit, Option, option, options_of
 from bundler.system import text
 
 _WITH_WHEELS = ("wheels", "source")
@@ -26,9 +26,9 @@ _ASK_FOR_REHEARSAL = ("rehearse", "rehearse_script", "rehearse_command")
 class PackageOptions:
     heading: ClassVar[str] = "What to carry"
 
-    backend: Sequence[str] = option((), "")
-    requirements: Sequence[str] = option((), "", for_resolving=True)
-    kind: str | None = option(None, "What to carry. By default, wheels.", choices=tuple(KINDS))
+    backend: Sequence[str] = option((), "", inherit=Inherit.NEVER)
+    requirements: Sequence[str] = option((), "", for_resolving=True, role="r-package")
+    kind: str | None = option(None, "What to carry. By default, wheels.", choices=tuple(KINDS), inherit=Inherit.NEVER)
     requirement_files: Sequence[Path] = option(
         (),
         "A requirements file, pyproject.toml, environment.yml, pixi.toml, conda export or lock.",
@@ -52,8 +52,12 @@ class PackageOptions:
         kinds=_WITH_WHEELS,
         for_resolving=True,
     )
-    extra: Sequence[str] = option((), "Add this extra of the project or lock.", "NAME", kinds=_WITH_WHEELS)
-    group: Sequence[str] = option((), "Add this dependency group of the project or lock.", "NAME", kinds=_WITH_WHEELS)
+    extra: Sequence[str] = option(
+        (), "Add this extra of the project or lock.", "NAME", kinds=_WITH_WHEELS, inherit=Inherit.WITH_FILES
+    )
+    group: Sequence[str] = option(
+        (), "Add this dependency group of the project or lock.", "NAME", kinds=_WITH_WHEELS, inherit=Inherit.WITH_FILES
+    )
     locked: Path | None = option(None, "Fetch exactly what this lock or manifest.json names.")
     channel: str | None = option(
         None,
@@ -61,13 +65,30 @@ class PackageOptions:
         choices=("release", "test", "nightly"),
         kinds=(*_WITH_WHEELS, "libtorch"),
         for_resolving=True,
+        inherit=Inherit.NEVER,
     )
     exclude_newer: str | None = option(
         None, "Ignore files published after this day.", "DATE", kinds=_WITH_WHEELS, or_with="with_", for_resolving=True
     )
     pre: bool = option(False, "Take pre-releases too.", kinds=_WITH_WHEELS, for_resolving=True)
+    no_installer: bool = option(False, "Leave install.pyz out.", inherit=Inherit.NEVER)
+
+
+@dataclass(frozen=True, kw_only=True)
+class UpdateOptions:
+    heading: ClassVar[str] = "Updates"
+    inherit: ClassVar[Inherit] = Inherit.NEVER
+
     base: Path | None = option(None, "Write an update to this bundle or manifest: only what is new.")
-    no_installer: bool = option(False, "Leave install.pyz out.")
+    upgrade: bool = option(
+        False, "Take the newest releases that the request allows.", short="-U", only_with=("base",), for_resolving=True
+    )
+    upgrade_package: Sequence[str] = option(
+        (), "Do that for this package alone.", "NAME", short="-P", only_with=("base",), for_resolving=True
+    )
+    drop: Sequence[str] = option(
+        (), "Remove this package, model, program or added file.", "NAME", only_with=("base",), for_resolving=True
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,12 +96,21 @@ class ExtraOptions:
     heading: ClassVar[str] = "Beside the packages"
 
     with_: Sequence[str] = option(
-        (), "Carry python, compiler, nvcc, or a conda-forge package such as ffmpeg.", "NAME[=VERSION]"
+        (),
+        "Carry python, compiler, nvcc, or a conda-forge package such as ffmpeg.",
+        "NAME[=VERSION]",
+        role="program",
     )
-    conda_channel: str | None = option(None, "A mirror of conda-forge.", "URL")
-    model: Sequence[str] = option((), "Carry this model from the Hugging Face hub.", "ORG/NAME[@REVISION]")
-    model_include: Sequence[str] = option((), "Carry these files of the models too.", "GLOB")
-    model_exclude: Sequence[str] = option((), "Leave these files of the models out.", "GLOB")
+    conda_channel: str | None = option(None, "A mirror of conda-forge.", "URL", inherit=Inherit.NEVER)
+    model: Sequence[str] = option(
+        (), "Carry this model from the Hugging Face hub.", "ORG/NAME[@REVISION]", role="model"
+    )
+    model_include: Sequence[str] = option(
+        (), "Carry these files of the models too.", "GLOB", inherit=Inherit.WITH_MODEL
+    )
+    model_exclude: Sequence[str] = option(
+        (), "Leave these files of the models out.", "GLOB", inherit=Inherit.WITH_MODEL
+    )
     checkpoint: Sequence[str] = option(
         (), "Carry these weights, for torch.hub and torchvision.", "FILE|URL", is_location=True
     )
@@ -90,6 +120,7 @@ class ExtraOptions:
 @dataclass(frozen=True, kw_only=True)
 class TargetOptions:
     heading: ClassVar[str] = "The target"
+    inherit: ClassVar[Inherit] = Inherit.NEVER  # the base's environments have it
 
     platform: Sequence[str] = option(
         (), "linux-x86_64, linux-aarch64, windows-x86_64, macos-arm64 or macos-x86_64.", "NAME"
@@ -117,8 +148,11 @@ class TargetOptions:
 @dataclass(frozen=True, kw_only=True)
 class RehearsalOptions:
     heading: ClassVar[str] = "Trying it before it travels"
+    inherit: ClassVar[Inherit] = Inherit.WITH_REHEARSAL
 
-    rehearse: bool = option(False, "Install and run it here with no network, and mend what fails.", kinds=_REHEARSED)
+    rehearse: bool = option(
+        False, "Install and run it here with no network, and mend what fails.", kinds=_REHEARSED, inherit=Inherit.NEVER
+    )
     rehearse_script: Path | None = option(
         None, "Rehearse, and run this Python script or notebook too. It travels.", kinds=_REHEARSED
     )
@@ -142,10 +176,16 @@ class RehearsalOptions:
 class BuildOptions:
     heading: ClassVar[str] = "Packages with no wheel"
 
-    build_sdists: bool = option(False, "Build what has no wheel. This runs the package's code.", kinds=_WITH_WHEELS)
+    build_sdists: bool = option(
+        False, "Build what has no wheel. This runs the package's code.", kinds=_WITH_WHEELS, inherit=Inherit.NEVER
+    )
     build_constraint: Sequence[Path] = option((), "A file of limits on the tools that build.", kinds=_WITH_WHEELS)
     build_tools: bool = option(
-        False, "Carry what `pip install -e .` needs for the project.", kinds=_WITH_WHEELS, for_resolving=True
+        False,
+        "Carry what `pip install -e .` needs for the project.",
+        kinds=_WITH_WHEELS,
+        for_resolving=True,
+        inherit=Inherit.WITH_FILES,
     )
 
 
@@ -164,9 +204,14 @@ class IndexOptions:
         None, "The general package index. By default pip's, else PyPI.", "URL", short="-i", is_location=True
     )
     extra_index_url: Sequence[str] = option((), "Another index, asked before that one.", "URL", is_location=True)
-    no_index: bool = option(False, "Use only --find-links.")
+    no_index: bool = option(False, "Use only --find-links.", inherit=Inherit.NEVER)
     torch_index_url: str | None = option(
-        None, "A copy of the PyTorch index, or of one backend of it.", "URL", kinds=_WITH_WHEELS, is_location=True
+        None,
+        "A copy of the PyTorch index, or of one backend of it.",
+        "URL",
+        kinds=_WITH_WHEELS,
+        is_location=True,
+        inherit=Inherit.ALWAYS,
     )
     find_links: Sequence[str] = option(
         (), "Files downloaded by hand, or a page of links.", "DIR|URL", short="-f", is_location=True
@@ -176,6 +221,7 @@ class IndexOptions:
 @dataclass(frozen=True, kw_only=True)
 class NetworkOptions:
     heading: ClassVar[str] = "The network and the cache"
+    inherit: ClassVar[Inherit] = Inherit.NEVER
 
     mirror: Sequence[str] = option((), "Rewrite URLs that begin with FROM.", "FROM=TO")
     cert: Path | None = option(None, "A CA certificate to trust, besides the system's.")
@@ -210,6 +256,7 @@ class NativeOptions:
 @dataclass(frozen=True, kw_only=True)
 class Request(
     PackageOptions,
+    UpdateOptions,
     ExtraOptions,
     TargetOptions,
     RehearsalOptions,

@@ -11,6 +11,7 @@ import re
 import typing
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,20 @@ from bundler.errors import UsageError
 from bundler.format.components import KINDS
 
 _ONE_DAY = 86400
+
+
+class Inherit(Enum):
+    """When an update takes an option from its base, if it gives no value of its own.
+
+    The default is the `inherit` of the option's group. Without one it is ALWAYS, but NEVER for an option with a `role`,
+    and for paths and locations, which are the host's. An option that is never inherited is not recorded.
+    """
+
+    NEVER = auto()
+    ALWAYS = auto()
+    WITH_FILES = auto()  # when one of the base's requirement files is given again
+    WITH_MODEL = auto()  # when a model that it was given for is asked for again
+    WITH_REHEARSAL = auto()  # only under --rehearse: a base is untrusted input, and must not make fetch run anything
 
 
 @dataclass(frozen=True)
@@ -34,6 +49,8 @@ class Option:
     only_with: tuple[str, ...] = ()  # the fields of other options, without one of which it means nothing
     for_resolving: bool = False  # it steers the choice of packages, so it cannot go with a lock
     is_location: bool = False  # text that is a URL or a path; a spec's paths start from the spec's folder
+    inherit: Inherit | None = None
+    role: str | None = None  # of the packages that it names. An update keeps them, and --upgrade names them again.
     # These come from the field.
     name: str = ""
     type: type = str

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from bundler.request.given_files import GivenFiles
 from bundler.request.inputs import Inputs
 from bundler.request.model import Request
 from bundler.request.option import split_at_commas
@@ -35,20 +36,30 @@ def read_requirements(
 ) -> Inputs:
     """*pins* are those of `settings.pins_from_variables`. They only constrain, unless *require_pinned*."""
     reading = start_reading(request)
-    reading.read_overrides(request.override_files)
-    for line in request.requirements:
-        read_line(line, COMMAND_LINE, Path(), RequirementRole.REQUIREMENT, reading)
+    given = GivenFiles(reading.inputs)
+    # The overrides come first: a line that they replace need not be usable.
+    for path in request.override_files:
+        with given.reading(path):
+            reading.read(path, RequirementRole.OVERRIDE)
+    reading.overridden = frozenset(requirement.name for requirement in reading.inputs.overrides)
+    with given.reading(None):
+        for line in request.requirements:
+            read_line(line, COMMAND_LINE, Path(), RequirementRole.REQUIREMENT, reading)
     for path in request.requirement_files:
-        reading.read(path, RequirementRole.REQUIREMENT)
+        with given.reading(path):
+            reading.read(path, RequirementRole.REQUIREMENT)
     for path in request.constraint_files:
-        reading.read(path, RequirementRole.CONSTRAINT)
+        with given.reading(path):
+            reading.read(path, RequirementRole.CONSTRAINT)
     for path in request.build_constraint:
         reading.read(path, RequirementRole.BUILD_CONSTRAINT)
     # What --locked names is read later. It takes no pins, and may have extras and groups of its own.
     if not request.locked:
         _add_pins(pins, RequirementRole.REQUIREMENT if require_pinned else RequirementRole.CONSTRAINT, reading)
         reading.require_choices_were_offered()
-    return reading.finish()
+    inputs = reading.finish()
+    given.mark()
+    return inputs
 
 
 def read_r_requirements(request: Request) -> Inputs:

@@ -32,6 +32,9 @@ class Requirement:
     index: str | None = None  # the only index that the package may come from
     advice: str = ""  # what else to try, if no release of it will do
     condition: Callable[[Target], bool] | None = None  # what no marker can say, such as that a lock reaches it
+    given_in: str = ""  # the command line, or the file named there that led to it. Only such a one is recorded.
+    is_locked: bool = False  # it is one of the releases of a lock
+    is_inherited: bool = False  # from the base of an update
 
     @classmethod
     def of(cls, requirement: Pep508Requirement, origin: str = "") -> Requirement:

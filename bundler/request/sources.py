@@ -57,7 +57,7 @@ def sources_for(request: Request, inputs: Inputs, usual_channel: str, session: S
     sorter.take_torch_index()
     for requirements in (inputs.requirements, inputs.constraints, inputs.overrides):
         requirements[:] = map(sorter.with_index_admitted, requirements)
-    general = sorter.without_torch_indexes([*_addresses_in_flags(request), *inputs.addresses])
+    general = sorter.without_torch_indexes([*addresses_in_flags(request), *inputs.addresses])
 
     sources = sorter.sources
     sources.channel = request.channel or sorter.implied_channel or usual_channel
@@ -96,7 +96,7 @@ def _pip_path(key: str) -> Path | None:
     return urls.local_path(setting.value) if setting else None
 
 
-def _addresses_in_flags(request: IndexOptions) -> list[Address]:
+def addresses_in_flags(request: IndexOptions) -> list[Address]:
     addresses = [Address(request.index_url, Use.MAIN_INDEX, COMMAND_LINE)] if request.index_url else []
     addresses += [Address(url, Use.EXTRA_INDEX, COMMAND_LINE) for url in request.extra_index_url]
     return addresses + [Address(location, Use.FIND_LINKS, COMMAND_LINE) for location in request.find_links]

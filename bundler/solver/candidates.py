@@ -23,6 +23,7 @@ class Candidate:
     link: Link  # a wheel, or source that has yet to be built
     url: str | None = None  # as a direct requirement wrote it
     kept: Package | None = None  # as the base bundle has it
+    is_irreplaceable: bool = False  # it is kept, and came from a URL or a folder, so no index has another release
 
     @property
     def is_source(self) -> bool:

@@ -70,6 +70,8 @@ class DependencyGraph:
                     link = link.held_to(other.link.user_hashes)
             return ProjectReleases(name, self.finder, requested, [replace(at_urls[0], link=link)], with_index=False)
         kept = self.problem.kept.get(name)
+        if kept and kept.is_irreplaceable:
+            return ProjectReleases(name, self.finder, requested, [kept], with_index=False)
         given = [kept] if kept and all(requirement.allows(kept.version) for requirement in requested) else []
         with_index = not given or name in self._index_needed
         given += self._at_urls.get(name, ())

@@ -314,7 +314,7 @@ class Finder:
             return Metadata(
                 kept.name,
                 kept.version,
-                requires=kept.requires,
+                requires=kept.stated_requires or kept.requires,
                 requires_python=kept.requires_python,
                 extras=kept.extras,
                 license=kept.license,

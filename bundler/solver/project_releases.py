@@ -101,7 +101,7 @@ class ProjectReleases:
     @property
     def is_partial(self) -> bool:
         """Whether it has only the base bundle's release so far, and the index may have others."""
-        return not self.with_index and all(candidate.kept for candidate in self._given)
+        return not self.with_index and all(each.kept and not each.is_irreplaceable for each in self._given)
 
     def lookup(self, position: int) -> Candidate | Rejection:
         """The release's candidate, or why its entry on the index's page rules it out."""

@@ -95,3 +95,9 @@ def marker_values(target: Target) -> dict[str, str]:
         "python_version": text.minor(target.python_full),
         "sys_platform": sys_platform,
     }
+
+
+def marker_for(target: Target) -> str:
+    """A marker that holds on the target's platform and series of Python."""
+    values = marker_values(target)
+    return " and ".join(f"{key} == '{values[key]}'" for key in ("sys_platform", "platform_machine", "python_version"))

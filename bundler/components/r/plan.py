@@ -168,7 +168,7 @@ def _closure(
     base = settled.base_of(build.backend, target)
     requirements = [Dependency("torch", "==", build.release), *wanted.requirements.packages]
     if base:
-        requirements += [Dependency(package.name) for package, _ in base.having("r-package") if package.requested]
+        requirements += [Dependency(each.name) for each in base.environment.having("r-package") if each.requested]
     local = LocalPackages(settled.sources.find_links, target, services.notes)
     repository = RRepository(
         _cran_url(settled, services.notes),

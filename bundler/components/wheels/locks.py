@@ -35,8 +35,7 @@ def requirements_txt(environment: Environment, manifest: Manifest) -> bytes:
 
 
 def pylock_toml(environment: Environment, manifest: Manifest) -> bytes:
-    values = tags.marker_values(environment.target)
-    marker = " and ".join(f"{key} == '{values[key]}'" for key in ("sys_platform", "platform_machine", "python_version"))
+    marker = tags.marker_for(environment.target)
     packages = []
     for package in environment.having("wheel"):
         file = manifest.by_path[package.file]

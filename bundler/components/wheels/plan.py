@@ -11,7 +11,7 @@ from packaging.version import Version
 
 from bundler.catalog import torch
 from bundler.components.planned import PackagePart, PlannedEnvironment, SettledRequest
-from bundler.components.wheels import remarks
+from bundler.components.wheels import kept, remarks
 from bundler.components.wheels.lines import require_usable_lines
 from bundler.components.wheels.problem import WheelRequest
 from bundler.components.wheels.torch_choice import solve_with_best_torch
@@ -47,7 +47,8 @@ def plan_wheels(
         words = f"could not take {change.requirement} with the rest of the request, although {change.reason}"
         notes.warn(change.parsed.name, words)
 
-    if settled.inputs.locked and not (planned.requirements or request.adjustments or settled.request.build_tools):
+    is_lock_alone = settled.inputs.locked and all(line.is_locked for line in settled.inputs.requirements)
+    if is_lock_alone and not (planned.requirements or request.adjustments or settled.request.build_tools):
         _require_only_locked(graph, solution, backend)
 
     needs = Needs()
@@ -64,6 +65,8 @@ def plan_wheels(
     parts = _parts(graph, solution)
     needs = wheel_needs(needs, parts, target)
     planned = replace(planned, conditional_needs=tuple(_conditional_needs(graph, solution)))
+    unnamed = [line for line in settled.inputs.requirements if not line.name and line.applies(target)]
+    planned = replace(planned, names_at_urls={line.url or "": graph.finder.direct(line).name for line in unnamed})
     return planned.adding(
         parts, backend=backend, needs=needs, source=source.name if source else None, channel=settled.sources.channel
     )
@@ -165,6 +168,7 @@ def _parts(graph: DependencyGraph, solution: Solution) -> list[PackagePart]:
             requested=name in roots,
             extras=tuple(sorted(choice.extras)),
             requires=tuple(sorted({str(replace(requirement, url=None)) for requirement in choice.needs})),
+            stated_requires=kept.stated_requires(graph.problem, metadata, choice.extras, graph.finder.target),
             requires_python=metadata.requires_python,
             license=metadata.license,
         )

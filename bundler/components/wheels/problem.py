@@ -7,12 +7,11 @@ from copy import copy
 from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
-from packaging.version import Version
 
 from bundler.catalog import torch
 from bundler.catalog.packages import packages
 from bundler.components.planned import PlannedEnvironment, SettledRequest
-from bundler.components.wheels import build_tools
+from bundler.components.wheels import build_tools, kept
 from bundler.components.wheels.adjustments import Adjustment
 from bundler.components.wheels.build import Builder
 from bundler.events import SILENT
@@ -51,21 +50,18 @@ class WheelRequest:
 
         asked = [*inputs.requirements, *planned.requirements]
         self._with_torch = with_torch and planned.backend != "none" and not inputs.locked
-        self.with_companions = self._with_torch and not (asked or self.base or inputs.problems)
+        self.with_companions = self._with_torch and not (asked or settled.base or inputs.problems)
         tools = []
         if settled.request.build_tools:
             tools = build_tools.requirements(inputs.projects, inputs.build_constraints)
         self.build_tools = [requirement for requirement in tools if requirement.applies(target)]
         self._requirements = [requirement for requirement in [*asked, *tools] if requirement.applies(target)]
         named = {requirement.name for requirement in self._requirements}
-        # A new lock takes the old one's place, so what it has dropped goes.
-        for package, _ in self.base.having("wheel") if self.base and not inputs.locked else ():
-            if package.requested and package.is_for(target) and package.name not in named:
-                self._requirements.append(Requirement(package.name, extras=frozenset(package.extras)))
+        self._requirements += [line for line in kept.implied(settled.base, planned) if line.name not in named]
         self._constraints = [requirement for requirement in inputs.constraints if requirement.applies(target)]
         # pip checks hashes for all of a file's lines as soon as one has any.
         has_hashes = any(requirement.hashes for requirement in self._requirements)
-        self.adds_pip = self._with_torch and not (self.is_closed or has_hashes or "pip" in named)
+        self.adds_pip = self._with_torch and not (self.is_closed or has_hashes or "pip" in named or self.base)
 
     def adjusted(self, more: Sequence[Adjustment]) -> WheelRequest:
         request = copy(self)
@@ -147,7 +143,7 @@ class WheelRequest:
         """*earlier* is the graph of a variant of this request with the same source. What it has read is used again."""
         settled = self.settled
         finder = earlier.finder if earlier else self._finder(source)
-        requirements = [_named(line, finder) for line in self._requirements]
+        requirements = kept.yielding_to_urls([_named(line, finder) for line in self._requirements])
         requirements += [adjustment.parsed for adjustment in self.adjustments if adjustment.add]
         constraints = self._constraints
         if settled.request.source == "pypi":
@@ -162,6 +158,9 @@ class WheelRequest:
         if self.adds_pip:
             optional.append(Requirement("pip"))
         locked = settled.inputs.requirements if settled.inputs.locked else []
+        kept_candidates = self._kept(source)
+        if settled.base:
+            kept.require_files_at_hand(settled.base.inherited, requirements, kept_candidates, self.target)
         problem = Problem(
             roots=_in_order([*requirements, *optional], settled.sources.channel),
             constraints=constraints,
@@ -169,8 +168,8 @@ class WheelRequest:
             metadata_edits=settled.inputs.metadata_edits,
             caps=[adjustment.cap for adjustment in self.adjustments if not adjustment.add],
             optional=optional,
-            kept=self._kept(source),
-            locked={line.name for line in locked if line.applies(self.target)},
+            kept=kept_candidates,
+            locked={line.name for line in locked if line.is_locked and line.applies(self.target)},
             prereleases=settled.request.pre or settled.inputs.pre,
         )
         return earlier.for_problem(problem) if earlier else DependencyGraph(finder, problem)
@@ -185,19 +184,18 @@ class WheelRequest:
 
     def _kept(self, source: TorchSource | None) -> dict[str, Candidate]:
         """The base bundle's wheels that can stay."""
-        if not self.base:
+        if not (self.base and self.settled.base):
             return {}
         same_source = not source or (source.name, source.backend) == (self.base.environment.source, self.backend)
-        kept = {}
-        for package, link in self.base.having("wheel"):
-            version = Version(package.version)
-            if packages().in_family(package.name) and not same_source:
+        candidates = {}
+        for candidate in kept.candidates(self.base, self.settled.base.inherited):
+            if packages().in_family(candidate.name) and not (same_source or candidate.is_irreplaceable):
                 continue
-            if source and package.name == "torch" and source.misfit(version):
+            if source and candidate.name == "torch" and source.misfit(candidate.version):
                 continue
-            if tags.rank(link.filename, self.target) is not None:
-                kept[package.name] = Candidate(package.name, version, link, kept=package)
-        return kept
+            if tags.rank(candidate.link.filename, self.target) is not None:
+                candidates[candidate.name] = candidate
+        return candidates
 
 
 def _named(requirement: Requirement, finder: Finder) -> Requirement:

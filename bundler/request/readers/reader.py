@@ -122,12 +122,6 @@ class Reading:
         finally:
             self._open_paths.pop()
 
-    def read_overrides(self, paths: Iterable[Path]) -> None:
-        """Read the files of --override. Call it first: a line that they replace need not be usable."""
-        for path in paths:
-            self.read(path, RequirementRole.OVERRIDE)
-        self.overridden = frozenset(requirement.name for requirement in self.inputs.overrides)
-
     def requirements_in(self, path: Path) -> list[Requirement]:
         """Read another file, and return its requirements instead of adding them. Its other settings take effect."""
         start = len(self.inputs.requirements)
@@ -211,6 +205,9 @@ class Reading:
     def finish(self) -> Inputs:
         inputs = self.inputs
         inputs.locked = bool(self._locked_requirements) and self._locked_requirements.issuperset(inputs.requirements)
+        inputs.requirements[:] = [
+            replace(each, is_locked=True) if each in self._locked_requirements else each for each in inputs.requirements
+        ]
         paths_read = {path for path, _ in self._already_read}
         for path, advice in self._files_seen.items():
             if Path(os.path.realpath(path)) not in paths_read:
