@@ -312,8 +312,7 @@ def _not_superseded(lines: Sequence[RequestLine], inputs: Inputs) -> Iterator[Re
 
 def with_extras_alone(line: RequestLine) -> RequestLine:
     """What is left of a line whose version or URL was replaced. As in `uv add`, its extras stay."""
-    extras = frozenset(pep508.parse(line.text).extras)
-    return replace(line, text=str(Requirement(line.name, extras=extras)), url=None, locked=False)
+    return replace(line, text=pep508.without_limits(line.text), url=None, locked=False)
 
 
 def _supersedes(new: Requirement, old: RequestLine) -> bool:

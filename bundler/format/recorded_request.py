@@ -56,6 +56,11 @@ class RequestLine:
         return self.use in (REQUIREMENT, IMPLIED)
 
     @property
+    def is_another_tools(self) -> bool:
+        """Whether it stands for a package that the user installed themselves. Its origin is then the tool."""
+        return self.use == IMPLIED and bool(self.origin)
+
+    @property
     def with_marker(self) -> str:
         return f"{self.text}; {self.marker}" if self.marker else self.text
 

@@ -21,6 +21,7 @@ from bundler.install.lower_layer import LowerLayer
 from bundler.install.options import InstallOptions, InstallResult, Notices
 from bundler.install.receipt import RECEIPT, Install, Receipt, neighbours_after, read_receipt
 from bundler.install.recording import Inventory, read_history
+from bundler.install.requests.plan import leaving_entries, plan_merge, staying_changes
 from bundler.install.staging import Staging
 from bundler.system import disk, text
 from bundler.system.transaction import Transaction
@@ -41,7 +42,7 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
     lower, environments = lower_layer.for_install(bundle.manifest, options)
     source = FileSource(bundle, options.bases, listener, lower.files_by_hash() if lower else {})
 
-    environment, installers = _choose(environments, options, source, notices, lower)
+    environment, installers, python = _choose(environments, options, source, notices, lower)
     packages = selection.select(environment.packages, options.only)
     destinations = {installer: installer.destinations() for installer in installers}
     roots = list(dict.fromkeys(chain.from_iterable(destinations.values())))
@@ -57,9 +58,15 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
     with permissions.keeping_readers(roots[0]), lock as transaction:
         receipts = {root: read_receipt(root) for root in roots}
         entries = {root: dict(receipt.packages) for root, receipt in receipts.items()}
-        plans = [installer.plan(packages, entries) for installer in installers]
-        surplus = selection.surplus(entries, environment, plans, notices) if options.exact else {}
-        result.changes = list(chain.from_iterable(plan.changes for plan in plans))
+        merge = plan_merge(bundle.manifest, environment, packages, receipts, python, source, options, notices)
+        installers[0].provided.merge = merge
+        plans = [installer.plan(merge.packages, entries) for installer in installers]
+        surplus = (
+            selection.surplus(entries, environment, plans, notices)
+            if options.exact
+            else leaving_entries(merge, entries)
+        )
+        result.changes = [*chain.from_iterable(plan.changes for plan in plans), *staying_changes(merge)]
         result.changes += selection.surplus_changes(surplus, result.changes)
         result.created = any(plan.makes_environment for plan in plans)
         _require_room(plans, source, notices, _flags_of(installers))
@@ -79,7 +86,8 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
             if result.changed and (root == roots[0] or entries[root] or installs):
                 led_from = None if root == roots[0] else str(transaction.root)
                 installs += (replace(this_install, led_from=led_from, made_folder=root in absent_roots),)
-            _stage_receipt(transaction, root, old, Receipt(bundle.manifest.id, entries[root], installs))
+            request = merge.request if root == roots[0] else old.request
+            _stage_receipt(transaction, root, old, Receipt(bundle.manifest.id, entries[root], installs, (), request))
 
         moves = transaction.make_moves()
         if moves:
@@ -102,17 +110,18 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
 
 
 def _require_sound_manifests(bundle: Bundle, bases: Sequence[Bundle], notices: Notices) -> None:
-    """Each base given must be one that this bundle, or another of the bases, builds on."""
+    """Each base given must be one that this bundle or another base builds on, or hold a file that this one lacks."""
     with bundle.naming_volumes():
         bundle.require_intact_manifest()
     if not bundle.sums_bytes:
         notices.warn("sums", f"{SUMS} is missing, so the files are checked against the manifest alone")
 
     base_ids = {link.manifest.base for link in (bundle, *bases)}
+    lacking = {file.sha256 for file in bundle.manifest.files if not file.carried}
     own_base = bundle.manifest.base_label if bundle.manifest.base else "none, as it is whole"
     for base in bases:
         base.require_intact_manifest()
-        if base.manifest.id not in base_ids:
+        if base.manifest.id not in base_ids and lacking.isdisjoint(file.sha256 for file in base.manifest.carried):
             raise IntegrityError(
                 f"{base.location} is not the base of this bundle",
                 f"it is {base.manifest.label}",
@@ -127,8 +136,8 @@ def _choose(
     source: FileSource,
     notices: Notices,
     lower: LowerLayer | None,
-) -> tuple[Environment, list[AnyInstaller]]:
-    """The environment that fits, and its installers."""
+) -> tuple[Environment, list[AnyInstaller], str | None]:
+    """The environment that fits, its installers, and the version of the Python that it goes into."""
     candidates = machine.with_backend(environments, options.backend)
     provided = {environment.name: Provided(lower) for environment in candidates}
     installers: dict[str, list[AnyInstaller]] = {}
@@ -148,7 +157,8 @@ def _choose(
 
     chosen = machine.choose(candidates, machines, notices)
     provided[chosen.name].gpu_in_doubt = machine.gpu_is_unsuited(chosen, machines[chosen.name])
-    return chosen.on_python(machines[chosen.name].python), installers[chosen.name]
+    python = machines[chosen.name].python
+    return chosen.on_python(python), installers[chosen.name], python
 
 
 def _flags_of(installers: Sequence[AnyInstaller]) -> list[str]:
@@ -205,7 +215,7 @@ def _record_of(bundle: Bundle, result: InstallResult) -> Install:
 
 
 def _stage_receipt(transaction: Transaction, root: Path, old: Receipt, new: Receipt) -> None:
-    if (new.packages, new.installs) != (old.packages, old.installs):
+    if (new.packages, new.installs, new.request) != (old.packages, old.installs, old.request):
         staged = transaction.scratch(root) / "receipt"
         staged.write_bytes(replace(new, neighbours=neighbours_after(old, new.packages, root)).to_bytes())
         transaction.place(staged, root / RECEIPT)

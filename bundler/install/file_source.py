@@ -17,7 +17,7 @@ from bundler.format.bundle import Bundle, Folder
 from bundler.format.integrity.verify import damage, presence_problem, require_files
 from bundler.format.manifest import Environment, File, Package
 from bundler.format.writer import Content
-from bundler.install.options import MOST_LISTED, Change
+from bundler.install.options import MOST_LISTED, Change, probe_advice
 from bundler.install.receipt import ReceiptEntry, written
 from bundler.install.stamps import Stamp
 from bundler.system import disk, text, threads
@@ -114,7 +114,8 @@ class FileSource:
         return IntegrityError(
             f"this is an update to {self._bundle.manifest.base_label}, which is not installed here, or not whole",
             *text.some_lines(list(dict.fromkeys(reasons)), MOST_LISTED),
-            hint="add --base with the path of that bundle, and again for each one that it builds on",
+            hint="add --base with the path of that bundle, and again for each one that it builds on; "
+            f"or {probe_advice(None)}",
         )
 
     def require(self, packages: Sequence[Package], changes: Sequence[Change] = ()) -> None:

@@ -20,6 +20,7 @@ from bundler.install.file_source import FileSource
 from bundler.install.lower_layer import LowerLayer
 from bundler.install.options import MOST_LISTED, Change, InstallOptions, Notices
 from bundler.install.receipt import ReceiptEntry
+from bundler.install.requests.merge import Merge
 from bundler.install.staging import Staging
 from bundler.python_env.activation import Additions
 from bundler.python_env.check import Step
@@ -44,6 +45,7 @@ class Provided:
     """What installers tell those that come after them."""
 
     lower: LowerLayer | None = None  # what the venv is layered on; the driver gives it
+    merge: Merge = field(default_factory=Merge)  # from `plan` on: what is needed, and what an update removes
     python: Program | None = None  # from `survey` on: what a new venv is made from
     rscript: Program | None = None  # from `survey` on
     activation: dict[str, Additions] = field(default_factory=dict)  # by component; read when the venv is staged

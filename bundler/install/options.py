@@ -12,6 +12,7 @@ from bundler.format.bundle import Bundle
 from bundler.python_env import venvs
 from bundler.python_env.check import Step
 from bundler.python_env.interpreter import Interpreter
+from bundler.system import text
 
 MOST_LISTED = 5  # reasons in one error
 
@@ -92,3 +93,9 @@ class Notices:
         if not self.force:
             raise error
         self.warn("force", f"going on because of --force, although {'; '.join(error.why) or error.what}")
+
+
+def probe_advice(root: Path | None) -> str:
+    """How to get an update that fits an environment, whatever has happened to it."""
+    command = f"bundle probe --venv {text.quoted(root) if root else 'DIR'} -o probe.json"
+    return f"run `{command}` here, and fetch the update again with `--base probe.json`"

@@ -15,7 +15,9 @@ from typing import Collection, Dict, Iterable, Iterator, Mapping, Optional, Tupl
 
 from bundler.errors import IntegrityError
 from bundler.format.manifest import bundle_label
+from bundler.format.recorded_request import package_key
 from bundler.install.options import Change
+from bundler.install.requests.record import InstalledRequest
 from bundler.install.stamps import BYTECODE_FOLDER, Stamp, record_stamps, seems_intact
 from bundler.python_env import activation, distributions
 from bundler.python_env.interpreter import SCRIPTS
@@ -85,6 +87,7 @@ class Receipt:
     packages: Dict[str, ReceiptEntry] = field(default_factory=dict)  # by `key`
     installs: Tuple[Install, ...] = ()
     neighbours: Tuple[str, ...] = ()  # what lay beside our files before they came, from the root
+    request: Optional[InstalledRequest] = None  # releases up to 0.2.0 kept none
 
     def to_bytes(self) -> bytes:
         # With no indent, json uses its C encoder; torch alone has ten thousand files.
@@ -97,7 +100,7 @@ def written_at(root: Path) -> int:
 
 
 def key(role: str, name: str) -> str:
-    return f"{role} {name}"
+    return package_key(role, name)
 
 
 def split_key(entry_key: str) -> tuple[str, str]:

@@ -80,3 +80,15 @@ def without_marker(requirement: Requirement) -> str:
     """A requirement as a name, extras and versions. A URL is left out: it may hold credentials."""
     extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
     return f"{requirement.name}{extras}{requirement.specifier}"
+
+
+def without_limits(line: str) -> str:
+    """The same requirement, for any version."""
+    requirement = parse(line)
+    name = without_marker(requirement)[: -len(str(requirement.specifier)) or None]
+    return f"{name}; {requirement.marker}" if requirement.marker else name
+
+
+def as_far_as_met(line: str, version: str) -> str:
+    """The requirement, less its limits if *version* breaks them."""
+    return line if allows(parse(line), version) else without_limits(line)

@@ -39,24 +39,17 @@ def candidates(base: PlannedEnvironment, inherited: Inherited) -> Iterator[Candi
     locked_versions = {each.name: each.version for each in base.environment.packages if each.key in locked}
     for package, link in base.having("wheel"):
         if locked_versions:
-            requires = as_far_as_met(package.requires, locked_versions)
-            stated = as_far_as_met(package.stated_requires, locked_versions)
+            requires = _as_far_as_met(package.requires, locked_versions)
+            stated = _as_far_as_met(package.stated_requires, locked_versions)
             package = replace(package, requires=requires, stated_requires=stated)
         version = Version(package.version)
         yield Candidate(package.name, version, link, kept=package, is_irreplaceable=package.key in at_urls)
 
 
-def as_far_as_met(lines: Sequence[str], versions: Mapping[str, str]) -> tuple[str, ...]:
+def _as_far_as_met(lines: Sequence[str], versions: Mapping[str, str]) -> tuple[str, ...]:
     """Without the limits that these *versions* break. A lock may do that on purpose, and an update leaves it so."""
-    result = []
-    for line in lines:
-        requirement = pep508.parse(line)
-        version = versions.get(canonicalize_name(requirement.name))
-        if version and not pep508.allows(requirement, version):
-            loose = replace(Requirement.of(requirement), specifier=SpecifierSet())
-            line = f"{loose}; {requirement.marker}" if requirement.marker else str(loose)
-        result.append(line)
-    return tuple(result)
+    locked = [versions.get(canonicalize_name(pep508.parse(line).name)) for line in lines]
+    return tuple(pep508.as_far_as_met(line, one) if one else line for line, one in zip(lines, locked, strict=True))
 
 
 def yielding_to_urls(requirements: Sequence[Requirement]) -> list[Requirement]:

@@ -114,10 +114,11 @@ class ProgramsInstaller(Installer[ProgramsPlan]):
     def plan(self, packages: Sequence[Package], entries: Entries) -> ProgramsPlan:
         old = {name: entry for name, entry in entries[self._root].items() if _is_ours(name)}
         self._require_own_folder(is_recorded=bool(old))
-        bundled = {key(package.role, package.name): package for package in self.environment.having(STARTER, PROGRAM)}
+        bundled = {key(package.role, package.name): package for package in self._bundled}
         changes = [self._change_for(package, old) for package in bundled.values()]
         others = {name: entry for name, entry in old.items() if name not in (*bundled, _FOLDER_KEY)}
-        if all(change.action == "keep" for change in changes) and not (self.options.exact and others):
+        is_dropping = any(name in self.provided.merge.leaving for name in others)
+        if all(change.action == "keep" for change in changes) and not (is_dropping or (self.options.exact and others)):
             return ProgramsPlan(changes)
 
         self._require_not_running()
@@ -138,6 +139,12 @@ class ProgramsInstaller(Installer[ProgramsPlan]):
         return ProgramsPlan(
             changes, {self._prefix: arriving}, spared=list(old), relinking=True, old=old, staying=staying
         )
+
+    @property
+    def _bundled(self) -> list[Package]:
+        """Whatever --only says, since the environment stands on them."""
+        passed_over = self.provided.merge.passed_over
+        return [package for package in self.environment.having(STARTER, PROGRAM) if package.key not in passed_over]
 
     def _require_own_folder(self, *, is_recorded: bool) -> None:
         is_in_the_way = self._prefix.is_file() or (self._prefix.is_dir() and any(self._prefix.iterdir()))
@@ -175,7 +182,7 @@ class ProgramsInstaller(Installer[ProgramsPlan]):
     def _can_stay(self, entry_key: str, entry: ReceiptEntry) -> bool:
         """Whether a package that an earlier bundle installed, and this one does not hold, is linked again."""
         role, name = split_key(entry_key)
-        if role != PROGRAM or self.options.exact:
+        if role != PROGRAM or self.options.exact or entry_key in self.provided.merge.leaving:
             return False
         archive = self._kept_archive(entry)
         if not archive:
@@ -218,7 +225,7 @@ class ProgramsInstaller(Installer[ProgramsPlan]):
         foundation = with_all_they_need([PYTHON, R], self.environment.having(PROGRAM))
         wanted = wanted_programs(self.environment)
         new_entries = {}
-        for package in self.environment.having(STARTER, PROGRAM):
+        for package in self._bundled:
             new_entries[key(package.role, package.name)] = replace(
                 self.source.entry(package, self._root, self._prefix, {}),
                 requested=package.name in wanted,

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from typing import Collection, Iterable, Iterator, Mapping, Sequence
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from bundler.archive.wheel import Metadata
 from bundler.format.manifest import Package
+from bundler.install.requests.needs import readable_requirements
 from bundler.python_env.wheel_layout import INSTALLER_NAME
 from bundler.system import graph, text
 from bundler.target import pep508
@@ -47,9 +47,11 @@ def decide(
     *,
     readable: Collection[str],
     surplus: Collection[str] = (),
+    wanted: Collection[str] = (),
     force: bool = False,
 ) -> Decision:
-    """*readable* are the packages whose files can be read. *surplus* are to go, whoever wants them.
+    """*readable* are the packages whose files can be read. *surplus* are to go, whoever wants them, and
+    *wanted* are what some request needs.
 
     With *force*, a package that cannot be repaired for want of its file stays as it is.
     """
@@ -59,7 +61,7 @@ def decide(
     actions.update(dict.fromkeys(unrepaired, "keep"))
     replaced = [name for name, action in actions.items() if action in ("replace", "repair")]
     superseded = present.keys() & chain.from_iterable(package.replaces for package in packages)
-    removed = sorted({*surplus, *superseded, *_orphans(replaced, present, packages, machine)})
+    removed = sorted({*surplus, *superseded, *_orphans(replaced, present, packages, machine).difference(wanted)})
     for name, action in actions.items():
         # One that leaves may have been the last to write a path that this one shares with it.
         if action == "keep" and name in readable and present[name].clashes.intersection(replaced + removed):
@@ -97,19 +99,13 @@ def _action(old: Present | None, readable: bool) -> str:
     return "keep"
 
 
-def _needs(metadata: Metadata, machine: Target, extras: Iterable[str] = ()) -> list[Requirement]:
-    """As far as they can be read: another tool's package is not ours to refuse."""
-    needs: list[Requirement] = []
-    with suppress(InvalidRequirement):
-        needs.extend(metadata.requirements(machine, extras))  # keeps those that came before the error
-    return needs
-
-
 def _needs_of_extras(old: Present, machine: Target) -> list[Requirement]:
     """What the extras that were asked of it add. Where nothing records which those were, all of them count."""
     extras = old.metadata.extras if old.extras is None else old.extras
-    plain = _needs(old.metadata, machine)
-    return [requirement for requirement in _needs(old.metadata, machine, extras) if requirement not in plain]
+    plain = readable_requirements(old.metadata, machine)
+    return [
+        requirement for requirement in readable_requirements(old.metadata, machine, extras) if requirement not in plain
+    ]
 
 
 def _reachable(starts: Iterable[Requirement], among: Mapping[str, Present], machine: Target) -> set[str]:
@@ -120,7 +116,7 @@ def _reachable(starts: Iterable[Requirement], among: Mapping[str, Present], mach
         return [(name, extras) for name, extras in nodes if name in among]
 
     found = graph.reachable(
-        installed(starts), lambda node: installed(_needs(among[node[0]].metadata, machine, node[1]))
+        installed(starts), lambda node: installed(readable_requirements(among[node[0]].metadata, machine, node[1]))
     )
     return {name for name, _ in found}
 
@@ -130,7 +126,7 @@ def _orphans(
 ) -> set[str]:
     """The packages that came only for those being replaced, and that nothing will need afterwards."""
     bundled = {package.name for package in packages}
-    old_needs = chain.from_iterable(_needs(present[name].metadata, machine) for name in replaced)
+    old_needs = chain.from_iterable(readable_requirements(present[name].metadata, machine) for name in replaced)
     candidates = _reachable(old_needs, present, machine) - bundled
     candidates = {name for name in candidates if _came_as_dependency(name, present)}
     if not candidates:
@@ -142,7 +138,7 @@ def _orphans(
             needs += _needs_of_extras(facts, machine)
         elif name not in candidates:
             # Its dependents may have asked for any of its extras.
-            needs += _needs(facts.metadata, machine, facts.metadata.extras)
+            needs += readable_requirements(facts.metadata, machine, facts.metadata.extras)
     others = {name: facts for name, facts in present.items() if name not in bundled}
     return candidates - _reachable(needs, others, machine)
 
@@ -161,7 +157,7 @@ def _came_as_dependency(name: str, present: Mapping[str, Present]) -> bool:
 def _broken_requirements(staying: Mapping[str, Present], versions: Mapping[str, str], machine: Target) -> Iterator[str]:
     """Each requirement of a package that stays which the new *versions* do not meet."""
     for dependent, facts in staying.items():
-        for requirement in _needs(facts.metadata, machine):
+        for requirement in readable_requirements(facts.metadata, machine):
             name = canonicalize_name(requirement.name)
             if name in versions and not pep508.allows(requirement, versions[name]):
                 yield (

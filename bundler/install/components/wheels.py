@@ -69,13 +69,15 @@ class WheelsInstaller(Installer[WheelsPlan]):
         spared = self._spared_by_exact(not_bundled, present) if exact else set()
         inherited = self._survey_lower_layer(bundled, hidden=present)
         present.update(inherited)
+        merge = self.provided.merge
         decision = wheel_changes.decide(
             list(bundled.values()),
             present,
             # Markers are read as fetch read them, which also works under --force on a system that it does not know.
             replace(self.environment.target, python=self.python.version),
             readable={name for name, package in bundled.items() if self.source.has(package)},
-            surplus=not_bundled - spared if exact else (),
+            surplus=not_bundled - spared if exact else {name for name in present if key(ROLE, name) in merge.leaving},
+            wanted=[name for name in present if key(ROLE, name) in merge.wanted],
             force=self.options.force,
         )
         packages = [package for package in bundled.values() if package.name in decision.actions]
@@ -201,7 +203,8 @@ class WheelsInstaller(Installer[WheelsPlan]):
             # Wheels ship templates and Python 2 files that do not compile; pip passes over them too.
             process.run([python.executable, "-I", "-m", "compileall", "-qq", "-j0", *python.sites])
         steps = []
-        if self.options.check and any(change.name == "torch" and change.version for change in plan.changes):
+        has_torch = any(change.name == "torch" and change.version for change in plan.changes)
+        if self.options.check and (has_torch or key(ROLE, "torch") in self.provided.merge.staying):
             self.notices.step("Checking the environment")
             steps = check_python(python, gpu_in_doubt=self.provided.gpu_in_doubt)
         if self.options.check:
