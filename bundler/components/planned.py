@@ -11,7 +11,8 @@ from packaging.specifiers import SpecifierSet
 
 from bundler.components.wheels.adjustments import PlanAdjustments
 from bundler.format.manifest import AnyManifest, Environment, Package, PlannedFile
-from bundler.format.recorded_request import RequestLine
+from bundler.format.programs import PROGRAM
+from bundler.format.recorded_request import RequestLine, package_key
 from bundler.net.link import Link
 from bundler.request.inputs import Inputs
 from bundler.request.model import Request
@@ -88,7 +89,9 @@ class EarlierBundle:
         kept = [package for package in staying if package.key not in self.inherited.upgraded]
         pieces = chain.from_iterable(package.split() for package in kept)
         parts = tuple(PackagePart(piece, self.links[piece.file]) for piece in pieces)
-        return PlannedEnvironment(replace(environment, packages=staying), parts)
+        dropped = self.inherited.dropped
+        needs = tuple(need for need in environment.system_needs if package_key(PROGRAM, need.name) not in dropped)
+        return PlannedEnvironment(replace(environment, packages=staying, system_needs=needs), parts)
 
     @property
     def added(self) -> list[PlannedFile]:

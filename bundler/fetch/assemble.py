@@ -31,7 +31,7 @@ from bundler.net.link import Link
 from bundler.net.session import CONNECTIONS
 from bundler.request import host_paths
 from bundler.request.services import Notes, Services
-from bundler.system import threads
+from bundler.system import disk, threads
 from bundler.target import fit
 
 
@@ -85,10 +85,23 @@ class BaseFiles:
 
     def __init__(self, base: AnyManifest | None) -> None:
         self._files = {(base.roles_by_path.get(file.path), file.sha256): file for file in base.files} if base else {}
+        self._by_name: dict[tuple[str | None, str], list[PlannedFile]] = defaultdict(list)
+        for (role, _), file in self._files.items():
+            self._by_name[role, file.name].append(file)
 
     def find(self, role: str | None, sha256: str | None) -> PlannedFile | None:
         """The role must agree: bytes that the base only carried along, as an added file, were never installed."""
         return self._files.get((role, sha256))
+
+    def recognise(self, role: str | None, link: Link) -> Link:
+        """The link with its SHA-256, if none is published and it is a file of the base's, as a lock's often is."""
+        for file in () if link.sha256 else self._by_name.get((role, link.filename), ()):
+            known = replace(link, sha256=file.sha256)
+            if link.user_hashes and known.meets_user_hashes:
+                return known
+            if link.path and link.path.stat().st_size == file.size and disk.sha256_of(link.path) == file.sha256:
+                return known
+        return link
 
 
 def assemble(
@@ -120,7 +133,7 @@ def assemble(
     files: dict[str, PlannedFile] = {}
     for slot in sorted(paths, key=paths.__getitem__):
         path = paths[slot]
-        links[path] = links_by_slot[slot]
+        links[path] = base_files.recognise(roles.get(slot), links_by_slot[slot])
         base_file = base_files.find(roles.get(slot), links[path].sha256)
         # A hash in another algorithm takes the bytes to check, even if the base has them.
         if base_file and links[path].meets_user_hashes:

@@ -54,6 +54,9 @@ class Inheritance:
         self._recorded = base.recorded_request
         self._packages = {package.key: package for package in packages_of(base.environments)}
 
+        needs = chain.from_iterable(environment.system_needs for environment in base.environments)
+        self._system_needs = {need.name for need in needs if not need.wheel}  # such as a compiler, or the job's git
+
         self._drops = split_at_commas(request.drop)
         self._options = inherited_options.surviving_options(base, replace(request, drop=self._drops))
         for word in self._drops:
@@ -82,7 +85,7 @@ class Inheritance:
         named = [package for package in self._packages.values() if _names(word, package.name)]
         if any(package.key == package_key(PROGRAM, PYTHON) for package in named):
             raise UsageError("an update cannot drop Python", "the environment stands on it", hint="fetch a new bundle")
-        words = {file.name for file in base.added}.union(*self._recorded.options.values())
+        words = {file.name for file in base.added}.union(self._system_needs, *self._recorded.options.values())
         words.update(line.origin.partition(" (")[0] for line in lines if line.origin != COMMAND_LINE)
         words.update(line.text.rstrip("/") for line in lines if line.use == uses.ADDRESS)
         if urls.redact(word).rstrip("/") in words:
@@ -190,6 +193,7 @@ class Inheritance:
 
     def _dropped_keys(self, lines: Sequence[RequestLine]) -> Iterator[str]:
         """The packages, other than wheels, that no line leads to any more."""
+        yield from (package_key(PROGRAM, name) for name in self._system_needs.intersection(self._drops))
         for environment in self._base.environments:
             asked = {line.key for line in lines if line.asks}
             was_asked = {line.key for line in self._recorded.lines if line.asks and line.role != _WHEEL}

@@ -14,7 +14,7 @@ from bundler.format import compare
 from bundler.format import recorded_request as uses
 from bundler.format.components import KINDS
 from bundler.format.manifest import AnyManifest, Draft, Environment, Manifest, Package, packages_of
-from bundler.format.programs import PROGRAM
+from bundler.format.programs import PROGRAM, TOOLCHAINS
 from bundler.format.recorded_request import ON_HOST, RecordedRequest, RequestLine, UpdateStep, short_hash
 from bundler.net import urls
 from bundler.request.programs import program_specs
@@ -52,8 +52,9 @@ class RequestRecorder:
         lines += self._lines_for_the_rest(manifest, lines)
 
         options = inherited_options.recorded_options(settled.request, inherited.options, manifest, self.redact)
-        if settled.sources.cutoff and settled.inputs.exclude_newer and not settled.request.exclude_newer:
-            options[inheritance.CUTOFF] = (settled.inputs.exclude_newer.value,)
+        stated = settled.inputs.exclude_newer
+        if cutoff := settled.request.exclude_newer or (stated and stated.value):
+            options[inheritance.CUTOFF] = (cutoff,)
 
         before = earlier.manifest.recorded_request if earlier else RecordedRequest()
         if not settled.base:
@@ -165,7 +166,7 @@ def _still_holding(
         elif line.use == uses.IMPLIED or line.role != _WHEEL:
             package = requested.get(line.key)
             has_other_revision = package and package.model and _line_for(package).text != line.text
-            if package and not has_other_revision and line.key not in asked:
+            if (package or line.name in TOOLCHAINS) and not has_other_revision and line.key not in asked:
                 yield line
         elif line.use == uses.REQUIREMENT and line.key in at_urls:
             if pep508.parse(line.text).extras:

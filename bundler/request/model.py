@@ -67,8 +67,15 @@ class PackageOptions:
         for_resolving=True,
         inherit=Inherit.NEVER,
     )
+    # An update does inherit the date, wherever it was given, but only after its own files have had their say.
     exclude_newer: str | None = option(
-        None, "Ignore files published after this day.", "DATE", kinds=_WITH_WHEELS, or_with="with_", for_resolving=True
+        None,
+        "Ignore files published after this day.",
+        "DATE",
+        kinds=_WITH_WHEELS,
+        or_with="with_",
+        for_resolving=True,
+        inherit=Inherit.NEVER,
     )
     pre: bool = option(False, "Take pre-releases too.", kinds=_WITH_WHEELS, for_resolving=True)
     no_installer: bool = option(False, "Leave install.pyz out.", inherit=Inherit.NEVER)

@@ -45,7 +45,7 @@ def test_it_installs_over_its_base_or_with_it(old, fetch, bundle):
 
 def test_a_missing_or_wrong_base_changes_nothing(old, fetch, bundle):
     fetch("small", "--base", "old")
-    fetch("none", "big", o="wrong")
+    fetch("none", "picky", o="wrong")
     bundle("install", "wrong", "--venv", "v")
     before = snapshot("v")
     assert "which is not installed here" in bundle("install", "b", "--venv", "v", code=5).err
