@@ -21,7 +21,7 @@ from bundler.install.lower_layer import LowerLayer
 from bundler.install.options import InstallOptions, InstallResult, Notices
 from bundler.install.receipt import RECEIPT, Install, Receipt, neighbours_after, read_receipt
 from bundler.install.recording import Inventory, read_history
-from bundler.install.requests.plan import leaving_entries, plan_merge, staying_changes
+from bundler.install.requests.plan import leaving_entries, meet, plan_merge, staying_changes
 from bundler.install.staging import Staging
 from bundler.system import disk, text
 from bundler.system.transaction import Transaction
@@ -58,7 +58,8 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
     with permissions.keeping_readers(roots[0]), lock as transaction:
         receipts = {root: read_receipt(root) for root in roots}
         entries = {root: dict(receipt.packages) for root, receipt in receipts.items()}
-        merge = plan_merge(bundle.manifest, environment, packages, receipts, python, source, options, notices)
+        meeting = meet(bundle.manifest, environment, receipts, lower, python)
+        merge = plan_merge(meeting, packages, receipts, source, options, notices)
         installers[0].provided.merge = merge
         plans = [installer.plan(merge.packages, entries) for installer in installers]
         surplus = (

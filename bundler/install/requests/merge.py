@@ -95,7 +95,7 @@ class Meeting:
         fixed = set(members) - set(removable)
         for key, member in members.items():
             is_loose = member.held and member.held.is_loose and key not in ever_dropped
-            if is_loose or (member.found and member.found.is_irremovable and not member.held):
+            if is_loose or (member.found and member.found.is_irremovable and member.held is member.found.held):
                 fixed.add(key)
         needed = needs.follow(lines, fixed, members, self.machine)
 
@@ -199,6 +199,8 @@ def _lines_for_some(meeting: Meeting, packages: Sequence[Package]) -> list[Reque
 
 def _why_staying(found: FoundPackage, lines: Sequence[RequestLine]) -> str:
     line = next((line for line in lines if line.key == found.key and line.asks), None)
+    if found.is_below:
+        return "it belongs to the environment that this one is layered on"
     if found.is_irremovable:
         return f"only {found.tool} can remove it"
     if not line:

@@ -10,11 +10,12 @@ from bundler.errors import IntegrityError
 from bundler.format.components import COMPONENTS
 from bundler.format.manifest import Environment, Manifest, Package
 from bundler.install.file_source import FileSource
+from bundler.install.lower_layer import LowerLayer
 from bundler.install.options import MOST_LISTED, Change, InstallOptions, Notices, probe_advice
 from bundler.install.receipt import Receipt, ReceiptEntry, split_key
 from bundler.install.requests.merge import Meeting, Merge, merge_whole
 from bundler.install.requests.record import InstalledRequest
-from bundler.install.requests.survey import survey
+from bundler.install.requests.survey import FoundPackage, survey
 from bundler.install.requests.update import merge_update
 from bundler.python_env import distributions
 from bundler.system import text
@@ -22,28 +23,50 @@ from bundler.system import text
 _EDITABLE_ROLES = ("folder", "tree")
 
 
-def plan_merge(
+def find_packages(receipts: Mapping[Path, Receipt], lower: LowerLayer | None) -> dict[str, FoundPackage]:
+    """What the destinations hold, and what they see of a lower layer. The first of the *receipts* keeps the request."""
+    found = {}
+    for root, receipt in reversed(list(lower.receipts.items())) if lower else ():
+        below = find_packages({root: receipt}, None)
+        found.update({key: replace(each, is_below=True, own_line=None) for key, each in below.items()})
+    entries = {key: entry for receipt in receipts.values() for key, entry in receipt.packages.items()}
+    sites = dict.fromkeys(site for root in receipts for site in distributions.sites_under(root))
+    request = next(iter(receipts.values())).request or InstalledRequest()
+    return {**found, **survey(entries, distributions.installed(sites), request)}
+
+
+def meet(
     manifest: Manifest,
     environment: Environment,
+    receipts: Mapping[Path, Receipt],
+    lower: LowerLayer | None,
+    python: str | None,
+) -> Meeting:
+    """*python* is the version that markers are read for."""
+    installed = next(iter(receipts.values())).request or InstalledRequest()
+    found = find_packages(receipts, lower)
+    if not _has_wheels(environment):
+        found = {key: each for key, each in found.items() if not each.distribution}
+    machine = replace(environment.target, python=python or environment.target.python)
+    return Meeting(manifest, environment, installed, found, machine)
+
+
+def _has_wheels(environment: Environment) -> bool:
+    return COMPONENTS["wheels"] in environment.components
+
+
+def plan_merge(
+    meeting: Meeting,
     packages: Sequence[Package],
     receipts: Mapping[Path, Receipt],
-    python: str | None,
     source: FileSource,
     options: InstallOptions,
     notices: Notices,
 ) -> Merge:
-    """The first of the *receipts* keeps the request. *python* is the version that markers are read for."""
+    """*packages* are the environment's, less those that --only leaves out."""
     root = next(iter(receipts))
-    installed = receipts[root].request or InstalledRequest()
-    entries = {key: entry for receipt in receipts.values() for key, entry in receipt.packages.items()}
-    has_python = COMPONENTS["wheels"] in environment.components
-    sites = [site for folder in receipts for site in distributions.sites_under(folder)] if has_python else []
-    found = survey(entries, distributions.installed(dict.fromkeys(sites)), installed)
-    machine = replace(environment.target, python=python or environment.target.python)
-    meeting = Meeting(manifest, environment, installed, found, machine)
-
     # These three flags ask for the bundle's own files. The parts of libtorch and of R's torch go only with each other.
-    is_update = manifest.base and meeting.request.steps and has_python
+    is_update = meeting.manifest.base and meeting.request.steps and _has_wheels(meeting.environment)
     if is_update and not (options.only or options.exact or options.reinstall):
         readable = {package.key for package in packages if source.has(package)}
         merge = merge_update(meeting, readable, force=options.force)
@@ -60,7 +83,8 @@ def plan_merge(
         )
     for note in merge.notes:
         notices.listener.note(note)
-    return replace(merge, leaving=_without_work(merge.leaving, receipts, notices))
+    leaving = [key for key in merge.leaving if not meeting.found[key].is_irremovable]
+    return replace(merge, leaving=_without_work(leaving, receipts, notices))
 
 
 def _without_work(leaving: Collection[str], receipts: Mapping[Path, Receipt], notices: Notices) -> set[str]:

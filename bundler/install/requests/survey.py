@@ -23,6 +23,7 @@ class FoundPackage:
     held: HeldPackage | None = None  # None if no bundle that records requests installed it
     distribution: Distribution | None = None
     own_line: RequestLine | None = None  # if somebody asked for it, and no recorded request says so
+    is_below: bool = False  # it is in the environment that this one is layered on
 
     @property
     def name(self) -> str:
@@ -35,7 +36,7 @@ class FoundPackage:
     @property
     def is_irremovable(self) -> bool:
         """conda would go on believing in its package."""
-        return not self.digest and self.tool == "conda"
+        return self.is_below or (not self.digest and self.tool == "conda")
 
     @property
     def metadata(self) -> Metadata | None:
