@@ -81,6 +81,12 @@ def notes(manifest, warning=None):
     return "\n".join(note["text"] for note in manifest["notes"] if warning in (None, note["warning"]))
 
 
+def probed(platform, python, **system):
+    """The flags for a target of which the probe saw this."""
+    Path("target.json").write_text(json.dumps({"platform": platform, "python": python, "system": system}))
+    return ["--target", "target.json"]
+
+
 def flip(path, offset):
     with open(path, "r+b") as file:
         file.seek(offset)

@@ -26,44 +26,47 @@ def apply(first: list[str], last: list[str], variables: dict[str, str], librarie
     """
     if first or last:
         own = os.environ.get("PATH", os.defpath).split(os.pathsep)
-        before = [folder for folder in first if folder not in own]
-        after = [folder for folder in last if folder not in own]
-        os.environ["PATH"] = os.pathsep.join([*before, *own, *after])
+        _put_first.extend(folder for folder in first if folder not in own)
+        others = [folder for folder in own if folder not in _put_first]
+        os.environ["PATH"] = os.pathsep.join([*_put_first, *others, *(each for each in last if each not in own)])
     for name, value in variables.items():
         os.environ.setdefault(name, value)
     if libraries:
-        _CarriedLibraries(libraries).serve(preloaded)
+        _libraries.add(libraries, preloaded)
 
 
 class _CarriedLibraries:
-    def __init__(self, folder: str) -> None:
-        self._folder = folder
-        self._opened: set[str] = set()
+    def __init__(self) -> None:
+        self._folders: list[str] = []
+        self._opened: dict[str, str] = {}  # the path of each, by the name that was asked for
 
-    def serve(self, preloaded: list[str]) -> None:
+    def add(self, folder: str, preloaded: list[str]) -> None:
         try:
             import _ctypes
         except ImportError:  # a Python that was built without libffi finds them only when it is activated
             return
-        self._dlopen = _ctypes.dlopen
+        if not self._folders:
+            self._dlopen = _ctypes.dlopen
+            _ctypes.dlopen = self._retrying(_ctypes.dlopen)
+            _imp.create_dynamic = self._retrying(_imp.create_dynamic)
+            # An earlier .pth file may have imported these.
+            if "ctypes" in sys.modules:
+                vars(sys.modules["ctypes"])["_dlopen"] = _ctypes.dlopen
+            if "ctypes.util" in sys.modules:
+                self._extend_find_library(sys.modules["ctypes.util"])
+            sys.meta_path.insert(0, self)
+        self._folders.append(folder)
         for name in preloaded:
             self._open(name)
-        _imp.create_dynamic = self._retrying(_imp.create_dynamic)
-        _ctypes.dlopen = self._retrying(_ctypes.dlopen)
-        # An earlier .pth file may have imported these.
-        if "ctypes" in sys.modules:
-            vars(sys.modules["ctypes"])["_dlopen"] = _ctypes.dlopen
-        if "ctypes.util" in sys.modules:
-            self._extend_find_library(sys.modules["ctypes.util"])
-        else:
-            sys.meta_path.insert(0, self)
 
     def _open(self, name: str) -> bool:
-        path = os.path.join(self._folder, name)
-        if name in self._opened or os.sep in name or not os.path.isfile(path):
+        """Whether that made it known to the loader, by its soname."""
+        paths = [os.path.join(folder, name) for folder in self._folders]
+        path = next(filter(os.path.isfile, paths), None)
+        if not path or name in self._opened or os.sep in name:
             return False
-        self._dlopen(path, os.RTLD_LOCAL)  # from now on the loader knows it by its soname
-        self._opened.add(name)
+        self._dlopen(path, os.RTLD_LOCAL)
+        self._opened[name] = path
         return True
 
     def _retrying(self, load: Callable[..., Any]) -> Callable[..., Any]:
@@ -80,7 +83,7 @@ class _CarriedLibraries:
                         raise error from cause
                     if arguments[0] == absent and absent in self._opened:
                         # ctypes asked for it by a name, such as libsox.so, that need not be its soname.
-                        arguments = (os.path.join(self._folder, absent), *arguments[1:])
+                        arguments = (self._opened[absent], *arguments[1:])
                     elif not is_opened:
                         raise
 
@@ -93,6 +96,8 @@ class _CarriedLibraries:
         from importlib.machinery import PathFinder
 
         spec: Any = PathFinder.find_spec(name, path)
+        if not spec:
+            return None
         run_module = spec.loader.exec_module
 
         def run_and_extend(module: Any) -> None:
@@ -109,7 +114,15 @@ class _CarriedLibraries:
             found: str | None = find_on_machine(name)
             if found:
                 return found
-            files = [file for file in os.listdir(self._folder) if f"{file}.".startswith(f"lib{name}.so.")]
-            return os.path.join(self._folder, min(files)) if files else None
+            for folder in filter(os.path.isdir, self._folders):
+                files = [file for file in os.listdir(folder) if f"{file}.".startswith(f"lib{name}.so.")]
+                if files:
+                    return os.path.join(folder, min(files))
+            return None
 
         util.find_library = find_library
+
+
+# A layered venv calls `apply` for itself, and then for the environment below.
+_put_first: list[str] = []
+_libraries = _CarriedLibraries()

@@ -1,5 +1,6 @@
 """A shared library that a wheel's module needs travels unasked, unless the probe saw it on the target."""
 
+import ctypes.util
 import json
 import shutil
 import sys
@@ -11,7 +12,7 @@ import pytest
 from bundler.target import probe
 from tests.fakes.archives import family_wheel, wheel
 from tests.fakes.elf import shared_object
-from tests.helpers import LINUX, evaluate, filenames, installed, notes, python_in, shell, versions
+from tests.helpers import LINUX, evaluate, filenames, installed, notes, probed, python_in, shell, versions
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="installs a bundle for Linux")
 
@@ -29,10 +30,8 @@ def carry(fetch, pypi, channel):
     return lambda *arguments, **options: fetch(*arguments, "--conda-channel", channel.url, **options)
 
 
-def probed(*libraries, name="target.json"):
-    machine = {"platform": probe.platform_name(), "python": probe.python_version(), "system": {"libraries": libraries}}
-    Path(name).write_text(json.dumps(machine))
-    return ["--target", name]
+def having(*libraries):
+    return probed(probe.platform_name(), probe.python_version(), libraries=libraries)
 
 
 def test_the_library_travels_with_no_python_and_a_lock_repeats_it(carry, installer_libraries):
@@ -55,7 +54,7 @@ def test_a_target_file_that_lists_no_libraries_is_a_minimal_system(carry):
 
 @on_linux
 def test_what_the_probe_saw_stays_behind_and_install_looks_for_it(carry, bundle, monkeypatch):
-    manifest = carry("none", "cv", *probed("libGL.so.1", "libX11.so.6")).json
+    manifest = carry("none", "cv", *having("libGL.so.1", "libX11.so.6")).json
 
     assert list(versions(manifest)) == ["cv"]
     assert (manifest["format_version"], manifest["environments"][0]["needs"]["from_system"]["libraries"]) == (
@@ -68,14 +67,14 @@ def test_what_the_probe_saw_stays_behind_and_install_looks_for_it(carry, bundle,
 
 @on_linux
 def test_an_update_keeps_relying_on_the_target_until_a_new_probe_lacks_the_library(carry):
-    carry("none", "cv", *probed("libGL.so.1"), o="base")
+    carry("none", "cv", *having("libGL.so.1"), o="base")
 
     same = carry("more", "--base", "base").json
-    changed = carry("more", "--base", "base", *probed("libX11.so.6")).json
+    changed = carry("more", "--base", "base", *having("libX11.so.6")).json
 
     assert same["environments"][0]["needs"]["from_system"]["libraries"] == ["libGL.so.1"]
     assert "libgl" in versions(changed) and not changed["environments"][0]["needs"]["from_system"]["libraries"]
-    assert "cv 1.0 needs libGL.so.1" in notes(carry("--locked", "base", *probed("libX11.so.6")).json, warning=True)
+    assert "cv 1.0 needs libGL.so.1" in notes(carry("--locked", "base", *having("libX11.so.6")).json, warning=True)
 
 
 def test_an_update_keeps_the_library_and_another_platform_does_without(carry):
@@ -163,6 +162,8 @@ def test_python_finds_a_carried_library_with_no_activation(carry, pypi, channel,
     assert list(installed("v")) == ["app"]
     assert evaluate("v", "import app.native; print(app.native.answer)") == "42"
     assert evaluate("v", "import ctypes, app; ctypes.CDLL(app.__path__[0] + '/native.so'); print('ok')") == "ok"
+    by_name = "import ctypes.util; print(ctypes.CDLL(ctypes.util.find_library('avcodec')).answer())"
+    assert ctypes.util.find_library("avcodec") or evaluate("v", by_name) == "42"
     absent = shell(python_in("v"), "-c", "import ctypes, sys; sys.tracebacklimit = 0; ctypes.CDLL('libno.so')", code=1)
     assert "OSError: libno.so: cannot open" in absent.err
     assert "programs/bin" not in Path("v/bin/activate").read_text()

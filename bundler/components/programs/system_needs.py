@@ -127,7 +127,7 @@ def notes_on(needs: Sequence[SystemNeed], target: Target) -> Iterator[Note]:
 
 def _in_words(need: SystemNeed) -> str:
     if need.name == COMPILER:
-        return "a compiler with Python's headers" if need.carried_by else "the compiler"
+        return "a compiler, and Python for its headers," if need.carried_by else "the compiler"
     is_named_otherwise = need.name != NVCC and need.carried_by and need.name not in need.carried_by
     return f"{need.carried_by[0]}, for {need.name}," if is_named_otherwise else need.name
 

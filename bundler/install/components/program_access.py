@@ -19,22 +19,32 @@ from typing import Iterator, Mapping, Sequence
 from bundler.format.manifest import Environment, Package
 from bundler.format.programs import FOLDER, NVCC, PROGRAM, PYTHON, TOOLS
 from bundler.install.components import cuda_home
-from bundler.install.installer import Entries, Installer, InstallPlan
-from bundler.install.options import Change
+from bundler.install.installer import Entries, Finish, Installer, InstallPlan
+from bundler.install.options import Change, InstallOptions
 from bundler.install.receipt import ReceiptEntry, key, split_key, written
 from bundler.install.staging import Staging
 from bundler.install.stamps import stamp_tree
 from bundler.python_env import micromamba
-from bundler.python_env.interpreter import SCRIPTS
+from bundler.python_env.check import Step
+from bundler.python_env.interpreter import SCRIPTS, Interpreter
 from bundler.python_env.start_hook import StartHook
-from bundler.system import text
+from bundler.system import process, text
 from bundler.target import probe
 
 _NAME = "program-access"
 _KEY = key("environment", _NAME)
 _LIBSTDCXX = "libstdc++.so.6"
 _COMPILERS = ("cc", "c++", "gcc", "g++")
-_COMMAND = re.compile(r"bin/([^/]+)")
+_COMMAND = re.compile(r"bin/[^/]+")
+_COMPILE = r"""
+import ctypes, subprocess, sys, sysconfig, tempfile
+code = b'#include <Python.h>\n#include <string>\nextern "C" int one() { return std::stoi("1"); }'
+with tempfile.TemporaryDirectory() as folder:
+    flags = ["-shared", "-fPIC", "-fopenmp", "-I" + sysconfig.get_path("include"), "-o", folder + "/one.so"]
+    if subprocess.run(["g++", *flags, "-x", "c++", "-"], input=code).returncode:
+        sys.exit(1)
+    assert ctypes.CDLL(folder + "/one.so").one() == 1
+"""
 
 
 class ProgramAccessInstaller(Installer[InstallPlan]):
@@ -43,6 +53,11 @@ class ProgramAccessInstaller(Installer[InstallPlan]):
     @classmethod
     def applies(cls, environment: Environment) -> bool:
         return super().applies(environment) and any(component.needs_python for component in environment.components)
+
+    @classmethod
+    def check(cls, options: InstallOptions) -> list[Step]:
+        python = options.find_python()
+        return _check_compiler(python) if python else []
 
     @property
     def _prefix(self) -> Path:
@@ -70,11 +85,16 @@ class ProgramAccessInstaller(Installer[InstallPlan]):
         staging.add(tree, root)
         entries[root][_KEY] = new
 
+    def finish(self, plan: InstallPlan) -> Finish:
+        return Finish(_check_compiler(self.python) if self.options.check else ())
+
     def _write(self, tree: Path, entries: Mapping[str, ReceiptEntry]) -> None:
         """*tree* stands for the environment's root."""
         wanted = list(_files_of_wanted_programs(entries))
         variables = self.provided.program_variables
-        commands = sorted(match[1] for match in map(_COMMAND.fullmatch, wanted) if match and os.name != "nt")
+        # Windows runs no scripts in the place of programs. There they are found last on PATH.
+        runnable = [name for name in wanted if _COMMAND.fullmatch(name) and os.access(self._prefix / name, os.X_OK)]
+        commands = [] if os.name == "nt" else sorted(map(os.path.basename, runnable))
         for command in commands:
             for name in self._names_of(command):
                 _write_file(tree / TOOLS / "bin" / name, self._script_for(command, variables)).chmod(0o755)
@@ -117,6 +137,15 @@ class ProgramAccessInstaller(Installer[InstallPlan]):
     def _preloaded(self) -> list[str]:
         carried, own = probe.glibcxx(str(self._prefix / "lib")), probe.glibcxx("")
         return [_LIBSTDCXX] if text.numbers(carried or "") > text.numbers(own or "") else []
+
+
+def _check_compiler(python: Interpreter) -> list[Step]:
+    """Build and load a library as torch does, in the temporary folder, which may not allow that."""
+    if not (python.root / TOOLS / "bin" / "g++").exists():
+        return []
+    name = "compile and load C++"
+    run = process.run([python.executable, "-I", "-B", "-c", _COMPILE])
+    return [Step(name, "ok") if run.ok else Step(name, "failed", " ".join(run.last_errors(2)))]
 
 
 def _files_of_wanted_programs(entries: Mapping[str, ReceiptEntry]) -> Iterator[str]:
