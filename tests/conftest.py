@@ -55,6 +55,7 @@ def isolated(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     if real:
         return
+    monkeypatch.setenv("BUNDLE_NO_TWIN", "1")  # a twin is made of conda-forge's packages
     # What was measured of real packages says nothing of the fakes that share their names.
     monkeypatch.setattr("bundler.catalog.measured.FOLDER", tmp_path / "measured")
     # Version managers put a slow shim on PATH for every Python that they know.

@@ -13,6 +13,7 @@ from bundler.checks.coexistence import CoexistenceCheck, check_wheels_install
 from bundler.checks.compiler import check_compiler
 from bundler.checks.failure import FailedCheckError, Failure
 from bundler.checks.files import BundleFiles, PlannedFiles
+from bundler.checks.free_space import check_free_space
 from bundler.checks.imports import ImportsCheck
 from bundler.checks.measurements import MeasurementsCheck
 from bundler.checks.reliance import Reliance
@@ -68,6 +69,7 @@ def static_checks(settled: SettledRequest, services: Services) -> Checks:
     of_downloads: dict[str, DownloadCheck] = {
         "the wheels' own layout": check_wheels_install,
         "the symbols that compiled files need of torch": TorchSymbolsCheck(cache, request.force),
+        "the room that they need on the target": check_free_space,
         "the system libraries that they link to": SystemLibrariesCheck(cache, may_adjust=not request.locked),
     }
     return Checks(ranged, of_downloads)

@@ -201,10 +201,12 @@ class RehearsalRecord:
     changes: Tuple[str, ...] = ()  # what was changed in the plan to make it pass, each with its error
     script: Optional[str] = None  # the path in the bundle of the user's own script
     job: Optional[Job] = None
+    twin: bool = False  # whether that system was a twin of the target's, and not the host's own
 
     def describe(self) -> str:
         subject = "the same releases, as a stand-in," if self.stand_in else "these files"
-        return f"rehearsed: {subject} ran with no network on {self.host}"
+        where = f"in a twin of the target ({self.host})" if self.twin else f"on {self.host}"
+        return f"rehearsed: {subject} ran with no network {where}"
 
 
 AnyFile = TypeVar("AnyFile", bound=PlannedFile, covariant=True)

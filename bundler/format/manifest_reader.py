@@ -161,6 +161,8 @@ def _environment_faults(environment: Environment) -> Iterator[str]:
     yield from _word_faults(environment.name, environment.backend)
     if target.platform not in PLATFORMS:
         yield f"the platform {target.platform!r} is unknown"
+    for name in target.system.odd_names():
+        yield f"{name!r} is not the name of a program or a library"
     try:
         SpecifierSet(environment.needs.requires_python or "")
     except InvalidSpecifier:

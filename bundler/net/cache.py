@@ -3,6 +3,7 @@
 files/SHA256   whole files, named for their content. Each is hashed again whenever it goes into a bundle.
 partial/       downloads under way
 facts/         small things that were costly to learn: metadata, what a URL held, what a source built into
+unpacked/      folders that were made from files, such as the parts of a twin
 work/          builds and checkouts under way
 runs/          a lock that each run holds for as long as it lasts, so that nothing is cleaned from under it
 """
@@ -27,7 +28,7 @@ from bundler.system import disk, text
 from bundler.system.threads import Stop
 
 FOLDER_NAME = "bundle-v1"
-_CLEANED_PARTS = ("files", "partial", "facts", "work")
+_CLEANED_PARTS = ("files", "partial", "facts", "unpacked", "work")
 _ABANDONED = 7 * 86400  # no build takes this many seconds, so its run was killed
 _CHECKSUM_BYTES = 32
 # How long to wait for a run that holds a lock and shows no sign of life, such as one that was left suspended.
@@ -79,6 +80,10 @@ class Cache:
 
     def partial(self, key: str) -> Path:
         return self._part("partial") / _name_for(key)
+
+    def unpacked(self, key: str) -> Path:
+        """Where the folder for *key* belongs. It is put there whole, by a rename."""
+        return self._part("unpacked") / _name_for(key)
 
     def recall(self, key: str) -> bytes | None:
         try:

@@ -36,11 +36,11 @@ for %%s in ("%CONDA_PREFIX%\\etc\\conda\\activate.d\\*.bat") do call "%%s" >nul
 
 def of_prefix(prefix: Path) -> dict[str, str]:
     """As under conda, the scripts see the stated variables, and have the last word."""
-    stated = _stated(prefix)
+    stated = stated_in(prefix)
     return dict(sorted({**stated, **_set_by_scripts(prefix, stated)}.items()))
 
 
-def _stated(prefix: Path) -> dict[str, str]:
+def stated_in(prefix: Path) -> dict[str, str]:
     """As conda reads them: a later file wins, and names are put in capitals. PATH is activation's own."""
     variables = {}
     for path in sorted(prefix.glob("etc/conda/env_vars.d/*")):

@@ -55,8 +55,11 @@ def prepare(prefix: Path) -> None:
     (prefix / METADATA / "history").touch()
 
 
-def link(hashes: Mapping[str, str], prefix: Path, workspace: Path) -> None:
-    """*workspace* holds micromamba, and in CACHE the files that *hashes* names. They are linked in that order."""
+def link(hashes: Mapping[str, str], prefix: Path, workspace: Path, *, seen_at: str | None = None) -> None:
+    """*workspace* holds micromamba, and in CACHE the files that *hashes* names. They are linked in that order.
+
+    *seen_at* is the path under which *prefix* will be used, if that is another.
+    """
     # micromamba finds each package in its cache by name and hash, and never looks at the address. A true address
     # would become part of the path that it unpacks into, which on Windows is then too long.
     address = "file:///C:/bundle/noarch" if os.name == "nt" else "file:///bundle/noarch"
@@ -67,6 +70,7 @@ def link(hashes: Mapping[str, str], prefix: Path, workspace: Path) -> None:
     executable.chmod(0o755)
     command = [str(executable), "install", "--yes", "--quiet", "--offline", "--no-rc", "--no-pyc", "--no-shortcuts"]
     command += ["--root-prefix", str(workspace), "--prefix", str(prefix), "--file", str(workspace / "packages.txt")]
+    command += ["--relocate-prefix", seen_at] if seen_at else []
     environment = {name: value for name, value in os.environ.items() if not _USERS_SETTINGS.match(name)}
     environment.update(dict.fromkeys(_HOME_VARIABLES, str(workspace)))
     what = f"the conda packages could not be linked in {prefix}"

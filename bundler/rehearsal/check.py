@@ -10,17 +10,20 @@ from bundler.catalog.libraries import libraries
 from bundler.checks.failure import FailedCheckError, Failure
 from bundler.checks.files import BundleFiles
 from bundler.checks.modules import Ownership, main_modules
+from bundler.checks.reliance import Reliance
 from bundler.components.planned import SettledRequest
 from bundler.events import Note
 from bundler.format.manifest import Environment, Job, Manifest, RehearsalRecord
 from bundler.python_env.check_script import GPU_STEP
 from bundler.rehearsal import diagnosis, host
 from bundler.rehearsal import job as job_folder
-from bundler.rehearsal.sandbox import Sandbox, has_network_namespaces
-from bundler.rehearsal.scratch_install import install_into
+from bundler.rehearsal.host_files import with_hint_on_host_file
+from bundler.rehearsal.places import Places
+from bundler.rehearsal.sandbox import Sandbox
 from bundler.rehearsal.steps import Runner, StepReport, Steps
 from bundler.request.job import project_of
 from bundler.request.services import Services
+from bundler.target.model import SystemParts, Target
 
 # The check imports the first four. The others are tools, and setuptools must be imported before anything else is.
 _NOT_IMPORTED = ("torch", "torchvision", "torchaudio", "numpy", "pip", "setuptools", "wheel")
@@ -31,6 +34,7 @@ _JOB_POSITION = 1_000_000  # after any number of imports
 class _Passed:
     record: RehearsalRecord
     notes: Sequence[Note]
+    used: SystemParts  # of what the probe saw
 
 
 class Rehearsal:
@@ -43,25 +47,25 @@ class Rehearsal:
     ) -> None:
         self._settled = settled
         self._services = services
-        self._scratch = scratch
         self._fetch_quietly = fetch_quietly
-        self._pythons = host.Pythons(scratch, settled.request.conda_channel, services)
-        self._outcomes: dict[frozenset[str], _Passed | Failure] = {}
+        self._places = Places(settled.request, services, scratch)
+        self._outcomes: dict[tuple[Target, frozenset[str]], _Passed | Failure] = {}
         self._job_fault: Failure | None = None
 
-    def __call__(self, manifest: Manifest, files: BundleFiles) -> Iterator[Note | RehearsalRecord]:
+    def __call__(self, manifest: Manifest, files: BundleFiles) -> Iterator[Note | RehearsalRecord | Reliance]:
         for environment in manifest.environments:
             passed = self._passed(environment, files)
             adjustments = files.adjustments.of(environment)
             changes = tuple(each.describe() for each in adjustments if each.reason)
             yield from passed.notes
+            yield Reliance(environment.name, passed.used)
             yield replace(passed.record, environment=environment.name, changes=changes)
 
     def _passed(self, environment: Environment, files: BundleFiles) -> _Passed:
-        """One set of files is run once."""
-        target = environment.target
+        """One set of files is run once on each system."""
+        system = replace(environment.target, gpus=None, driver=None)
         digests = [f"{package.name} {files.manifest.digest_of(package)}" for package in environment.packages]
-        key = frozenset([target.platform, target.python_series, *digests])
+        key = system, frozenset(digests)
         if key not in self._outcomes:
             self._outcomes[key] = self._rehearse(environment, files)
         outcome = self._outcomes[key]
@@ -70,34 +74,35 @@ class Rehearsal:
         return outcome
 
     def _rehearse(self, environment: Environment, files: BundleFiles) -> _Passed | Failure:
-        this_host = host.host_for(environment)
-        is_stand_in = not host.can_run(environment, this_host)
+        place = self._places.place_for(environment)
+        is_stand_in = not host.can_run(environment, place.machine)
         listener = self._services.notes.listener
         if not self._outcomes or all(isinstance(outcome, _Passed) for outcome in self._outcomes.values()):
             listener.step(f"Rehearsing {'a stand-in for ' if is_stand_in else ''}{environment.name}, with no network")
         installed, job = environment, self._job_for(environment, files)
         if is_stand_in:
-            files = host.stand_in_for(environment, files, this_host, self._settled, self._fetch_quietly)
+            files = host.stand_in_for(environment, files, place.machine, self._settled, self._fetch_quietly)
             (installed,) = files.manifest.environments
 
-        folder = self._scratch / f"python{this_host.python_series}"
-        folder.mkdir(parents=True, exist_ok=True)
-        sandbox = Sandbox(folder, self._settled.request.rehearse_timeout)
-        install_into(folder / "env", installed, files, self._pythons.to_run(installed))
-        run = _Run(installed, files, sandbox, job)
-        if failure := self._first_failure(run):
-            return failure
+        while True:
+            run = _Run(installed, files, place.install(installed, files), job)
+            failure = self._first_failure(run)
+            if not failure:
+                break
+            if not place.grow(run.last_errors):
+                return failure
 
         record = RehearsalRecord(
             environment.name,
-            this_host.describe(),
+            place.machine.describe(),
             is_stand_in,
             passed=tuple(step.name for step in run.steps if step.status == "ok"),
-            not_proved=tuple(_not_proved(run.steps, environment, is_stand_in=is_stand_in)),
+            not_proved=(*_not_proved(run.steps, environment, is_stand_in=is_stand_in), *place.not_proved()),
             script=_script_in_bundle(job, environment) if job else None,
             job=job,
+            twin=place.is_twin,
         )
-        return _Passed(record, list(_notes_on_network(run.steps)))
+        return _Passed(record, list(_notes_on_network(run.steps)), place.used())
 
     def _first_failure(self, run: _Run) -> Failure | None:
         # While the job's own fault is being mended, most attempts end there, so it goes first.
@@ -122,12 +127,14 @@ class _Run:
     def __init__(self, environment: Environment, files: BundleFiles, sandbox: Sandbox, job: Job | None) -> None:
         self._environment = environment
         self._files = files
+        self._sandbox = sandbox
         self._runner = Runner(sandbox)
         self._job = job
         self._folder = sandbox.folder / "job"
         self._ownership = Ownership.of(environment, files)
         self._basic_steps: list[StepReport] = []
         self._job_steps: list[StepReport] = []
+        self.last_errors = ""  # all that the last step to fail printed and raised
 
     @property
     def steps(self) -> list[StepReport]:
@@ -165,7 +172,10 @@ class _Run:
     def _failure_among(self, steps: Sequence[StepReport], position: int) -> Failure | None:
         if not steps or steps[-1].status != "failed":
             return None
-        return diagnosis.diagnose(steps[-1], position, self._environment, self._ownership, self._folder)
+        step = steps[-1]
+        self.last_errors = "\n".join([step.output, *(error.message for error in reversed(step.errors))])
+        failure = diagnosis.diagnose(step, position, self._environment, self._ownership, self._folder)
+        return with_hint_on_host_file(failure, step, self._sandbox)
 
 
 def _script_in_bundle(job: Job, environment: Environment) -> str | None:
@@ -178,8 +188,6 @@ def _not_proved(steps: Sequence[StepReport], environment: Environment, *, is_sta
     for step in steps:
         if step.status == "not proved" and (step.name != GPU_STEP or environment.needs.gpu_vendor):
             yield f"{step.name}: {step.remark}"
-    if not has_network_namespaces():
-        yield "that other programs than Python do without the network: this host cannot cut it for them"
 
 
 def _notes_on_network(steps: Sequence[StepReport]) -> Iterator[Note]:

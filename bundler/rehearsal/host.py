@@ -1,11 +1,9 @@
-"""What the connected host can rehearse with: a Python of the target's version, and a stand-in for foreign wheels."""
+"""What the connected host can rehearse with: whether it runs the target's wheels, and a stand-in for them if not."""
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -13,14 +11,11 @@ from packaging.version import Version
 from bundler.catalog import torch
 from bundler.checks.files import BundleFiles
 from bundler.components.planned import SettledRequest
-from bundler.components.programs.on_this_host import python_for_host
 from bundler.components.wheels.adjustments import AnyAdjustment, PlanAdjustments, Replacement
 from bundler.errors import BundleError, NoSolutionError
 from bundler.format.manifest import Environment, SystemNeed
-from bundler.format.programs import COMPILER, PROGRAM, PYTHON, TOOLCHAINS, program_named
-from bundler.python_env.interpreter import series_of
+from bundler.format.programs import COMPILER, PROGRAM, TOOLCHAINS
 from bundler.request.requirement import Requirement
-from bundler.request.services import Services
 from bundler.target import fit, probe
 from bundler.target.model import Target
 
@@ -139,32 +134,3 @@ def _with_portable_files(stand_in: BundleFiles, environment: Environment, files:
         environments=(replace(own, packages=(*own.packages, *portable)),),
     )
     return replace(stand_in, manifest=manifest, downloads={**stand_in.downloads, **downloads})
-
-
-class Pythons:
-    """This host's own, or else conda-forge's, which is linked once in *scratch*."""
-
-    def __init__(self, scratch: Path, conda_channel: str | None, services: Services) -> None:
-        self._scratch = scratch
-        self._conda_channel = conda_channel
-        self._services = services
-        self._by_series: dict[str, Path] = {}
-
-    def to_run(self, environment: Environment) -> Path | None:
-        """None if the environment carries its own."""
-        if program_named(PYTHON, environment):
-            return None
-        series = environment.target.python_series
-        if series not in self._by_series:
-            self._by_series[series] = _installed(series) or self._from_conda_forge(series)
-        return self._by_series[series]
-
-    def _from_conda_forge(self, series: str) -> Path:
-        self._services.notes.listener.step(f"This host has no Python {series}: taking conda-forge's for the rehearsal")
-        return python_for_host(series, self._scratch / f"conda{series}", self._conda_channel, self._services.client)
-
-
-def _installed(series: str) -> Path | None:
-    if series_of(probe.python_version()) == series:
-        return Path(sys.executable)
-    return next((Path(path) for path, version in probe.pythons().items() if series_of(version) == series), None)

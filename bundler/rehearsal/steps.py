@@ -20,7 +20,7 @@ from bundler.python_env import check_script, distributions, micromamba
 from bundler.python_env import job as job_command
 from bundler.python_env.interpreter import python_in
 from bundler.rehearsal import observer
-from bundler.rehearsal.sandbox import Exit, Sandbox, has_network_namespaces
+from bundler.rehearsal.sandbox import Exit, Sandbox
 
 _OBSERVER = "_bundle_observer"  # the name by which the environment imports observer.py
 # A process raises these because one that it started has failed.
@@ -147,7 +147,7 @@ class Runner:
         self, command: Sequence[str | Path], folder: Path, variables: Mapping[str, str]
     ) -> tuple[Exit, list[_Event]]:
         prefix = micromamba.prefix_in(self._venv / programs.FOLDER)
-        search_path = [python_in(self._venv).parent, os.defpath, *micromamba.command_folders(prefix)]
+        search_path = [python_in(self._venv).parent, self.sandbox.search_path, *micromamba.command_folders(prefix)]
         variables = {"PATH": os.pathsep.join(map(str, search_path)), "VIRTUAL_ENV": str(self._venv), **variables}
         with self._observed() as report:
             ended = self.sandbox.run([*_activating(self._venv), *command], folder, variables)
@@ -161,7 +161,7 @@ class Runner:
         shutil.copyfile(observer.__file__, self.tools / f"{_OBSERVER}.py")
         report = self.tools / observer.REPORT
         report.write_bytes(b"")
-        start = f"import {_OBSERVER}; {_OBSERVER}.start(raise_loopback={has_network_namespaces()})"
+        start = f"import {_OBSERVER}; {_OBSERVER}.start(raise_loopback={self.sandbox.has_loopback_down})"
         # They are read in the order of their names, and this one must follow the environment's own.
         hook = distributions.sites_under(self._venv)[0] / "zz_bundle_observer.pth"
         hook.write_text(f"import sys; sys.path.append({str(self.tools)!a}); {start}\n", "ascii")
@@ -191,5 +191,6 @@ def _sudden_end(ended: Exit, seconds: float) -> Raised:
     last_line = last_words.strip().splitlines()[-1:]
     if 0 < ended.status < _SIGNALLED and not crash_dump:
         return Raised("SystemExit", " ".join([f"{ended.status}.", *last_line]))
-    how = f"status {ended.status}" if ended.status >= 0 else str(signal.strsignal(-ended.status)).lower()
+    number = ended.status - _SIGNALLED + 1 if ended.status >= _SIGNALLED else -ended.status
+    how = str(signal.strsignal(number)).lower() if number in signal.valid_signals() else f"status {ended.status}"
     return Raised("Crash", " ".join([f"Python ended with {how}.", *last_line]), frames)

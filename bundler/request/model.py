@@ -169,6 +169,9 @@ class RehearsalOptions:
     rehearse_timeout: float = option(
         600, "How long each run may take. By default, 600.", "SECONDS", kinds=_REHEARSED, only_with=_ASK_FOR_REHEARSAL
     )
+    no_twin: bool = option(
+        False, "Rehearse and build on this host, and not in a twin of the target.", kinds=_WITH_WHEELS
+    )
 
     @property
     def has_job(self) -> bool:

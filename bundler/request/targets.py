@@ -120,11 +120,16 @@ def _described(name: str) -> dict[str, Any]:
 
 
 def _system(table: object, name: str) -> ProbedSystem:
+    what, hint = f"{name} does not describe a system", "save it again from `bundle probe`"
     try:
-        return records.load(ProbedSystem, table, strict=True)
+        system = records.load(ProbedSystem, table, strict=True)
     except records.RecordError as error:
-        hint = "save it again from `bundle probe`"
-        raise UsageError(f"{name} does not describe a system", f"system: {error}", hint=hint) from error
+        raise UsageError(what, f"system: {error}", hint=hint) from error
+    if odd := system.odd_names():
+        raise UsageError(
+            what, f"{odd[0]!r} is not the name of a program or a library", hint="give names, and not paths"
+        )
+    return system
 
 
 def host() -> Target:

@@ -10,6 +10,7 @@ from bundler.system import text
 
 PLATFORMS = ("linux-x86_64", "linux-aarch64", "windows-x86_64", "macos-arm64", "macos-x86_64")
 PYTHON = re.compile(r"3\.([0-9]{1,2})(?:\.([0-9]{1,3}))?(t?)")
+_FILE_NAME = re.compile(r"\w[\w+.-]{0,200}", re.ASCII)
 
 
 def series_of(python: str) -> str:
@@ -27,6 +28,10 @@ class ProbedSystem:
     libraries: Tuple[str, ...] = ()  # all that the loader finds, such as libGL.so.1
     cpu_features: Optional[Tuple[str, ...]] = None  # those of `probe.CPU_FEATURES`; None if they are not known
     free_gb: Optional[int] = None  # in the user's home or in the probe's working folder, whichever has more
+
+    def odd_names(self) -> list[str]:
+        """Those that cannot be the name of a file, as each becomes in a twin."""
+        return [name for name in (*self.programs, *self.libraries) if not _FILE_NAME.fullmatch(name)]
 
 
 @dataclass(frozen=True)

@@ -37,15 +37,16 @@ _HEADERS = "import os, sysconfig; print(os.path.isfile(os.path.join(sysconfig.ge
 COMPILERS = ("cc", "c++", "gcc", "g++", "clang", "clang++", "gfortran", "nvcc", "hipcc", "icpx", "cl")
 # What jobs commonly call. The probe names no other program, since its file has to be let out of the site.
 PROGRAMS = (
-    "7z", "aria2c", "as", "bzip2", "cmake", "convert", "curl", "dot", "espeak", "espeak-ng", "ffmpeg", "ffprobe",
-    "file", "flac", "git", "git-lfs", "gs", "java", "ld", "libreoffice", "lscpu", "magick", "make", "mpiexec", "mpirun",
-    "ninja", "node", "numactl", "pandoc", "patch", "pdfinfo", "pdflatex", "pdftoppm", "pdftotext", "perl", "pigz",
-    "pkg-config", "ps", "Rscript", "rsync", "sbatch", "scontrol", "soffice", "sox", "srun", "ssh", "tesseract", "unzip",
-    "wget", "xz", "Xvfb", "zip", "zstd",
+    "7z", "ar", "aria2c", "as", "bzip2", "cmake", "convert", "curl", "dot", "espeak", "espeak-ng", "ffmpeg", "ffprobe",
+    "file", "flac", "git", "git-lfs", "gs", "java", "jq", "ld", "libreoffice", "lscpu", "magick", "make", "mpiexec",
+    "mpirun", "neato", "ninja", "nm", "node", "numactl", "objcopy", "objdump", "openssl", "pandoc", "patch", "pdfinfo",
+    "pdflatex", "pdftocairo", "pdftoppm", "pdftotext", "perl", "pigz", "pkg-config", "ps", "Rscript", "rsync", "sbatch",
+    "scontrol", "soffice", "sox", "soxi", "srun", "ssh", "tar", "tesseract", "unzip", "wget", "which", "Xvfb", "xz",
+    "zip", "zstd",
 )  # fmt: skip
 # The instruction sets by which compiled code chooses its kernels, as /proc/cpuinfo spells them.
 CPU_FEATURES = ("sse4_2", "avx", "avx2", "fma", "avx512f", "avx512_bf16", "amx_tile", "asimd", "sve", "bf16")
-_LIBRARY = re.compile(r"[\w+.-]+\.so(\.[0-9]+)*", re.ASCII)
+_LIBRARY = re.compile(r"\w[\w+.-]{0,150}\.so(\.[0-9]+)*", re.ASCII)
 
 
 class _Gpu(NamedTuple):
@@ -244,12 +245,18 @@ def _series_with_headers(versions: Dict[str, str]) -> List[str]:
     return sorted((series for series, path in first.items() if has_headers(path)), key=_numbers)
 
 
+def library_paths() -> Dict[str, str]:
+    """The file of each 64-bit shared library in the loader's cache."""
+    ldconfig = shutil.which("ldconfig", path=os.pathsep.join(["/sbin", "/usr/sbin", *os.get_exec_path()]))
+    listed = _run(ldconfig, "-p") if ldconfig else ""
+    return dict(reversed(re.findall(r"(?m)^\s+(\S+) \([^)]*(?:x86-64|AArch64)[^)]*\) => (.+)$", listed)))
+
+
 def libraries(library_path: Optional[str] = None) -> List[str]:
-    """The 64-bit shared libraries that the loader finds, with *library_path* in place of LD_LIBRARY_PATH."""
+    """The shared libraries that the loader finds, with *library_path* in place of LD_LIBRARY_PATH."""
     if sys.platform != "linux":
         return []
-    ldconfig = shutil.which("ldconfig", path=os.pathsep.join(["/sbin", "/usr/sbin", *os.get_exec_path()]))
-    names = re.findall(r"(?m)^\s+(\S+) \([^)]*(?:x86-64|AArch64)", _run(ldconfig, "-p") if ldconfig else "")
+    names = list(library_paths())
     if library_path is None:
         library_path = os.environ.get("LD_LIBRARY_PATH", "")
     for folder in filter(None, library_path.split(":")):

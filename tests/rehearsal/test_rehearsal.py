@@ -141,7 +141,7 @@ def test_the_code_gets_no_credentials_an_empty_home_and_loopback_alone(pypi, fet
         "socket.create_connection(server.getsockname())\n"
         f"assert socket.socket().connect_ex(('127.0.0.1', {pypi.url.split(':')[2].split('/')[0]}))\n"
     )
-    assert fetch("none", "app", *job).json["rehearsals"][0]["not_proved"] == []
+    assert "network" not in " ".join(fetch("none", "app", *job).json["rehearsals"][0]["not_proved"])
 
 
 HUB = """
@@ -207,5 +207,5 @@ def test_another_platform_is_rehearsed_by_a_stand_in_and_mended_through_it(pypi,
     assert all(path.name.endswith("win_amd64.whl") for path in Path("b/wheels").iterdir())
     (record,) = manifest["rehearsals"]
     assert record["stand_in"]
-    assert record["not_proved"] == ["the files for windows-x86_64: this host cannot run them"]
+    assert record["not_proved"][0] == "the files for windows-x86_64: this host cannot run them"
     assert "cannot be rehearsed on this host" in fetch("only-windows", "--base", "b", "--rehearse", o="u", code=3).err

@@ -67,6 +67,7 @@ SAMPLES = {
     "rehearse_script": ["--rehearse-script job.py"],
     "rehearse_command": ["--rehearse-command 'python job.py'"],
     "rehearse_timeout": ["--rehearse-timeout 9"],
+    "no_twin": ["--no-twin", "--build-sdists needs-app-to-build"],
     "build_sdists": ["--build-sdists", "unbuilt"],
     "build_constraint": ["--build-constraint older.txt", "needs-app-to-build --build-sdists"],
     "build_tools": ["--build-tools", "-r pyproject.toml"],
@@ -129,6 +130,7 @@ def outcome(bundle, pypi, torch_index, r_world, channel, serve, installer_librar
     authority.cert_pem.write_to_path("ca.pem")
     authority.issue_cert("user.invalid").private_key_and_cert_chain_pem.write_to_path("client.pem")
 
+    monkeypatch.delenv("BUNDLE_NO_TWIN")
     handed_on = []
     for name in ("Session", "Cache"):
         monkeypatch.setattr(opening, name, remembering(getattr(opening, name), handed_on))

@@ -1,21 +1,24 @@
-"""Reads a conda package, of either format, without unpacking it."""
+"""Reads a conda package, of either format, without linking it."""
 
 from __future__ import annotations
 
 import json
+import os
 import posixpath
 import tarfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import zstandard
 
+from bundler.archive.names import escape_risk
 from bundler.errors import IntegrityError
 
-_UNREADABLE = (tarfile.TarError, zipfile.BadZipFile, zstandard.ZstdError, EOFError, KeyError, ValueError, OSError)
+_MALFORMED = (tarfile.TarError, zipfile.BadZipFile, zstandard.ZstdError, EOFError, KeyError, ValueError)
+_UNREADABLE = (*_MALFORMED, OSError)
 
 
 class CondaArchive(NamedTuple):
@@ -41,6 +44,23 @@ class CondaArchive(NamedTuple):
     def library_names(self) -> set[str]:
         """The names of its shared libraries for Linux, such as libGL.so.1."""
         return {name for folder, name in map(posixpath.split, self.sizes()) if folder == "lib" and ".so" in name}
+
+    def extract(self, folder: Path, place_of: Callable[[str], str | None]) -> None:
+        """Write each file or link for which *place_of* gives a path in *folder*. A link must stay in its own folder."""
+        try:
+            with self._tar_holding("") as tar:
+                for entry in tar:
+                    place = place_of(entry.name.removeprefix("./"))
+                    if not place or escape_risk(place, windows=False) or os.path.lexists(folder / place):
+                        continue
+                    (folder / place).parent.mkdir(parents=True, exist_ok=True)
+                    if entry.issym():
+                        (folder / place).symlink_to(posixpath.basename(entry.linkname))
+                    elif content := tar.extractfile(entry):
+                        (folder / place).write_bytes(content.read())
+                        (folder / place).chmod(0o755)
+        except _MALFORMED as error:
+            raise self._unreadable(str(error)) from error
 
     def _read_if_there(self, member: str) -> bytes | None:
         try:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import sys
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -12,13 +10,13 @@ from packaging.markers import Marker
 from packaging.requirements import InvalidRequirement
 from packaging.requirements import Requirement as Pep508Requirement
 
+from bundler.components.wheels.build_places import BuildPlace, Invocation
 from bundler.components.wheels.build_source import SourceTree, unpack_zip
 from bundler.errors import BundleError, NoSolutionError
 from bundler.events import Note
 from bundler.net import git_settings, waiting
 from bundler.net.client import Client
 from bundler.net.link import Link
-from bundler.python_env import interpreter
 from bundler.python_env.wheel_layout import Layout
 from bundler.request.requirement import Requirement
 from bundler.solver.candidates import BuildError
@@ -42,8 +40,8 @@ _NO_TORCH = Requirement("torch", marker=Marker("python_version < '0'"))
 class BackendFailedError(BuildError):
     """The project's own code ended with an error."""
 
-    def __init__(self, name: str, output: str) -> None:
-        hint = f"if it needs older build tools, limit them with --build-constraint FILE; or {OTHER_WAYS}"
+    def __init__(self, name: str, output: str, hint: str | None = None) -> None:
+        hint = hint or f"if it needs older build tools, limit them with --build-constraint FILE; or {OTHER_WAYS}"
         super().__init__(f"{name} did not build", *output.strip().splitlines()[-_LINES_SHOWN:], hint=hint)
         self.output = output
 
@@ -52,7 +50,13 @@ class BuildEnvironment:
     """Tools come through our own solver and session, and so through the user's index, proxy and CA."""
 
     def __init__(
-        self, client: Client, finder: Finder, constraints: Sequence[Requirement], tree: SourceTree, workspace: Path
+        self,
+        client: Client,
+        finder: Finder,
+        constraints: Sequence[Requirement],
+        tree: SourceTree,
+        place: BuildPlace,
+        workspace: Path,
     ) -> None:
         self.workspace = workspace
         self.notes: list[Note] = []
@@ -61,15 +65,15 @@ class BuildEnvironment:
         self._constraints = [requirement for requirement in constraints if requirement.applies(finder.target)]
         self._tree = tree
         self._venv = workspace / "venv"
-        self._base = interpreter.ask(sys.executable)
-        self._python = interpreter.stage_venv(self._base, self._venv, self._venv)
+        self._place = place
+        self._python = place.make_venv(self._venv)
         self._installed: set[Link] = set()
         self._added_requirements: list[Requirement] = []
 
     def build(self, import_path: Path | None = None) -> Path:
         """Return the wheel. The project's code can import from *import_path* as well as from its tools."""
         try:
-            return self._build_once(import_path)
+            return self._build_as_the_place_grows(import_path)
         except BackendFailedError as error:
             if _NO_PKG_RESOURCES not in error.output or self._added_requirements:
                 raise
@@ -77,19 +81,33 @@ class BuildEnvironment:
         self._finder.listener.step(f"Building {name} again, with {WITH_PKG_RESOURCES}")
         origin = f"the build of {name}, for pkg_resources,"
         self._added_requirements.append(Requirement.of(Pep508Requirement(WITH_PKG_RESOURCES), origin))
-        wheel = self._build_once(import_path)
+        wheel = self._build_as_the_place_grows(import_path)
         words = f"built {wheel.name} with {WITH_PKG_RESOURCES}: it imports pkg_resources, which later releases removed"
         self.notes.append(Note(wheel.name, words))
         return wheel
 
+    def _build_as_the_place_grows(self, import_path: Path | None) -> Path:
+        while True:
+            try:
+                wheel = self._build_once(import_path)
+            except BackendFailedError as error:
+                if not self._place.grow(error.output):
+                    raise
+            else:
+                if not self._place.grow(None):
+                    return wheel
+
     def _build_once(self, import_path: Path | None) -> Path:
         import build  # slow to load, and seldom needed
 
-        scratch = Path(tempfile.mkdtemp(dir=self.workspace))
+        # Its name shows in compiled code, so it is the same each time.
+        scratch = self.workspace / f"try{len(list(self.workspace.glob('try*')))}"
+        scratch.mkdir()
         project = self._tree.project_to_build(scratch / "copy")
 
         def run(cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None) -> None:
-            self._run(cmd, cwd, {**self._variables(import_path), **(extra_environ or {})})
+            variables = {**self._variables(import_path), **(extra_environ or {})}
+            self._run(self._place.invocation(cmd, Path(cwd or project), variables), cwd)
 
         try:
             backend = build.ProjectBuilder(project, str(self._python.executable), run)
@@ -111,18 +129,18 @@ class BuildEnvironment:
         variables.pop("PYTHONPATH", None)
         if import_path:
             variables["PYTHONPATH"] = str(import_path)
-        variables["PATH"] = f"{self._python.schemes['scripts']}{os.pathsep}{variables.get('PATH', '')}"
+        variables["PATH"] = str(self._python.schemes["scripts"])
         variables["SOURCE_DATE_EPOCH"] = _FIXED_DATE
         variables["PYTHONUNBUFFERED"] = "1"
         variables["PYTHONWARNINGS"] = "ignore"  # or the back end's warnings are passed on to our own terminal
         return variables
 
-    def _run(self, command: Sequence[str], folder: str | None, variables: Mapping[str, str]) -> None:
+    def _run(self, invocation: Invocation, folder: str | None) -> None:
         name, listener = self._tree.name, self._finder.listener
         outcome = waiting.run_watched(
-            command,
+            invocation.command,
             folder=folder,
-            environment=variables,
+            environment=invocation.variables,
             longest_silence=LONGEST_SILENCE,
             remind=lambda spent: listener.step(f"Still building {name}, after {spent}"),
             merge_errors=True,
@@ -133,14 +151,14 @@ class BuildEnvironment:
             what = f"the build of {name} printed nothing for {waiting.duration(LONGEST_SILENCE)}, and was ended"
             raise BuildError(what, *output.strip().splitlines()[-_LINES_SHOWN:], hint=OTHER_WAYS)
         if outcome.exit_code:
-            raise BackendFailedError(name, output)
+            raise BackendFailedError(name, output, self._place.hint_for(output))
 
     def _provide(self, lines: Iterable[str]) -> None:
         tools = self._choose_tools(lines)
         if not self._installed <= tools:
             # Another release of some tool is wanted now.
             disk.remove_tree(self._venv)
-            interpreter.stage_venv(self._base, self._venv, self._venv)
+            self._place.make_venv(self._venv)
             self._installed.clear()
         for tool in sorted(tools - self._installed, key=lambda link: link.filename):
             self._install(tool)

@@ -14,6 +14,7 @@ from bundler.components.planned import PlannedEnvironment, SettledRequest
 from bundler.components.wheels import build_tools, kept
 from bundler.components.wheels.adjustments import Adjustment
 from bundler.components.wheels.build import Builder
+from bundler.components.wheels.build_places import BuildPlaces
 from bundler.events import SILENT
 from bundler.request import stated
 from bundler.request.requirement import Requirement
@@ -179,7 +180,8 @@ class WheelRequest:
         rules = TorchRules(source, self.target, sources.channel, requirements, carry_undeclared=not self.is_closed)
         build = None
         if self.settled.request.build_sdists:
-            build = Builder(self.services, sources, self.settled.inputs.build_constraints)
+            places = BuildPlaces(self.settled.request, self.services)
+            build = Builder(self.services, sources, places, self.settled.inputs.build_constraints)
         return Finder(self.services, sources, self.target, rules, build, [*self._requirements, *requirements])
 
     def _kept(self, source: TorchSource | None) -> dict[str, Candidate]:

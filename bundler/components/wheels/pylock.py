@@ -14,6 +14,7 @@ from bundler.catalog.packages import packages
 from bundler.components.planned import PackagePart, PlannedEnvironment, SettledRequest
 from bundler.components.wheels import plan as wheels
 from bundler.components.wheels.build import Builder
+from bundler.components.wheels.build_places import BuildPlaces
 from bundler.components.wheels.every_patch_level import plan_every_patch_level
 from bundler.errors import NoSolutionError, UsageError
 from bundler.format.manifest import Environment, Package
@@ -89,7 +90,9 @@ def _wheel(locked: LockedFile, target: Target, settled: SettledRequest, services
     if not link.filename.endswith(".whl"):
         if not settled.request.build_sdists:
             return _repacked(locked, link, target, services)
-        return Builder(services, settled.sources, settled.inputs.build_constraints)(link, locked.subdirectory, target)
+        places = BuildPlaces(settled.request, services)
+        build = Builder(services, settled.sources, places, settled.inputs.build_constraints)
+        return build(link, locked.subdirectory, target)
     if link.url or link.path or services.client.cache.find(link.sha256):
         return link
     return _on_index(link, target, settled.sources, services)
