@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
 
 import tomli_w
@@ -41,6 +42,12 @@ class Pdm(Tool):
         if world.is_private_explicit:
             private["exclude_packages"] = ["*"]
         sources = [{"name": "pypi", "url": self.indexes[GENERAL]}, private]
+        self.runs = _SORTS[len(world.releases) % len(_SORTS)]
+        if self.runs is _SORTS[1]:
+            # From such a lock alone, and against its manual, PDM installs an excluded package that the project names.
+            lists = [project.dependencies, *project.extras.values(), *project.groups.values()]
+            named = {each.name for each in chain.from_iterable(lists)}
+            world.overrides = [each for each in world.overrides if each.specifier or each.name not in named]
         # PDM's overrides have no markers. One that names no version stands for an exclusion here.
         resolution = {
             "respect-source-order": True,
@@ -65,7 +72,6 @@ class Pdm(Tool):
         }
         document = {"project": standard, "dependency-groups": groups, "tool": {"pdm": pdm}}
         (self.folder / "pyproject.toml").write_text(tomli_w.dumps(document))
-        self.runs = _SORTS[len(world.releases) % len(_SORTS)]
 
     def lock(self):
         for flags in self.runs:

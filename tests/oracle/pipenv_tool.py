@@ -6,12 +6,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 import tomli_w
-from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
 
 from tests.helpers import shell
-from tests.oracle.projects import GENERAL, PACKAGE_EXTRA, PRIVATE, Feature
-from tests.oracle.tool import Installed, Tool
+from tests.oracle.projects import GENERAL, PRIVATE, Feature
+from tests.oracle.tool import Installed, Tool, is_incomplete
 
 _NO_SOLUTION = ("ResolutionFailure", "ResolutionImpossible", "No matching distribution")
 
@@ -45,18 +43,10 @@ class Pipenv(Tool):
     def is_unusable(self, world, question, installed):
         """pipenv locks for the machine that it runs on, and does not look at what a package needs on another."""
         lock = json.loads((self.folder / self.lock_file).read_text())
-        names = {package.name for package in installed}
-        for release in world.releases:
-            if (release.name, release.version, release.index) not in installed:
-                continue
-            if question.python not in SpecifierSet(release.requires_python):
-                return True
-            entries = [lock[category].get(release.name, {}) for category in ("default", *question.groups)]
-            extra = PACKAGE_EXTRA if any(entry.get("extras") for entry in entries) else ""
-            for needed in map(Requirement, release.requires):
-                if question.meets(needed.marker, extra) and needed.name not in names:
-                    return True
-        return False
+        with_extra = set()
+        for category in ("default", *question.groups):
+            with_extra.update(name for name, entry in lock[category].items() if entry.get("extras"))
+        return is_incomplete(world, question, installed, with_extra)
 
     def _run(self, *arguments):
         python = self.find("pipenv/bin/python")

@@ -9,7 +9,7 @@ import tomli_w
 
 from tests.helpers import shell
 from tests.oracle.projects import GENERAL, PRIVATE, Feature
-from tests.oracle.tool import Installed, Tool
+from tests.oracle.tool import Installed, Tool, is_incomplete
 
 _NO_SOLUTION = ("version solving failed", "Incompatible constraints", "is not compatible with some")
 
@@ -51,6 +51,15 @@ class Poetry(Tool):
         asked = [{**asdict(question), "markers": question.marker_values()} for question in questions]
         answers = self._run(Path(__file__).with_name("ask_poetry.py"), json.dumps(asked)).expect(0).json
         return [{Installed(*package) for package in answer} for answer in answers]
+
+    def is_unusable(self, world, question, installed):
+        """Poetry can give a package a marker that is narrower than that of one that needs it."""
+        return is_incomplete(world, question, installed)
+
+    def overlooks_the_project(self, world, question, installed):
+        """Poetry loses a dependency with a marker, if an extra lists the same package with none."""
+        needed = {each.name for each in world.project.dependencies if question.meets(each.marker)}
+        return not needed <= {package.name for package in installed}
 
     def _run(self, *arguments):
         settings = {

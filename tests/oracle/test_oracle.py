@@ -56,7 +56,8 @@ def test_our_plan_is_what_the_tool_would_install(kind, seed, tool, serve, bundle
             assert isinstance(found, dict) and found["exit_code"] == 3, f"{oracle.folder}: {question}: {found}"
             continue
         expected_from = {oracle.lock_file: expected}
-        if oracle.project_file and is_forced(expected, world):
+        is_settled = is_forced(expected, world) and not oracle.overlooks_the_project(world, question, expected)
+        if oracle.project_file and is_settled:
             expected_from[oracle.project_file] = expected and oracle.without_spares(world, question, expected)
         pythons = [question.python]
         if question is questions[0] and expected and oracle.locks_for_every_machine:

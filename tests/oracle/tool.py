@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from packaging.markers import Marker
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 
-from tests.oracle.projects import Feature, World
+from tests.oracle.projects import PACKAGE_EXTRA, Feature, World
 
 _MACHINES = {
     "linux-x86_64": ("posix", "linux", "Linux", "x86_64"),
@@ -69,6 +71,10 @@ class Tool(ABC):
         """Whether the tool's answer would not work on that machine, so that fetch must refuse the lock."""
         return False
 
+    def overlooks_the_project(self, world: World, question: Question, installed: set[Installed]) -> bool:
+        """Whether the tool's answer goes against its own project file, which fetch then follows."""
+        return False
+
     def without_spares(self, world: World, question: Question, installed: set[Installed]) -> set[Installed]:
         """The part of the tool's answer that the project needs, where its lock can give more."""
         return installed
@@ -76,3 +82,16 @@ class Tool(ABC):
     def index_of(self, url):
         """The name of the index that serves this page or file."""
         return next(name for name, index in self.indexes.items() if url.startswith(index.removesuffix("simple")))
+
+
+def is_incomplete(world, question, installed, with_extra=()):
+    """Whether one of the *installed* releases needs another Python, or a package that is not among them."""
+    names = {package.name for package in installed}
+    for release in world.releases:
+        if (release.name, release.version, release.index) not in installed:
+            continue
+        extra = PACKAGE_EXTRA if release.name in with_extra else ""
+        needed = {each.name for each in map(Requirement, release.requires) if question.meets(each.marker, extra)}
+        if question.python not in SpecifierSet(release.requires_python) or not needed <= names:
+            return True
+    return False

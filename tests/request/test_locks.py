@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from bundler.errors import UsageError
+from bundler.net.index import PYPI
 from bundler.request.model import Request
 from bundler.request.reading import read_r_requirements
 from bundler.target.model import Target
@@ -134,6 +135,17 @@ def test_what_pipenv_did_not_resolve_for_another_platform_is_any_release_there()
     path = write_pipfile_lock({"lib": {"version": "==1.0"}, "win": {"version": "*", **other}, "bare": other})
     assert wanted(path) == ["lib==1.0"]
     assert wanted(path, WINDOWS) == ["bare", "lib==1.0", "win"]
+
+
+def test_pypi_is_asked_only_if_a_pipfile_lock_took_something_from_it(private, pypi, plan):
+    pypi.add(wheel("lib"))
+    sources = [{"name": "corp", "url": private.url}, {"name": "pypi", "url": PYPI}]
+    default = {"acme-core": {"version": "==1.0"}}
+    private.add(wheel("acme-util"))
+    assert "acme-util" in versions(plan("none", "acme-util", "-r", write_pipfile_lock(default, sources=sources)))
+    assert not pypi.server.seen
+    default["lib"] = {"version": "==1.0", "index": "pypi"}
+    assert versions(plan("-r", write_pipfile_lock(default, sources=sources))) == {"acme-core": "1.0", "lib": "1.0"}
 
 
 def test_a_pipfile_lock_gives_its_python_its_sources_and_its_hashes(private, plan, fetch, monkeypatch):

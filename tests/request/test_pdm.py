@@ -133,3 +133,9 @@ def test_a_source_serves_what_it_includes_and_nothing_that_it_excludes(private, 
     private.add(wheel("top", "2"))
     path = project(["top"], source(private, "include_packages = ['acme-core']", "exclude_packages = ['*']"))
     assert versions(plan("none", "-r", path, *LINUX)) == {"top": "1", "acme-core": "1.0"}
+
+
+def test_an_older_lock_leaves_out_what_only_an_excluded_package_needs():
+    project(["top"], "[tool.pdm.resolution]\nexcludes = ['heavy']")
+    needs = {"top": ["heavy"], "heavy": ["ballast"], "ballast": []}
+    assert wanted(lock(*(entry(name, groups=(), dependencies=lines) for name, lines in needs.items()))) == ["top==1.0"]

@@ -234,3 +234,26 @@ def test_an_override_of_uvs_takes_the_place_of_a_platform_marker_but_not_of_an_e
     pypi.add(wheel("top", requires=["win; os_name == 'nt'", "speed; extra == 'fast'"]), wheel("win"), wheel("speed"))
     path = project(["top"], '[tool.uv]\noverride-dependencies = ["win", "speed"]')
     assert set(versions(plan("none", "-r", path, *LINUX))) == {"top", "win"}
+
+
+def test_an_extra_that_only_another_extra_includes_takes_no_side_in_a_conflict(private, plan):
+    extras = '[project.optional-dependencies]\ncpu = []\ngpu = ["acme-core"]\nfull = ["app[gpu]"]'
+    uv = '[tool.uv]\nsources.acme-core = [{index = "corp", extra = "gpu"}]'
+    uv += '\nconflicts = [[{extra = "cpu"}, {extra = "gpu"}]]'
+    path = project([], extras, '[dependency-groups]\ntrain = ["app[gpu]"]', uv, private_index(private))
+    manifest = plan("none", "-r", path, "--extra", "full")
+    assert versions(manifest) == {"acme-core": "9.0"}
+    assert "did not use the sources for the extra gpu" in notes(manifest, warning=True)
+    assert versions(plan("none", "-r", path, "--extra", "full,gpu")) == {"acme-core": "1.0"}
+    assert versions(plan("none", "-r", path, "--group", "train")) == {"acme-core": "1.0"}
+
+
+def test_poetrys_source_holds_on_the_machines_that_a_groups_own_line_is_not_for(private, pypi, plan):
+    pypi.add(wheel("top", requires=["acme-core"]))
+    tables = f"""
+        [tool.poetry]
+        source = [{{name = "corp", url = "{private.url}", priority = "explicit"}}]
+        group.other.dependencies.acme-core = {{version = "*", source = "corp"}}
+        group.lint.dependencies.acme-core = {{version = "*", source = "corp", python = "<3.9"}}
+    """
+    assert versions(plan("none", "-r", project(["top"], tables), "--group", "lint"))["acme-core"] == "1.0"

@@ -19,9 +19,10 @@ from bundler.catalog.packages import packages
 from bundler.errors import NoSolutionError, UsageError
 from bundler.net import urls
 from bundler.net.index import PYPI
-from bundler.request.inputs import BackendClue
+from bundler.request.inputs import Address, BackendClue
 from bundler.request.readers.reader import InputFile, Reading, RequirementRole
 from bundler.request.requirement import Requirement
+from bundler.request.sources import is_for_torch
 from bundler.system.graph import reachable
 from bundler.target import patch_levels, tags
 from bundler.target.model import Target
@@ -64,6 +65,14 @@ def add_lock(releases: Iterable[Requirement], select: Select, file: InputFile, r
             if not packages().is_pinned_by_torch(requirement.name):
                 reading.add(_for_any_backend(requirement), file.role)
     return requirements
+
+
+def add_indexes_instead_of_pypi(
+    addresses: Iterable[Address], releases: Iterable[Requirement], file: InputFile, reading: Reading
+) -> None:
+    """If a lock took nothing from PyPI, a package that it lacks is looked for on the project's own indexes."""
+    if file.role is RequirementRole.REQUIREMENT and all(release.index or release.url for release in releases):
+        reading.inputs.addresses += [address for address in addresses if not is_for_torch(address.location)]
 
 
 def not_covered(path: Path, target: Target, *why: str) -> NoSolutionError:

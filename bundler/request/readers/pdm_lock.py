@@ -6,7 +6,7 @@ The lock does not say which index a file came from, so the sources are those of 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -98,7 +98,7 @@ class PdmLockReader(Reader):
 
         def select(target: Target) -> list[Requirement]:
             _require_covered(metadata, target)
-            chosen = graph.walk(target) if graph else _by_own_markers(packages, groups, target)
+            chosen = graph.walk(target, excluded) if graph else _by_own_markers(packages, groups, target)
             return [
                 package.release_for(target) for package in chosen if package.builds and package.name not in excluded
             ]
@@ -162,11 +162,12 @@ class _Graph:
             "beside it, or the bundle may hold other groups too"
         )
 
-    def walk(self, target: Target) -> Iterable[_Package]:
+    def walk(self, target: Target, excluded: Collection[str]) -> Iterable[_Package]:
         def followed(requirements: Iterable[Requirement]) -> Iterator[_Package]:
             for requirement in requirements:
-                if requirement.applies(target):
-                    yield from self._packages_for(requirement)
+                packages = self._packages_for(requirement) if requirement.applies(target) else []
+                # PDM still follows the extras of a package that is excluded.
+                yield from (package for package in packages if package.extras or package.name not in excluded)
 
         return reachable(followed(self._roots), lambda package: followed(self._needs[package]))
 

@@ -11,12 +11,17 @@ from packaging.utils import canonicalize_name
 
 from bundler.net import hashes, urls
 from bundler.request.inputs import Address, Stated, Use
-from bundler.request.readers.lock import add_lock, file_url, lock_marker_holds, other_than_pypi
-from bundler.request.readers.reader import InputFile, Reader, Reading, RequirementRole
+from bundler.request.readers.lock import (
+    add_indexes_instead_of_pypi,
+    add_lock,
+    file_url,
+    lock_marker_holds,
+    other_than_pypi,
+)
+from bundler.request.readers.reader import InputFile, Reader, Reading
 from bundler.request.readers.requirement_line import git_url, with_subdirectory
 from bundler.request.readers.table import Table, parse_json
 from bundler.request.requirement import Requirement
-from bundler.request.sources import is_for_torch
 from bundler.target import pep508
 from bundler.target.model import Target
 
@@ -61,11 +66,10 @@ class PipfileLockReader(Reader):
         python = re.match(r"3\.[0-9]+", requires.text("python_version") or requires.text("python_full_version"))
         if python:
             reading.inputs.target_defaults.setdefault("python", Stated(python[0], str(file.path)))
-        add_lock([entry.release for entry in entries], partial(_select, entries), file, reading)
-        # As for pipenv, a package that names no source comes from the first.
-        main_index = _index(Table({}, file.path), meta, reading)
-        if main_index and file.role is RequirementRole.REQUIREMENT and not is_for_torch(main_index):
-            reading.inputs.addresses.append(Address(main_index, Use.MAIN_INDEX, meta.origin("sources")))
+        releases = add_lock([entry.release for entry in entries], partial(_select, entries), file, reading)
+        if first_source := _index(Table({}, file.path), meta, reading):
+            address = Address(first_source, Use.MAIN_INDEX, meta.origin("sources"))
+            add_indexes_instead_of_pypi([address], releases, file, reading)
 
 
 def _select(entries: Iterable[_Entry], target: Target) -> Iterator[Requirement]:

@@ -13,7 +13,15 @@ from packaging.version import Version
 from bundler.errors import UsageError
 from bundler.net import hashes, urls
 from bundler.request.readers import poetry_tables, poetry_versions
-from bundler.request.readers.lock import Select, add_lock, file_url, likely_roots, lock_marker_holds, other_than_pypi
+from bundler.request.readers.lock import (
+    Select,
+    add_indexes_instead_of_pypi,
+    add_lock,
+    file_url,
+    likely_roots,
+    lock_marker_holds,
+    other_than_pypi,
+)
 from bundler.request.readers.project import Project
 from bundler.request.readers.reader import InputFile, LineError, Reader, Reading
 from bundler.request.readers.requirement_line import git_url, with_subdirectory
@@ -65,9 +73,11 @@ class PoetryLockReader(Reader):
 
         reading.offer(file.path, extras, groups - ({_MAIN} - reading.groups))
         reading.inputs.python_ranges.append(poetry_tables.python_range(metadata, "python-versions"))
+        releases = add_lock([package.release for package in packages], select, file, reading)
         if beside.is_file():
             reading.inputs.projects.append(beside.parent)
-        add_lock([package.release for package in packages], select, file, reading)
+            addresses = poetry_tables.PoetryTables(load_toml(beside), reading).addresses()
+            add_indexes_instead_of_pypi(addresses, releases, file, reading)
 
 
 def _by_own_markers(packages: Iterable[_Package], reading: Reading, target: Target) -> Iterator[Requirement]:

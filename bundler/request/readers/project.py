@@ -109,6 +109,14 @@ class Project:
 
         return set(reachable(groups, included_by))
 
+    def extras_named_by(self, groups: Iterable[str]) -> set[str]:
+        """The project's own extras that these groups ask for, as in app[docs]."""
+        extras: set[str] = set()
+        for group in groups:
+            for requirement in self._from_lines(self._group_lines(group), self._groups.origin(group)):
+                extras.update(requirement.extras if requirement.name == self.name else ())
+        return extras
+
     def _group_requirements(self, name: str) -> list[Requirement]:
         requirements = self._from_lines(self._group_lines(name), self._groups.origin(name))
         requirements += self._parsed(self.uv, "dev-dependencies") if name == "dev" else []

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
+from packaging.markers import Marker
 from packaging.utils import canonicalize_name
 
 from bundler.catalog import backends
@@ -15,7 +17,7 @@ from bundler.catalog.packages import packages
 from bundler.request import settings
 from bundler.request.inputs import Address, BackendClue, Inputs, Use
 from bundler.request.readers import pdm_tables, uv_settings
-from bundler.request.readers.project import Project, requirements_from_lines
+from bundler.request.readers.project import Project, requirements_from_lines, unless_any_marker
 from bundler.request.readers.reader import InputFile, Reader, Reading, RequirementRole, names_listed
 from bundler.request.readers.requirement_line import with_checked_url
 from bundler.request.readers.table import Table, load_toml, parse_toml
@@ -81,9 +83,14 @@ def _add_all(requirements: Sequence[Requirement], role: RequirementRole, project
 
 def _source_constraints(workspace: Workspace, requirements: Sequence[Requirement]) -> list[Requirement]:
     """The sources that hold for a package whoever needs it, unless a chosen requirement on it names its own."""
-    with_own = {requirement.name for requirement in requirements if requirement.index or requirement.url}
-    constraints = [each for each in workspace.source_constraints() if each.index or each.name not in with_own]
-    return constraints + [each for each in workspace.project.poetry_source_constraints() if each.name not in with_own]
+    own_markers: dict[str, list[Marker | None]] = defaultdict(list)
+    for requirement in requirements:
+        if requirement.index or requirement.url:
+            own_markers[requirement.name].append(requirement.marker)
+    constraints = [each for each in workspace.source_constraints() if each.index or not own_markers[each.name]]
+    for constraint in workspace.project.poetry_source_constraints():
+        constraints.append(unless_any_marker(constraint, own_markers[constraint.name]))
+    return constraints
 
 
 def _read_uv_lists(workspace: Workspace, reading: Reading) -> None:

@@ -97,7 +97,17 @@ class Workspace:
         ancestors = (*ancestors, (project.path, extras))
         declared = project.requirements(extras, groups)
         choices = [Choice(project.name, "project")]
-        choices += [Choice(project.name, "extra", name) for name in extras | project.included_extras]
+        named_extras = extras | project.extras_named_by(groups)
+        for name in sorted(named_extras | project.included_extras):
+            choice = Choice(project.name, "extra", name)
+            if name in named_extras or not self._is_in_conflict(choice):
+                choices.append(choice)
+            elif any(_limit_of(entry, project) == choice for entry in _all_sources(project)):
+                # uv copies the requirements of an extra that another includes, and takes no side in its conflict.
+                self._reading.inputs.warnings.append(
+                    f"as uv does, did not use the sources for the extra {name} of {project.name}, "
+                    "since only another extra asks for it: name it too"
+                )
         choices += [Choice(project.name, "group", name) for name in project.with_included_groups(groups)]
         for choice in choices:
             self._taken.setdefault(choice, []).append(marker)
@@ -200,6 +210,11 @@ class Workspace:
             f"{entry.path} takes {name} from the index {entry.text('index')}, and does not say where that is",
             hint=f"add it under [[tool.uv.index]], or set UV_INDEX={entry.text('index')}=URL",
         )
+
+
+def _all_sources(project: Project) -> list[Table]:
+    table = project.uv.table("sources")
+    return list(chain.from_iterable(map(table.tables, table)))
 
 
 def _limit_of(entry: Table, project: Project) -> Choice | None:
