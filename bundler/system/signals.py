@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import signal
+import sys
 import threading
 from contextlib import contextmanager
 from typing import Callable, Iterator
@@ -37,6 +39,17 @@ def unwinding_on_signals() -> Iterator[None]:
         handle_with(signal.SIG_IGN)
         raise Terminated(number)
 
+    def send_again(lost: sys.UnraisableHookArgs) -> None:
+        # Python drops what is raised inside a __del__. The delay lets the signal arrive outside this hook.
+        if isinstance(lost.exc_value, Terminated) and lost.exc_value.signal_number in taken_over:
+            handle_with(unwind)
+            threading.Timer(0.01, os.kill, (os.getpid(), lost.exc_value.signal_number)).start()
+        else:
+            earlier_hook(lost)
+
+    earlier_hook = sys.unraisablehook
+    if taken_over:
+        sys.unraisablehook = send_again
     handle_with(unwind)
     try:
         yield
@@ -47,3 +60,5 @@ def unwinding_on_signals() -> Iterator[None]:
         raise
     finally:
         handle_with(signal.SIG_DFL)
+        if taken_over:
+            sys.unraisablehook = earlier_hook

@@ -283,6 +283,21 @@ def test_a_signal_undoes_the_change_and_then_ends_the_process(name):
     assert snapshot("top") == old
 
 
+@posix_only
+def test_a_signal_that_arrives_inside_a_destructor_still_ends_the_process():
+    script = """if True:
+        import signal, time
+        from bundler.system.signals import unwinding_on_signals
+        class Doomed:
+            def __del__(self):
+                signal.raise_signal(signal.SIGTERM)
+        with unwinding_on_signals():
+            Doomed()
+            time.sleep(20)
+    """
+    shell(sys.executable, "-c", script, code=-signal.SIGTERM, env={**os.environ, "PYTHONPATH": str(ROOT)})
+
+
 @pytest.mark.system
 @pytest.mark.parametrize("mount", ["-t tmpfs none", "--bind top/second"])
 def test_a_folder_that_is_a_mount_of_its_own_takes_its_part_of_the_change(monkeypatch, mount):
