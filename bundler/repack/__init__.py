@@ -9,4 +9,4 @@ Read `wheel.py` first: `repack` takes an open sdist, and writes a wheel or raise
 """
 
 # Caches keep the outcome for each sdist under this number. Raise it with any change to what is accepted or declined.
-REVISION = 2
+REVISION = 3

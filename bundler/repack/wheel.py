@@ -18,11 +18,13 @@ from bundler.repack.contents import Contents
 from bundler.repack.declined import DeclinedError
 from bundler.repack.metadata import PkgInfo, wheel_metadata
 from bundler.repack.sdist import MOST_UNPACKED_BYTES, Sdist
+from bundler.repack.setup_py.statements import is_python_3
 from bundler.system import text
 
 _WHEEL = b"Wheel-Version: 1.0\nGenerator: torch-bundler (repacked)\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 _LICENCE_PATTERNS = ("LICEN[CS]E*", "COPYING*", "NOTICE*", "AUTHORS*")
 _COMPILED = re.compile(r"\.(so(\.[0-9.]+)?|pyd|dylib|dll)$")
+_TOP_MODULE = re.compile(r"\w+(/__init__)?\.py")
 _PYTHON_SHEBANG = re.compile(rb"#!.*python[0-9.]*([ \t].*)?")
 _LONGEST_SHEBANG = 1000
 _MOST_ZIP_MEMBERS = 60_000  # so that the wheel needs no zip64 records, which Pythons write differently
@@ -41,6 +43,8 @@ def repack(sdist: Sdist, output: IO[bytes]) -> str:
     files.update({f"{stem}.dist-info/licenses/{path}": path for path in licences})
     scripts = {f"{stem}.data/scripts/{name}": source for name, source in contents.scripts.items()}
     _check_files(sdist, contents, files | scripts)
+    if not pkg_info.one("requires-python"):
+        _require_python_3(sdist, contents)
 
     with zipfile.ZipFile(output, "w") as archive:
         writer = _Writer(archive)
@@ -78,6 +82,13 @@ def _check_files(sdist: Sdist, contents: Contents, files: dict[str, str]) -> Non
             raise DeclinedError(f"its build would install {path!r} among the wheel's own files")
     if len(files) > _MOST_ZIP_MEMBERS or sum(map(sdist.size, files.values())) > MOST_UNPACKED_BYTES:
         raise DeclinedError(f"its wheel would be over {_MOST_ZIP_MEMBERS:,} files or {text.size(MOST_UNPACKED_BYTES)}")
+
+
+def _require_python_3(sdist: Sdist, contents: Contents) -> None:
+    """An sdist does not say that it is only for Python 2, as a wheel's name does. Its top modules show it."""
+    tops = [source for path, source in sorted(contents.library.items()) if _TOP_MODULE.fullmatch(path)]
+    if tops and not any(is_python_3(sdist.read(source)) for source in tops):
+        raise DeclinedError(f"its {tops[0]} is not Python 3")
 
 
 def _with_portable_shebang(script: bytes) -> bytes:

@@ -13,6 +13,7 @@ from enum import Enum
 from pathlib import Path
 from zipfile import ZipFile
 
+from bundler.archive.wheel import parse_metadata
 from bundler.repack.declined import DeclinedError
 from bundler.repack.sdist import Sdist
 from bundler.repack.wheel import repack
@@ -72,5 +73,12 @@ def compare(archive: Path, filename: str, builds: RealBuilds) -> tuple[Outcome, 
     if not built:
         return Outcome.UNBUILT, []
     with ZipFile(repacked) as ours, ZipFile(built) as theirs:
+        if _has_lost_its_requirements(theirs):
+            return Outcome.UNBUILT, ["a stray blank line in the built METADATA hides its requirements"]
         lines = differences(ours, theirs)
     return Outcome.DIFFERENT if lines else Outcome.SAME, lines
+
+
+def _has_lost_its_requirements(built: ZipFile) -> bool:
+    content = built.read(next(name for name in built.namelist() if name.endswith(".dist-info/METADATA")))
+    return b"\nDynamic: requires-dist\n" in content and not parse_metadata(content).requires

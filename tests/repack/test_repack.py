@@ -152,6 +152,7 @@ def test_requirements_that_the_files_do_not_settle_are_declined(code, cause):
         (script("", "import sys\nif sys.version_info >= (3, 12): sys.exit()"), "stops on some versions"),
         (script("", "import os\nfor _, folders, _ in os.walk('.'): folders.remove('lib')"), "cannot be changed"),
         (script("", "print 'old'"), "not Python 3"),
+        ({"lib/__init__.py": "print 'old'"}, "its lib/__init__.py is not Python 3"),
         (script("packages=7"), "of the wrong type"),
         (script("packages=['absent']"), "lacks the folder"),
         (script("install_requires=['-e .']"), "is malformed"),

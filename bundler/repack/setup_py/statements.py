@@ -88,6 +88,15 @@ def read_setup_py(sdist: Sdist, *, states_pythons: bool) -> dict[str, Any]:
     raise DeclinedError("its setup.py does not plainly call setup()")
 
 
+def is_python_3(source: bytes) -> bool:
+    """A module that is too long to parse quickly is taken to be."""
+    try:
+        _parse(source)
+    except DeclinedError:
+        return len(source) > _LONGEST_SCRIPT
+    return True
+
+
 def _parse(source: str | bytes) -> list[ast.stmt]:
     if len(source) > _LONGEST_SCRIPT:
         raise DeclinedError("its setup.py is too involved to read")
