@@ -284,3 +284,12 @@ def test_a_lazy_package_is_broken_only_if_enough_of_its_parts_are(codes, expecte
     broken = broken_imports(linker, distributions["app"], ["app"], with_parts=True)
 
     assert [part.is_fatal for part in broken] == expected
+
+
+@pytest.mark.parametrize(
+    ("top", "count", "is_broken"),
+    [("class Processor: ...", 2, False), ("class Processor: ...", 9, True), ("__version__ = VERSION = '1'", 2, True)],
+)
+def test_the_few_parts_beside_a_useful_top_module_may_all_be_optional(top, count, is_broken):
+    linker, distributions = link(world(top, app={f"app/part{number}.py": "import nowhere" for number in range(count)}))
+    assert bool(broken_imports(linker, distributions["app"], ["app"], with_parts=True)) == is_broken
