@@ -6,6 +6,7 @@ a fault in the words and the form that mending needs.
 
 from __future__ import annotations
 
+import gc
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -64,6 +65,10 @@ class ImportsCheck:
     def _check(self, environment: Environment, files: PlannedFiles) -> list[Note]:
         notes = []
         with ExitStack() as stack:
+            # Syntax trees are millions of objects with no cycles. Searching them for garbage is an eighth of the work.
+            if gc.isenabled():
+                gc.disable()
+                stack.callback(gc.enable)
             wheels = {wheel.name: self._open(wheel, environment, files, stack) for wheel in environment.having("wheel")}
             for position, (subject, broken) in enumerate(self._findings(environment, wheels, files)):
                 if not broken:

@@ -15,8 +15,11 @@ _TAKE_A_NAME_HARMLESSLY = ("getLogger", "get_logger", "filterwarnings", "warn", 
 
 
 class Bindings:
-    def __init__(self, statements: Iterable[ast.stmt], package: str) -> None:
-        """*package* is what a relative import starts from."""
+    def __init__(self, statements: Iterable[ast.stmt], package: str, *, in_expressions: bool = False) -> None:
+        """*package* is what a relative import starts from.
+
+        Expressions are most of the nodes and seldom bind a name, so they are entered only with *in_expressions*.
+        """
         self.defined: set[str] = set()  # by anything but an import
         self.imported: dict[str, set[Origin]] = defaultdict(set)
         self.stars: list[str] = []  # the modules of its `import *`
@@ -25,7 +28,9 @@ class Bindings:
         self._package = package
         waiting: list[ast.AST] = list(statements)
         while waiting:
-            waiting += self._bind(waiting.pop())
+            node = waiting.pop()
+            if in_expressions or not isinstance(node, ast.expr) or isinstance(getattr(node, "ctx", None), ast.Store):
+                waiting += self._bind(node)
 
     def _bind(self, node: ast.AST) -> Iterable[ast.AST]:
         """Returns the nodes inside it that are in the same scope."""

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
-
 from bundler.catalog.imports import files_declaring, is_described
 from bundler.imports.site import Site
 from bundler.system import graph
@@ -12,10 +10,8 @@ from bundler.system import graph
 class Namespaces:
     def __init__(self, site: Site) -> None:
         self._site = site
-        self.may_have = cache(self._may_have)
-        self.module_named = cache(self._module_named)
 
-    def _may_have(self, module: str, name: str) -> bool:
+    def may_have(self, module: str, name: str) -> bool:
         if self._site.is_standard(module):
             return self._site.has(f"{module}.{name}")
         if name.startswith("__") or self._binds(module, name):
@@ -41,7 +37,7 @@ class Namespaces:
             exports = {star: self._site.summary(star).exports for star in self._site.summary(importer).stars}
             return [star for star, names in exports.items() if names is None or name in names]
 
-        return list(graph.reachable([module], starred))
+        return list(graph.reachable([module], starred)) if self._site.summary(module).stars else [module]
 
     def is_declared(self, module: str, name: str) -> bool | None:
         """Whether the files that the catalog trusts to list the name do so. None if it trusts none."""
@@ -53,7 +49,7 @@ class Namespaces:
         """A stub shows the names that compiled code puts into a module that is written in Python."""
         return any(name in owner.declared_in(f"{owner.files[module]}i") for owner in self._site.owners(module))
 
-    def _module_named(self, module: str, name: str) -> str | None:
+    def module_named(self, module: str, name: str) -> str | None:
         """The module that ``module.name`` is, if it can be nothing else. In the standard library, any name will do."""
         followed = set()
         while name and (module, name) not in followed:

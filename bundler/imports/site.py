@@ -19,6 +19,7 @@ class Site:
     def __init__(self, distributions: Iterable[Distribution], target: Target) -> None:
         self.distributions = list(distributions)
         self.stdlib = standard_library(target)
+        self._summaries: dict[str, Summary] = {}
         self._by_top_level: dict[str, list[Distribution]] = defaultdict(list)
         for distribution in self.distributions:
             for name in {*distribution.files, *distribution.folders}:
@@ -43,6 +44,11 @@ class Site:
 
     def summary(self, module: str) -> Summary:
         """Opaque unless the module's source is known. It is not where two wheels install the same file."""
+        if module not in self._summaries:
+            self._summaries[module] = self._find_summary(module)
+        return self._summaries[module]
+
+    def _find_summary(self, module: str) -> Summary:
         owners = self.owners(module)
         if len(owners) == 1:
             return owners[0].summary(module)

@@ -69,11 +69,13 @@ class Steps:
         names = tuple(alias.name for alias in statement.names if alias.name != "*")
         return [Import(statement.lineno, module, names)] if module else []
 
-    def _note_guarded(self, statement: ast.stmt) -> None:
-        for node in ast.walk(statement):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                for step in self._imports_of(node):
-                    self.guarded += [step.module, *(f"{step.module}.{name}" for name in step.names)]
+    def _note_guarded(self, statement: ast.AST) -> None:
+        if isinstance(statement, ast.Import | ast.ImportFrom):
+            for step in self._imports_of(statement):
+                self.guarded += [step.module, *(f"{step.module}.{name}" for name in step.names)]
+        for block in ("body", "handlers", "orelse", "finalbody"):
+            for inner in getattr(statement, block, ()):
+                self._note_guarded(inner)
 
     def _expressions_of(self, statement: ast.stmt) -> Sequence[ast.AST | None]:
         """Those that are evaluated whenever the statement is reached."""

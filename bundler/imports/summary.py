@@ -15,7 +15,7 @@ from bundler.imports.steps import Import, Steps, Use
 from bundler.target.model import Target
 
 # Raise it whenever the same source would give another summary, since those in users' caches are then stale.
-REVISION = 2
+REVISION = 3
 
 # These are sought in the whole text, since a function may be called during the import. A match in a comment can only
 # hide a fault. Each pattern starts with a literal, which `re` finds many times faster than anything else.
@@ -29,6 +29,7 @@ _ASSIGNS_ATTRIBUTE = re.compile(r"\n[ \t]*(?![ \t]|self\.|cls\.)(\w[\w.]*)\.(\w+
 _SETS_ATTRIBUTE = re.compile(r"""setattr\(\s*(?!self\b|cls\b)([\w.]+),\s*(?:["'](\w+)["'])?""")
 _WRITES_DICT = re.compile(r"\n[ \t]*(?![ \t]|self\.|cls\.)([\w.]+)\.__dict__(?:\[|\.update|\.setdefault)")
 _LOOKS_UP_MODULE = re.compile(r"""modules\[["']([\w.]+)["']\]""")
+_BIND_IN_EXPRESSIONS = (":=", "vars()", "locals()", "exec(")
 _QUOTED_MODULE = re.compile(r"""["']([\w.]+)["']""")
 
 
@@ -67,7 +68,7 @@ def summarise(content: bytes, module: str, package: str, target: Target) -> Summ
 
 
 def _summarise(source: str, tree: ast.Module, package: str, conditions: Conditions) -> Summary:
-    bindings = Bindings(tree.body, package)
+    bindings = Bindings(tree.body, package, in_expressions=any(sign in source for sign in _BIND_IN_EXPRESSIONS))
     for names in _GLOBAL_STATEMENT.findall(source):
         bindings.defined.update(names.replace(",", " ").split())
     steps = Steps(tree, package, conditions, bindings)

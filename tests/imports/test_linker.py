@@ -104,6 +104,8 @@ SOUND = {
     "globals()": world("from lib import made", {"lib/__init__.py": "def f():\n    globals()['made'] = 1\nf()"}),
     "global": world("from lib import made", {"lib/__init__.py": "def f():\n    global made\n    made = 1\nf()"}),
     "exec": world("from lib import made", {"lib/__init__.py": "exec('made = 1, 2')"}),
+    "a walrus": world("from lib import made", {"lib/__init__.py": "print(made := 1)"}),
+    "unpacked": world("from lib import a, b, c", {"lib/__init__.py": "for a, [b, *c] in [(1, [2])]: pass"}),
     "locals()": world("from lib import made", {"lib/__init__.py": "locals().update(made=1)"}),
     "a star from the standard library": world("from lib import join", {"lib/__init__.py": "from os.path import *"}),
     "a module that replaces itself": world(
