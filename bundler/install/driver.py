@@ -67,6 +67,7 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
             if options.exact
             else leaving_entries(merge, entries)
         )
+        installers[0].provided.surplus = set(chain.from_iterable(surplus.values()))
         result.changes = [*chain.from_iterable(plan.changes for plan in plans), *staying_changes(merge)]
         result.changes += selection.surplus_changes(surplus, result.changes)
         result.created = any(plan.makes_environment for plan in plans)

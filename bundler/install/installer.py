@@ -49,7 +49,7 @@ class Provided:
     python: Program | None = None  # from `survey` on: what a new venv is made from
     rscript: Program | None = None  # from `survey` on
     activation: dict[str, Additions] = field(default_factory=dict)  # by component; read when the venv is staged
-    program_variables: Mapping[str, str] = field(default_factory=dict)  # that the conda packages ask for
+    surplus: Collection[str] = ()  # from `stage` on: the keys of the entries that the driver removes after it
     venv: Interpreter | None = None  # its folders are right from `plan` on; it runs from `finish` on
     gpu_in_doubt: bool = False  # the user was warned that this GPU may not suit the backend
 

@@ -10,7 +10,7 @@ from bundler.install.components import cuda_home
 from bundler.install.receipt import ReceiptEntry
 from tests.fakes.archives import wheel
 from tests.fakes.conda import command
-from tests.helpers import notes, python_in, shell, snapshot, versions
+from tests.helpers import notes, python_in, shell, site_of, snapshot, versions
 
 pytestmark = pytest.mark.system
 
@@ -91,6 +91,34 @@ def test_a_rehearsal_adds_what_the_job_runs_and_a_lock_and_an_update_keep_it(fet
     bundle("install", "b", "--base", "base", "--venv", "v")
     assert from_python("pdftotext; tesseract") == ["text", "words"]
     assert shell("sh", "-c", ". v/bin/activate; tesseract; echo ${LD_LIBRARY_PATH-}").out.split() == ["words"]
+
+
+def test_a_dependency_that_is_named_later_comes_first_from_then_on(carry, channel, bundle):
+    channel.add("helpers", "1.0", command("common", "carried"))
+    channel.add("tool", "1.0", depends=["helpers"])
+    on_the_machine("common")
+    carry("tool", o="base"), carry("helpers", flags=["--base", "base"])
+
+    bundle("install", "base", "--venv", "v", "--no-check")
+    bundle("install", "b", "--venv", "v", "--no-check")
+
+    assert from_python("common") == ["carried"]
+
+
+def test_dropping_the_last_program_gives_the_machines_own_back(fetch, pypi, channel, bundle):
+    pypi.add(wheel("app"))
+    channel.add("tesseract", "5.5", command("tesseract", "carried"))
+    on_the_machine("tesseract")
+    Path("job.py").write_text("import subprocess; subprocess.run(['tesseract'])")
+    fetch("none", "app", "--rehearse-script", "job.py", "--conda-channel", channel.url, o="base")
+    bundle("install", "base", "--venv", "v", "--no-check")
+
+    fetch("--base", "base", "--drop", "tesseract")
+    bundle("install", "b", "--venv", "v", "--no-check")
+
+    assert from_python("tesseract") == ["own"]
+    assert not list(site_of("v").glob("_bundle_programs*"))
+    bundle("status", "--venv", "v")
 
 
 def test_cuda_home_has_condas_files_and_then_the_wheels_under_names_that_the_linker_finds(tmp_path):

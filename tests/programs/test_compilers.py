@@ -39,6 +39,7 @@ def test_the_compiler_is_for_the_targets_glibc_and_an_update_and_a_lock_keep_it(
     update = carry("deepspeed", "--base", "base", o="update").json
     assert [file["path"] for file in update["files"] if file["carried"]] == ["wheels/deepspeed-1.0-py3-none-any.whl"]
     assert versions(update).keys() >= TOOLCHAIN
+    assert "gxx" not in versions(carry("--base", "base", "--drop", "compiler", o="less").json)
 
 
 def test_the_users_own_gcc_comes_before_the_catalogs(carry):

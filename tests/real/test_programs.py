@@ -1,6 +1,7 @@
 """Real conda-forge packages, on a machine that has next to nothing."""
 
 import io
+import json
 import math
 import os
 import shlex
@@ -15,7 +16,7 @@ from subprocess import check_output
 
 import pytest
 
-from tests.fakes.archives import zipped
+from tests.fakes.archives import family_wheel, wheel, zipped
 from tests.helpers import AIR_GAP, LINUX, ROOT, flip, notes, shell
 
 pytestmark = [pytest.mark.real, pytest.mark.system]
@@ -36,6 +37,20 @@ mount --bind $system all
 ln -s $(ls -d "$PWD"/all/* | grep -Ev '/lib(GL|glib|gthread|X|xcb)[^/]*$') some
 mount --bind some $system
 exec env -i sh -ec "$script"
+"""
+KERNEL = """
+#include <cuda_fp16.h>
+#include <cub/cub.cuh>
+__global__ void twice(__half* x) { x[threadIdx.x] += x[threadIdx.x]; }
+extern "C" int version() { int number; cudaRuntimeGetVersion(&number); return CUDART_VERSION; }
+"""
+# As torch's cpp_extension does it.
+BUILD_KERNEL = """
+import ctypes, os, subprocess
+home = os.environ["CUDA_HOME"]
+subprocess.check_call([home + "/bin/nvcc", "-arch=sm_80", "-Xcompiler", "-fPIC", "-c", "kernel.cu"])
+subprocess.check_call(["c++", "-shared", "kernel.o", f"-L{home}/lib64", "-lcudart", "-o", "kernel.so"])
+print(ctypes.CDLL("./kernel.so").version())
 """
 STANDARD_LIBRARY = """
 import ctypes, curses, sqlite3, ssl, sys, zoneinfo
@@ -96,6 +111,21 @@ def test_opencv_imports_from_a_plain_fetch_with_no_libgl_on_the_machine_and_no_a
     loaded = shell(*AIR_GAP, "--mount", "sh", "-ec", WITHOUT_GRAPHICS, "-", script)
 
     assert str(Path("v/programs/lib/libGL.so.1").absolute()) in loaded.out
+
+
+def test_a_cuda_kernel_compiles_for_sm_80_where_there_is_no_compiler(fetch, tmp_path):
+    """Empty wheels stand in for torch and for NVIDIA's libraries, which are gigabytes."""
+    libraries = [wheel(f"nvidia-{name}-cu12", "12.0") for name in ("cublas", "curand", "cusolver", "cusparse")]
+    stand_ins = [each.save(tmp_path / "wheels") for each in (family_wheel("torch", "2.7.0+cu126", "cu126"), *libraries)]
+    fetch("cu126", *stand_ins, "--with", "nvcc", "--target", "rhel8", o="stick")
+    Path("kernel.cu").write_text(KERNEL)
+
+    on_a_bare_machine('sh stick/install.sh --venv "my env" --no-check')
+
+    assert on_a_bare_machine('"my env/bin/python" -c "$1"', BUILD_KERNEL).out.split() == ["12060"]
+    assert b"sm_80" in Path("kernel.so").read_bytes()
+    checked = on_a_bare_machine('"my env/bin/python" stick/install.pyz check --venv "my env" --json || true').out
+    assert {"name": "compile and load C++", "status": "ok", "detail": ""} in json.loads(checked)["check"]
 
 
 def test_r_packages_compile_and_run_where_there_is_no_r_and_no_compiler(bundle, r_world, shared_cache, tmp_path):

@@ -12,6 +12,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Iterator, Mapping, Sequence
@@ -19,12 +20,13 @@ from typing import Iterator, Mapping, Sequence
 from bundler.format.manifest import Environment, Package
 from bundler.format.programs import FOLDER, NVCC, PROGRAM, PYTHON, TOOLS
 from bundler.install.components import cuda_home
+from bundler.install.components.venv import VenvInstaller
 from bundler.install.installer import Entries, Finish, Installer, InstallPlan
 from bundler.install.options import Change, InstallOptions
 from bundler.install.receipt import ReceiptEntry, key, split_key, written
 from bundler.install.staging import Staging
 from bundler.install.stamps import stamp_tree
-from bundler.python_env import micromamba
+from bundler.python_env import conda_variables, micromamba
 from bundler.python_env.check import Step
 from bundler.python_env.interpreter import SCRIPTS, Interpreter
 from bundler.python_env.start_hook import StartHook
@@ -52,7 +54,8 @@ class ProgramAccessInstaller(Installer[InstallPlan]):
 
     @classmethod
     def applies(cls, environment: Environment) -> bool:
-        return super().applies(environment) and any(component.needs_python for component in environment.components)
+        """A bundle with no programs may still drop the last of them, or replace the wheels that CUDA_HOME links to."""
+        return VenvInstaller.applies(environment)
 
     @classmethod
     def check(cls, options: InstallOptions) -> list[Step]:
@@ -75,8 +78,12 @@ class ProgramAccessInstaller(Installer[InstallPlan]):
 
     def stage(self, plan: InstallPlan, staging: Staging, entries: Entries) -> None:
         root = self.python.root
+        staying = {name: entry for name, entry in entries[root].items() if name not in self.provided.surplus}
+        if not any(split_key(name)[0] == PROGRAM for name in staying):
+            staging.remove_files(entries[root].pop(_KEY).paths(root) if _KEY in entries[root] else ())
+            return
         tree = staging.scratch(root)
-        self._write(tree, entries[root])
+        self._write(tree, staying)
         new = ReceiptEntry(version="1", sha256="", folder=".", files=written(stamp_tree(tree)), essential=True)
         old = entries[root].get(_KEY)
         if old == new and not plan.changes:
@@ -91,7 +98,7 @@ class ProgramAccessInstaller(Installer[InstallPlan]):
     def _write(self, tree: Path, entries: Mapping[str, ReceiptEntry]) -> None:
         """*tree* stands for the environment's root."""
         wanted = list(_files_of_wanted_programs(entries))
-        variables = self.provided.program_variables
+        variables = conda_variables.of_prefix(self._prefix) if wanted else {}
         # Windows runs no scripts in the place of programs. There they are found last on PATH.
         runnable = [name for name in wanted if _COMMAND.fullmatch(name) and os.access(self._prefix / name, os.X_OK)]
         commands = [] if os.name == "nt" else sorted(map(os.path.basename, runnable))
@@ -105,7 +112,7 @@ class ProgramAccessInstaller(Installer[InstallPlan]):
             for_python["CUDA_HOME"] = str(self._tools)
         first = [str(self._tools / "bin")] if commands else []
         last = list(map(str, self._command_folders())) if wanted else []
-        libraries = str(self._prefix / "lib") if self.environment.target.os == "linux" else ""
+        libraries = str(self._prefix / "lib") if sys.platform == "linux" else ""
         preloaded = self._preloaded() if libraries else []
         hook = StartHook(self.python, "_bundle_programs", "programs_hook.py")
         for path, content in hook.files(first, last, for_python, libraries, preloaded).items():
@@ -118,7 +125,7 @@ class ProgramAccessInstaller(Installer[InstallPlan]):
     def _names_of(self, command: str) -> list[str]:
         """Debian's Python builds extensions with x86_64-linux-gnu-gcc."""
         is_gcc = command in ("gcc", "g++")
-        return [command, f"{self.environment.target.cpu}-linux-gnu-{command}"] if is_gcc else [command]
+        return [command, f"{self.python.cpu}-linux-gnu-{command}"] if is_gcc else [command]
 
     def _script_for(self, command: str, variables: Mapping[str, str]) -> bytes:
         """It runs the command as if the environment were activated, which then affects nothing else."""
@@ -127,7 +134,7 @@ class ProgramAccessInstaller(Installer[InstallPlan]):
         for name, value in variables.items():
             lines.append(f'[ -n "${{{name}+set}}" ] || export {name}={shlex.quote(value)}')
         words = [str(self._prefix / "bin" / command)]
-        headers = self._prefix / "include" / f"python{self.environment.target.python_series}"
+        headers = self._prefix / "include" / f"python{self.python.series}"
         if command in _COMPILERS and headers.is_dir():
             # For a venv that keeps the machine's Python, which may have come without them.
             words += ["-idirafter", str(headers)]

@@ -146,6 +146,10 @@ class ProgramsInstaller(Installer[ProgramsPlan]):
         passed_over = self.provided.merge.passed_over
         return [package for package in self.environment.having(STARTER, PROGRAM) if package.key not in passed_over]
 
+    @cached_property
+    def _wanted(self) -> set[str]:
+        return wanted_programs(self.environment)
+
     def _require_own_folder(self, *, is_recorded: bool) -> None:
         is_in_the_way = self._prefix.is_file() or (self._prefix.is_dir() and any(self._prefix.iterdir()))
         if is_in_the_way and not (is_recorded or (self._prefix / ARCHIVES).is_dir()):
@@ -158,7 +162,10 @@ class ProgramsInstaller(Installer[ProgramsPlan]):
             raise UsageError("Windows cannot replace the Python that is running", hint="run install.cmd in its place")
 
     def _change_for(self, package: Package, old: Mapping[str, ReceiptEntry]) -> Change:
-        change = self.change_for(package, old.get(key(package.role, package.name)), self._root)
+        entry = old.get(key(package.role, package.name))
+        change = self.change_for(package, entry, self._root)
+        if change.action == "keep" and entry and not entry.requested and package.name in self._wanted:
+            return replace(change, action="repair")  # it came as a dependency, and now its commands go on PATH
         stands_for_folder = package.name == PYTHON if self.provided.python else package.role == STARTER
         if change.action == "keep" and stands_for_folder and not self._is_folder_sound(old.get(_FOLDER_KEY)):
             return replace(change, action="repair")
@@ -196,7 +203,6 @@ class ProgramsInstaller(Installer[ProgramsPlan]):
             entries[self._root].update(self._relink(plan, staging))
         if self._has_venv:
             additions = program_files.additions_of(self._prefix)
-            self.provided.program_variables = additions.variables
             self.provided.activation[self.component] = program_files.for_venv(
                 additions, self._root, entries[self._root]
             )
@@ -223,12 +229,11 @@ class ProgramsInstaller(Installer[ProgramsPlan]):
     def _new_entries(self) -> dict[str, ReceiptEntry]:
         """Without their files, and in the order of linking."""
         foundation = with_all_they_need([PYTHON, R], self.environment.having(PROGRAM))
-        wanted = wanted_programs(self.environment)
         new_entries = {}
         for package in self._bundled:
             new_entries[key(package.role, package.name)] = replace(
                 self.source.entry(package, self._root, self._prefix, {}),
-                requested=package.name in wanted,
+                requested=package.name in self._wanted,
                 essential=package.role == STARTER or package in foundation,
             )
         return new_entries
