@@ -103,7 +103,8 @@ class RequestRecorder:
             return None
         url, index = requirement.url, requirement.index
         if any(map(_is_on_host, filter(None, (url, index)))):
-            url, index = (None if use == uses.CONSTRAINT else ON_HOST), None
+            is_only_a_pin = use == uses.CONSTRAINT and requirement.specifier  # as each of a lock's is, under -c
+            url, index = (None if is_only_a_pin else ON_HOST), None
         return RequestLine(
             use,
             name,

@@ -48,6 +48,7 @@ class Rehearsal:
         self._settled = settled
         self._services = services
         self._fetch_quietly = fetch_quietly
+        self._scratch = scratch
         self._places = Places(settled.request, services, scratch)
         self._outcomes: dict[tuple[Target, frozenset[str]], _Passed | Failure] = {}
         self._job_fault: Failure | None = None
@@ -81,7 +82,9 @@ class Rehearsal:
             listener.step(f"Rehearsing {'a stand-in for ' if is_stand_in else ''}{environment.name}, with no network")
         installed, job = environment, self._job_for(environment, files)
         if is_stand_in:
-            files = host.stand_in_for(environment, files, place.machine, self._settled, self._fetch_quietly)
+            files = host.stand_in_for(
+                environment, files, place.machine, self._settled, self._fetch_quietly, self._scratch
+            )
             (installed,) = files.manifest.environments
 
         while True:

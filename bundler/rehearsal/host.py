@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import shutil
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -39,13 +41,15 @@ def stand_in_for(
     host: Target,
     settled: SettledRequest,
     fetch_quietly: Callable[[SettledRequest], BundleFiles],
+    scratch: Path,
 ) -> BundleFiles:
     """The same releases as they are built for *host*, with the very same models and added files."""
     first_error: tuple[str, ...] = ()
     adjustments = PlanAdjustments.for_any(_beyond_versions(environment, files))
+    own_wheels = _own_wheels(environment, files, scratch)
     for backend in _backends_to_try(environment, host):
         try:
-            pinned = replace(_pinned(environment, backend, host, settled), adjustments=adjustments)
+            pinned = replace(_pinned(environment, backend, host, settled, own_wheels), adjustments=adjustments)
             return _with_portable_files(fetch_quietly(pinned), environment, files)
         except BundleError as error:
             first_error = first_error or (error.what, *error.why)
@@ -78,7 +82,19 @@ def _backends_to_try(environment: Environment, host: Target) -> list[str]:
     return list(dict.fromkeys(backends))
 
 
-def _pinned(environment: Environment, backend: str, host: Target, settled: SettledRequest) -> SettledRequest:
+def _own_wheels(environment: Environment, files: BundleFiles, scratch: Path) -> dict[str, str]:
+    """The URL of a copy of each pure wheel that no index gave, such as the user's own project, by its name."""
+    copies = {}
+    for wheel in environment.having("wheel"):
+        file = files.manifest.by_path[wheel.file]
+        if not file.url and file.name.endswith("-any.whl"):
+            copies[wheel.name] = shutil.copyfile(files.of(wheel).verified.path, scratch / file.name).absolute().as_uri()
+    return copies
+
+
+def _pinned(
+    environment: Environment, backend: str, host: Target, settled: SettledRequest, own_wheels: Mapping[str, str]
+) -> SettledRequest:
     indexes = {
         requirement.name: requirement.index
         for requirement in (*settled.inputs.requirements, *settled.inputs.constraints)
@@ -86,6 +102,7 @@ def _pinned(environment: Environment, backend: str, host: Target, settled: Settl
     requirements, constraints = [], []
     for wheel in environment.having("wheel"):
         pin = Requirement(wheel.name, SpecifierSet(f"=={Version(wheel.version).public}"), index=indexes.get(wheel.name))
+        pin = replace(pin, url=own_wheels.get(wheel.name))
         # What only the target's platform needs must be free to drop out, and each build of torch has its own needs.
         if wheel.requested:
             requirements.append(replace(pin, extras=frozenset(wheel.extras), origin="the rehearsal"))

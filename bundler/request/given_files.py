@@ -9,7 +9,10 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from bundler.request.inputs import Inputs
+from bundler.request.readers.table import load_toml
 from bundler.request.requirement import COMMAND_LINE
 
 
@@ -22,17 +25,19 @@ class GivenFiles:
         self._spans: list[tuple[str, list[range]]] = []  # for each file, its places in each of the lists
 
     @contextmanager
-    def reading(self, path: Path | None) -> Iterator[None]:
-        """Wraps the reading of one file or, with None, of the command line."""
+    def reading(self, path: Path | None, *, is_implied: bool = False) -> Iterator[None]:
+        """Wraps the reading of one file or, with None, of the command line.
+
+        A file *is_implied* if the command line names only its project's folder.
+        """
         inputs = self._inputs
         starts = [len(requirements) for requirements in self._lists]
-        projects_before = set(inputs.metadata_edits.own_projects)
         yield
         label = COMMAND_LINE
         if path:
-            projects = inputs.metadata_edits.own_projects - projects_before - {""}
-            is_one_project = len(projects) == 1 and path.name == "pyproject.toml"
-            label = unused_label(f"{path.name} ({min(projects)})" if is_one_project else path.name, inputs.files_given)
+            project = project_name(path)
+            name = f"{path.name} ({project})" if project else path.name
+            label = unused_label(f"the sources in {name}" if is_implied else name, inputs.files_given)
             inputs.files_given.append(label)
         self._spans.append((label, [range(start, len(each)) for start, each in zip(starts, self._lists, strict=True)]))
 
@@ -51,3 +56,11 @@ def unused_label(name: str, taken: Collection[str]) -> str:
 
 def unnumbered(label: str) -> str:
     return re.sub(r" \(no\. [0-9]+\)$", "", label)
+
+
+def project_name(path: Path) -> str:
+    """The name in a pyproject.toml. Empty if it has none, or if *path* is no such file."""
+    if path.name != "pyproject.toml" or not path.is_file():
+        return ""
+    document = load_toml(path)
+    return canonicalize_name(document.table("project").text("name") or document.table("tool", "poetry").text("name"))

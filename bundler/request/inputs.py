@@ -80,7 +80,7 @@ class Inputs:
     build_constraints: list[Requirement] = field(default_factory=list)
     metadata_edits: MetadataEdits = field(default_factory=MetadataEdits)
     r_packages: list[str] = field(default_factory=list)  # like luz==0.4.0
-    projects: list[Path] = field(default_factory=list)  # the folders of the user's own code, which does not travel
+    projects: list[Path] = field(default_factory=list)  # the folders of the user's own code
     files_given: list[str] = field(default_factory=list)  # as in `Requirement.given_in`
     locked: bool = False  # the wants are a whole environment, to which nothing may be added
     pre: bool = False

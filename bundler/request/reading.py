@@ -7,6 +7,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from bundler.request import own_projects
 from bundler.request.given_files import GivenFiles
 from bundler.request.inputs import Inputs
 from bundler.request.model import Request
@@ -45,6 +46,9 @@ def read_requirements(
     with given.reading(None):
         for line in request.requirements:
             read_line(line, COMMAND_LINE, Path(), RequirementRole.REQUIREMENT, reading)
+    for project in [each for each in reading.inputs.requirements if each.is_own_project]:
+        with given.reading(own_projects.folder_of(project) / own_projects.PYPROJECT, is_implied=True):
+            own_projects.read_sources(project, reading)
     for path in request.requirement_files:
         with given.reading(path):
             reading.read(path, RequirementRole.REQUIREMENT)
@@ -57,6 +61,7 @@ def read_requirements(
     if not request.locked:
         _add_pins(pins, RequirementRole.REQUIREMENT if require_pinned else RequirementRole.CONSTRAINT, reading)
         reading.require_choices_were_offered()
+    own_projects.settle(reading.inputs, request.requirements)
     inputs = reading.finish()
     given.mark()
     return inputs

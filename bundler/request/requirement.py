@@ -33,6 +33,7 @@ class Requirement:
     advice: str = ""  # what else to try, if no release of it will do
     condition: Callable[[Target], bool] | None = None  # what no marker can say, such as that a lock reaches it
     given_in: str = ""  # the command line, or the file named there that led to it. Only such a one is recorded.
+    is_own_project: bool = False  # a folder that the command line names, which is built with no further flag
     is_locked: bool = False  # it is one of the releases of a lock
     is_inherited: bool = False  # from the base of an update
 

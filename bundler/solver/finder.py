@@ -107,10 +107,11 @@ class Finder:
         rules: Rules | None = None,
         build: Build | None = None,
         requirements: Sequence[Requirement] = (),
+        build_own: Build | None = None,
     ) -> None:
         """Without *build*, an sdist is taken only if it can be repacked.
 
-        *requirements* are the user's own, which may name an index each.
+        *requirements* are the user's own, which may name an index each. *build_own* is for their own projects.
         """
         self.target = target
         self.rules = rules or Rules()
@@ -122,6 +123,7 @@ class Finder:
         self._services = services
         self._client = services.client
         self._build = build
+        self._build_own = build_own
         self._once = self.prefetcher.once
 
     def for_target(self, target: Target, *, may_build: bool) -> Finder:
@@ -272,10 +274,10 @@ class Finder:
         return Candidate(name, version, link, url=url)
 
     def _wheel_of_source(self, requirement: Requirement, url: str, link: Link) -> Link:
-        if self._build:
+        if build := self._build_own if requirement.is_own_project else self._build:
             source = link if url.startswith("git+") else self._client.locate(link)
             subdirectory = url.partition("#")[2].partition("subdirectory=")[2].partition("&")[0]
-            return self._build(source, subdirectory, self.target)
+            return build(source, subdirectory, self.target)
         hint = "add --build-sdists to build it here, which runs its code"
         if not names_an_sdist(url):
             raise NoSolutionError(f"{requirement} is source code", hint=hint)

@@ -17,9 +17,9 @@ def hint_of(result):
 @pytest.mark.parametrize(
     ("name", "content", "words"),
     [
-        ("setup.py", "import setuptools", "--build-sdists"),
-        ("deps", "from setuptools import setup\nsetup(name='a')", "--build-sdists"),
-        ("setup.cfg", "[options]", "--build-sdists"),
+        ("setup.py", "import setuptools", "fetch BACKEND"),
+        ("deps", "from setuptools import setup\nsetup(name='a')", "fetch BACKEND"),
+        ("setup.cfg", "[options]", "fetch BACKEND"),
         ("Pipfile", "[packages]", "`pipenv lock`"),
         ("conda-lock.yml", "version: 1", "`conda-lock render"),
         ("requirements.txt", "<!DOCTYPE html>\n<html>", "the Raw button"),

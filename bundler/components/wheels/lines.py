@@ -38,7 +38,8 @@ def require_usable_lines(graph: DependencyGraph, inputs: Inputs, backend: str) -
     lines = [root for root in graph.roots if root.origin and not (root.url or packages().in_family(root.name))]
     faults = _faults(graph, lines)
     if not graph.finder.may_build:
-        sources = [root for root in graph.roots if is_source_url(root) and not names_an_sdist(root.url or "")]
+        sources = [root for root in graph.roots if is_source_url(root) and not root.is_own_project]
+        sources = [root for root in sources if not names_an_sdist(root.url or "")]
         faults |= dict.fromkeys(sources, Rejection("this is source code", Cause.SOURCE_ONLY))
     if not (faults or inputs.problems):
         return

@@ -178,11 +178,10 @@ class WheelRequest:
     def _finder(self, source: TorchSource | None) -> Finder:
         sources, requirements = self.settled.sources, self.users_requirements
         rules = TorchRules(source, self.target, sources.channel, requirements, carry_undeclared=not self.is_closed)
-        build = None
-        if self.settled.request.build_sdists:
-            places = BuildPlaces(self.settled.request, self.services)
-            build = Builder(self.services, sources, places, self.settled.inputs.build_constraints)
-        return Finder(self.services, sources, self.target, rules, build, [*self._requirements, *requirements])
+        places = BuildPlaces(self.settled.request, self.services)
+        builder = Builder(self.services, sources, places, self.settled.inputs.build_constraints)
+        build = builder if self.settled.request.build_sdists else None
+        return Finder(self.services, sources, self.target, rules, build, [*self._requirements, *requirements], builder)
 
     def _kept(self, source: TorchSource | None) -> dict[str, Candidate]:
         """The base bundle's wheels that can stay."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Mapping, Sequence
 
 from bundler.archive.wheel import Metadata
+from bundler.format.components import ROLES
 from bundler.format.recorded_request import IMPLIED, RequestLine, implied_line
 from bundler.install.receipt import ReceiptEntry, key, split_key
 from bundler.install.requests.record import WHEEL, HeldPackage, InstalledRequest
@@ -49,7 +50,7 @@ def survey(
     """By key. *entries* are the receipts', and *installed* is what the Python environment holds."""
     found = {}
     for entry_key, entry in entries.items():
-        if split_key(entry_key)[0] not in (WHEEL, "environment"):
+        if split_key(entry_key)[0] in ROLES.keys() - {WHEEL}:
             found[entry_key] = _ours(entry_key, entry, request, None)
 
     # pip marks what the user asked for from 20.2 on. With no such mark anywhere, its packages could all be wanted.

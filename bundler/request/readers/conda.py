@@ -125,7 +125,7 @@ def add_packages(
     if editable:
         inputs.warnings.append(
             f"left out {names_listed(editable)}, which `pip install -e` had put there from a folder: "
-            "name the folder and add --build-sdists, or name the package if it is published"
+            "name its folder, or name the package if it is published"
         )
     # Some, such as seaborn beside seaborn-base, only ask for a package that was taken.
     if programs := sorted(name for name in not_python if canonicalize_name(name) not in taken.values()):

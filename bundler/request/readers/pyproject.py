@@ -18,7 +18,7 @@ from bundler.request import settings
 from bundler.request.inputs import Address, BackendClue, Inputs, Use
 from bundler.request.readers import pdm_tables, uv_settings
 from bundler.request.readers.project import Project, requirements_from_lines, unless_any_marker
-from bundler.request.readers.reader import InputFile, Reader, Reading, RequirementRole, names_listed
+from bundler.request.readers.reader import InputFile, Reader, Reading, RequirementRole
 from bundler.request.readers.requirement_line import with_checked_url
 from bundler.request.readers.table import Table, load_toml, parse_toml
 from bundler.request.readers.uv_sources import Workspace
@@ -68,8 +68,6 @@ def read_project(document: Table, role: RequirementRole, reading: Reading) -> No
         inputs.python_ranges += own_project.python_ranges
         inputs.projects.append(own_project.folder)
         inputs.metadata_edits.own_projects.add(own_project.name)
-    if members := names_listed(workspace.own_projects.keys() - {project.name}):
-        inputs.remarks.append(f"carried the requirements of {members}: the workspace's own code is not in the bundle")
     for lock in (workspace.root.folder / name for name in _LOCKS):
         if lock.is_file():
             reading.saw_lock(lock)

@@ -186,9 +186,6 @@ class Reading:
         """Record the user's own projects in a lock, whose requirements travel and whose code does not."""
         self.inputs.projects += folders
         self.inputs.metadata_edits.own_projects.update(names)
-        self.inputs.remarks.append(
-            f"carried the requirements of {names_listed(names)}: your own code is not in the bundle"
-        )
 
     def saw_lock(self, path: Path) -> None:
         """Record a lock beside a file that was read. It gets a note unless it is read too."""
@@ -204,7 +201,8 @@ class Reading:
 
     def finish(self) -> Inputs:
         inputs = self.inputs
-        inputs.locked = bool(self._locked_requirements) and self._locked_requirements.issuperset(inputs.requirements)
+        published = [each for each in inputs.requirements if not each.is_own_project]
+        inputs.locked = bool(self._locked_requirements) and self._locked_requirements.issuperset(published)
         inputs.requirements[:] = [
             replace(each, is_locked=True) if each in self._locked_requirements else each for each in inputs.requirements
         ]

@@ -17,9 +17,10 @@ from bundler.net import urls
 from bundler.net.repacker import names_an_sdist
 from bundler.request.readers.reader import LineError, Reading
 from bundler.request.readers.table import Table
-from bundler.request.requirement import Requirement
+from bundler.request.requirement import COMMAND_LINE, Requirement
 
 _URL = re.compile(r"(git\+)?(https?|file|ssh|git):", re.IGNORECASE)
+_PROJECT_FILES = ("pyproject.toml", "setup.py")
 _ARCHIVES = (".whl", ".tar.gz", ".zip", ".tgz", ".tar.bz2")
 
 
@@ -53,6 +54,12 @@ def with_checked_url(requirement: Requirement, folder: Path, reading: Reading) -
             fix = f"write {name}==VERSION in its place" if name else "correct the path or remove the line"
             raise LineError(f"that path is not on this machine; {fix}", name)
         url = path.absolute().as_uri() + hash_sign + fragment
+        if requirement.origin == COMMAND_LINE and path.is_dir():
+            if not (fragment or any((path / name).is_file() for name in _PROJECT_FILES)):
+                raise LineError(f"that folder has no {' or '.join(_PROJECT_FILES)}; --add carries a folder as it is")
+            return replace(
+                requirement, url=Path(os.path.abspath(path)).as_uri() + hash_sign + fragment, is_own_project=True
+            )
 
     if urls.filename(url).endswith(".whl"):
         return _of_wheel(requirement, url)

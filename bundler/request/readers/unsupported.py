@@ -8,7 +8,7 @@ from bundler.errors import UsageError
 from bundler.request.readers.reader import InputFile, Reader, Reading, files_in, suggest_files
 from bundler.system import text
 
-BUILD_THE_FOLDER = "name the project's folder and add --build-sdists, which runs its code: `{folder} --build-sdists`"
+BUILD_THE_FOLDER = "name the project's folder, which builds it and carries its code too: `fetch BACKEND {folder}`"
 _DOWNLOAD_AGAIN = "download the file itself; on GitHub, that is the Raw button"
 
 
