@@ -45,6 +45,8 @@ def _heading(environment: Environment, console: Console) -> Iterator[str]:
     yield from console.out.paragraph(f"{what} for {environment.target.describe()}", lead=what, bold=True)
     if needs := _needs(environment):
         yield from console.wrapped(f"needs {', '.join(needs)}", "  ")
+    for name, value in environment.variables.items():
+        yield f"  sets {name}={value}"
 
 
 def _row(package: Package, manifest: AnyManifest) -> tuple[str, str, str, str]:

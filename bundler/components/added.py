@@ -12,12 +12,14 @@ from bundler.archive.names import portable
 from bundler.components import plain_files
 from bundler.components.added_folder import FolderListing, Reason
 from bundler.components.planned import PackagePart, PlannedEnvironment
+from bundler.components.project_copy import ProjectCopy
 from bundler.components.provider import Instructions, Provider
 from bundler.errors import UsageError
 from bundler.events import HELD_BACK
 from bundler.format.manifest import LOOSE_FOLDER, InnerFile, Manifest, Package
 from bundler.net import urls
 from bundler.net.link import Link
+from bundler.replay import addresses
 from bundler.request.job import absolute, project_of
 from bundler.request.model import Request
 from bundler.system import disk, text
@@ -74,7 +76,9 @@ class AddedProvider(Provider):
             link = plain_files.link_to(location, self._services.client)
             if link.path and not (link.path.is_file() or link.path.is_dir()):
                 raise UsageError(f"{urls.redact(location)} is not a file, a folder or a URL", hint="check the path")
-            links.append(link)
+            links.append(
+                replace(link, replay_key=addresses.key_of(addresses.normalised(link.url))) if link.url else link
+            )
         return links
 
     @cached_property
@@ -88,8 +92,18 @@ class AddedProvider(Provider):
         # A folder sorts before those inside it, and may have taken them in.
         for path in sorted(set(named)):
             if path.is_dir() and not any(path in listing.carried_by_name for listing in listings.values()):
-                listings[path] = FolderListing(path, named, is_project=path == self._project)
+                listings[path] = FolderListing(
+                    path, named, is_project=path == self._project, not_ignored=self._not_ignored(path)
+                )
         return listings
+
+    def _not_ignored(self, folder: Path) -> set[Path] | None:
+        """A project that travels without being named leaves behind what its ignore files name."""
+        if folder != self._settled.inputs.unnamed_project:
+            return None
+        real = folder.resolve()
+        files = [folder / path.relative_to(real) for path in ProjectCopy(folder).files if path.is_relative_to(real)]
+        return set(files).union(*(file.parents for file in files))
 
     @cached_property
     def _folder_parts(self) -> list[PackagePart]:

@@ -53,13 +53,24 @@ class Reason(Enum):
     OUTSIDE = "a link that leaves the folder is not followed"
     BUNDLE = "bundle itself wrote that"
     PYTHON = "Python made that for this host"
+    IGNORED = "the project's ignore files name them, and --add does not"
 
 
 class FolderListing:
     """`files` are what travels, and `left_out` is what does not. Both go by their paths from the folder."""
 
-    def __init__(self, folder: Path, named: Collection[Path], *, is_project: bool = False) -> None:
-        """*named* are the absolute paths of all that `--add` names. A job's project takes in those that lie in it."""
+    def __init__(
+        self,
+        folder: Path,
+        named: Collection[Path],
+        *,
+        is_project: bool = False,
+        not_ignored: Collection[Path] | None = None,
+    ) -> None:
+        """*named* are the absolute paths of all that `--add` names. A job's project takes in those that lie in it.
+
+        *not_ignored*, if given, are the only files and folders that travel without being named.
+        """
         self.files: dict[str, Path] = {}
         self.left_out: dict[Reason, list[str]] = {}
         self.carried_by_name: set[Path] = set()  # those of *named* that travel in their place here, and not apart
@@ -67,6 +78,7 @@ class FolderListing:
             self.carried_by_name.update(path for path in named if folder in path.parents)
         self._folder = folder
         self._named = named
+        self._not_ignored = not_ignored
         self._walk(folder, root=folder.resolve(), above=())
         if not self.files:
             why = [f"left out {text.some(names)}: {reason.value}" for reason, names in self.left_out.items()]
@@ -83,6 +95,8 @@ class FolderListing:
             if is_litter(path.name):
                 continue
             reason = Reason.BUNDLE if path.name in pack_files else reason_to_leave_out(path, root)
+            if not reason and self._is_ignored(path):
+                reason = Reason.IGNORED
             if not reason:
                 self._take(path, root, (*above, real_folder))
                 continue
@@ -92,6 +106,11 @@ class FolderListing:
             for named in named_here:
                 self.carried_by_name.add(named)
                 self._take(named, named.resolve(), (*above, real_folder))
+
+    def _is_ignored(self, path: Path) -> bool:
+        if self._not_ignored is None or path in self._not_ignored:
+            return False
+        return not any(path.is_relative_to(named) for named in self.carried_by_name)
 
     def _take(self, path: Path, root: Path, above: tuple[Path, ...]) -> None:
         if path.is_dir():

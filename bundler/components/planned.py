@@ -120,6 +120,7 @@ def _link_to(file: PlannedFile, expand_variables: Callable[[str], str]) -> Link:
         sha256=file.sha256,
         size=file.size,
         hash_origin=file.hash_origin,
+        replay_key=file.replay_key,
         built_from=file.built_from and expand_variables(file.built_from),
     )
 

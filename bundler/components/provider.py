@@ -49,7 +49,6 @@ class Provider(ABC):
     """
 
     name: ClassVar[str]  # as in bundler.format.components
-    stands_alone: ClassVar[bool] = False  # whether a request for nothing else may leave the backend out
 
     def __init__(self, settled: SettledRequest, services: Services) -> None:
         self._settled = settled
@@ -58,6 +57,11 @@ class Provider(ABC):
     @classmethod
     def is_asked_for(cls, request: Request) -> bool:
         """Whether the request's options ask for this component. One that the kind or the base has takes part anyway."""
+        return False
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether a request for nothing but this component may leave the backend out."""
         return False
 
     def relink(self, part: PackagePart, target: Target) -> Link:

@@ -10,6 +10,7 @@ from bundler.components.models.provider import ModelsProvider
 from bundler.components.programs.provider import ProgramsProvider
 from bundler.components.provider import LeadingProvider, Provider
 from bundler.components.r.provider import RProvider
+from bundler.components.responses import ResponsesProvider
 from bundler.components.source.provider import SourceProvider
 from bundler.components.wheels.provider import WheelsProvider
 from bundler.format.components import KINDS
@@ -22,6 +23,7 @@ PROVIDERS: tuple[type[Provider], ...] = (
     LibtorchProvider,
     RProvider,
     ModelsProvider,
+    ResponsesProvider,
     AddedProvider,
 )
 

@@ -245,4 +245,5 @@ def _planned_file(path: str, link: Link, public_url: str | None) -> PlannedFile:
         hash_origin = "lock"
     else:
         hash_origin = "first-download"
-    return PlannedFile(path, link.size, link.sha256, public_url, hash_origin=hash_origin, built_from=link.built_from)
+    file = PlannedFile(path, link.size, link.sha256, public_url, hash_origin=hash_origin, built_from=link.built_from)
+    return replace(file, replay_key=link.replay_key)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from bundler.checks import Checks, Report, run_checks
-from bundler.checks.failure import FailedCheckError
+from bundler.checks.failure import FailedCheckError, Failure
 from bundler.checks.files import BundleFiles, PlannedFiles
 from bundler.checks.modules import main_modules, module_at, site_path
 from bundler.components.planned import SettledRequest
@@ -54,7 +55,7 @@ class Mender:
         if settled.request.locked:
             raise FailedCheckError(failure)
         standing = self._adjustments.of(failure.environment)
-        new = tuple(fix for fix in failure.fixes if fix not in standing)
+        new = tuple(_new_fixes(failure, standing))
         if not new:
             if failure.suspects:
                 self._listener.step(f"{failure.what}; looking for releases that pass")
@@ -91,7 +92,7 @@ class Mender:
         if not failure:
             adjusted = [adjustment.parsed.name for adjustment in tried]
             return Passed(trials.history.days_given_up(plan.draft.environments[trials.position], adjusted))
-        fixes = [fix for fix in failure.fixes if fix not in standing]
+        fixes = _new_fixes(failure, standing)
         if fixes:
             return self._attempt(trials, (*standing, *fixes), tried)
         self._listener.detail(f"{failure.what}: {failure.error}")
@@ -110,6 +111,11 @@ class Mender:
             if not isinstance(trials.failed, BundleFiles):
                 raise  # a dry run downloads nothing large
         return run_checks(trials.checks, self._downloads.for_trial(plan), only=name)
+
+
+def _new_fixes(failure: Failure, standing: Sequence[AnyAdjustment]) -> list[AnyAdjustment]:
+    made = set(standing)
+    return [fix for fix in failure.fixes if fix not in made]
 
 
 def _require_same_modules(failed: PlannedFiles, tried: PlannedFiles, position: int) -> None:

@@ -20,6 +20,7 @@ OFFLINE = (
     "system",
     "target",
     "archive",
+    "replay",
     "python_env",
     "format",
     "install",

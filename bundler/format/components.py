@@ -53,6 +53,8 @@ ROLES = {
             has_contents=True,
         ),
         Role("checkpoint", "checkpoint", sbom_type="machine-learning-model", format_version=2, has_contents=True),
+        Role("dataset", "dataset", sbom_type="data", format_version=3, has_contents=True),
+        Role("response", "recorded response", sbom_type="data", format_version=3, has_contents=True),
         Role("folder", "folder", sbom_type="data", format_version=2, has_contents=True),
         Role(
             "program",
@@ -80,7 +82,8 @@ COMPONENTS = {
         Component("source", ("tree",)),
         Component("wheels", ("wheel",), needs_python=True),
         Component("libtorch", ("libtorch",), one_of_roles=("libtorch",)),
-        Component("models", ("model", "checkpoint"), needs_python=True),
+        Component("models", ("model", "dataset", "checkpoint"), needs_python=True),
+        Component("replay", ("response",), needs_python=True),
         Component("programs", ("program", "linker", "starter"), one_of_roles=("starter",)),
         Component("added", ("folder",)),
         Component("r", ("libtorch", "lantern", "r-package"), needs_r=True, one_of_roles=("libtorch", "r-package")),

@@ -31,6 +31,7 @@ INSTALLER = "install.pyz"
 README = "README.txt"
 LOOSE_FOLDER = "files"  # for the files that belong to no environment
 WHOLE_FOLDER = "whole"  # in an update: the generated files as the whole bundle would have them
+THE_JOB = "the job"  # in `Package.required_by`, for what a rehearsal saw it download
 
 SHA256 = re.compile(r"[0-9a-f]{64}")
 
@@ -49,6 +50,7 @@ class PlannedFile:
     unpacked_size: Optional[int] = None
     longest_path: Optional[int] = None
     executables: Optional[int] = None
+    replay_key: Optional[str] = None  # of an added file that answers to its URL: as `ResponseFacts.key`
 
     @property
     def name(self) -> str:
@@ -77,12 +79,23 @@ class InnerFile:
 
 @dataclass(frozen=True)
 class ModelFacts:
-    """What the hub said of a model. The commit is the package's version."""
+    """What the hub said of a model or a dataset. The commit is the package's version."""
 
     origin: str  # the address of its repository
     revision: str = "main"  # the branch, tag or commit that was asked for
     library: Optional[str] = None  # the one that loads it, such as transformers or timm
     gated: bool = False  # its terms must be accepted before it can be downloaded
+    info: str = "{}"  # as JSON: the rest of the hub's answer about it, which the installed environment repeats
+    left_out: Dict[str, int] = field(default_factory=dict, hash=False)  # a dataset's other files, with their sizes
+
+
+@dataclass(frozen=True)
+class ResponseFacts:
+    """The recorded answer to one URL, which is the package's name. Its body is the package's one file."""
+
+    key: str  # what the installed environment files it under: see `replay.addresses.key_of`
+    status: int = 200
+    headers: Dict[str, str] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)
@@ -102,6 +115,7 @@ class Package:
     contents: Tuple[InnerFile, ...] = ()  # if it travels as plain files; `file` is then the largest of them
     model: Optional[ModelFacts] = None
     replaces: Tuple[str, ...] = ()  # the wheels that were left out, since this one installs the same module
+    response: Optional[ResponseFacts] = None
     marker: Optional[str] = None  # of a wheel that only some patch levels of the target's Python need
 
     @property
@@ -151,10 +165,12 @@ class Environment:
     abi: Optional[str] = None
     forced: Tuple[str, ...] = ()  # each need that the target does not meet, which `fetch --force` went on despite
     system_needs: Tuple[SystemNeed, ...] = ()
+    variables: Dict[str, str] = field(default_factory=dict, hash=False)  # what `--env` sets wherever its Python starts
 
     @property
     def components(self) -> list[Component]:
-        return components_of(self.kind, (package.role for package in self.packages))
+        roles = [package.role for package in self.packages]
+        return components_of(self.kind, [*roles, "response"] if self.variables else roles)
 
     def on_python(self, python: str | None) -> Environment:
         """Without the wheels that this patch level does not need."""
@@ -295,7 +311,9 @@ class BaseManifest(Generic[AnyFile]):
             return self.by_path[package.file].sha256
         files = sorted([inner.name, self.by_path[inner.file].sha256, inner.executable] for inner in package.contents)
         revision = package.model.revision if package.model else None
-        return hashlib.sha256(json.dumps([package.version, revision, files]).encode()).hexdigest()
+        response = [vars(package.response)] if package.response else []
+        described = json.dumps([package.version, revision, files, *response], sort_keys=True)
+        return hashlib.sha256(described.encode()).hexdigest()
 
     @property
     def paths(self) -> list[str]:
@@ -315,6 +333,7 @@ class BaseManifest(Generic[AnyFile]):
         target = environment.target
         packages = sorted(f"{package.name} {self.digest_of(package)}" for package in environment.packages)
         packages += sorted(f"{package.name}; {package.marker}" for package in environment.packages if package.marker)
+        packages += sorted(f"{name}={value}" for name, value in environment.variables.items())
         return [environment.kind, environment.backend, target.platform, target.python_series, *packages]
 
     def to_json(self) -> dict[str, Any]:
@@ -367,5 +386,7 @@ def format_version_for(environments: Iterable[Environment]) -> int:
 def _format_version_of(environment: Environment) -> int:
     # A reader of format 2 counts on a Python among the programs, and would leave the others where nothing finds them.
     if any(need.carried_by for need in environment.system_needs):
+        return 3
+    if environment.variables:
         return 3
     return max((3 if each.marker else ROLES[each.role].format_version for each in environment.packages), default=1)

@@ -27,6 +27,7 @@ from bundler.format.manifest import (
     Package,
 )
 from bundler.format.recorded_request import request_faults, requirement_faults
+from bundler.replay import addresses
 from bundler.system import limits, records, text
 from bundler.target.model import PLATFORMS, PYTHON
 
@@ -36,6 +37,10 @@ NEWEST_FORMAT = 3
 _PLAIN_WORD = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._+!-]*")  # conda has names such as _openmp_mutex
 _PATCH_TEST = r"python_full_version [<>!]= '3\.[0-9]{1,2}\.[0-9]{1,3}'"
 _PATCH_MARKER = re.compile(f"{_PATCH_TEST}( and {_PATCH_TEST}){{0,30}}")
+VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_URL = re.compile(r"https?://[\w.:\[\]-]+/[!-~]*", re.ASCII)
+_REPLAY_KEY = re.compile(r"[0-9a-f]{16}/[0-9a-f]{32}")
+_HEADER = re.compile(r"[A-Za-z-]+: [ -~\x80-\xff]*")
 MODEL_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 
 
@@ -91,6 +96,8 @@ def _faults(manifest: AnyManifest) -> Iterator[str]:
             yield f"{file.path} has no valid sha256"
         if file.size is not None and not 0 <= file.size < 2**63:
             yield f"{file.path} has no valid size"
+        if file.replay_key and not (_REPLAY_KEY.fullmatch(file.replay_key) and _is_url(file.url or "")):
+            yield f"{file.path} has no valid replay_key or url"
         if not (file.carried or manifest.base):
             yield f"{file.path} is left to a base, and there is none"
     yield from request_faults(manifest.request) if manifest.request else ()
@@ -128,7 +135,10 @@ def _package_faults(environment: Environment, manifest: AnyManifest) -> Iterator
         yield f"{environment.name} lists a package twice"
     for package in environment.packages:
         yield from _word_faults(package.version)
-        yield from _model_faults(package.name, package.model) if package.model else _word_faults(package.name)
+        if package.role == "response":
+            yield from _response_faults(package)
+        else:
+            yield from _model_faults(package.name, package.model) if package.model else _word_faults(package.name)
         yield from _contents_faults(package)
         yield from requirement_faults(package.stated_requires)
         if package.role not in ROLES:
@@ -145,6 +155,34 @@ def _model_faults(name: str, model: ModelFacts) -> Iterator[str]:
         yield f"{name!r} is not a valid name for a model"
     if risk := escape_risk(model.revision, windows=False):  # it becomes a file's name
         yield f"{model.revision!r} is not a valid revision: {risk}"
+    try:
+        is_table = isinstance(json.loads(model.info), dict)
+    except (ValueError, RecursionError):
+        is_table = False
+    if not is_table:
+        yield f"the info of {name} is not a JSON object"
+    for path in model.left_out:
+        if risk := escape_risk(path, windows=False):
+            yield f"the path {path!r} is not inside {name}: {risk}"
+
+
+def _response_faults(package: Package) -> Iterator[str]:
+    facts = package.response
+    if not _URL.fullmatch(package.name):
+        yield f"{package.name!r} is not a URL"
+    if not (facts and _REPLAY_KEY.fullmatch(facts.key) and 200 <= facts.status < 600):
+        yield f"{package.name} has no valid key or status"
+    elif not all(_HEADER.fullmatch(f"{name}: {value}") for name, value in facts.headers.items()):
+        yield f"{package.name} has a malformed header"
+    if [inner.name for inner in package.contents] != ["body"]:
+        yield f"{package.name} should have one file, its body"
+
+
+def _is_url(url: str) -> bool:
+    try:
+        return bool(_URL.fullmatch(addresses.normalised(url)))
+    except ValueError:
+        return False
 
 
 def _contents_faults(package: Package) -> Iterator[str]:
@@ -159,6 +197,9 @@ def _contents_faults(package: Package) -> Iterator[str]:
 def _environment_faults(environment: Environment) -> Iterator[str]:
     target = environment.target
     yield from _word_faults(environment.name, environment.backend)
+    for name, value in environment.variables.items():
+        if not (VARIABLE_NAME.fullmatch(name) and value.isprintable()):
+            yield f"{name!r} is not a valid variable"
     if target.platform not in PLATFORMS:
         yield f"the platform {target.platform!r} is unknown"
     for name in target.system.odd_names():

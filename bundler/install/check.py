@@ -7,9 +7,10 @@ from pathlib import Path
 
 from bundler.errors import UsageError
 from bundler.install.components import INSTALLERS
+from bundler.install.components.job import run_kept_job
 from bundler.install.options import InstallOptions
 from bundler.python_env import venvs
-from bundler.python_env.check import Step, check_python, run_job
+from bundler.python_env.check import Step, check_python, run_script
 
 
 def check(
@@ -19,17 +20,21 @@ def check(
     prefix: Path | None = None,
     r_library: Path | None = None,
     script: Path | None = None,
+    job: bool = False,
 ) -> list[Step]:
     """Check what lies where these say; by default in the active environment, ./bundle-env or the running Python's.
 
-    *script* is a job of the user's own, which that environment's Python runs as a last step.
+    *script* is a job of the user's own, which that environment's Python runs as a last step. With *job*, it
+    runs the one that was rehearsed.
     """
     if script and not script.is_file():
         raise UsageError(f"{script} is not a file", hint="give --script a Python script")
     options = InstallOptions(venv=venv, interpreter=executable, prefix=prefix, r_library=r_library)
     steps = list(chain.from_iterable(installer.check(options) for installer in INSTALLERS))
+    if job:
+        steps.append(run_kept_job(venvs.find_or_running(venv, executable)))
     if script:
-        return [*steps, run_job(venvs.find_or_running(venv, executable), script)]
+        steps.append(run_script(venvs.find_or_running(venv, executable), script))
     if steps:
         return steps
     if folder := prefix or r_library:

@@ -15,7 +15,7 @@ from bundler.errors import IntegrityError
 from bundler.events import Advance, Listener, Note
 from bundler.format.bundle import Bundle, Folder
 from bundler.format.integrity.verify import damage, presence_problem, require_files
-from bundler.format.manifest import Environment, File, Package
+from bundler.format.manifest import Environment, File, Job, Package
 from bundler.format.writer import Content
 from bundler.install.options import MOST_LISTED, Change, probe_advice
 from bundler.install.receipt import ReceiptEntry, written
@@ -66,12 +66,17 @@ class FileSource:
         """The files that belong to no environment."""
         return self._bundle.manifest.added
 
-    def rehearsed_job(self, environment: Environment) -> str | None:
-        """The user's own script that fetch rehearsed: its path here, or else its path inside the pack."""
-        manifest = self._bundle.manifest
-        for rehearsal in manifest.rehearsals:
-            if rehearsal.environment == environment.name and rehearsal.script in manifest.by_path:
-                return str(self.path_of(manifest.by_path[rehearsal.script]) or rehearsal.script)
+    @property
+    def bundle_id(self) -> str:
+        return self._bundle.manifest.id
+
+    def rehearsed_job(self, environment: Environment) -> Job | None:
+        for record in self._bundle.manifest.rehearsals_of(environment):
+            script = self._bundle.manifest.by_path.get(record.script or "")
+            if record.job or not script:
+                return record.job
+            # Format 2 records only the script, which started among the single added files.
+            return Job(script=script.name, files={file.name: file.path for file in self.added})
         return None
 
     def has(self, package: Package) -> bool:

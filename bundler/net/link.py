@@ -25,6 +25,7 @@ class Link:
     user_agent: str | None = None
     user_hashes: UserHashes = frozenset()
     other_hashes: tuple[Hash, ...] = ()  # the publisher's, beside *sha256* or in its place. Each must match.
+    replay_key: str | None = None  # for a file that the installed environment is to give for its URL
     # From an index page.
     has_metadata: bool = False
     metadata_hashes: tuple[Hash, ...] = ()

@@ -73,6 +73,13 @@ class ConnectionPools:
             self._proxies[origin] = _choose_proxy(url, self._network.proxy)
         return self._proxies[origin]
 
+    def addresses_of(self, host: str) -> list[str]:
+        """The very ones that a connection would try, or none if the name is unknown here."""
+        try:
+            return self._address_cache.addresses_of(host)
+        except OSError:
+            return []
+
     def pools_for(self, url: str, proxy: str | None) -> urllib3.PoolManager:
         needs_tls = url.lower().startswith("https:") or (proxy or "").lower().startswith("https:")
         with self._lock:

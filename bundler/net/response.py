@@ -17,6 +17,7 @@ class Response:
     def __init__(self, url: str, answer: urllib3.BaseHTTPResponse) -> None:
         self.url = url  # the one that answered, after mirrors and redirects
         self.status, self.reason, self.headers = answer.status, answer.reason or "", answer.headers
+        self.first_headers = answer.headers  # those of the first redirect, if there was one
         self._answer = answer
         self._read_ahead = b""
 

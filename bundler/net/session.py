@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -55,10 +56,12 @@ class Session:
         self.restore = self._redactor.restore
 
         self._logins = Logins(lambda words: listener.note(Note("netrc", words, warning=True)))
-        self.authorization = self._logins.authorization
+        self.authorization: Callable[[str], str | None] = self._logins.authorization
 
         self._pools = ConnectionPools(network)
         self.proxy_for = self._pools.proxy_for
+        self.addresses_of = self._pools.addresses_of
+        self._require_allowed: Callable[[str], None] = lambda url: None
 
         self.announce = waiting.Announcer(lambda words: listener.step(self.redact(words))).announce
         self._unreachable: dict[str, UnreachableError] = {}
@@ -69,6 +72,13 @@ class Session:
     def close(self) -> None:
         self.stop.set()
         self._pools.close()
+
+    def restricted(self, require_allowed: Callable[[str], None], may_log_in: Callable[[str], bool]) -> Session:
+        """This session, for URLs that the user did not choose. Both functions see every hop, after any mirror."""
+        session = copy.copy(self)
+        session._require_allowed = require_allowed
+        session.authorization = lambda url: self.authorization(url) if may_log_in(url) else None
+        return session
 
     def admit(self, url: str) -> str:
         """Check *url*, remember the login in it for its server alone, and return the URL without the login."""
@@ -180,8 +190,11 @@ class Session:
 
     def _follow_redirects(self, url: str, headers: Mapping[str, str]) -> Response:
         """Here and not in urllib3, so that each hop gets its own mirror, proxy and login."""
+        first = None
         for _ in range(_MOST_REDIRECTS):
             response = self._request(self.admit(self.mirrors.apply(self.admit(url))), headers)
+            first = first or response
+            response.first_headers = first.headers
             if response.status not in _REDIRECT or "Location" not in response.headers:
                 return response
             response.drain()
@@ -227,6 +240,7 @@ class Session:
         return response
 
     def _send(self, url: str, headers: Mapping[str, str]) -> Response:
+        self._require_allowed(url)
         host, parts = urls.host(url), urlsplit(url)
         self._obey_rate_limit(host)
         self.hosts.add(host)

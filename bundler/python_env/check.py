@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 import os
 import pkgutil
+import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Sequence
+from typing import Mapping, Sequence
 
+from bundler.python_env import job
 from bundler.python_env.check_script import GPU_STEP, MARK
 from bundler.python_env.interpreter import Interpreter
 from bundler.system import process, text
@@ -41,21 +43,29 @@ def check_python(python: Interpreter, modules: Sequence[str] = ("torch",), *, gp
     return steps
 
 
-def run_job(python: Interpreter, script: Path) -> Step:
-    """Run the user's own *script* from its folder, as it would run in the activated environment."""
+def run_script(python: Interpreter, script: Path) -> Step:
+    """Run the user's own *script* or notebook from its folder."""
     script = script.resolve()
-    command = [str(python.executable), "-B", str(script)]
+    with tempfile.TemporaryDirectory() as scratch:
+        command = job.for_script(python.executable, str(script), Path(scratch))
+        return run_activated(python, f"run {script.name}", command, script.parent, {})
+
+
+def run_activated(
+    python: Interpreter, name: str, command: list[str], folder: Path, defaults: Mapping[str, str]
+) -> Step:
+    """Run a job as it would run in the activated environment. The user's own variables win over *defaults*."""
     activate = python.schemes["scripts"] / "activate"
     if python.is_venv and os.name != "nt" and activate.is_file():
-        command = ["/bin/sh", "-c", '. "$0" && exec "$@" >/dev/null', str(activate), *command]
+        command = ["/bin/sh", "-c", '. "$0" && exec "$@"', str(activate), *command]
     search_path = os.pathsep.join([str(python.schemes["scripts"]), *os.get_exec_path()])
-    run = process.run(command, folder=script.parent, environment={**os.environ, "PATH": search_path})
-    name = f"run {script.name}"
+    variables = {**defaults, **os.environ, "PATH": search_path, "PYTHONDONTWRITEBYTECODE": "1"}
+    run = process.run(command, folder=folder, environment=variables)
     return Step(name, "ok") if run.ok else Step(name, "failed", f"it ended with {_ending(run)}")
 
 
 def _ending(run: process.Completed) -> str:
-    return " ".join([f"status {run.exit_code}.", *run.last_errors(2)])
+    return " ".join([f"status {run.exit_code}.", *(run.last_errors(2) or run.output.splitlines()[-2:])])
 
 
 def _last_reports(output: str) -> list[Step]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,13 +12,15 @@ from bundler.checks.failure import FailedCheckError, Failure
 from bundler.checks.files import BundleFiles
 from bundler.checks.modules import Ownership, main_modules
 from bundler.checks.reliance import Reliance
+from bundler.components.job_downloads import JobDownload
 from bundler.components.planned import SettledRequest
 from bundler.events import Note
-from bundler.format.manifest import Environment, Job, Manifest, RehearsalRecord
+from bundler.format.manifest import THE_JOB, Environment, Job, Manifest, RehearsalRecord
 from bundler.python_env.check_script import GPU_STEP
 from bundler.rehearsal import diagnosis, host
 from bundler.rehearsal import job as job_folder
 from bundler.rehearsal.host_files import with_hint_on_host_file
+from bundler.rehearsal.job import JobRun
 from bundler.rehearsal.places import Places
 from bundler.rehearsal.sandbox import Sandbox
 from bundler.rehearsal.steps import Runner, StepReport, Steps
@@ -27,6 +30,7 @@ from bundler.target.model import SystemParts, Target
 
 # The check imports the first four. The others are tools, and setuptools must be imported before anything else is.
 _NOT_IMPORTED = ("torch", "torchvision", "torchaudio", "numpy", "pip", "setuptools", "wheel")
+_MOST_RECORDED_RUNS = 4
 _JOB_POSITION = 1_000_000  # after any number of imports
 
 
@@ -52,11 +56,12 @@ class Rehearsal:
         self._places = Places(settled.request, services, scratch)
         self._outcomes: dict[tuple[Target, frozenset[str]], _Passed | Failure] = {}
         self._job_fault: Failure | None = None
+        self._recorded_runs: Counter[object] = Counter()  # by target and wheels
 
     def __call__(self, manifest: Manifest, files: BundleFiles) -> Iterator[Note | RehearsalRecord | Reliance]:
         for environment in manifest.environments:
             passed = self._passed(environment, files)
-            adjustments = files.adjustments.of(environment)
+            adjustments = [each for each in files.adjustments.of(environment) if not isinstance(each, JobDownload)]
             changes = tuple(each.describe() for each in adjustments if each.reason)
             yield from passed.notes
             yield Reliance(environment.name, passed.used)
@@ -80,6 +85,8 @@ class Rehearsal:
         listener = self._services.notes.listener
         if not self._outcomes or all(isinstance(outcome, _Passed) for outcome in self._outcomes.values()):
             listener.step(f"Rehearsing {'a stand-in for ' if is_stand_in else ''}{environment.name}, with no network")
+        elif self._recorded_runs[_wheels_of(environment)]:
+            listener.step("Running the job again, from the bundle alone")
         installed, job = environment, self._job_for(environment, files)
         if is_stand_in:
             files = host.stand_in_for(
@@ -88,12 +95,13 @@ class Rehearsal:
             (installed,) = files.manifest.environments
 
         while True:
-            run = _Run(installed, files, place.install(installed, files), job)
+            job_run = JobRun(job, installed, self._settled.request, self._services) if job else None
+            run = _Run(installed, files, place.install(installed, files), job_run)
             failure = self._first_failure(run)
             if not failure:
                 break
             if not place.grow(run.last_errors):
-                return failure
+                return self._unless_endless(failure, environment)
 
         record = RehearsalRecord(
             environment.name,
@@ -105,7 +113,7 @@ class Rehearsal:
             job=job,
             twin=place.is_twin,
         )
-        return _Passed(record, list(_notes_on_network(run.steps)), place.used())
+        return _Passed(record, [*_notes_on_network(run.steps), *(job_run.notes if job_run else ())], place.used())
 
     def _first_failure(self, run: _Run) -> Failure | None:
         # While the job's own fault is being mended, most attempts end there, so it goes first.
@@ -113,9 +121,23 @@ class Rehearsal:
             return again
         if failure := run.basics():
             self._job_fault = None
+            # An import that downloads something is recorded only as a part of the job.
+            of_job = run.job() if run.steps[-1].attempts else None
+            return of_job if of_job and _is_for_downloads(of_job) else failure
+        failure = run.job()
+        self._job_fault = None if failure and _is_for_downloads(failure) else failure
+        return failure
+
+    def _unless_endless(self, failure: Failure, environment: Environment) -> Failure:
+        """A job whose URLs differ from run to run would be recorded for ever."""
+        if not _is_for_downloads(failure):
             return failure
-        self._job_fault = run.job()
-        return self._job_fault
+        self._recorded_runs[_wheels_of(environment)] += 1
+        return (
+            failure
+            if self._recorded_runs[_wheels_of(environment)] <= _MOST_RECORDED_RUNS
+            else replace(failure, fixes=())
+        )
 
     def _job_for(self, environment: Environment, files: BundleFiles) -> Job | None:
         request = self._settled.request
@@ -127,7 +149,7 @@ class Rehearsal:
 class _Run:
     """The two processes of one attempt. The job has its own, where nothing has been imported for it."""
 
-    def __init__(self, environment: Environment, files: BundleFiles, sandbox: Sandbox, job: Job | None) -> None:
+    def __init__(self, environment: Environment, files: BundleFiles, sandbox: Sandbox, job: JobRun | None) -> None:
         self._environment = environment
         self._files = files
         self._sandbox = sandbox
@@ -152,7 +174,7 @@ class _Run:
         to_run = Steps(
             check=any(wheel.name == "torch" for wheel in wheels),
             modules=modules,
-            models=[model.name for model in self._environment.having("model")],
+            models=[model.name for model in self._environment.having("model") if THE_JOB not in model.required_by],
         )
         while to_run.check or to_run.modules or to_run.models:
             self._basic_steps += self._runner.run_steps(to_run)
@@ -166,11 +188,12 @@ class _Run:
         return self._failure_among(self._basic_steps, len(self._basic_steps))
 
     def job(self) -> Failure | None:
-        if self._job and not self._job_steps:
-            job_folder.make_folder(self._folder, self._job, self._environment, self._files)
+        if not self._job:
+            return None
+        if not self._job_steps:
             has_gpu = any(step.name == GPU_STEP and step.status == "ok" for step in self._basic_steps)
-            self._job_steps = [self._runner.run_job(self._job, self._folder, hide_gpus=not has_gpu)]
-        return self._failure_among(self._job_steps, _JOB_POSITION)
+            self._job_steps = [self._job.run(self._runner, self._folder, self._files, hide_gpus=not has_gpu)]
+        return self._job.failure(self._job_steps[0], self._failure_among(self._job_steps, _JOB_POSITION))
 
     def _failure_among(self, steps: Sequence[StepReport], position: int) -> Failure | None:
         if not steps or steps[-1].status != "failed":
@@ -179,6 +202,14 @@ class _Run:
         self.last_errors = "\n".join([step.output, *(error.message for error in reversed(step.errors))])
         failure = diagnosis.diagnose(step, position, self._environment, self._ownership, self._folder)
         return with_hint_on_host_file(failure, step, self._sandbox)
+
+
+def _is_for_downloads(failure: Failure) -> bool:
+    return any(isinstance(fix, JobDownload) for fix in failure.fixes)
+
+
+def _wheels_of(environment: Environment) -> object:
+    return environment.target, frozenset((wheel.name, wheel.version) for wheel in environment.having("wheel"))
 
 
 def _script_in_bundle(job: Job, environment: Environment) -> str | None:

@@ -147,15 +147,14 @@ def _fatal_attempt(step: StepReport) -> NetworkAttempt | None:
 
 def advice_on_download(attempt: NetworkAttempt) -> str:
     url = urls.redact(attempt.url) if attempt.url else None
-    if attempt.repository and attempt.is_model:
-        revision = "" if attempt.revision in (None, "main") else f"@{attempt.revision}"
-        return f"it downloads the model {attempt.repository}: add `--model {attempt.repository}{revision}`"
     if attempt.repository:
-        return f"it downloads {attempt.repository}, which is no model: save it to a folder, and carry that with --add"
+        kind = "model" if attempt.is_model else "dataset"
+        revision = "" if attempt.revision in (None, "main") else f"@{attempt.revision}"
+        return f"it downloads the {kind} {attempt.repository}: add `--{kind} {attempt.repository}{revision}`"
     if url and attempt.is_checkpoint:
         return f"it downloads a checkpoint: add `--checkpoint {url}`"
-    if url:
-        return f"it downloads {url}: carry that with `--add {url}`, and have the job read the file"
+    if url and urls.is_remote(url):
+        return f"it downloads {url}: add `--add {url}`, or give a job that does so, which is recorded"
     return f"it connects to {attempt.host}, which the target cannot do"
 
 

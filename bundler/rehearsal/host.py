@@ -21,7 +21,7 @@ from bundler.request.requirement import Requirement
 from bundler.target import fit, probe
 from bundler.target.model import Target
 
-_PORTABLE_ROLES = ("model", "checkpoint", "folder")
+_PORTABLE_ROLES = ("model", "dataset", "checkpoint", "response", "folder")
 
 
 def host_for(environment: Environment) -> Target:
@@ -130,7 +130,9 @@ def _pinned(
         add=(),
         rehearse_script=None,
         rehearse_command=None,
+        no_record=False,
         model=(),
+        dataset=(),
         model_include=(),
         model_exclude=(),
         checkpoint=(),
@@ -148,6 +150,6 @@ def _with_portable_files(stand_in: BundleFiles, environment: Environment, files:
         stand_in.manifest,
         format_version=files.manifest.format_version,
         files=(*stand_in.manifest.files, *(download.file for download in downloads.values())),
-        environments=(replace(own, packages=(*own.packages, *portable)),),
+        environments=(replace(own, packages=(*own.packages, *portable), variables=environment.variables),),
     )
     return replace(stand_in, manifest=manifest, downloads={**stand_in.downloads, **downloads})

@@ -1,16 +1,26 @@
-"""Describes the user's job for the manifest, and makes the folder that it starts in."""
+"""Describes the user's job for the manifest, and runs it once, with a recorder, in a copy of its files."""
 
 from __future__ import annotations
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
+from bundler.checks.failure import Failure
 from bundler.checks.files import BundleFiles
+from bundler.events import Note
 from bundler.format.manifest import Environment, Job
 from bundler.net import urls
+from bundler.rehearsal.recording import verdict
+from bundler.rehearsal.recording.mailbox import Mailbox
+from bundler.rehearsal.recording.recorder import Recorder
+from bundler.rehearsal.steps import Runner, StepReport
 from bundler.request.job import absolute
 from bundler.request.model import Request
+from bundler.request.services import Services
 from bundler.system import disk
+
+_NO_GPUS = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""}
 
 
 def describe(request: Request, project: Path | None, environment: Environment, files: BundleFiles) -> Job:
@@ -45,7 +55,35 @@ def describe(request: Request, project: Path | None, environment: Environment, f
     return Job(request.rehearse_command, script_place, single_files, folders)
 
 
-def make_folder(folder: Path, job: Job, environment: Environment, files: BundleFiles) -> None:
+class JobRun:
+    """One run of the job."""
+
+    def __init__(self, job: Job, environment: Environment, request: Request, services: Services) -> None:
+        self._job = job
+        self._environment = environment
+        self._may_record = not request.no_record
+        self._recorder = Recorder(environment, request, services)
+
+    def run(self, runner: Runner, folder: Path, files: BundleFiles, *, hide_gpus: bool) -> StepReport:
+        _make_folder(folder, self._job, self._environment, files)
+        variables = {**self._environment.variables, **(_NO_GPUS if hide_gpus else {})}
+        step = runner.run_job(self._job, folder, variables, Mailbox(runner.tools, self._recorder.answer))
+        # A client may look a host up before it asks, and does connect once it is refused. The recorder knows more.
+        return replace(step, attempts=[each for each in step.attempts if each.host not in self._recorder.hosts])
+
+    def failure(self, step: StepReport, diagnosed: Failure | None) -> Failure | None:
+        """*diagnosed* is what the traceback shows, if the job failed."""
+        refusals, downloads = self._recorder.refusals, self._recorder.downloads
+        if diagnosed:
+            return verdict.of_failed_job(diagnosed, step, refusals, downloads, may_record=self._may_record)
+        return verdict.of_finished_job(self._environment, step, refusals, downloads)
+
+    @property
+    def notes(self) -> list[Note]:
+        return list(verdict.notes_on(self._recorder.refusals, self._environment))
+
+
+def _make_folder(folder: Path, job: Job, environment: Environment, files: BundleFiles) -> None:
     """The files are copies, since the job may change them."""
     disk.remove_tree(folder)
     folder.mkdir(parents=True)

@@ -1,14 +1,17 @@
 """Runs in every Python that a rehearsal starts, the job's child processes too, through a .pth file.
 
-It refuses the network, and appends a line of JSON to the report for each attempt and each error that ends a process. It
+It refuses the network, and appends a line of JSON to the report for each attempt and each error that ends a process.
+For a job, it also hands fetch the HTTP requests that the environment cannot answer: see recording/mailbox.py. It
 uses nothing of bundler's, and runs on any Python from 3.8. PYTEST_DONT_REWRITE
 """
 
 from __future__ import annotations
 
+import errno
 import faulthandler
 import gc
 import hashlib
+import importlib
 import ipaddress
 import json
 import marshal
@@ -16,6 +19,7 @@ import os
 import re
 import sys
 import threading
+import time
 import traceback
 from contextlib import suppress
 from importlib.machinery import SourceFileLoader
@@ -23,7 +27,8 @@ from pathlib import Path
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
-REPORT = "report.jsonl"
+REPORT, REQUESTS, ANSWERS = "report.jsonl", "requests", "answers"
+POLL_SECONDS = 0.005
 _FOLDER = Path(__file__).parent
 _HUB_OFFLINE_ERRORS = ("LocalEntryNotFoundError", "OfflineModeIsEnabled")
 _SECONDS_TO_END = 5
@@ -42,11 +47,52 @@ def start(*, raise_loopback: bool) -> None:
     _share_bytecode(_FOLDER / "bytecode")
     _report_handled_errors_at_exit()
     sys.addaudithook(_on_event)
+    if (_FOLDER / REQUESTS).is_dir():
+        hook: Any = importlib.import_module("_bundle_replay")
+        hook.recorder = _ask_fetch
+        hook.patch_on_import()
 
 
 def report(**event: object) -> None:
     with open(_FOLDER / REPORT, "ab", buffering=0) as file:
         file.write(json.dumps(event).encode() + b"\n")
+
+
+def _ask_fetch(request: Any) -> Any:
+    callers = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
+    message = {
+        "method": request.method,
+        "url": request.url,
+        "body": request.body,
+        "is_checkpoint": _download_in(callers).get("is_checkpoint", False),
+        "is_own_server": _is_own_server(request.url),
+    }
+    name = os.urandom(16).hex()
+    unfinished, answer = _FOLDER / REQUESTS / name, _FOLDER / ANSWERS / f"{name}.json"
+    unfinished.write_text(json.dumps(message), "ascii")
+    unfinished.rename(unfinished.with_suffix(".json"))
+    while not answer.exists():
+        time.sleep(POLL_SECONDS)
+    fields = json.loads(answer.read_bytes())
+    answer.unlink()
+    return fields and importlib.import_module("_bundle_replay.messages").Answer(*fields)
+
+
+def _is_own_server(url: str) -> bool:
+    """Whether the job itself listens there. To connect would use up a server that answers only once."""
+    import socket
+    from urllib.parse import urlsplit
+
+    parts = urlsplit(url)
+    if not (parts.port and _is_local(parts.hostname)):
+        return False
+    is_version_6 = ":" in (parts.hostname or "")
+    with socket.socket(socket.AF_INET6 if is_version_6 else socket.AF_INET) as probe:
+        try:
+            probe.bind(("::1" if is_version_6 else "127.0.0.1", parts.port))
+        except OSError as error:
+            return error.errno == errno.EADDRINUSE
+    return False
 
 
 def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
@@ -117,7 +163,8 @@ def _download_in(frames: list[FrameType]) -> dict[str, Any]:
         if isinstance(arguments.get("url"), str) and "://" in arguments["url"]:
             download.setdefault("url", arguments["url"])
         if (module, frame.f_code.co_name) == ("torch.hub", "load_state_dict_from_url"):
-            download["is_checkpoint"] = True
+            # Under another file name, torch.hub would not find it by its URL.
+            download["is_checkpoint"] = not arguments.get("file_name")
     return download
 
 

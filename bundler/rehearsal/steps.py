@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import signal
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,7 +19,9 @@ from bundler.format.manifest import Job
 from bundler.python_env import check_script, distributions, micromamba
 from bundler.python_env import job as job_command
 from bundler.python_env.interpreter import python_in
+from bundler.python_env.store import hook_package
 from bundler.rehearsal import observer
+from bundler.rehearsal.recording.mailbox import Mailbox
 from bundler.rehearsal.sandbox import Exit, Sandbox
 
 _OBSERVER = "_bundle_observer"  # the name by which the environment imports observer.py
@@ -65,7 +67,7 @@ class StepReport:
     attempts: list[NetworkAttempt] = field(default_factory=list)
     remark: str = ""
     errors: list[Raised] = field(default_factory=list)  # the last to be raised first, then its causes
-    output: str = ""  # the end of what a job that failed printed
+    output: str = ""  # the end of what a job printed
 
 
 @dataclass(frozen=True)
@@ -125,32 +127,40 @@ class Runner:
             reports[-1] = replace(reports[-1], status="failed", errors=[_sudden_end(ended, self.sandbox.seconds)])
         return reports
 
-    def run_job(self, job: Job, folder: Path, *, hide_gpus: bool) -> StepReport:
+    def run_job(self, job: Job, folder: Path, variables: Mapping[str, str], mailbox: Mailbox) -> StepReport:
         if job.script:
             command = job_command.for_script(python_in(self._venv), job.script, self.tools)
         else:
             command = job_command.for_command(job.command or "")
-        variables = {"PYTEST_PLUGINS": _OBSERVER, "HF_HUB_OFFLINE": "1"}
-        if hide_gpus:
-            variables |= {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""}
-        ended, events = self._run(command, folder, variables)
+        # An environment that has nothing to replay yet has no hook of its own.
+        for name, content in hook_package().items():
+            (self.tools / name).parent.mkdir(exist_ok=True)
+            (self.tools / name).write_bytes(content)
+        with mailbox:
+            ended, events = self._run(
+                command, folder, {"PYTEST_PLUGINS": _OBSERVER, **variables}, mailbox.take_busy_seconds
+            )
 
         name, attempts = f"run {job.label}", [event.attempt for event in events if event.attempt]
         if ended.status == 0:
-            return StepReport(name, "ok", attempts)
+            return StepReport(name, "ok", attempts, output=ended.output)
         errors = _fatal_errors([event.errors for event in events if event.errors])
         if not errors or not 0 < (ended.status or 0) < _SIGNALLED:
             errors = [_sudden_end(ended, self.sandbox.seconds)]
         return StepReport(name, "failed", attempts, errors=errors, output=ended.output)
 
     def _run(
-        self, command: Sequence[str | Path], folder: Path, variables: Mapping[str, str]
+        self,
+        command: Sequence[str | Path],
+        folder: Path,
+        variables: Mapping[str, str],
+        extra_seconds: Callable[[], float] = float,
     ) -> tuple[Exit, list[_Event]]:
         prefix = micromamba.prefix_in(self._venv / programs.FOLDER)
         search_path = [python_in(self._venv).parent, self.sandbox.search_path, *micromamba.command_folders(prefix)]
         variables = {"PATH": os.pathsep.join(map(str, search_path)), "VIRTUAL_ENV": str(self._venv), **variables}
         with self._observed() as report:
-            ended = self.sandbox.run([*_activating(self._venv), *command], folder, variables)
+            ended = self.sandbox.run([*_activating(self._venv), *command], folder, variables, extra_seconds)
         # The last line may have been cut off, when its process was ended.
         lines = report.read_bytes().split(b"\n")[:-1]
         return ended, [msgspec.json.decode(line, type=_Event) for line in lines]

@@ -9,7 +9,7 @@ from bundler.events import Advance, Listener
 from bundler.format import compare
 from bundler.format.bundle import Bundle
 from bundler.format.components import ROLES, Role
-from bundler.format.manifest import Environment, File, Manifest, ModelFacts, Package
+from bundler.format.manifest import THE_JOB, Environment, File, Manifest, ModelFacts, Package
 from bundler.report.inspection import Inspection, inspect_package
 from bundler.report.licences import Licence, licence
 from bundler.system import text
@@ -53,7 +53,7 @@ class Item:
     @property
     def supplier(self) -> str | None:
         """Its author if it names one; else the owner in a name like owner/model; else the host that it came from."""
-        owner = self.name.rpartition("/")[0]
+        owner = self.name.rpartition("/")[0] if self.model else None
         return self.inspection.author or owner or host_of(self.origin)
 
 
@@ -99,9 +99,13 @@ def _package_item(package: Package, environment: Environment, bundle: Bundle, ad
         file=manifest.by_path[package.file],
         plain_files={inner.name: manifest.by_path[inner.file] for inner in package.contents},
         licence=licence(package.license),
-        why=" \u2192 ".join(link.name for link in chain) if len(chain) > 1 else "requested",
+        why=" \u2192 ".join(link.name for link in chain) if len(chain) > 1 else _asker_of(package),
         inspection=inspect_package(package, bundle),
         model=package.model,
     )
     advance(item.carried_size)
     return item
+
+
+def _asker_of(package: Package) -> str:
+    return f"{THE_JOB} downloads it" if THE_JOB in package.required_by else "requested"

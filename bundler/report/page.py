@@ -151,6 +151,8 @@ def _environments(manifest: Manifest) -> Html:
             ("Holds", f"{environment.backend} {environment.kind}, {text.plural(len(environment.packages), 'package')}"),
             ("Target", environment.target.describe()),
         ]
+        if environment.variables:
+            rows.append(("Sets", bullets([f"{name}={value}" for name, value in environment.variables.items()])))
         for record in records:
             rows += _rehearsal_rows(record)
         if not records:
@@ -162,8 +164,8 @@ def _environments(manifest: Manifest) -> Html:
 def _rehearsal_rows(record: RehearsalRecord) -> Iterator[tuple[str, object]]:
     yield "Rehearsal", record.describe()
     yield "Passed", ", ".join(record.passed)
-    if record.script:
-        yield "The requester's job", record.script
+    if job := record.script or (record.job and record.job.label):
+        yield "The requester's job", job
     if record.changes:
         yield "Changed to pass", bullets(record.changes)
     if record.not_proved:

@@ -82,6 +82,7 @@ class Inputs:
     r_packages: list[str] = field(default_factory=list)  # like luz==0.4.0
     projects: list[Path] = field(default_factory=list)  # the folders of the user's own code
     files_given: list[str] = field(default_factory=list)  # as in `Requirement.given_in`
+    unnamed_project: Path | None = None  # the job's folder, if it travels though --add does not name it
     locked: bool = False  # the wants are a whole environment, to which nothing may be added
     pre: bool = False
     require_hashes: bool = False

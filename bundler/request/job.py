@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bundler.errors import UsageError
+from bundler.format.manifest_reader import VARIABLE_NAME
 from bundler.net import urls
 from bundler.python_env import notebook_script
 from bundler.request.inputs import Inputs
@@ -16,12 +17,15 @@ from bundler.request.model import Request
 from bundler.request.requirement import COMMAND_LINE
 from bundler.system import text
 
+_MACHINES_OWN = ("PATH", "HOME", "USER", "VIRTUAL_ENV", "PYTHONHOME")
+_SECRET_WORDS = frozenset(("TOKEN", "KEY", "SECRET", "PASSWORD", "PASSWD", "CREDENTIALS"))
 _PROJECT_MARKS = ("pyproject.toml", "setup.py", ".git")
 
 
 def with_files_of_job(request: Request, inputs: Inputs) -> Request:
     """The request, with what its job starts among named as by `--add`. So it all travels."""
     _require_one_job(request)
+    variables_of(request)
     project = project_of(request, inputs)
     paths = [project] if project else []
     if request.rehearse_script:
@@ -29,6 +33,7 @@ def with_files_of_job(request: Request, inputs: Inputs) -> Request:
     elif request.rehearse_command and not project:
         paths += _named_by(request.rehearse_command)
     added = _added_paths(request)
+    inputs.unnamed_project = None if project in added else project
     return replace(request, add=(*request.add, *(str(path) for path in paths if path not in added)))
 
 
@@ -46,6 +51,24 @@ def project_of(request: Request, inputs: Inputs) -> Path | None:
         around_start.append(here)
     # A home holds far more than a job needs, and much that is private.
     return next((folder for folder in (*around_start, *projects) if not Path.home().is_relative_to(folder)), None)
+
+
+def variables_of(request: Request) -> dict[str, str]:
+    """Those of `--env`."""
+    variables = {}
+    for setting in request.env:
+        name, equals, value = setting.partition("=")
+        if not (equals and VARIABLE_NAME.fullmatch(name) and value.isprintable()):
+            hint = "write it as NAME=VALUE, on one line: nothing is taken from this host's own variables"
+            raise UsageError(f"--env {name!r} does not set a variable", hint=hint)
+        if name.upper() in _MACHINES_OWN:
+            raise UsageError(f"--env cannot set {name}", "every user on the target has their own", hint="leave it out")
+        variables[name] = value
+    return variables
+
+
+def seems_secret(name: str) -> bool:
+    return not _SECRET_WORDS.isdisjoint(name.upper().split("_"))
 
 
 def absolute(path: Path) -> Path:

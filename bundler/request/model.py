@@ -112,16 +112,26 @@ class ExtraOptions:
     model: Sequence[str] = option(
         (), "Carry this model from the Hugging Face hub.", "ORG/NAME[@REVISION]", role="model"
     )
+    dataset: Sequence[str] = option(
+        (), "Carry this dataset from the Hugging Face hub.", "ORG/NAME[@REVISION]", role="dataset"
+    )
     model_include: Sequence[str] = option(
-        (), "Carry these files of the models too.", "GLOB", inherit=Inherit.WITH_MODEL
+        (), "Carry these files of the models too, or just these of a dataset.", "GLOB", inherit=Inherit.WITH_MODEL
     )
     model_exclude: Sequence[str] = option(
-        (), "Leave these files of the models out.", "GLOB", inherit=Inherit.WITH_MODEL
+        (), "Leave these files of the models and datasets out.", "GLOB", inherit=Inherit.WITH_MODEL
     )
     checkpoint: Sequence[str] = option(
         (), "Carry these weights, for torch.hub and torchvision.", "FILE|URL", is_location=True
     )
     add: Sequence[str] = option((), "Carry this file or folder too.", "FILE|DIR|URL", is_location=True)
+    env: Sequence[str] = option(
+        (),
+        "Set a variable for the job and for the installed environment.",
+        "NAME=VALUE",
+        kinds=_WITH_WHEELS,
+        inherit=Inherit.NEVER,
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -165,6 +175,12 @@ class RehearsalOptions:
     )
     rehearse_command: str | None = option(
         None, "Rehearse, and run this too, in a copy of your project.", "COMMAND", kinds=_REHEARSED
+    )
+    no_record: bool = option(
+        False,
+        "Let none of the job's requests out. By default, what it downloads travels.",
+        kinds=_REHEARSED,
+        only_with=("rehearse_script", "rehearse_command"),
     )
     rehearse_timeout: float = option(
         600, "How long each run may take. By default, 600.", "SECONDS", kinds=_REHEARSED, only_with=_ASK_FOR_REHEARSAL

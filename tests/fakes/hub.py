@@ -43,22 +43,25 @@ class Hub:
         self.url = server.url
         server.absent = 401  # what a stranger is told of a model that does not exist
 
-    def publish(self, name, files, *, revision="main", gated=False, private=False, **info):
+    def publish(self, name, files, *, revision="main", gated=False, private=False, kind="model", **info):
         """Make a commit that holds *files*, and return it. A dict or a list is written as JSON."""
         files = {path: _as_bytes(content) for path, content in files.items()}
         entries = [_entry(path, content) for path, content in files.items()]
         commit = hashlib.sha1(repr((name, entries)).encode()).hexdigest()
-        routes = {}
+        routes, api, page = {}, f"/api/{kind}s/{name}", f"/{name}" if kind == "model" else f"/{kind}s/{name}"
         info = {"id": name, "sha": commit, "gated": gated and "manual", "cardData": {"license": "mit"}, **info}
         info["siblings"] = [{"rfilename": path} for path in files]
         for spelling in (revision, commit):
-            routes[f"/api/models/{name}/revision/{quote(spelling, safe='')}"] = _json(info)
-        routes.update(self._tree(f"/api/models/{name}/tree/{commit}", entries))
+            routes[f"{api}/revision/{quote(spelling, safe='')}"] = _json(info)
+        routes.update(self._tree(f"{api}/tree/{commit}", entries))
         for entry in entries:
             path = entry["path"]
             reply = self._delivery(entry, files[path], commit)
             is_guarded = gated and path != "README.md"
-            routes[f"/{name}/resolve/{commit}/{quote(path)}"] = _guarded(reply, "GatedRepo") if is_guarded else reply
+            for spelling in (quote(revision, safe=""), commit):
+                routes[f"{page}/resolve/{spelling}/{quote(path)}"] = (
+                    _guarded(reply, "GatedRepo") if is_guarded else reply
+                )
         for route, reply in routes.items():
             self.server.routes[route] = _guarded(reply, "RepoNotFound") if private else reply
         return commit

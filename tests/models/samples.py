@@ -1,11 +1,8 @@
 """A small model, and ways to look at where it went."""
 
-import json
 from pathlib import Path
 
-from huggingface_hub import snapshot_download
-
-from tests.helpers import python_in, shell
+from tests.helpers import evaluate
 
 NAME = "acme/tiny"
 TINY = {
@@ -29,17 +26,14 @@ def carried_paths(manifest):
     return [file["path"] for file in manifest["files"] if file["carried"]]
 
 
-def variables_in(venv, **own):
-    """What the environment's Python sees, when it is started with no variables but these."""
-    return json.loads(shell(python_in(venv), "-c", "import json, os; print(json.dumps(dict(os.environ)))", env=own).out)
-
-
 def installed_model(venv, name=NAME):
     return Path(venv, "share/bundle/huggingface", f"models--{name.replace('/', '--')}").absolute()
 
 
-def files_by_name(venv, revision=None):
-    """What huggingface_hub finds, when it looks where the environment's Python would."""
-    cache = variables_in(venv)["HF_HUB_CACHE"]
-    folder = Path(snapshot_download(NAME, revision=revision, cache_dir=cache, local_files_only=True))
+def files_by_name(venv, revision=None, name=NAME):
+    """What the environment's hook has huggingface_hub find."""
+    find = (
+        f"from _bundle_replay import store; print(store.repository('model', {name!r}, {revision or 'main'!r}).snapshot)"
+    )
+    folder = Path(evaluate(venv, find))
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}

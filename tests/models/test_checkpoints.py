@@ -6,14 +6,14 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import evaluate, notes
-from tests.models.samples import LFS_POINTER, carried_paths, package_in, variables_in
+from tests.models.samples import LFS_POINTER, carried_paths, package_in
 
 WEIGHTS = b"PK weights"
 DIGITS = hashlib.sha256(WEIGHTS).hexdigest()[:8]
 FILENAME = f"resnet-{DIGITS}.pth"
 
 
-def test_checkpoints_land_under_the_names_that_torch_hub_looks_for(fetch, bundle, serve, monkeypatch):
+def test_checkpoints_land_under_the_names_that_torch_hub_looks_for(fetch, bundle, serve):
     host = serve()
     host.routes["/models/my%20net.pth"] = b"PK other weights"
     Path(f"resnet-{DIGITS} (1).pth").write_bytes(WEIGHTS)
@@ -23,17 +23,9 @@ def test_checkpoints_land_under_the_names_that_torch_hub_looks_for(fetch, bundle
     assert "may not be the file" not in notes(manifest)
 
     bundle("install", "b", "--venv", "v")
-    variables = variables_in("v")
-    checkpoints = Path(variables["TORCH_HOME"], "hub/checkpoints")
-    assert sorted(path.name for path in checkpoints.iterdir()) == ["my%20net.pth", FILENAME]
-    assert (checkpoints / FILENAME).read_bytes() == WEIGHTS
-    assert "HF_HUB_OFFLINE" not in variables
-    # R torch would look for libtorch there.
-    assert evaluate("v", "import os; os.system('echo x$TORCH_HOME')") == "x"
-
-    monkeypatch.setenv("TORCH_HOME", "/elsewhere")
-    assert "TORCH_HOME is set, which hides the checkpoints" in bundle("install", "b", "--venv", "v").err
-    assert variables_in("v", TORCH_HOME="/elsewhere")["TORCH_HOME"] == "/elsewhere"
+    find = "from _bundle_replay import store; print(open(store.checkpoint('https://any.example/{}'), 'rb').read())"
+    assert evaluate("v", find.format(FILENAME)) == repr(WEIGHTS)
+    assert evaluate("v", find.format("my%20net.pth")) == repr(b"PK other weights")
 
 
 def test_a_hash_in_the_name_is_compared_with_the_file_but_a_date_is_not(fetch):

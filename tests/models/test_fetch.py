@@ -28,6 +28,8 @@ def test_a_model_is_pinned_to_its_commit_and_described(hub, fetch):
         "revision": "main",
         "library": "transformers",
         "gated": False,
+        "info": json.dumps({"cardData": {"license": "mit"}, "library_name": "transformers"}),
+        "left_out": {},
     }
     assert carried_paths(manifest) == [f"models/acme--tiny/{name}" for name in CARRIED]
     assert all(f"/resolve/{commit}/" in file["url"] for file in manifest["files"])

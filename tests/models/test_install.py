@@ -15,7 +15,6 @@ from tests.models.samples import (
     files_by_name,
     installed_model,
     package_in,
-    variables_in,
 )
 
 
@@ -29,8 +28,6 @@ def test_a_model_is_found_by_name_with_no_variable_no_bundle_and_the_environment
     for revision in (None, "v1", commit):
         assert sorted(files_by_name("moved", revision)) == CARRIED
     assert files_by_name("moved")["model.safetensors"] == TINY["model.safetensors"]
-    assert variables_in("moved")["HF_HUB_OFFLINE"] == "1"
-    assert "TORCH_HOME" not in variables_in("moved")
     for path in Path("moved/share").rglob("*"):
         assert not path.is_symlink()
         assert path.stat().st_mode & 0o004

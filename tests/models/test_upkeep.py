@@ -1,48 +1,12 @@
-"""Installed models beside the user's own settings, other installs and damage. Each test starts many Pythons."""
-
-from pathlib import Path
+"""Installed models beside other installs and damage. Each test starts many Pythons."""
 
 import pytest
 
 from tests.fakes.archives import noise, wheel
-from tests.helpers import flip, python_in, shell, site_of, snapshot
-from tests.models.samples import CARRIED, NAME, TINY, files_by_name, installed_model, package_in, variables_in
+from tests.helpers import evaluate, flip, python_in, shell, site_of, snapshot
+from tests.models.samples import CARRIED, NAME, TINY, files_by_name, installed_model, package_in
 
 pytestmark = pytest.mark.system
-
-
-def test_the_users_own_variables_win_and_install_says_what_they_hide(hub, fetch, install, bundle, monkeypatch):
-    hub.publish(NAME, TINY)
-    fetch("--model", NAME)
-    own = {"HF_HOME": "/elsewhere", "HF_HUB_OFFLINE": "0", "SENTENCE_TRANSFORMERS_HOME": "/other"}
-    for name, value in own.items():
-        monkeypatch.setenv(name, value)
-    for output in (install("b").err, bundle("check", "--venv", "v").out):
-        assert "HF_HOME is set, which hides the models: unset it, or set HF_HUB_CACHE=" in output
-        assert "HF_HUB_OFFLINE is 0" in output
-        assert "hides the models from sentence-transformers" in output
-    variables = variables_in("v", **own)
-    assert own.items() <= variables.items()
-    assert not {"HF_HUB_CACHE", "TRANSFORMERS_OFFLINE"} & variables.keys()
-
-    monkeypatch.setenv("HF_HUB_CACHE", str(installed_model("v").parent))
-    assert "HF_HOME is set" not in install("b").err
-
-
-def test_install_says_that_the_users_own_cache_will_not_be_seen(hub, fetch, install):
-    hub.publish(NAME, TINY)
-    fetch("--model", NAME)
-    Path("user-cache/huggingface/hub/models--acme--mine").mkdir(parents=True)
-    assert "no longer sees your models" in install("b", "--dry-run").err
-
-
-def test_one_environments_defaults_are_not_taken_for_the_users_own_in_another(hub, fetch, bundle):
-    hub.publish(NAME, TINY)
-    fetch("--model", NAME)
-    for venv in ("notebook-server", "kernel"):
-        bundle("install", "b", "--venv", venv, "--no-check")
-    inherited = variables_in("notebook-server")
-    assert variables_in("kernel", **inherited)["HF_HUB_CACHE"] == str(installed_model("kernel").parent)
 
 
 def test_a_bundle_of_models_alone_goes_into_any_python_and_leaves_its_packages(hub, fetch, pypi, install):
@@ -76,7 +40,7 @@ def test_status_finds_what_is_lost_and_install_mends_it(hub, fetch, install, bun
     for lost in (
         installed_model("v") / "snapshots" / commit / "config.json",
         installed_model("v") / "refs/main",
-        site_of("v") / "_bundle_model_defaults.pth",
+        site_of("v") / "_bundle_replay.pth",
     ):
         lost.unlink()
         assert lost.name in bundle("status", "--venv", "v", code=5).err
@@ -88,8 +52,8 @@ def test_the_check_fails_when_python_does_not_look_for_the_models(hub, fetch, in
     hub.publish(NAME, TINY)
     fetch("--model", NAME)
     install("b")
-    (site_of("v") / "_bundle_model_defaults.pth").unlink()
-    assert "Python starts without HF_HUB_CACHE" in bundle("check", "--venv", "v", code=1).err
+    (site_of("v") / "_bundle_replay.pth").unlink()
+    assert "Python starts without _bundle_replay.pth" in bundle("check", "--venv", "v", code=1).err
 
 
 def test_models_alone_with_exact_remove_no_package(hub, fetch, pypi, install):
@@ -110,7 +74,7 @@ def test_exact_removes_a_model_and_python_goes_online_again(hub, fetch, pypi, in
     fetch("none", "app")
     install("b", "--exact")
     assert not installed_model("v").exists()
-    assert "HF_HUB_OFFLINE" not in variables_in("v")
+    assert evaluate("v", "from _bundle_replay import store; print(store.speaks_for_hub())") == "False"
 
 
 def test_an_update_that_does_not_name_a_model_keeps_it_without_asking_the_hub(hub, fetch, pypi, install):
@@ -151,10 +115,9 @@ def test_a_layered_venv_finds_the_models_of_both_layers(hub, fetch, install, bun
     bundle("install", "whole", "--venv", "shared")
 
     install("whole", "--layer-on", "shared")
-    assert variables_in("v")["HF_HUB_CACHE"] == str(installed_model("shared").parent.absolute())
+    assert sorted(files_by_name("v")) == CARRIED and not installed_model("v").exists()
 
     fetch("--model", "acme/mine")
     install("b")
-    assert variables_in("v")["HF_HUB_CACHE"] == str(installed_model("v").parent.absolute())
-    assert (installed_model("v") / "refs/main").samefile(installed_model("shared") / "refs/main")
+    assert files_by_name("v") == files_by_name("v", name="acme/mine")
     bundle("status", "--venv", "v")

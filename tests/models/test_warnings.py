@@ -77,7 +77,6 @@ def pipeline(unet):
             None,
         ),
         ("transformers==4.40.0", "transformers", {"config.json": b"{not json"}, None),
-        ("transformers==4.20.0", "transformers", {}, "keeps its cache in an older layout"),
         ("transformers==4.20.0", "transformers", {}, "without safetensors"),
         (
             "transformers==4.40.0",
@@ -92,7 +91,7 @@ def pipeline(unet):
         ("diffusers", "diffusers", pipeline("FluxTransformer2DModel"), "does not know FluxTransformer2DModel"),
         ("sentence-transformers==3.0.0", "sentence-transformers", modules("Pooling"), None),
         ("sentence-transformers==3.0.0", "sentence-transformers", modules("Router"), "does not know Router"),
-        ("sentence-transformers==2.2.2", "sentence-transformers", modules("Pooling"), "keeps a cache of its own"),
+        ("sentence-transformers==2.2.2", "sentence-transformers", modules("Pooling"), None),
     ],
 )
 def test_the_planned_library_is_asked_whether_it_knows_the_model(

@@ -36,6 +36,7 @@ def test_a_command_starts_in_a_copy_of_the_project_which_travels(lib, fetch, mon
     )
     project = '[project]\nname = "app"\ndependencies = ["lib"]'
     write({"p/pyproject.toml": project, "p/app/train.py": train, "p/data/train.csv": "1,2", "p/.env": "A=secret"})
+    write({"p/.gitignore": "data\nruns", "p/runs/old.ckpt": ""})
     monkeypatch.chdir("p")
 
     command = "python -m app.train --steps 2"
@@ -44,7 +45,7 @@ def test_a_command_starts_in_a_copy_of_the_project_which_travels(lib, fetch, mon
     assert versions(manifest) == {"lib": "1.0", "p": "0"}
     assert manifest["rehearsals"][0]["job"] == {"command": command, "script": None, "files": {}, "folders": {".": "p"}}
     carried = {file["path"] for file in manifest["files"] if file["path"].startswith("files/")}
-    assert carried == {"files/p/pyproject.toml", "files/p/app/train.py", "files/p/data/train.csv"}
+    assert carried == {f"files/p/{name}" for name in (".gitignore", "pyproject.toml", "app/train.py", "data/train.csv")}
     assert Path("data/train.csv").read_text() == Path("b/files/p/data/train.csv").read_text() == "1,2"
     assert "the project travels as the folder p" in notes(manifest)
     assert str(tmp_path) not in json.dumps(manifest)

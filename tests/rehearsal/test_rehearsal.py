@@ -90,7 +90,10 @@ def test_the_script_travels_with_its_data_and_check_runs_it_inside(pypi, fetch, 
     assert manifest["rehearsals"][0]["passed"] == ["import app", "run job.py"]
     assert manifest["rehearsals"][0]["script"] == "files/job.py"
     assert Path("b/files/rows.txt").read_text() == "1 2"
-    assert "--script" in bundle("install", "b", "--venv", "env").out
+    assert "--job" in bundle("install", "b", "--venv", "env").out
+    for _ in range(2):  # it empties its own copy of the data
+        assert bundle("check", "--venv", "env", "--job").out.split() == ["ok", "run", "job.py"]
+    bundle("status", "--venv", "env")
 
 
 @runs_code
@@ -144,6 +147,28 @@ def test_the_code_gets_no_credentials_an_empty_home_and_loopback_alone(pypi, fet
     assert "network" not in " ".join(fetch("none", "app", *job).json["rehearsals"][0]["not_proved"])
 
 
+@runs_code
+@pytest.mark.parametrize(
+    ("code", "hint"),
+    [
+        ("import app; raise ImportError('libGL.so.1: cannot open shared object file')", "add `--with libgl`"),
+        ("import subprocess; subprocess.run(['no-such-tool'])", "it runs the program no-such-tool"),
+        ("import elsewhere", "add the package that provides elsewhere"),
+        ("prnt(1)", "look for the fault in job.py"),
+        ("raise SystemExit(4)", "SystemExit: 4"),
+        ("import time; time.sleep(600)", "give --rehearse-timeout more seconds"),
+    ],
+)
+def test_a_job_that_no_release_can_mend_gets_its_own_cure(pypi, fetch, code, hint):
+    pypi.add(wheel("app", "1.0"), wheel("app", "2.0"))
+    limit = ["--rehearse-timeout", "1"] if "sleep" in code else []
+
+    error = fetch("none", "app", *script(code), *limit, code=3).err
+
+    assert hint in error
+    assert "Trying" not in error
+
+
 HUB = """
 class LocalEntryNotFoundError(Exception): pass
 def hf_hub_download(repo_id, revision=None, repo_type=None): raise LocalEntryNotFoundError("offline")
@@ -155,41 +180,15 @@ def load_state_dict_from_url(url): urlopen(url)
 
 
 @runs_code
-@pytest.mark.parametrize(
-    ("code", "hint"),
-    [
-        ("import huggingface_hub as hub; hub.hf_hub_download('org/name', 'v2')", "add `--model org/name@v2`"),
-        (
-            "import torch.hub; torch.hub.load_state_dict_from_url('http://a.invalid/r.pth')",
-            "--checkpoint http://a.invalid/r.pth",
-        ),
-        ("import urllib.request as r; r.urlopen('http://a.invalid/rows.csv')", "`--add http://a.invalid/rows.csv`"),
-        ("import app; raise ImportError('libGL.so.1: cannot open shared object file')", "add `--with libgl`"),
-        ("import subprocess; subprocess.run(['no-such-tool'])", "it runs the program no-such-tool"),
-        ("import elsewhere", "add the package that provides elsewhere"),
-        ("prnt(1)", "look for the fault in job.py"),
-        ("raise SystemExit(4)", "SystemExit: 4"),
-        ("import time; time.sleep(600)", "give --rehearse-timeout more seconds"),
-    ],
-)
-def test_a_job_that_no_release_can_mend_gets_its_own_cure(pypi, fetch, code, hint):
-    files = {"huggingface_hub/__init__.py": HUB, "torch/__init__.py": "", "torch/hub.py": TORCH_HUB}
-    pypi.add(wheel("app", "1.0", files=files), wheel("app", "2.0", files=files))
-    limit = ["--rehearse-timeout", "1"] if "sleep" in code else []
+def test_an_import_that_downloads_is_told_what_to_carry(pypi, fetch):
+    needs = "import huggingface_hub as hub; hub.hf_hub_download('org/name', 'v2')"
+    tries = "import torch.hub\ntry: torch.hub.load_state_dict_from_url('http://a.invalid/r.pth')\nexcept OSError: pass"
+    pypi.add(wheel("needs", files={"needs/__init__.py": needs, "huggingface_hub/__init__.py": HUB}))
+    pypi.add(wheel("tries", files={"tries/__init__.py": tries, "torch/__init__.py": "", "torch/hub.py": TORCH_HUB}))
 
-    error = fetch("none", "app", *script(code), *limit, code=3).err
-
-    assert hint in error
-    assert "Trying" not in error
-
-
-@runs_code
-def test_a_job_that_goes_on_without_its_model_is_warned_of(pypi, fetch):
-    pypi.add(wheel("app", files={"torch/__init__.py": "", "torch/hub.py": TORCH_HUB}))
-    job = script(
-        "import torch.hub\ntry: torch.hub.load_state_dict_from_url('http://a.invalid/r.pth')\nexcept OSError: pass"
-    )
-    assert "went on without it: it downloads a checkpoint" in notes(fetch("none", "app", *job).json, warning=True)
+    assert "add `--model org/name@v2`" in fetch("none", "needs", "--rehearse", code=3).err
+    warnings = notes(fetch("none", "tries", "--rehearse").json, warning=True)
+    assert "went on without it: it downloads a checkpoint: add `--checkpoint http://a.invalid/r.pth`" in warnings
 
 
 @runs_code

@@ -101,7 +101,8 @@ def install_command(
 @click.option("--interpreter", metavar="EXE", help="The Python whose environment to check. For R: Rscript.")
 @click.option("--prefix", type=PATH, help="Where libtorch was installed.")
 @click.option("--r-library", type=PATH, help="The R library that holds torch.")
-@click.option("--script", type=PATH, help="Then run this Python script of your own, from its folder.")
+@click.option("--job", is_flag=True, help="Then run the job that fetch rehearsed.")
+@click.option("--script", type=PATH, help="Then run this Python script or notebook of your own, from its folder.")
 def check_command(console: Console, venv: Path | None, interpreter: str | None, **given: Any) -> int:
     """Prove that torch computes in an environment, on the GPU too if there is one."""
     steps = check(venv, interpreter, **given)

@@ -16,13 +16,6 @@ class WeightsFormat:
 
 
 @dataclass(frozen=True)
-class MinimumVersion:
-    package: str
-    version: str
-    reason: str
-
-
-@dataclass(frozen=True)
 class SafetensorsReader:
     package: str
     version: str  # the first that reads them
@@ -44,7 +37,6 @@ class ModelCatalog:
     loaders: dict[str, tuple[str, ...]]
     quantisers: dict[str, str]
     number_types: dict[str, str]
-    floors: tuple[MinimumVersion, ...]
     safetensors_readers: tuple[SafetensorsReader, ...]
     pickles: PickleRule
 

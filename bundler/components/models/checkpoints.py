@@ -12,7 +12,7 @@ from bundler.components import plain_files
 from bundler.components.downloaded import DownloadedFile
 from bundler.components.planned import PackagePart
 from bundler.errors import UsageError
-from bundler.format.manifest import InnerFile, Package
+from bundler.format.manifest import THE_JOB, InnerFile, Package
 from bundler.net import block_page, urls
 from bundler.net.client import Client
 from bundler.net.link import Link
@@ -27,9 +27,21 @@ _BROWSER_NUMBER = re.compile(r" ?\([0-9]+\)(?=\.)")
 
 
 def plan(locations: Sequence[str], client: Client, notes: Notes) -> list[PackagePart]:
+    return _parts_for([_link_to(location, client) for location in dict.fromkeys(locations)], notes)
+
+
+def for_job(links: Sequence[Link], notes: Notes) -> list[PackagePart]:
+    """Those that the job was seen to download."""
+    parts = []
+    for package, link in _parts_for(links, notes):
+        notes.tell(package.name, f"carried the checkpoint {link.filename}: the job downloads it")
+        parts.append(PackagePart(replace(package, requested=False, required_by=(THE_JOB,)), link))
+    return parts
+
+
+def _parts_for(links: Sequence[Link], notes: Notes) -> list[PackagePart]:
     parts: dict[str, PackagePart] = {}
-    for location in dict.fromkeys(locations):
-        link = _link_to(location, client)
+    for link in links:
         filename = _name_in_torch_hub(link, notes)
         name = plain_files.package_name(filename)
         if name.lower() in parts:

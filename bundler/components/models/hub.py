@@ -1,4 +1,4 @@
-"""Lists a model's files through the HTTP API of a Hugging Face hub, and explains the hub's refusals.
+"""Lists a model's or a dataset's files through the HTTP API of a Hugging Face hub, and explains the hub's refusals.
 
 The requests go through our session, so that --cert, --mirror, proxies and retries hold. huggingface_hub only finds the
 token and parses the answers. It is slow to load, so import this module only when a model is asked for.
@@ -12,6 +12,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 from urllib.parse import quote
 
 from huggingface_hub import ModelInfo, RepoFile, constants, get_token, hf_hub_url
@@ -28,6 +29,10 @@ from bundler.system import limits
 
 _GIT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _NEXT_PAGE = re.compile(r'<([^>]+)>\s*;\s*rel="?next\b')
+_LASTING_KEYS = (
+    *("author", "cardData", "config", "lastModified", "library_name"),
+    *("pipeline_tag", "safetensors", "tags", "transformersInfo"),
+)
 _LOG_IN = "set HF_TOKEN to a token from your account's settings, or run `hf auth login`"
 
 
@@ -44,20 +49,21 @@ class Hub:
             self._session.add_token(self.endpoint, token)
         self._has_token = bool(token)
         if constants.HF_HUB_OFFLINE:
-            notes.tell("models", "the hub is asked although HF_HUB_OFFLINE is set, since a model was named")
+            notes.tell("models", "the hub is asked although HF_HUB_OFFLINE is set, since a model is wanted")
 
     def repository(self, reference: Reference) -> HubRepository:
         """Pin the revision to a commit, and list that commit's files."""
-        api = f"{self.endpoint}/api/models/{reference.name}"
+        api = f"{self.endpoint}/api/{reference.kind}s/{reference.name}"
         revision = quote(reference.revision, safe="")
         with self.explaining_refusals(reference), self._explaining_bad_answers(reference):
             body, _ = self._session.read(f"{api}/revision/{revision}", limits.INDEX_PAGE_BYTES)
-            info = ModelInfo(**json.loads(body))  # type: ignore[no-untyped-call]
+            described = json.loads(body)
+            info = ModelInfo(**described)  # type: ignore[no-untyped-call]
             commit = info.sha or ""
             if not _GIT_ID.fullmatch(commit):
                 raise ValueError(f"{commit!r} is not a commit")
             entries = sorted(self._files_in_tree(f"{api}/tree/{commit}?recursive=true"), key=lambda entry: entry.path)
-            files = {entry.path: self._link_to(entry, reference.name, commit) for entry in entries}
+            files = {entry.path: self._link_to(entry, reference, commit) for entry in entries}
             if info.gated and files:
                 # Anyone may list a gated model, and read its card.
                 self._session.head(max(files.values(), key=lambda link: link.size or 0).url or "")
@@ -65,12 +71,13 @@ class Hub:
                 if link.sha256 is not None and not SHA256.fullmatch(link.sha256):
                     raise ValueError(f"{path} has no SHA-256")
             library = info.library_name if isinstance(info.library_name, str) else None
-            origin = self._session.redact(f"{self.endpoint}/{reference.name}")
+            origin = self._session.redact(f"{self.endpoint}/{reference.path}")
             return HubRepository(
+                kind=reference.kind,
                 name=reference.name,
                 current_name=info.id,
                 commit=commit,
-                facts=ModelFacts(origin, reference.revision, library, gated=bool(info.gated)),
+                facts=ModelFacts(origin, reference.revision, library, bool(info.gated), _lasting_part(described)),
                 license=_license_of(info),
                 number_types=frozenset(info.safetensors.parameters if info.safetensors else ()),
                 files=files,
@@ -86,8 +93,8 @@ class Hub:
             next_page = _NEXT_PAGE.search(response.headers.get("Link", ""))
             url = next_page[1] if next_page else None
 
-    def _link_to(self, entry: RepoFile, name: str, commit: str) -> Link:
-        url = hf_hub_url(name, entry.path, revision=commit, endpoint=self.endpoint)
+    def _link_to(self, entry: RepoFile, reference: Reference, commit: str) -> Link:
+        url = hf_hub_url(reference.name, entry.path, repo_type=reference.kind, revision=commit, endpoint=self.endpoint)
         link = Link(entry.path.rpartition("/")[2], url, size=int(entry.size))
         if entry.lfs:
             return replace(link, sha256=entry.lfs.sha256)
@@ -113,7 +120,7 @@ class Hub:
 
     def _explanation(self, error: RefusedError, reference: Reference) -> BundleError:
         name, host = reference.name, urls.host(self.endpoint)
-        page = f"{self.endpoint}/{name}"
+        page = f"{self.endpoint}/{reference.path}"
         code = error.headers.get("X-Error-Code")
         message = error.headers.get("X-Error-Message", "")
         why = [*error.why, f"it says: {message}"] if message else error.why
@@ -133,7 +140,7 @@ class Hub:
             if_private = "check that the token's account may read it" if self._has_token else _LOG_IN
             spelling = "check the spelling" if "/" in name else "give its owner too, as ORG/NAME"
             hint = f"{spelling}; if it is private, {if_private}"
-            return NoSolutionError(f"{host} has no model {name}, or keeps it private", *why, hint=hint)
+            return NoSolutionError(f"{host} has no {reference.kind} {name}, or keeps it private", *why, hint=hint)
         hint = f"check that you can download it at {page}, and that no proxy blocks it"
         return NetworkError(f"{host} does not give out {name}", *why, hint=hint)
 
@@ -145,6 +152,16 @@ def _endpoint() -> str:
             hint="begin it with https://, or unset it",
         )
     return constants.ENDPOINT
+
+
+def _lasting_part(described: dict[str, Any]) -> str:
+    """What libraries read of the hub's answer. Counts of downloads and the like would make every plan differ."""
+    lasting = {key: described[key] for key in _LASTING_KEYS if key in described}
+    if isinstance(card := lasting.get("cardData"), dict):
+        lasting["cardData"] = {
+            key: value for key, value in card.items() if key != "model-index"
+        }  # long lists of scores
+    return json.dumps(lasting, sort_keys=True)
 
 
 def _license_of(info: ModelInfo) -> str | None:

@@ -58,14 +58,6 @@ def _absent_packages(model: Model, versions: Mapping[str, Version]) -> Iterator[
 
 def _old_packages(model: Model, versions: Mapping[str, Version]) -> Iterator[str]:
     loaders = model_catalog().loaders.get(model.repository.facts.library or "", ())
-    for floor in model_catalog().floors:
-        version = versions.get(floor.package)
-        if floor.package in loaders and version and version < Version(floor.version):
-            yield (
-                f"{floor.package} {version} cannot load {model.name} by its name with no network: {floor.reason}; "
-                f"ask for '{floor.package}>={floor.version}'"
-            )
-
     torch, transformers = versions.get("torch"), versions.get("transformers")
     if not torch:
         return

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from bundler.components import plain_files
 from bundler.components.models.choice import WeightsCopy, copies_among, is_index
-from bundler.components.models.repository import DEFAULT_REVISION, HubRepository, Reference
+from bundler.components.models.repository import HubRepository, Reference
+from bundler.components.planned import PackagePart
+from bundler.format.manifest import InnerFile, Package
 from bundler.net.client import Client
 from bundler.net.link import Link
 from bundler.net.session import CONNECTIONS
 from bundler.net.verified import VerifiedFile
+from bundler.replay.hub import DEFAULT_REVISION
 from bundler.system import limits, text, threads
 
 # The files that say what it takes to load a model.
@@ -47,6 +51,19 @@ class Model:
             return None
         return Reference(name, revision if revision and isinstance(revision, str) else DEFAULT_REVISION)
 
+    def parts(self, required_by: Sequence[str], *, requested: bool) -> list[PackagePart]:
+        repository = self.repository
+        package = Package(
+            repository.name,
+            repository.commit,
+            role=repository.kind,
+            required_by=tuple(required_by),
+            requested=requested,
+            license=repository.license,
+            model=repository.facts,
+        )
+        return plain_files.parts_of(package, {InnerFile(path): link for path, link in self.files.items()})
+
     def setting(self, path: str, *keys: str) -> Any:
         """A value from one of its JSON files, or None. Anybody can publish a model, so it may be of any type."""
         value = self.configs.get(path)
@@ -66,7 +83,7 @@ def with_small_files(repository: HubRepository, chosen: list[str], client: Clien
         for path, link in files.items()
         if (link.other_hashes or _is_config(path)) and (link.size or 0) <= limits.TEXT_FILE_BYTES
     ]
-    downloads = threads.run_all(lambda path: _download(files[path], client), small, CONNECTIONS, patience=0)
+    downloads = threads.run_all(lambda path: download_file(files[path], client), small, CONNECTIONS, patience=0)
     configs = {}
     for path, download in zip(small, downloads, strict=True):
         files[path] = replace(files[path], sha256=download.sha256)
@@ -79,7 +96,7 @@ def _is_config(path: str) -> bool:
     return path in _CONFIGS or is_index(path)
 
 
-def _download(link: Link, client: Client) -> VerifiedFile:
+def download_file(link: Link, client: Client) -> VerifiedFile:
     """The cache files by SHA-256, so it is told which one goes with each id that was checked."""
     if not link.other_hashes:
         return client.downloader.verified(link)

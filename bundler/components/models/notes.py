@@ -16,13 +16,17 @@ _MOST_NAMED = 6
 _SETTINGS_SUFFIXES = (".json", ".txt", ".model", ".jinja")
 
 
-def notes_on(model: Model, carried_models: Collection[str]) -> Iterator[Note]:
+def notes_on(model: Model, carried_models: Collection[str], *, is_named: bool = True) -> Iterator[Note]:
+    """A model that is not named is carried for the job, whose rehearsal shows whether it needs any other."""
     name, repository = model.name, model.repository
     if repository.current_name != name:
         yield Note(name, f"{name} will load only by that name: the hub also knows it as {repository.current_name}")
     if left_out := _left_out(model):
-        yield Note(name, left_out, topic=HELD_BACK)
-    for warning in (*_gaps(model), *_dangers(model), *_other_models(model, carried_models)):
+        cure = "--model-include and --model-exclude choose otherwise"
+        cure = cure if is_named else f"the job does not read them, and `--model {name}` chooses for any use"
+        yield Note(name, f"{left_out}; {cure}", topic=HELD_BACK)
+    others = _other_models(model, carried_models) if is_named else ()
+    for warning in (*_gaps(model), *_dangers(model), *others):
         yield Note(name, warning, warning=True)
 
 
@@ -33,7 +37,7 @@ def _left_out(model: Model) -> str | None:
     largest_first = sorted(sizes, key=sizes.__getitem__, reverse=True)
     which = text.some([f"{path} ({text.size(sizes[path])})" for path in largest_first], _MOST_NAMED)
     amount = f"{text.plural(len(sizes), 'file')} of {model.name}, {text.size(sum(sizes.values()))}"
-    return f"left out {amount}: {which}; --model-include and --model-exclude choose otherwise"
+    return f"left out {amount}: {which}"
 
 
 def _gaps(model: Model) -> Iterator[str]:

@@ -1,45 +1,45 @@
-"""The provider of models and checkpoints."""
+"""The provider of models, datasets and checkpoints: those that are named, and those that the job downloads."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from functools import cached_property
 
 from packaging.version import Version
 
 from bundler.archive.names import portable
 from bundler.components import plain_files
 from bundler.components.downloaded import DownloadedFile
-from bundler.components.models import checkpoints, choice, loaders
-from bundler.components.models.model import Model, with_small_files
+from bundler.components.job_downloads import CheckpointDownload, HubDownload
+from bundler.components.models import checkpoints, choice, datasets, loaders
+from bundler.components.models.listings import Listings
+from bundler.components.models.model import Model
 from bundler.components.models.notes import notes_on
 from bundler.components.models.old_libraries import with_readable_weights
 from bundler.components.models.repository import HubRepository, Reference, parse_reference
+from bundler.components.models.used import UsedByJob
 from bundler.components.planned import PackagePart, PlannedEnvironment, SettledRequest
 from bundler.components.provider import Instructions, Provider
 from bundler.errors import BundleError, UsageError
 from bundler.format.components import preset
-from bundler.format.manifest import Environment, InnerFile, Manifest, Package
+from bundler.format.manifest import Environment, Manifest, Package
 from bundler.net.failures import RefusedError
 from bundler.net.link import Link
 from bundler.request.model import Request
 from bundler.request.services import Services
 from bundler.target.model import Target
 
-if TYPE_CHECKING:
-    from bundler.components.models.hub import Hub
-
 ROLE = "model"
+_ROLES = (ROLE, datasets.ROLE, checkpoints.ROLE)
 
 
 class ModelsProvider(Provider):
     name = "models"
-    stands_alone = True
 
     def __init__(self, settled: SettledRequest, services: Services) -> None:
         super().__init__(settled, services)
+        self._listings = Listings(services)
         if not any(component.needs_python for component in preset(settled.kind)):
             raise UsageError(
                 f"models and checkpoints go into a Python environment, and a bundle of kind {settled.kind} has none",
@@ -48,7 +48,11 @@ class ModelsProvider(Provider):
 
     @classmethod
     def is_asked_for(cls, request: Request) -> bool:
-        return bool(request.model or request.checkpoint or request.model_include or request.model_exclude)
+        return request.has_job or _names_any(request)
+
+    @property
+    def stands_alone(self) -> bool:
+        return _names_any(self._settled.request)
 
     def plan(self, planned: PlannedEnvironment) -> PlannedEnvironment:
         base = self._settled.base_of(planned.backend, planned.target)
@@ -57,27 +61,39 @@ class ModelsProvider(Provider):
         earlier = planned.having(ROLE) or (base.having(ROLE) if base else [])
         models = self._models(versions, earlier={part.package.name for part in earlier})
 
-        named = {reference.name for reference in self._references}
+        named_datasets = self._datasets()
+        self._require_patterns_match([each.repository for each in (*models, *named_datasets)])
+        models = [model for model in models if model.files]
+
+        named = {reference.name for reference in self._references(ROLE)}
         asked = []
         for model in models:
-            asked += _parts_of(model, models, requested=model.name in named)
-        planned = plain_files.with_parts(planned, [*asked, *self._checkpoints], base, [ROLE, checkpoints.ROLE])
+            adapters = [other.name for other in models if other.base_model and other.base_model.name == model.name]
+            asked += model.parts(adapters, requested=model.name in named)
+        for dataset in named_datasets:
+            asked += dataset.parts((), requested=True)
+        planned = plain_files.with_parts(planned, [*asked, *self._checkpoints], base, _ROLES)
         self._add_notes(models, planned, wheels)
-        return planned
+
+        used = UsedByJob(self._listings, self._services)
+        for download in self._settled.adjustments_to(planned.environment, HubDownload):
+            planned = plain_files.with_parts(planned, used.parts_for(download, planned), None, _ROLES)
+        weights = [each.body for each in self._settled.adjustments_to(planned.environment, CheckpointDownload)]
+        return plain_files.with_parts(planned, checkpoints.for_job(weights, self._services.notes), None, _ROLES)
 
     def folder_for(self, part: PackagePart, target: Target) -> str:
         if part.package.role == checkpoints.ROLE:
             return "checkpoints"
-        return plain_files.folder_of(part, f"models/{portable(part.package.name.replace('/', '--'))}")
+        return plain_files.folder_of(part, f"{part.package.role}s/{portable(part.package.name.replace('/', '--'))}")
 
     def relink(self, part: PackagePart, target: Target) -> Link:
         """A lock holds no token, so the user's own is looked up."""
         package, link = part
         client = self._services.client
         if package.model and link.url and not (link.path or client.downloader.cached(link)):
-            hub = self._hub
+            hub = self._listings.hub
             if package.model.gated:
-                with hub.explaining_refusals(Reference(package.name, package.version)):
+                with hub.explaining_refusals(Reference(package.name, package.version, package.role)):
                     client.measured(link)
         return link
 
@@ -94,9 +110,10 @@ class ModelsProvider(Provider):
 
     def instructions(self, manifest: Manifest) -> Instructions:
         names = [f"    {name}" for name in plain_files.names_in(manifest, ROLE)]
+        names += [f"    {name}" for name in plain_files.names_in(manifest, datasets.ROLE)]
         if not names:
             return Instructions()
-        return Instructions(closing=["", "Once installed, these models load by their names:", "", *names])
+        return Instructions(closing=["", "Once installed, these load by their names:", "", *names])
 
     def _add_notes(
         self, models: Sequence[Model], planned: PlannedEnvironment, wheels: Mapping[str, PackagePart]
@@ -114,16 +131,9 @@ class ModelsProvider(Provider):
     def _checkpoints(self) -> list[PackagePart]:
         return checkpoints.plan(self._settled.request.checkpoint, self._services.client, self._services.notes)
 
-    @cached_property
-    def _hub(self) -> Hub:
-        from bundler.components.models.hub import Hub
-
-        return Hub(self._services.client.session, self._services.notes)
-
     def _models(self, versions: Mapping[str, Version], earlier: Collection[str]) -> list[Model]:
         """Those named, and the base models of adapters unless an *earlier* bundle has them."""
-        request = self._settled.request
-        repositories = [self._repository(reference) for reference in self._references]
+        repositories = [self._listings.of(reference) for reference in self._references(ROLE)]
         models = []
         for repository in repositories:
             model = self._model(repository, versions)
@@ -137,26 +147,41 @@ class ModelsProvider(Provider):
                 continue
             if base_model := self._base_model(model.name, reference, versions):
                 models.append(base_model)
+        return models
 
-        repositories = [model.repository for model in models]
+    def _datasets(self) -> list[Model]:
+        request, chosen_sets = self._settled.request, []
+        for reference in self._references(datasets.ROLE):
+            whole = self._listings.of(reference)
+            repository, chosen = datasets.by_patterns(whole, request.model_include, request.model_exclude)
+            if not chosen:
+                raise UsageError(f"no file of {repository.name} is left to carry", hint="check --model-exclude")
+            for note in datasets.notes_on(repository, chosen):
+                self._services.notes.add(note)
+            chosen_sets.append(self._listings.with_files(replace(repository, files=whole.files), chosen))
+        return chosen_sets
+
+    def _require_patterns_match(self, repositories: Sequence[HubRepository]) -> None:
+        request = self._settled.request
         if unmatched := _unmatched(request.model_include, repositories):
             hint = "a pattern is for the whole path inside a model, like 'onnx/*' or '*.gguf'; quote it for the shell"
-            raise UsageError(f"--model-include {unmatched[0]!r} matches no file of any --model", hint=hint)
+            raise UsageError(f"--model-include {unmatched[0]!r} matches no file of any --model or --dataset", hint=hint)
         for pattern in _unmatched(request.model_exclude, repositories):
-            self._services.notes.warn("models", f"--model-exclude {pattern!r} matches no file of any --model")
-        return [model for model in models if model.files]
+            self._services.notes.warn(
+                "models", f"--model-exclude {pattern!r} matches no file of any --model or --dataset"
+            )
 
     def _base_model(self, adapter: str, stated: Reference, versions: Mapping[str, Version]) -> Model | None:
         """None, with a warning, if the hub does not give it out. A fault of the network is raised."""
         notes, relation = self._services.notes, f"{adapter} is an adapter for {stated.name}"
         try:
             # Anybody can publish an adapter, so the name is checked as one that was typed.
-            reference = parse_reference(f"{stated.name}@{stated.revision}", self._hub.endpoint)
+            reference = parse_reference(f"{stated.name}@{stated.revision}", self._listings.hub.endpoint)
         except UsageError:
             notes.warn(adapter, f"{relation}, which is no name on the hub: add the model that it adapts with --model")
             return None
         try:
-            model = self._model(self._repository(reference), versions)
+            model = self._model(self._listings.of(reference), versions)
         except BundleError as error:
             if not isinstance(error.__cause__, RefusedError):
                 raise
@@ -170,51 +195,33 @@ class ModelsProvider(Provider):
 
     def _model(self, repository: HubRepository, versions: Mapping[str, Version]) -> Model:
         """With the files that suit wheels of these *versions*."""
-        request, client = self._settled.request, self._services.client
+        request = self._settled.request
         name, paths = repository.name, list(repository.files)
         excluded = choice.matching_any(request.model_exclude, name, paths)
         included = choice.matching_any(request.model_include, name, paths)
         offered = [path for path in paths if path not in excluded]
         chosen = choice.choose(name, paths, request.model_include, request.model_exclude)
         chosen = with_readable_weights(repository, chosen, offered, included, versions, self._services.notes)
-        with self._hub.explaining_refusals(Reference(name, repository.commit)):
-            download = partial(with_small_files, repository, chosen, client)
-            return client.prefetcher.once(("model", name, repository.commit, *chosen), download)
+        return self._listings.with_files(repository, chosen)
 
-    @cached_property
-    def _references(self) -> list[Reference]:
+    def _references(self, kind: str) -> list[Reference]:
+        request = self._settled.request
         references: dict[str, Reference] = {}
-        for words in self._settled.request.model:
-            reference = parse_reference(words, self._hub.endpoint)
+        for words in request.model if kind == ROLE else request.dataset:
+            reference = parse_reference(words, self._listings.hub.endpoint, kind)
             earlier = references.setdefault(reference.name.lower(), reference)
             if earlier != reference:
                 raise UsageError(
                     f"{reference.name} is named twice, with another revision or spelling",
-                    hint="an environment holds one revision of a model: leave one out",
+                    hint=f"an environment holds one revision of a {kind}: leave one out",
                 )
         return list(references.values())
 
-    def _repository(self, reference: Reference) -> HubRepository:
-        def ask() -> HubRepository:
-            self._services.notes.listener.step(f"Listing {reference.name}")
-            return self._hub.repository(reference)
 
-        return self._services.client.prefetcher.once(reference, ask)
-
-
-def _parts_of(model: Model, models: Sequence[Model], *, requested: bool) -> list[PackagePart]:
-    adapters = [other.name for other in models if other.base_model and other.base_model.name == model.name]
-    repository = model.repository
-    package = Package(
-        repository.name,
-        repository.commit,
-        role=ROLE,
-        required_by=tuple(adapters),
-        requested=requested,
-        license=repository.license,
-        model=repository.facts,
+def _names_any(request: Request) -> bool:
+    return bool(
+        request.model or request.dataset or request.checkpoint or request.model_include or request.model_exclude
     )
-    return plain_files.parts_of(package, {InnerFile(path): link for path, link in model.files.items()})
 
 
 def _unmatched(patterns: Sequence[str], repositories: Sequence[HubRepository]) -> list[str]:

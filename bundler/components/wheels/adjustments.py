@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from packaging.requirements import Requirement as Pep508Requirement
 
+from bundler.components.job_downloads import JobDownload
 from bundler.format.manifest import Environment, SystemNeed
 from bundler.request.requirement import Requirement
 from bundler.solver.rules import Cap
@@ -48,7 +49,7 @@ class Replacement:
 
 
 # A provider reads those of its own class, with `SettledRequest.adjustments_to`.
-AnyAdjustment = Adjustment | Replacement | SystemNeed
+AnyAdjustment = Adjustment | Replacement | SystemNeed | JobDownload
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,6 @@ from bundler.target.model import Target
 
 KEY = key("environment", "layer")
 _STEP = "lower layer"
-_STORE = os.path.join("share", "bundle", "")  # where models and the like lie
 # A script for Python, or one in which sh starts Python since the path is too long or has a space.
 _PYTHON_SCRIPT = re.compile(rb"#!.*python|#!/bin/sh\n.*exec.*python")
 
@@ -152,8 +151,7 @@ class LayerInstaller(Installer[LayerPlan]):
             if not {str(live), str(live.with_suffix(".exe"))} & taken:
                 staged(live).write_bytes(content)
                 disk.make_executable(staged(live))
-        links = {**_shared_packages(seen, self.python, taken), **_shared_store(lower, root, own_keys, taken)}
-        for live, original in links.items():
+        for live, original in _shared_packages(seen, self.python, taken).items():
             if str(live) not in taken:
                 _link(original, staged(live))
 
@@ -200,19 +198,6 @@ def _shared_packages(seen: Sequence[Distribution], python: Interpreter, taken: C
             top, is_folder, _ = name.partition(os.sep)
             if path.startswith(their_site) and is_folder and top in own_folders and not is_bytecode(path):
                 links[Path(site + name)] = path
-    return links
-
-
-def _shared_store(lower: LowerLayer, root: Path, own_keys: Collection[str], taken: Collection[str]) -> dict[Path, str]:
-    """Libraries look for models in one folder. That is the lower layer's, until this venv has one of its own."""
-    if not any(path.startswith(os.path.join(root, _STORE)) for path in taken):
-        return {}
-    links: dict[Path, str] = {}
-    for their_root, receipt in lower.receipts.items():
-        theirs = [entry for name, entry in receipt.packages.items() if entry.sha256 and name not in own_keys]
-        for path in owned_paths(theirs, their_root):
-            if path.startswith(os.path.join(their_root, _STORE)):
-                links.setdefault(root / os.path.relpath(path, their_root), path)
     return links
 
 

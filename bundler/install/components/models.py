@@ -1,44 +1,26 @@
-"""Puts models and checkpoints inside the Python environment, where its libraries find them with nothing set."""
+"""Puts models, datasets and checkpoints inside the Python environment, where the hook of replay.py serves them."""
 
 from __future__ import annotations
 
+import json
 from dataclasses import replace
 from typing import Sequence
 
 from bundler.format.manifest import Package
 from bundler.install.components.plain_files import FilesPlan, Placement, PlainFiles
 from bundler.install.installer import Entries, Finish, Installer, having
-from bundler.install.options import Change, InstallOptions
-from bundler.install.receipt import ReceiptEntry, key, written
 from bundler.install.staging import Staging
-from bundler.install.stamps import Stamp
-from bundler.python_env.check import Step
-from bundler.python_env.model_store import ModelStore
+from bundler.python_env.store import Store
+from bundler.replay import hub
+from bundler.replay.store import HASH_SUFFIX, LISTING
 from bundler.system import text
 from bundler.target.model import Target
 
-MODEL, CHECKPOINT = "model", "checkpoint"
-_HOOK = "model-defaults"
-_HOOK_KEY = key("environment", _HOOK)
+MODEL, DATASET, CHECKPOINT = "model", "dataset", "checkpoint"
 
 
 class ModelsInstaller(Installer[FilesPlan]):
     component = "models"
-
-    @classmethod
-    def check(cls, options: InstallOptions) -> list[Step]:
-        python = options.find_python()
-        if not python:
-            return []
-        store = ModelStore(python)
-        if not (store.has_models or store.has_checkpoints):
-            return []
-        obstacles = store.obstacles(models=store.has_models, checkpoints=store.has_checkpoints)
-        return [store.check(), *(Step("models", "warning", obstacle) for obstacle in obstacles)]
-
-    @property
-    def _store(self) -> ModelStore:
-        return ModelStore(self.python)
 
     def survey(self, machine: Target) -> Target:
         """Weights suit any system and any Python, so a bundle of nothing else fits wherever it is taken."""
@@ -47,55 +29,41 @@ class ModelsInstaller(Installer[FilesPlan]):
         return replace(machine, platform=self.environment.target.platform, python=self.environment.target.python)
 
     def plan(self, packages: Sequence[Package], entries: Entries) -> FilesPlan:
-        models, checkpoints = having(packages, MODEL), having(packages, CHECKPOINT)
-        placements = [self._placement_of(model) for model in models]
-        placements += [Placement(checkpoint, self._store.checkpoints) for checkpoint in checkpoints]
+        placements = [self._place_repository(package) for package in having(packages, MODEL, DATASET)]
+        placements += [self._place_checkpoint(package) for package in having(packages, CHECKPOINT)]
         root = self.python.root
-        plan = PlainFiles(self, root, editable=False).plan(placements, entries[root])
-        for obstacle in self._store.obstacles(models=bool(models), checkpoints=bool(checkpoints)):
-            self.notices.warn("models", obstacle)
+        return PlainFiles(self, root, editable=False).plan(placements, entries[root])
 
-        if placements and not plan.changing and not self._has_current_hook(entries[root].get(_HOOK_KEY)):
-            return replace(plan, changes=[*plan.changes, Change(_HOOK, "repair")])
-        return plan
-
-    def _placement_of(self, model: Package) -> Placement:
+    def _place_repository(self, package: Package) -> Placement:
         """As huggingface_hub lays out its cache, but with the files themselves where it has links."""
-        commit = model.version
+        commit, facts = package.version, package.model
         # "main" too, whatever was fetched, since that is what code which names no revision asks for.
-        revisions = {"main", model.model.revision if model.model else commit} - {commit}
-        return Placement(
-            model,
-            folder=self._store.hub / f"models--{model.name.replace('/', '--')}",
-            below=f"snapshots/{commit}/",
-            extras={f"refs/{revision}": commit.encode() for revision in sorted(revisions)},
-        )
+        revisions = sorted({hub.DEFAULT_REVISION, facts.revision if facts else commit} - {commit})
+        files = {path: (size, "") for path, size in facts.left_out.items()} if facts else {}
+        for piece in package.split():
+            file = self.source.file(piece)
+            files[piece.contents[0].name] = (file.size, file.sha256)
+        listing = hub.Listing(package.name, commit, revisions, json.loads(facts.info) if facts else {}, files)
 
-    def _has_current_hook(self, entry: ReceiptEntry | None) -> bool:
-        return bool(entry and entry == self._hook_entry() and entry.is_intact(self.python.root))
+        extras = {f"refs/{revision}": commit.encode() for revision in revisions}
+        extras[LISTING] = json.dumps(listing._asdict(), sort_keys=True).encode()
+        folder = Store(self.python).hub / hub.folder_name(package.role, package.name)
+        return Placement(package, folder, below=f"snapshots/{commit}/", extras=extras)
 
-    def _hook_entry(self) -> ReceiptEntry:
-        root = self.python.root
-        stamps = {
-            path.relative_to(root).as_posix(): Stamp.of(content) for path, content in self._store.hook_files().items()
-        }
-        return ReceiptEntry(version="1", sha256="", folder=".", files=written(stamps), essential=True)
+    def _place_checkpoint(self, package: Package) -> Placement:
+        file = self.source.file(package)
+        extras = {package.contents[0].name + HASH_SUFFIX: f"{file.sha256} {file.size}\n".encode()}
+        return Placement(package, Store(self.python).checkpoints, extras=extras)
 
     def stage(self, plan: FilesPlan, staging: Staging, entries: Entries) -> None:
-        root_entries = entries[self.python.root]
-        PlainFiles(self, self.python.root, editable=False).stage(plan, staging, root_entries)
-        if plan.packages and not self._has_current_hook(root_entries.get(_HOOK_KEY)):
-            for path, content in self._store.hook_files().items():
-                staging.write(path, content)
-            root_entries[_HOOK_KEY] = self._hook_entry()
+        PlainFiles(self, self.python.root, editable=False).stage(plan, staging, entries[self.python.root])
 
     def finish(self, plan: FilesPlan) -> Finish:
         next_steps = []
-        if models := having(plan.packages, MODEL):
-            names = text.listing(model.name for model in models)
+        if repositories := having(plan.packages, MODEL, DATASET):
+            names = text.listing(package.name for package in repositories)
             next_steps.append(f"These load by name, with no network: {names}")
         if checkpoints := having(plan.packages, CHECKPOINT):
             names = text.listing(checkpoint.contents[0].name for checkpoint in checkpoints)
             next_steps.append(f"torch.hub and torchvision find these with no network: {names}")
-        steps = [self._store.check()] if next_steps and self.options.check else []
-        return Finish(check=steps, next_steps=next_steps)
+        return Finish(next_steps=next_steps)

@@ -66,7 +66,7 @@ class PlainFiles:
             change = self._installer.change_for(package, entry, self._root)
             if change.action == "repair" and self._editable and not wanted:
                 change = Change(package.name, "keep", package.version)
-            elif change.action == "keep" and wanted:
+            elif change.action == "keep" and (wanted or not self._has_extras(placement, recorded)):
                 change = Change(package.name, "repair", package.version)
             changes.append(change)
             if change.action == "keep":
@@ -105,6 +105,11 @@ class PlainFiles:
             if not is_current or (self._installer.options.reinstall and self._source.has(piece)):
                 wanted[piece] = live
         return wanted
+
+    def _has_extras(self, placement: Placement, recorded: Mapping[str, Stamp]) -> bool:
+        """An earlier release may have written others."""
+        extras = placement.extras.items()
+        return all(recorded.get(str(placement.folder / name)) == Stamp.of(content) for name, content in extras)
 
     def _stamp_of(self, piece: Package) -> Stamp:
         file = self._source.file(piece)

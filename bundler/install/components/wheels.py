@@ -210,11 +210,7 @@ class WheelsInstaller(Installer[WheelsPlan]):
         if self.options.check:
             steps += shadowing.warnings(python)
         self._tell_if_no_pip()
-        next_steps = []
-        if job := self.source.rehearsed_job(self.environment):
-            arguments = f"check --venv {text.quoted(python.root)} --script {text.quoted(job)}"
-            next_steps.append(f"To run the job that was rehearsed, give bundle or install.pyz: {arguments}")
-        return Finish(steps, next_steps)
+        return Finish(steps)
 
     def _tell_if_no_pip(self) -> None:
         if layers.sees(self.python, "pip"):
