@@ -10,6 +10,7 @@ from bundler.format.writer import sign, unpack
 from bundler.install.check import check
 from bundler.install.driver import install
 from bundler.install.options import InstallOptions
+from bundler.install.requests.description import probe_environment
 from bundler.install.rollback import rollback
 from bundler.install.status import status
 from bundler.report.papers import report
@@ -33,6 +34,7 @@ __all__ = [
     "open_bundle",
     "pack",
     "plan",
+    "probe_environment",
     "report",
     "rollback",
     "sign",

@@ -132,3 +132,9 @@ def check_layout(filename: str, names: Iterable[str]) -> None:
         parts = name.split("/")
         if len(parts) > 1 and parts[0].endswith(".data") and (len(parts) < 3 or parts[1] not in SCHEMES):
             raise IntegrityError(f"{filename} is not a valid wheel", f"{name} is in none of {text.listing(SCHEMES)}")
+
+
+def torch_build_facts(version_py: bytes) -> dict[str, str]:
+    """The values in torch/version.py that tell which build it is."""
+    assigned = r"""(?m)^(__version__|cuda|hip|rocm|xpu)\s*(?::[^=\n]*)?=\s*['"]([^'"]+)['"]"""
+    return dict(re.findall(assigned, text.decode(version_py)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from urllib.parse import unquote, urlsplit
 
 from bundler.catalog import torch
@@ -39,3 +40,16 @@ def in_url(url: str) -> tuple[str | None, str | None]:
     backend = next((part for part in reversed(parts) if LABEL.fullmatch(part)), None)
     channel = next((part for part in parts if part in ("test", "nightly")), None)
     return backend, channel if backend or "whl" in parts else None
+
+
+def of_torch(facts: Mapping[str, str]) -> str | None:
+    """The backend that the values in torch/version.py mean."""
+    if "__version__" not in facts:
+        return None
+    if label := of_label(facts["__version__"].partition("+")[2]):
+        return label
+    if "cuda" in facts:
+        return parse(facts["cuda"])
+    if rocm := facts.get("rocm") or facts.get("hip"):
+        return parse(f"rocm{rocm}")
+    return "xpu" if "xpu" in facts else "cpu"

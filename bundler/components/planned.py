@@ -69,6 +69,7 @@ class Inherited:
     dropped: frozenset[str] = frozenset()  # no wheel is among them: which of those are needed, only solving tells
     dropped_files: frozenset[str] = frozenset()  # the names of added files
     upgraded: frozenset[str] = frozenset()
+    unpublished: frozenset[str] = frozenset()  # installed wheels that no index has, which stay as they are
 
 
 @dataclass(frozen=True)

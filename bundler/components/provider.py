@@ -68,6 +68,10 @@ class Provider(ABC):
         """For `--locked`: the link to the same bytes, with what a manifest does not record, such as a login."""
         return part.link
 
+    def find_again(self, part: PackagePart, environment: Environment) -> Link | None:
+        """For a base that is a probe's file: a link to the installed part's file, with its hash and size, or None."""
+        return None
+
     @abstractmethod
     def plan(self, planned: PlannedEnvironment) -> PlannedEnvironment:
         """Return the environment with this component's parts and needs added, including those kept from a base.

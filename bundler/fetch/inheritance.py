@@ -49,8 +49,10 @@ _MOST_NAMED = 8
 class Inheritance:
     """One update's view of its base. `request` is the update's own, with the options that it inherits."""
 
-    def __init__(self, base: AnyManifest, request: Request) -> None:
+    def __init__(self, base: AnyManifest, request: Request, *, has_addresses: bool) -> None:
+        """A probe's file has no addresses, so which of its packages an index has is found out later."""
         self._base = base
+        self._has_addresses = has_addresses
         self._recorded = base.recorded_request
         self._packages = {package.key: package for package in packages_of(base.environments)}
 
@@ -119,7 +121,9 @@ class Inheritance:
             if not (is_named or request.upgrade):
                 continue
             file = self._base.by_path[package.file]
-            is_published = file.url or urls.is_remote((file.built_from or "").removeprefix("git+"))
+            is_published = (
+                file.url or urls.is_remote((file.built_from or "").removeprefix("git+")) or not self._has_addresses
+            )
             if package.role not in (*_UPGRADABLE_ROLES, *_options_by_role()):
                 unpublished += [package.name] if is_named else []
             elif key in on_host or not (is_published or is_named or request.find_links or package.contents):

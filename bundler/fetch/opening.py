@@ -9,11 +9,12 @@ from pathlib import Path
 
 from bundler.components import registry
 from bundler.components.planned import EarlierBundle, Inherited, SettledRequest
+from bundler.components.wheels.installed import settle_unpublished
 from bundler.errors import BundleError, UsageError
 from bundler.events import Listener
 from bundler.fetch import locked
+from bundler.fetch.base import open_base, require_own_index, with_files_found
 from bundler.fetch.inheritance import Inheritance, add_requirements, all_of
-from bundler.format.bundle import open_manifest
 from bundler.format.components import DEFAULT_KIND
 from bundler.format.manifest import AnyManifest
 from bundler.format.pack.reader import Password
@@ -35,15 +36,20 @@ def open_request(
 ) -> Iterator[tuple[SettledRequest, Services]]:
     """The network stays open inside, and an error that comes out has no credentials in it."""
     request = _with_other_locks_as_files(request)
-    base_manifest = open_manifest(request.base, password) if request.base else None
+    opened = open_base(request.base, password) if request.base else None
+    base_manifest, installed = (opened.manifest, opened.installed) if opened else (None, None)
+    if opened and opened.has_machine and not request.target:
+        request = replace(request, target=[str(request.base)])
     lock_manifest = locked.read_lock(request)
     kind = _kind_of(request, lock_manifest or base_manifest)
     request.require_options_apply(kind)
-    inheritance = Inheritance(base_manifest, request) if base_manifest else None
+    inheritance = Inheritance(base_manifest, request, has_addresses=not installed) if base_manifest else None
     request = inheritance.request if inheritance else request
     inputs = registry.leader_of(kind).read_inputs(request)
     inherited = inheritance.settle(inputs) if inheritance else Inherited()
     add_host_settings(request, inputs)
+    if installed:
+        require_own_index(installed, request, inputs)
     request = with_files_of_job(request, inputs)
 
     session = Session(network_for(request, inputs), listener)
@@ -71,7 +77,16 @@ def open_request(
                 notes.warn("requirements", warning)
             if lock and request.locked:
                 lock = replace(lock, links=locked.nearest_copies(lock, request.locked, client))
-            yield SettledRequest(request, kind, inputs, sources, base, lock), Services(client, notes, dry_run)
+            settled, services = (
+                SettledRequest(request, kind, inputs, sources, base, lock),
+                Services(client, notes, dry_run),
+            )
+            if installed:
+                settled = replace(settled, base=with_files_found(settled, installed, services))
+            with client.cache.workspace() as scratch:
+                if request.from_env:
+                    settle_unpublished(settled, services, scratch)
+                yield settled, services
         finally:
             client.close()
 

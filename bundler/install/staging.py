@@ -74,6 +74,10 @@ class Staging:
         for path in (*files, *bytecode_of(files)):
             self.remove(path)
 
+    def keep_folder(self, live: Path) -> None:
+        """Have a folder stay, even if the removals leave it empty."""
+        self._transaction.keep_folder(str(live.resolve()))
+
     def hand_over(self) -> None:
         """Give the transaction all that has been added so far."""
         for root, tree in self._trees.items():

@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import chain, product
 from pathlib import Path
-from typing import Iterable, Iterator, Sequence
+from typing import Any, Iterable, Iterator, Sequence
 
 from installer.records import Hash, InvalidRecordEntry, RecordEntry, parse_record_file
 from packaging.utils import canonicalize_name
@@ -85,7 +85,8 @@ class Distribution:
             return next(infos, self.path)
         return self.path
 
-    def _read(self, name: str) -> bytes:
+    def read(self, name: str) -> bytes:
+        """A file of its metadata. Empty if there is none."""
         with suppress(OSError, KeyError, zipfile.BadZipFile):
             if self.path.suffix == ".egg" and self.path.is_file():
                 with zipfile.ZipFile(self.path) as egg:
@@ -97,11 +98,11 @@ class Distribution:
 
     @cached_property
     def metadata(self) -> Metadata:
-        return parse_metadata(self._read("METADATA") or self._read("PKG-INFO"))
+        return parse_metadata(self.read("METADATA") or self.read("PKG-INFO"))
 
     @cached_property
     def record(self) -> bytes:
-        return self._read("RECORD")
+        return self.read("RECORD")
 
     @property
     def fingerprint(self) -> str:
@@ -112,13 +113,24 @@ class Distribution:
         return (self.path / "REQUESTED").exists()
 
     @cached_property
+    def direct_url(self) -> dict[str, Any]:
+        """Where it came from, if that was no index. conda's packages name the folder that they were built in."""
+        with suppress(ValueError, TypeError):
+            return {} if self.installer == "conda" else dict(json.loads(self.read("direct_url.json")))
+        return {"url": self.import_path.as_uri()} if self.path.suffix == ".egg-link" and self.import_path else {}
+
+    @property
+    def is_editable(self) -> bool:
+        return self.path.suffix == ".egg-link" or bool(self.direct_url.get("dir_info", {}).get("editable"))
+
+    @cached_property
     def installer(self) -> str:
         """The tool that installed it, if that is known."""
-        stated = text.decode(self._read("INSTALLER")).strip()
+        stated = text.decode(self.read("INSTALLER")).strip()
         return stated or ("conda" if self._conda_files else "")
 
     @cached_property
-    def _root(self) -> Path:
+    def root(self) -> Path:
         """The environment's own folder, above Lib/site-packages or lib/python3.11/site-packages."""
         library = self.path.parents[1]
         return library.parent if os.name == "nt" else library.parent.parent
@@ -144,26 +156,26 @@ class Distribution:
     def _unrecorded_files(self) -> Sequence[Path] | None:
         """The lists that older tools keep, the most exact first."""
         if self.import_path:
-            return self._launchers()  # the rest is inside the egg, or is the user's own project
-        if listed := _lines(self._read("installed-files.txt")):
+            return self.launchers()  # the rest is inside the egg, or is the user's own project
+        if listed := _lines(self.read("installed-files.txt")):
             return [self.path / line for line in listed]
         if self._conda_files:
             return self._conda_files
         if self.path.suffix == ".egg-info" and (self.path / "top_level.txt").is_file():
-            return self._top_level_files() + self._launchers()
+            return self._top_level_files() + self.launchers()
         return None
 
     @cached_property
     def _conda_files(self) -> list[Path]:
         """Those of the conda package that brought this distribution and no other."""
-        packages = sorted(self._root.glob("conda-meta/*.json"), key=lambda package: self.name not in package.name)
+        packages = sorted(self.root.glob("conda-meta/*.json"), key=lambda package: self.name not in package.name)
         for package in packages:
             data = package.read_bytes()
             if os.fsencode(self.path.name) not in data:
                 continue
             with suppress(ValueError, LookupError, TypeError):
                 listing = json.loads(data)
-                paths = [self._root / name for name in listing["files"]]
+                paths = [self.root / name for name in listing["files"]]
                 site = self.path.parent
                 tops = {site / path.relative_to(site).parts[0] for path in paths if site in path.parents}
                 if {top for top in tops if top.suffix in SUFFIXES} == {self.path} and listing["name"] != "python":
@@ -173,7 +185,7 @@ class Distribution:
     def _top_level_files(self) -> list[Path]:
         """What pip removes for an egg-info: each top-level module, but not a namespace that others share."""
         site = self.path.parent
-        modules = set(_lines(self._read("top_level.txt"))) - set(_lines(self._read("namespace_packages.txt")))
+        modules = set(_lines(self.read("top_level.txt"))) - set(_lines(self.read("namespace_packages.txt")))
         paths = []
         for module in sorted(filter(str.isidentifier, modules)):
             package = site / module
@@ -184,13 +196,14 @@ class Distribution:
             paths += [path for path in site.glob(f"{module}.*") if path.suffix in (".py", ".pyc", ".so", ".pyd")]
         return paths
 
-    def _launchers(self) -> list[Path]:
+    def launchers(self) -> list[Path]:
+        """The commands that an installer makes of its entry points."""
         try:
-            scripts = entry_points(self.path.name, text.decode(self._read("entry_points.txt")))
+            scripts = entry_points(self.path.name, text.decode(self.read("entry_points.txt")))
         except IntegrityError:
             return []  # names that we would not write, we do not remove either
         endings = (".exe", "-script.py") if os.name == "nt" else ("",)
-        return [self._root / SCRIPTS / f"{script.name}{ending}" for script, ending in product(scripts, endings)]
+        return [self.root / SCRIPTS / f"{script.name}{ending}" for script, ending in product(scripts, endings)]
 
 
 def sites_under(root: Path) -> list[Path]:

@@ -47,12 +47,12 @@ def repack(sdist: Sdist, output: IO[bytes]) -> str:
         _require_python_3(sdist, contents)
 
     with zipfile.ZipFile(output, "w") as archive:
-        writer = _Writer(archive)
+        writer = WheelWriter(archive)
         for path, source in sorted(files.items()):
             is_executable = sdist.is_executable(source) and source not in contents.never_executable
             writer.add(path, sdist.chunks(source), is_executable=is_executable)
         for path, source in sorted(scripts.items()):
-            writer.add(path, [_with_portable_shebang(sdist.read(source))], is_executable=True)
+            writer.add(path, [with_portable_shebang(sdist.read(source))], is_executable=True)
         writer.add(f"{stem}.dist-info/METADATA", [metadata])
         writer.add(f"{stem}.dist-info/WHEEL", [_WHEEL])
         if entry_points := _entry_points_txt(contents.entry_points):
@@ -91,7 +91,7 @@ def _require_python_3(sdist: Sdist, contents: Contents) -> None:
         raise DeclinedError(f"its {tops[0]} is not Python 3")
 
 
-def _with_portable_shebang(script: bytes) -> bytes:
+def with_portable_shebang(script: bytes) -> bytes:
     """An installer puts the environment's own interpreter in the place of `#!python`."""
     first_line, _, rest = re.sub(rb"\r\n?", b"\n", script).partition(b"\n")
     match = _PYTHON_SHEBANG.fullmatch(first_line[:_LONGEST_SHEBANG])
@@ -113,7 +113,7 @@ def _top_level_txt(library: Iterable[str]) -> bytes:
     return "".join(f"{module}\n" for module in sorted(modules)).encode()
 
 
-class _Writer:
+class WheelWriter:
     """Members are stored, not deflated: zlib, zlib-ng and their releases compress the same input differently."""
 
     def __init__(self, archive: zipfile.ZipFile) -> None:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from packaging.specifiers import SpecifierSet
 
 from bundler.errors import UsageError
+from bundler.python_env.distributions import Distribution
 from bundler.request.bad_lines import BadLine
 from bundler.request.metadata_edits import MetadataEdits
 from bundler.request.requirement import Requirement
@@ -82,6 +83,7 @@ class Inputs:
     r_packages: list[str] = field(default_factory=list)  # like luz==0.4.0
     projects: list[Path] = field(default_factory=list)  # the folders of the user's own code
     files_given: list[str] = field(default_factory=list)  # as in `Requirement.given_in`
+    installed: dict[str, Distribution] = field(default_factory=dict)  # by name, what --from-env has pinned
     unnamed_project: Path | None = None  # the job's folder, if it travels though --add does not name it
     locked: bool = False  # the wants are a whole environment, to which nothing may be added
     pre: bool = False

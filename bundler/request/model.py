@@ -52,6 +52,9 @@ class PackageOptions:
         kinds=_WITH_WHEELS,
         for_resolving=True,
     )
+    from_env: Path | None = option(
+        None, "Carry what this venv or conda environment holds.", "DIR", kinds=("wheels",), for_resolving=True
+    )
     extra: Sequence[str] = option(
         (), "Add this extra of the project or lock.", "NAME", kinds=_WITH_WHEELS, inherit=Inherit.WITH_FILES
     )
@@ -86,7 +89,7 @@ class UpdateOptions:
     heading: ClassVar[str] = "Updates"
     inherit: ClassVar[Inherit] = Inherit.NEVER
 
-    base: Path | None = option(None, "Write an update to this bundle or manifest: only what is new.")
+    base: Path | None = option(None, "Write an update to this bundle, manifest or `probe --venv` file.")
     upgrade: bool = option(
         False, "Take the newest releases that the request allows.", short="-U", only_with=("base",), for_resolving=True
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from bundler.request import own_projects
+from bundler.request import from_env, own_projects
 from bundler.request.given_files import GivenFiles
 from bundler.request.inputs import Inputs
 from bundler.request.model import Request
@@ -52,6 +52,9 @@ def read_requirements(
     for path in request.requirement_files:
         with given.reading(path):
             reading.read(path, RequirementRole.REQUIREMENT)
+    if request.from_env:
+        with given.reading(Path(from_env.ORIGIN)):
+            from_env.read_environment(request.from_env, reading)
     for path in request.constraint_files:
         with given.reading(path):
             reading.read(path, RequirementRole.CONSTRAINT)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -11,7 +10,7 @@ from typing import Any
 
 from bundler.catalog import machines
 from bundler.errors import MisfitError, UsageError
-from bundler.format import programs
+from bundler.format import probe_file, programs
 from bundler.format.components import Component
 from bundler.request.model import Request
 from bundler.request.option import split_at_commas
@@ -33,7 +32,7 @@ _VERSIONS = {
 _OLDEST_PYTHON = (3, 8)
 _SYSTEMS = {"linux": "linux", "macos": "mac|darwin|osx", "windows": "win"}  # in this order: darwin holds win
 _KEYS = ("platform", "python", "gpus", *_VERSIONS, "system")
-_IGNORED = ("pythons", "flags", "libc")
+_IGNORED = ("pythons", "flags", "libc", probe_file.KEY)
 
 
 def _platform(word: str) -> str:
@@ -75,15 +74,11 @@ def _gpus(words: Sequence[str]) -> tuple[str, ...]:
 
 
 def _read_file(path: Path) -> dict[str, Any]:
-    content = text.read_text(path)
-    start = re.search(r"(?m)^\s*\{", content)
-    if not start:
-        return load_toml(path).data
     try:
-        # What was on the screen around the JSON may have been saved with it.
-        return dict(json.JSONDecoder(parse_float=str).raw_decode(content, start.end() - 1)[0])
-    except (ValueError, RecursionError) as error:
+        document = text.json_object_in(text.read_text(path))
+    except ValueError as error:
         raise UsageError(f"{path} is not valid JSON", str(error), hint="save it again from `bundle probe`") from error
+    return load_toml(path).data if document is None else document
 
 
 def _preset(name: str) -> dict[str, str] | None:

@@ -7,7 +7,7 @@ import os
 import re
 import shlex
 from pathlib import Path
-from typing import Iterable, Sequence
+from typing import Any, Iterable, Sequence
 
 from bundler.errors import UsageError
 from bundler.system import limits
@@ -34,6 +34,17 @@ def read_bytes(path: Path) -> bytes:
     if len(data) > limits.TEXT_FILE_BYTES:
         raise UsageError(f"{path} is larger than {size(limits.TEXT_FILE_BYTES)}", hint="is it the right file?")
     return data
+
+
+def json_object_in(content: str) -> dict[str, Any] | None:
+    """What was on the screen around the JSON may have been saved with it. Decimals stay text, as versions must."""
+    start = re.search(r"(?m)^\s*\{", content)
+    if not start:
+        return None
+    try:
+        return dict(json.JSONDecoder(parse_float=str).raw_decode(content, start.end() - 1)[0])
+    except RecursionError as error:
+        raise ValueError("it is nested too deeply") from error
 
 
 def size(count: int) -> str:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from packaging.version import Version
 
+from bundler.archive.wheel import torch_build_facts
 from bundler.catalog import backends, torch
 from bundler.catalog.packages import Route, packages
 from bundler.errors import NoSolutionError
@@ -34,16 +34,7 @@ GeneralEntries = Callable[[str], list[IndexFile]]  # the files that the general 
 
 def stated_build(version_py: bytes) -> str | None:
     """The backend that torch/version.py says it is."""
-    values = dict(re.findall(r"""(?m)^(\w+)\s*(?::[^=\n]*)?=\s*['"]([^'"]+)['"]""", text.decode(version_py)))
-    if "__version__" not in values:
-        return None
-    if label := backends.of_label(values["__version__"].partition("+")[2]):
-        return label
-    if "cuda" in values:
-        return backends.parse(values["cuda"])
-    if rocm := values.get("rocm") or values.get("hip"):
-        return backends.parse(f"rocm{rocm}")
-    return "xpu" if "xpu" in values else "cpu"
+    return backends.of_torch(torch_build_facts(version_py))
 
 
 class TorchSource:

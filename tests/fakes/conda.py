@@ -2,6 +2,7 @@
 
 import io
 import json
+import sys
 import tarfile
 import zipfile
 
@@ -9,7 +10,9 @@ import zstandard
 
 from tests.fakes.archives import Archive
 
-_MICROMAMBA = """#!/usr/bin/env python3
+_MICROMAMBA = (
+    f"#!{sys.executable}"
+    + """
 import json, os, pathlib, sys, tarfile
 
 option = lambda name: pathlib.Path(sys.argv[sys.argv.index(name) + 1])
@@ -30,6 +33,7 @@ for line in option("--file").read_text().splitlines()[1:]:
     record = {"name": name, "files": [member.name for member in members]}
     (prefix / "conda-meta" / (name + ".json")).write_text(json.dumps(record))
 """
+)
 _PYTHON = '#!/bin/sh\nexec python3 "$@"\n'
 
 

@@ -34,6 +34,7 @@ SAMPLES = {
     "requirement_files": ["-r other.txt"],
     "constraint_files": ["-c older.txt"],
     "override_files": ["--override older.txt"],
+    "from_env": ["--from-env absent"],
     "extra": ["--extra more", "-r pyproject.toml"],
     "group": ["--group more", "-r pyproject.toml"],
     "locked": ["--locked absent.json"],

@@ -132,3 +132,11 @@ def test_two_changes_to_the_code_of_one_version_conflict(fetch, install):
     fetch("six", "--base", "old")
     assert "changes mine, and so has another bundle" in said(install("old", "first", "b", "second", code=5))
     assert next(Path("v").rglob("site-packages/mine/code.py")).read_text() == "one"
+
+
+def test_two_updates_may_drop_everything_between_them(fetch, install, bundle):
+    fetch("none", "six", "plot", o="old")
+    fetch("--drop", "six", "--base", "old", o="first"), fetch("--drop", "plot", "--base", "old")
+    install("old", "first", "b")
+    assert installed("v") == {}
+    bundle("status", "--venv", "v")

@@ -93,9 +93,11 @@ class Hub:
             next_page = _NEXT_PAGE.search(response.headers.get("Link", ""))
             url = next_page[1] if next_page else None
 
+    def url_of(self, reference: Reference, commit: str, path: str) -> str:
+        return hf_hub_url(reference.name, path, repo_type=reference.kind, revision=commit, endpoint=self.endpoint)
+
     def _link_to(self, entry: RepoFile, reference: Reference, commit: str) -> Link:
-        url = hf_hub_url(reference.name, entry.path, repo_type=reference.kind, revision=commit, endpoint=self.endpoint)
-        link = Link(entry.path.rpartition("/")[2], url, size=int(entry.size))
+        link = Link(entry.path.rpartition("/")[2], self.url_of(reference, commit, entry.path), size=int(entry.size))
         if entry.lfs:
             return replace(link, sha256=entry.lfs.sha256)
         return replace(link, other_hashes=(hashes.Hash(hashes.GIT_BLOB, entry.blob_id),))

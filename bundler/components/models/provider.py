@@ -97,6 +97,13 @@ class ModelsProvider(Provider):
                     client.measured(link)
         return link
 
+    def find_again(self, part: PackagePart, environment: Environment) -> Link | None:
+        package, link = part
+        if not package.model:
+            return None
+        reference = Reference(package.name, package.version, package.role)
+        return replace(link, url=self._listings.hub.url_of(reference, package.version, package.contents[0].name))
+
     def confirm(self, environment: Environment, downloads: Mapping[Package, DownloadedFile]) -> Environment:
         versions = {}
         for package, download in downloads.items():

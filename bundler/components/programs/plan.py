@@ -52,7 +52,12 @@ def choose_programs(request: CondaRequest, target: Target, mirror: str | None, c
             PackagePart(package, channel.link_to(record)) for package, record in zip(packages, solution, strict=True)
         ]
         earlier_starter = [part for part in request.earlier if part.package.role in (LINKER, STARTER)]
-        return programs + (earlier_starter or plan_starter(index, channel, client))
+        if earlier_starter and any(link.url or link.built_from for _, link in earlier_starter):
+            return programs + earlier_starter
+        # A probe's file has no addresses, so the channel's are taken if the files are the same.
+        newest = plan_starter(index, channel, client)
+        is_same = {link.sha256 for _, link in newest} == {link.sha256 for _, link in earlier_starter}
+        return programs + (newest if is_same else earlier_starter or newest)
 
 
 def _solve_with_optional(request: CondaRequest, index: ChannelIndex) -> list[RepoDataRecord]:

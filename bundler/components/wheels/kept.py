@@ -34,7 +34,7 @@ def implied(base: EarlierBundle | None, planned: PlannedEnvironment) -> list[Req
 
 
 def candidates(base: PlannedEnvironment, inherited: Inherited) -> Iterator[Candidate]:
-    at_urls = {line.key for line in inherited.lines if line.url}
+    at_urls = {line.key for line in inherited.lines if line.url} | inherited.unpublished
     locked = {line.key for line in inherited.lines if line.locked}
     locked_versions = {each.name: each.version for each in base.environment.packages if each.key in locked}
     for package, link in base.having("wheel"):

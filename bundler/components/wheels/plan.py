@@ -48,7 +48,8 @@ def plan_wheels(
         notes.warn(change.parsed.name, words)
 
     is_lock_alone = settled.inputs.locked and all(line.is_locked for line in settled.inputs.requirements)
-    if is_lock_alone and not (planned.requirements or request.adjustments or settled.request.build_tools):
+    may_grow = planned.requirements or request.adjustments or settled.request.build_tools or settled.request.from_env
+    if is_lock_alone and not may_grow:
         _require_only_locked(graph, solution, backend)
 
     needs = Needs()

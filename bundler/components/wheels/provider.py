@@ -14,13 +14,14 @@ from bundler.catalog import torch
 from bundler.components.downloaded import DownloadedFile, measure_zip
 from bundler.components.planned import PackagePart, PlannedEnvironment
 from bundler.components.provider import Instructions, Launcher, LeadingProvider, release_title
-from bundler.components.wheels import locks
+from bundler.components.wheels import installed, locks
 from bundler.components.wheels.confirm import confirm_wheels
 from bundler.components.wheels.every_patch_level import applying, plan_every_patch_level
 from bundler.components.wheels.plan import plan_wheels
 from bundler.components.wheels.pylock import plan_from_pylock
 from bundler.components.wheels.replacements import without_replaced
 from bundler.format.manifest import INSTALLER, Environment, File, Manifest, Package, packages_of
+from bundler.net.link import Link
 from bundler.request import settings
 from bundler.request.inputs import Inputs, PythonRange
 from bundler.request.model import Request
@@ -52,6 +53,9 @@ class WheelsProvider(LeadingProvider):
         leading = [package for package in wheels if package.name == "torch"]
         leading += [package for package in wheels if package.requested]
         return release_title(leading[0]) if leading else ["bundle"]
+
+    def find_again(self, part: PackagePart, environment: Environment) -> Link | None:
+        return installed.find_wheel(part, environment, self._settled, self._services)
 
     def plan(self, planned: PlannedEnvironment) -> PlannedEnvironment:
         settled, inputs = self._settled, self._settled.inputs

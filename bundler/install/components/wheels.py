@@ -192,6 +192,7 @@ class WheelsInstaller(Installer[WheelsPlan]):
             paths = [path for path in distribution.files or () if path not in still_owned and path.startswith(inside)]
             staging.remove_files(paths)
         for site in self.python.sites:
+            staging.keep_folder(site)
             egg_list = distributions.egg_list_without(site, plan.leaving)
             if egg_list is not None:
                 staging.write(site / EGG_LIST, egg_list)

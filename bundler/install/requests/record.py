@@ -53,7 +53,7 @@ def held_packages(manifest: Manifest, environment: Environment) -> dict[str, Hel
     for package in environment.packages:
         requires: Sequence[str] = ()
         if package.role == WHEEL:
-            requires = _as_met(package.stated_requires or package.requires, versions, overridden)
+            requires = requirements_as_met(package.stated_requires or package.requires, versions, overridden)
         named = {f"{WHEEL} {canonicalize_name(pep508.parse(line).name)}" for line in requires}
         # An added folder may have many thousands of files, and is in no venv, so no probe lists them.
         is_listed = package.role != "folder"
@@ -72,7 +72,8 @@ def _without_address(file: File) -> File:
     return replace(file, url=None, built_from=None, carried=False)
 
 
-def _as_met(lines: Iterable[str], versions: dict[str, str], overridden: set[str]) -> list[str]:
+def requirements_as_met(lines: Iterable[str], versions: dict[str, str], overridden: set[str]) -> list[str]:
+    """Without those on packages that are absent, and without the limits that these *versions* break."""
     met = []
     for line in lines:
         name = canonicalize_name(pep508.parse(line).name)
