@@ -219,7 +219,16 @@ def sites_under(root: Path) -> list[Path]:
 
 def installed(sites: Iterable[Path]) -> list[Distribution]:
     paths = chain.from_iterable(sorted(site.iterdir()) for site in sites if site.is_dir())
-    return [Distribution(path) for path in paths if path.suffix in SUFFIXES]
+    found = [Distribution(path) for path in paths if path.suffix in SUFFIXES]
+    return [each for each in found if not _came_inside_a_wheel(each, found)]
+
+
+def _came_inside_a_wheel(distribution: Distribution, others: Iterable[Distribution]) -> bool:
+    """Some wheels hold an .egg-info folder by accident. It is then a part of that wheel, and no package."""
+    if distribution.path.suffix != ".egg-info":
+        return False
+    listed = b"\n" + os.fsencode(distribution.path.name) + b"/"
+    return any(listed in b"\n" + other.record for other in others if other is not distribution)
 
 
 def is_installed(name: str, python: Interpreter) -> bool:

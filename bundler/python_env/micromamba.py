@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 from pathlib import Path
@@ -81,5 +82,7 @@ def link(hashes: Mapping[str, str], prefix: Path, workspace: Path, *, seen_at: s
         raise BundleError(what, f"micromamba does not start: {error.strerror}", hint=hint) from error
     if not run.ok:
         last_lines = text.decode(run.stdout + run.stderr).strip().splitlines()[-8:]
+        if any(os.strerror(errno.ENOSPC) in line for line in last_lines):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(prefix))
         raise BundleError(what, *last_lines, f"micromamba ended with status {run.exit_code}", hint=hint)
     spaced_prefix.mend(prefix)

@@ -55,7 +55,7 @@ def _check_steps(check_script: str) -> Iterator[tuple[str, Callable[[], object]]
     assert spec and spec.loader
     check = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(check)
-    for name, step in check.steps():
+    for name, step in check.steps(["torch"]):
         yield name, partial(_try_gpu, step) if name == check.GPU_STEP else step
 
 

@@ -93,7 +93,7 @@ def test_a_rehearsal_is_suggested_for_an_unmeasured_package_that_is_much_younger
 @pytest.mark.system
 def test_what_the_command_finds_is_what_a_plain_fetch_then_takes(pypi, plan):
     pypi.add(family_wheel("torch", "2.0.1", "cu117", files={"torch/__init__.py": TORCH}), wheel("numpy"))
-    for version, code in (("1.0", "train = 1"), ("2.0", "from torch import compiler")):
+    for version, code in (("1.0", "train = 1"), ("2.0", "import torch; torch.__dict__['compiler']")):
         pypi.add(wheel("app", version, ["torch"], files={"app/__init__.py": code}))
     pypi.add(wheel("broken", files={"broken/__init__.py": "1 / 0"}))
     jobs = {name: measure.Job("text", f"import {name}") for name in ("app", "broken", "absent")}

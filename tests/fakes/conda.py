@@ -1,4 +1,4 @@
-"""A tiny conda channel, with a Python and a micromamba that are only scripts around the `python3` on PATH."""
+"""A tiny conda channel, with a Python and a micromamba that are only scripts around the Python of the tests."""
 
 import io
 import json
@@ -34,7 +34,7 @@ for line in option("--file").read_text().splitlines()[1:]:
     (prefix / "conda-meta" / (name + ".json")).write_text(json.dumps(record))
 """
 )
-_PYTHON = '#!/bin/sh\nexec python3 "$@"\n'
+_PYTHON = f'#!/bin/sh\nexec "{sys.executable}" "$@"\n'
 
 
 def _tar(files, compression=""):

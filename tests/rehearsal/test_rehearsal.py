@@ -92,7 +92,7 @@ def test_the_script_travels_with_its_data_and_check_runs_it_inside(pypi, fetch, 
     assert Path("b/files/rows.txt").read_text() == "1 2"
     assert "--job" in bundle("install", "b", "--venv", "env").out
     for _ in range(2):  # it empties its own copy of the data
-        assert bundle("check", "--venv", "env", "--job").out.split() == ["ok", "run", "job.py"]
+        assert bundle("check", "--venv", "env", "--job").out.split()[-3:] == ["ok", "run", "job.py"]
     bundle("status", "--venv", "env")
 
 

@@ -61,8 +61,8 @@ class VolumeWriter(_VolumeFile):
             if index >= limits.VOLUMES:
                 raise too_many_volumes()
             if index == len(self.paths):
+                (self._folder / str(index)).write_bytes(b"")  # first, since zipfile writes on after a failure
                 self.paths.append(self._folder / str(index))
-                self.paths[index].write_bytes(b"")
             file = self._volume(self.paths[index], "r+b")
             file.seek(offset)
             written = file.write(rest[: self._limit - offset])
