@@ -68,8 +68,12 @@ class JobRun:
         _make_folder(folder, self._job, self._environment, files)
         variables = {**self._environment.variables, **(_NO_GPUS if hide_gpus else {})}
         step = runner.run_job(self._job, folder, variables, Mailbox(runner.tools, self._recorder.answer))
-        # A client may look a host up before it asks, and does connect once it is refused. The recorder knows more.
-        return replace(step, attempts=[each for each in step.attempts if each.host not in self._recorder.hosts])
+        # A client may look a host up before it asks, as NLTK does, and does connect once it is refused. The recorder
+        # knows more of those, and what the environment replays never reaches it.
+        replayed = [package.name for package in self._environment.having("response")]
+        replayed += [file.url for file in files.manifest.added if file.url and file.replay_key]
+        known = self._recorder.hosts | {urls.origin(url).hostname for url in replayed}
+        return replace(step, attempts=[each for each in step.attempts if each.host not in known])
 
     def failure(self, step: StepReport, diagnosed: Failure | None) -> Failure | None:
         """*diagnosed* is what the traceback shows, if the job failed."""

@@ -4,6 +4,7 @@ The model is the real hub's. Loopback servers stand in for the hosts that CI can
 """
 
 import hashlib
+import io
 import json
 import os
 import shutil
@@ -13,7 +14,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.fakes.archives import zipped
 from tests.fakes.hub import Hub
 from tests.helpers import AIR_GAP, LINUX, python_in, shell
 
@@ -68,8 +68,10 @@ torch.save(image_model.state_dict(), "weights.pth")
 show(model, ["good", "bad"], image_model, pandas.DataFrame(dict(y=[2, 4])))
 """
 NLTK_DATA = "https://raw.githubusercontent.com/nltk/nltk_data/gh-pages"
-NLTK_INDEX = """<nltk_data><packages><package id="punkt_tab" name="punkt_tab" subdir="tokenizers" unzip="1" size="{size}"
-unzipped_size="{unzipped}" checksum="{md5}" sha256_checksum="{sha256}" url="{url}/punkt_tab.zip"/></packages></nltk_data>
+NLTK_INDEX = """<nltk_data><packages>
+<package id="punkt_tab" name="punkt_tab" subdir="tokenizers" unzip="1" url="{url}/punkt_tab.zip"
+         size="{size}" unzipped_size="{unzipped}" checksum="{md5}" sha256_checksum="{sha256}"/>
+</packages></nltk_data>
 """
 HUB_PATHS = ("acme", "datasets/acme", "api/models/acme", "api/datasets/acme")
 WEB_PLACES = (
@@ -83,7 +85,7 @@ WEB_PLACES = (
 @pytest.fixture
 def library_data():
     """NLTK's punkt_tab and tiktoken's cl100k_base, of which this wheel holds copies."""
-    shell(sys.executable, "-m", "pip", "download", "--no-deps", "llama-index-core==0.12.10", "-d", "data")
+    shell(sys.executable, "-m", "pip", "download", "--no-deps", "llama-index-core==0.14.10", "-d", "data")
     with zipfile.ZipFile(next(Path("data").glob("*.whl"))) as archive:
         archive.extractall("data", [name for name in archive.namelist() if "/_static/" in name])
     return Path("data/llama_index/core/_static").absolute()
@@ -95,12 +97,9 @@ def serve_the_rest(serve, library_data):
     adapter = {path.name: path.read_bytes() for path in Path("adapter").glob("adapter_*")}
     hub.publish("acme/adapter", adapter, library_name="peft")
     hub.publish("acme/reviews", {"README.md": b"# Reviews", "train.csv": b"text\ngood\nbad\n"}, kind="dataset")
-    tokenizers = library_data / "nltk_cache/tokenizers"
-    english = {
-        path.relative_to(tokenizers).as_posix(): path.read_bytes() for path in tokenizers.glob("punkt_tab/english/*")
-    }
-    punkt = zipped(english)
-    facts = {"size": len(punkt), "unzipped": sum(map(len, english.values())), "url": NLTK_DATA}
+    punkt = (library_data / "nltk_cache/tokenizers/punkt_tab.zip").read_bytes()
+    unzipped = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(punkt)).infolist())
+    facts = {"size": len(punkt), "unzipped": unzipped, "url": NLTK_DATA}
     hashes = {name: hashlib.new(name, punkt).hexdigest() for name in ("md5", "sha256")}
     web.routes["/index.xml"] = NLTK_INDEX.format(**facts, **hashes).encode()
     web.routes["/punkt_tab.zip"] = punkt

@@ -208,3 +208,9 @@ def load(name):
 
     assert versions(result.json) == {"spacy": "3.8.7", "en-core-web-sm": "3.8.0"}
     assert "Trying" not in result.err
+
+
+def test_a_client_may_look_the_host_up_before_it_asks(record, web):
+    web.routes["/rows"] = b"1"
+    looks_up = "import socket\ntry: socket.getaddrinfo('data.example', 443)\nexcept OSError: pass\n"
+    assert record(f"{looks_up}assert get('/rows') == b'1'").json["rehearsals"][0]["passed"][-1] == "run job.py"
