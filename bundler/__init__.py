@@ -5,3 +5,6 @@ machine. docs/developing.md lists the packages, and which may import which.
 """
 
 __version__ = "0.3.0"
+
+# install.sh gives the installer its own path in this -X option. A variable would pass on to every program we start.
+LAUNCHER_OPTION = "bundle_launcher"

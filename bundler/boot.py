@@ -14,10 +14,10 @@ import zipfile
 import zipimport
 from pathlib import Path
 
+from bundler import LAUNCHER_OPTION
 from bundler.format import NATIVE_FOLDER
 
 _PROJECTS = {"isal": "isal", "Cryptodome": "pycryptodomex"}  # of the native libraries, by the name that is imported
-_LAUNCHER_OPTION = "bundle_launcher"  # a -X option, since a variable would pass on to every program that we start
 
 
 class _NativeFinder:
@@ -63,7 +63,7 @@ class _Importer(zipimport.zipimporter):
 def run() -> None:
     pyz = Path(__file__).absolute().parents[1]
     # install.sh and install.cmd run a checked copy of install.pyz, in a folder where they found that programs may run.
-    script = sys._xoptions.get(_LAUNCHER_OPTION)
+    script = sys._xoptions.get(LAUNCHER_OPTION)
     temporary_folder = pyz.parent if script else os.environ.get("BUNDLE_TMPDIR") or None
     sys.meta_path.insert(0, _NativeFinder(pyz, temporary_folder))
     sys.path_hooks.insert(0, _Importer)

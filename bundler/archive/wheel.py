@@ -49,10 +49,12 @@ class Metadata:
 
 def parse_metadata(data: bytes) -> Metadata:
     headers = re.split(rb"\r?\n\r?\n", data, maxsplit=1)[0]
-    fields = HeaderParser().parsestr(text.decode(headers))
+    fields: dict[str, list[str]] = {}
+    for name, value in HeaderParser().parsestr(text.decode(headers)).items():
+        fields.setdefault(name.lower(), []).append(value)
 
     def every(name: str) -> tuple[str, ...]:
-        return tuple(" ".join(str(value).split()) for value in fields.get_all(name, ()))
+        return tuple(" ".join(str(value).split()) for value in fields.get(name.lower(), ()))
 
     def one(name: str) -> str:
         return next(iter(every(name)), "")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import gc
 import importlib
 import io
 import os
@@ -140,6 +141,9 @@ def _print_as_json(error: click.ClickException) -> None:
 
 def main(pyz: Path | None = None, typed: str | None = None) -> None:
     """*typed* is the command that started install.pyz, if that was a script."""
+    # Loading the program and reading index pages make many objects that last. By default they are searched for cycles
+    # after every 700, which is a tenth of an easy solve.
+    gc.set_threshold(100_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import textwrap
 from collections import Counter
-from typing import Iterator, Sequence
+from typing import TYPE_CHECKING, Iterator, Sequence
 
 from bundler.cli.console import Console, table
 from bundler.format.manifest import AnyManifest, Environment, Package, PlannedFile, RehearsalRecord, packages_of
-from bundler.install.options import Change
 from bundler.system import text
+
+if TYPE_CHECKING:
+    from bundler.install.options import Change
 
 _DONE = {"install": "installed", "replace": "replaced", "repair": "repaired", "remove": "removed", "keep": "unchanged"}
 _WIDTH = 100

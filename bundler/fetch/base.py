@@ -22,9 +22,6 @@ from bundler.format.manifest import File, Manifest, format_version_for
 from bundler.format.manifest_reader import read_manifest
 from bundler.format.pack.reader import Password
 from bundler.format.probe_file import Installed
-from bundler.install.options import probe_advice
-from bundler.install.requests.description import as_recorded
-from bundler.install.requests.record import InstalledRequest
 from bundler.net.link import Link
 from bundler.net.session import CONNECTIONS
 from bundler.request.inputs import Inputs
@@ -37,6 +34,7 @@ _TEXT_SUFFIXES = (".json", ".txt", "")
 _NAME = "installed-environment"
 _NO_CONTENT = "0" * 64  # stands for the hash of a damaged package's file, so that no file of a plan is taken for it
 _MOST_NAMED = 8
+_PROBE_AGAIN = "run `bundle probe --venv DIR -o probe.json` on the target, and give that file to --base"
 
 
 @dataclass(frozen=True)
@@ -57,10 +55,10 @@ def open_base(path: Path, password: Password | None) -> Base:
             installed = _in_receipt(document, path)
             return Base(_manifest_of(installed), installed)
     except records.RecordError as error:
-        raise UsageError(f"{path} is damaged", str(error), hint=f"on the target, {probe_advice(None)}") from error
+        raise UsageError(f"{path} is damaged", str(error), hint=_PROBE_AGAIN) from error
     if "platform" in document:
         what = f"{path} describes a machine, and no environment on it"
-        raise UsageError(what, hint=f"give it to --target; or, on the target, {probe_advice(None)}")
+        raise UsageError(what, hint=f"give it to --target; or {_PROBE_AGAIN}")
     return Base(open_manifest(path, password))
 
 
@@ -81,11 +79,14 @@ def _require_known_format(table: Any) -> None:
 
 
 def _in_receipt(document: dict[str, Any], path: Path) -> Installed:
+    from bundler.install.requests.description import as_recorded
+    from bundler.install.requests.record import InstalledRequest
+
     request = records.load(InstalledRequest, document.get("request") or {})
     if not request.environment:
         raise UsageError(
             f"{path} is a receipt of an earlier release, which kept too little to plan from",
-            hint=f"take any new install.pyz to the target, {probe_advice(None)}",
+            hint=f"{_PROBE_AGAIN}; any new install.pyz has that command",
         )
     return as_recorded(request)
 

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from bundler.components import registry
 from bundler.components.planned import EarlierBundle, Inherited, SettledRequest
-from bundler.components.wheels.installed import settle_unpublished
 from bundler.errors import BundleError, UsageError
 from bundler.events import Listener
 from bundler.fetch import locked
@@ -85,6 +84,8 @@ def open_request(
                 settled = replace(settled, base=with_files_found(settled, installed, services))
             with client.cache.workspace() as scratch:
                 if request.from_env:
+                    from bundler.components.wheels.installed import settle_unpublished
+
                     settle_unpublished(settled, services, scratch)
                 yield settled, services
         finally:

@@ -18,9 +18,8 @@ from bundler.net.link import REPACKED, Link, link_from_url
 from bundler.net.remote_file import NoRangesError, RemoteFile
 from bundler.net.session import Session
 from bundler.net.verified import VerifiedFile
-from bundler.repack import REVISION, preview, wheel
+from bundler.repack import REVISION, preview
 from bundler.repack.declined import DeclinedError
-from bundler.repack.sdist import Sdist
 from bundler.system import disk, text
 
 LARGEST_SDIST = 100_000_000
@@ -107,6 +106,9 @@ class Repacker:
             raise
 
     def _repack(self, sdist: VerifiedFile, filename: str) -> dict[str, Any]:
+        from bundler.repack import wheel
+        from bundler.repack.sdist import Sdist
+
         with self._cache.workspace() as folder:
             output = folder / "wheel"
             try:

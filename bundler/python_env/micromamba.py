@@ -5,9 +5,11 @@ from __future__ import annotations
 import errno
 import os
 import re
+import sys
 from pathlib import Path
 from typing import Mapping
 
+from bundler import LAUNCHER_OPTION
 from bundler.errors import BundleError, UsageError
 from bundler.python_env import spaced_prefix
 from bundler.system import process, text
@@ -74,6 +76,9 @@ def link(hashes: Mapping[str, str], prefix: Path, workspace: Path, *, seen_at: s
     command += ["--relocate-prefix", seen_at] if seen_at else []
     environment = {name: value for name, value in os.environ.items() if not _USERS_SETTINGS.match(name)}
     environment.update(dict.fromkeys(_HOME_VARIABLES, str(workspace)))
+    caches = [workspace / CACHE, *_launchers_cache()]
+    if not any("," in str(cache) for cache in caches):
+        environment["CONDA_PKGS_DIRS"] = ",".join(map(str, caches))
     what = f"the conda packages could not be linked in {prefix}"
     hint = "choose a folder on a disk that has room, and allows links and programs; FAT32 allows neither"
     try:
@@ -86,3 +91,9 @@ def link(hashes: Mapping[str, str], prefix: Path, workspace: Path, *, seen_at: s
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(prefix))
         raise BundleError(what, *last_lines, f"micromamba ended with status {run.exit_code}", hint=hint)
     spaced_prefix.mend(prefix)
+
+
+def _launchers_cache() -> list[Path]:
+    """Where install.sh has unpacked Python's packages already, from copies that it checked, if it started us."""
+    cache = Path(sys.prefix).parent / CACHE
+    return [cache] if LAUNCHER_OPTION in sys._xoptions and cache.is_dir() else []

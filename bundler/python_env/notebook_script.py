@@ -7,7 +7,6 @@ magics that only time, plot or install are left out.
 from __future__ import annotations
 
 import ast
-import asyncio
 import importlib
 import importlib.util
 import json
@@ -63,6 +62,8 @@ def _run_plainly(cells: list[str], notebook: str) -> None:
             raise
         awaitable = eval(code, vars(main))
         if awaitable:
+            import asyncio  # it is slow to load, and few notebooks await
+
             asyncio.run(awaitable)
 
 

@@ -14,7 +14,6 @@ from bundler.checks import DownloadCheck
 from bundler.checks.files import BundleFiles
 from bundler.components.planned import SettledRequest
 from bundler.format.manifest import AnyManifest, Manifest, RehearsalRecord
-from bundler.rehearsal.check import Rehearsal
 from bundler.request.services import Services
 
 
@@ -23,6 +22,8 @@ def checks(
 ) -> dict[str, DownloadCheck]:
     """The rehearsal, if it is asked for. Otherwise a lock's record of an earlier one may still hold."""
     if settled.request.wants_rehearsal:
+        from bundler.rehearsal.check import Rehearsal
+
         return {"the rehearsal": Rehearsal(settled, services, scratch, fetch_quietly)}
     return {"the lock's rehearsals": partial(_earlier_records, settled.lock.manifest)} if settled.lock else {}
 

@@ -8,16 +8,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from packaging.specifiers import SpecifierSet
 
 from bundler.errors import UsageError
-from bundler.python_env.distributions import Distribution
 from bundler.request.bad_lines import BadLine
 from bundler.request.metadata_edits import MetadataEdits
 from bundler.request.requirement import Requirement
 from bundler.target.model import Target
+
+if TYPE_CHECKING:
+    from bundler.python_env.distributions import Distribution
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z0-9_]+)\}")
 _SECRET_NAME = re.compile(r"TOKEN|PASS|SECRET|KEY|CRED|AUTH|PAT\b", re.IGNORECASE)

@@ -10,8 +10,6 @@ from bundler.errors import UsageError
 from bundler.net import urls
 from bundler.request.given_files import project_name
 from bundler.request.inputs import Inputs
-from bundler.request.readers.project import Project
-from bundler.request.readers.pyproject import read_project
 from bundler.request.readers.reader import Reading, RequirementRole, names_listed
 from bundler.request.readers.table import load_toml
 from bundler.request.requirement import Requirement
@@ -30,6 +28,9 @@ def read_sources(requirement: Requirement, reading: Reading) -> None:
 
     Without that, a private package or a member of its workspace would be looked for on the general index.
     """
+    from bundler.request.readers.project import Project
+    from bundler.request.readers.pyproject import read_project
+
     folder = folder_of(requirement)
     if not (folder / PYPROJECT).is_file():
         return

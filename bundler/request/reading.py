@@ -7,14 +7,13 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from bundler.request import from_env, own_projects
+from bundler.request import own_projects
 from bundler.request.given_files import GivenFiles
 from bundler.request.inputs import Inputs
 from bundler.request.model import Request
 from bundler.request.option import split_at_commas
 from bundler.request.programs import program_specs
-from bundler.request.readers.reader import Language, Reading, RequirementRole
-from bundler.request.readers.registry import READERS
+from bundler.request.readers.reader import Language, Reader, Reading, RequirementRole
 from bundler.request.readers.requirements_txt import read_line
 from bundler.request.requirement import COMMAND_LINE
 
@@ -22,7 +21,7 @@ from bundler.request.requirement import COMMAND_LINE
 def start_reading(request: Request, language: Language = Language.PYTHON, inputs: Inputs | None = None) -> Reading:
     """A reading that has read nothing yet, or that adds to *inputs*."""
     return Reading(
-        READERS,
+        _every_reader,
         inputs or Inputs(),
         language=language,
         may_build=request.build_sdists,
@@ -30,6 +29,12 @@ def start_reading(request: Request, language: Language = Language.PYTHON, inputs
         groups=_names(request.group),
         programs=_names([spec.name for spec in program_specs(request)]),
     )
+
+
+def _every_reader() -> Sequence[Reader]:
+    from bundler.request.readers.registry import READERS
+
+    return READERS
 
 
 def read_requirements(
@@ -53,6 +58,8 @@ def read_requirements(
         with given.reading(path):
             reading.read(path, RequirementRole.REQUIREMENT)
     if request.from_env:
+        from bundler.request import from_env
+
         with given.reading(Path(from_env.ORIGIN)):
             from_env.read_environment(request.from_env, reading)
     for path in request.constraint_files:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import chain
@@ -93,14 +94,14 @@ def _parse_version(words: str) -> Version | None:
 
 def _by_version(name: str, entries: Iterable[IndexFile]) -> Releases:
     # A page lists up to a hundred files for a release, so they are grouped by spelling before anything is parsed.
-    by_spelling: dict[tuple[str, str], list[IndexFile]] = {}
+    by_spelling: dict[tuple[str, str], list[IndexFile]] = defaultdict(list)
     for entry in entries:
-        if entry.filename.endswith(".whl"):
-            parts = entry.filename.split("-")
-            if len(parts) in (5, 6):
-                by_spelling.setdefault((parts[0], parts[1]), []).append(entry)
+        parts = entry.filename.split("-")
+        if parts[-1][-4:] == ".whl":
+            if 5 <= len(parts) <= 6:
+                by_spelling[parts[0], parts[1]].append(entry)
         elif match := _SDIST.fullmatch(entry.filename):
-            by_spelling.setdefault((match[1], match[2]), []).append(entry)
+            by_spelling[match[1], match[2]].append(entry)
 
     releases: Releases = {}
     for (project, words), files in by_spelling.items():

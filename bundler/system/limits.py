@@ -1,6 +1,6 @@
 """Bounds on untrusted input, far above what real torch bundles need. docs/promises.md lists them."""
 
-MANIFEST_BYTES = 16 * 2**20
+MANIFEST_BYTES = 32 * 2**20
 INDEX_PAGE_BYTES = 64 * 2**20
 TEXT_FILE_BYTES = 16 * 2**20
 PYTHON_SOURCE_BYTES = 2 * 2**20  # a larger module is not parsed, and is taken as sound

@@ -13,7 +13,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from tests.bench import media, models, work
+from tests.bench import critical_path, jobs, media, models, releases, work
 from tests.bench.work import Comparison
 
 BENCHMARKS = {
@@ -23,6 +23,8 @@ BENCHMARKS = {
         *(work.install, work.pip, work.single, work.reinstall, work.status, work.start, work.programs),
         *(work.verify, work.fetch, work.refetch, work.capped, work.memory, work.medium, work.scale),
         *(models.models, models.large_model),
+        *(releases.released_install, releases.released_fetch, critical_path.critical_path),
+        *(jobs.twin, jobs.responses, jobs.update),
     )
 }
 

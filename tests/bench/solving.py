@@ -1,7 +1,8 @@
 """Times `bundle fetch --dry-run` beside `uv pip compile`, both with an empty cache, and says whether they agree.
 
-    python -m tests.bench.solving [--runs N] [NAME]...
+    python -m tests.bench.solving [--runs N] [--checks] [NAME]...
 
+A dry run also follows the plan's imports, which uv does not. That is left out of the time unless --checks is given.
 It needs real PyPI. The times are medians, and the two programs take turns.
 """
 
@@ -12,13 +13,21 @@ import re
 import shutil
 import statistics
 import subprocess
+import sys
 import tempfile
 from dataclasses import dataclass
 
 from tests.helpers import BUNDLE, versions
 from tests.real.solving_sets import HARD, LARGE, uv_versions
 
-GOALS = {**dict.fromkeys(LARGE, 1.5), **dict.fromkeys(HARD, 3)}  # times uv's wall time
+GOALS = {**dict.fromkeys(LARGE, 1.3), **dict.fromkeys(HARD, 3)}  # times uv's wall time
+WITHOUT_CHECKS = """
+import gc; gc.set_threshold(100_000)  # as main does, before it loads these
+from bundler.cli.main import main
+from bundler.fetch import driver
+driver.run_checks = lambda checks, files: driver.Report()
+main()
+"""
 
 
 @dataclass
@@ -49,11 +58,11 @@ def agreement(plan, uv_output):
     return ", ".join(f"{name} {ours.get(name, 'none')} (uv {theirs.get(name, 'none')})" for name in differing)
 
 
-def compare(name, runs):
+def compare(name, runs, program):
     real_set = {**LARGE, **HARD}[name]
     ours, theirs = [], []
     for _ in range(runs):
-        ours.append(run_cold([*BUNDLE, "fetch", *real_set.fetch_arguments(), "--json"], refusal_code=3))
+        ours.append(run_cold([*program, "fetch", *real_set.fetch_arguments(), "--json"], refusal_code=3))
         plan = json.loads(ours[-1].output or "null")
         theirs.append(run_cold(real_set.uv_command(plan), refusal_code=1))
 
@@ -67,7 +76,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(GOALS))
     parser.add_argument("--runs", type=int, default=1)
+    parser.add_argument("--checks", action="store_true")
     options = parser.parse_args()
+    program = BUNDLE if options.checks else [sys.executable, "-c", WITHOUT_CHECKS]
 
     for name in [name for name in os.environ if re.match("PIP_|UV_|BUNDLE_|VIRTUAL_ENV|PYTHON", name)]:
         del os.environ[name]
@@ -77,7 +88,7 @@ def main():
     with tempfile.TemporaryDirectory() as work:
         os.chdir(work)
         for name in options.names or GOALS:
-            print(compare(name, options.runs), flush=True)
+            print(compare(name, options.runs, program), flush=True)
 
 
 if __name__ == "__main__":

@@ -181,7 +181,7 @@ def memory():
         return ", ".join(f"{name} {peak(command)}" for name, command in commands.items())
 
     fresh()
-    yield f"peak memory for cu117: {peaks(CU117)}"
+    yield f"peak memory for cu117 with transformers: {peaks(f'{CU117} transformers')}"
     fresh()
     _one_large_wheel("out/site", 6200)
     serving = [sys.executable, "-um", "http.server", "-b", "127.0.0.1", "-d", "out/site", "0"]
@@ -220,11 +220,18 @@ def scale():
     for count in (100, 1000):
         needs = [[f"p{count}x{child}" for child in (2 * n + 1, 2 * n + 2) if child < count] for n in range(count)]
         index.add(*(wheel(f"p{count}x{n}", requires=needs[n]) for n in range(count)))
+        chain = {
+            f"i{count}/m{n}.py": f"from .m{n // 2} import f\n" + "def f(x): return x\n" * 50
+            for n in range(1, 10 * count)
+        }
+        top = "".join(f"from . import m{n}\n" for n in range(10 * count))
+        index.add(wheel(f"i{count}", files={**chain, f"i{count}/m0.py": "f = 1", f"i{count}/__init__.py": top}))
         index.add(wheel(f"m{count}", files={f"m/{n // 100}/{n}.py": str(n) for n in range(100 * count)}))
     fetching = f"{BUNDLE} fetch none -q -i {index.url} --no-installer --cache-dir out/cache -o out/b"
     for work, names in (
         ("1,000 packages against 100", ("p1000x0", "p100x0")),
         ("100,000 members against 10,000", ("m1000", "m100")),
+        ("10,000 imported modules against 1,000", ("i1000", "i100")),
     ):
         yield Comparison(f"fetch {work}", {name: timed(f"{fetching} {name}") for name in names})
         yield Comparison(

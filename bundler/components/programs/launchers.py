@@ -15,6 +15,8 @@ from bundler.system import text
 
 # A channel names its own files, and a script has no quoting that both cmd and sh take for every character.
 _PLAIN_PATH = re.compile(r"[A-Za-z0-9_.+/-]+")
+# Python depends on these, and the installer loads none of them. They are two thirds of the files.
+_NOT_FOR_THE_INSTALLER = re.compile(r"tk|ncurses|readline|libsqlite|icu|tzdata|ca-certificates|ld_impl_.*|libgomp|pip")
 
 
 def scripts_for(manifest: Manifest, installer_sha256: str) -> dict[str, bytes]:
@@ -52,6 +54,8 @@ def _files(environment: Environment, manifest: Manifest) -> list[tuple[str, str,
     """The script's routine for each file, with the file's hash and its path."""
     files = []
     for package in needed_to_start(environment):
+        if _NOT_FOR_THE_INSTALLER.fullmatch(package.name):
+            continue
         file = manifest.by_path[package.file]
         if not _PLAIN_PATH.fullmatch(file.path):
             raise IntegrityError(f"a script cannot safely name the file {file.name!r}", hint="check --conda-channel")

@@ -12,6 +12,7 @@ from packaging.requirements import Requirement as Pep508Requirement
 
 from bundler.components.wheels.build_places import BuildPlace, Invocation
 from bundler.components.wheels.build_source import SourceTree, unpack_zip
+from bundler.components.wheels.build_tools import WITH_PKG_RESOURCES
 from bundler.errors import BundleError, NoSolutionError
 from bundler.events import Note
 from bundler.net import git_settings, waiting
@@ -27,7 +28,6 @@ from bundler.system import disk, text
 from bundler.target import pep508
 
 OTHER_WAYS = "build a wheel on a machine like the target and give it with --find-links, or pin a release that has one"
-WITH_PKG_RESOURCES = "setuptools<81"
 LONGEST_SILENCE = 3600.0  # seconds; a compiler can be quiet for a long time over one file
 
 _NO_PKG_RESOURCES = "No module named 'pkg_resources'"

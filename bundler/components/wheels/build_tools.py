@@ -12,7 +12,6 @@ import tomli
 from packaging.requirements import InvalidRequirement
 from packaging.requirements import Requirement as Pep508Requirement
 
-from bundler.components.wheels.build_environment import WITH_PKG_RESOURCES
 from bundler.errors import UsageError
 from bundler.events import Note
 from bundler.request.requirement import Requirement
@@ -20,6 +19,7 @@ from bundler.system import text
 
 _Table = dict[str, object]
 
+WITH_PKG_RESOURCES = "setuptools<81"
 _DEFAULT_REQUIRES = ("setuptools>=64",)  # the first that installs a project as editable through a wheel
 # What each back end asks for only once it is running. They ask for cmake, ninja and patchelf where the machine has
 # none, which cannot be known from here.

@@ -13,8 +13,6 @@ from bundler.format.manifest import Environment
 from bundler.format.probe_file import BY_ANOTHER_TOOL
 from bundler.net.link import REPACKED, Link
 from bundler.net.session import CONNECTIONS
-from bundler.python_env.distributions import Distribution
-from bundler.repack import from_installed
 from bundler.request.readers.reader import names_listed
 from bundler.request.requirement import Requirement
 from bundler.request.services import Services
@@ -58,6 +56,8 @@ def find_wheel(part: PackagePart, environment: Environment, settled: SettledRequ
 
 def settle_unpublished(settled: SettledRequest, services: Services, scratch: Path) -> None:
     """For --from-env: put a wheel made of its installed files in the place of each package that no index has."""
+    from bundler.repack import from_installed
+
     inputs = settled.inputs
     indexes = Indexes(services.client, settled.sources, Rules(), inputs.requirements)
 
@@ -65,7 +65,8 @@ def settle_unpublished(settled: SettledRequest, services: Services, scratch: Pat
         distribution = inputs.installed.get(requirement.name)
         if not distribution:
             return True
-        if distribution.direct_url or _was_edited(distribution):
+        # People patch a library where it is installed. conda changes files without telling RECORD.
+        if distribution.direct_url or (distribution.installer != "conda" and from_installed.has_edits(distribution)):
             return False
         return packages().in_family(requirement.name) or any(
             map(requirement.allows, indexes.releases(requirement.name))
@@ -92,8 +93,3 @@ def settle_unpublished(settled: SettledRequest, services: Services, scratch: Pat
     if left_out:
         words = f"left out {names_listed(left_out)}, which no index has: name a wheel or a folder for it, or use --with"
         services.notes.warn("from-env", words)
-
-
-def _was_edited(distribution: Distribution) -> bool:
-    """People patch a library where it is installed. conda changes files without telling RECORD."""
-    return distribution.installer != "conda" and from_installed.has_edits(distribution)

@@ -13,8 +13,7 @@ from bundler.catalog.packages import packages
 from bundler.components.planned import PlannedEnvironment, SettledRequest
 from bundler.components.wheels import build_tools, kept
 from bundler.components.wheels.adjustments import Adjustment
-from bundler.components.wheels.build import Builder
-from bundler.components.wheels.build_places import BuildPlaces
+from bundler.components.wheels.building import builder_for
 from bundler.events import SILENT
 from bundler.request import stated
 from bundler.request.requirement import Requirement
@@ -178,8 +177,7 @@ class WheelRequest:
     def _finder(self, source: TorchSource | None) -> Finder:
         sources, requirements = self.settled.sources, self.users_requirements
         rules = TorchRules(source, self.target, sources.channel, requirements, carry_undeclared=not self.is_closed)
-        places = BuildPlaces(self.settled.request, self.services)
-        builder = Builder(self.services, sources, places, self.settled.inputs.build_constraints)
+        builder = builder_for(self.settled, self.services)
         build = builder if self.settled.request.build_sdists else None
         return Finder(self.services, sources, self.target, rules, build, [*self._requirements, *requirements], builder)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -11,14 +12,13 @@ from packaging.specifiers import SpecifierSet
 
 from bundler.archive import wheel
 from bundler.catalog import torch
+from bundler.catalog.packages import packages
 from bundler.components.downloaded import DownloadedFile, measure_zip
 from bundler.components.planned import PackagePart, PlannedEnvironment
 from bundler.components.provider import Instructions, Launcher, LeadingProvider, release_title
-from bundler.components.wheels import installed, locks
+from bundler.components.wheels import locks
 from bundler.components.wheels.confirm import confirm_wheels
 from bundler.components.wheels.every_patch_level import applying, plan_every_patch_level
-from bundler.components.wheels.plan import plan_wheels
-from bundler.components.wheels.pylock import plan_from_pylock
 from bundler.components.wheels.replacements import without_replaced
 from bundler.format.manifest import INSTALLER, Environment, File, Manifest, Package, packages_of
 from bundler.net.link import Link
@@ -55,10 +55,14 @@ class WheelsProvider(LeadingProvider):
         return release_title(leading[0]) if leading else ["bundle"]
 
     def find_again(self, part: PackagePart, environment: Environment) -> Link | None:
-        return installed.find_wheel(part, environment, self._settled, self._services)
+        from bundler.components.wheels.installed import find_wheel
+
+        return find_wheel(part, environment, self._settled, self._services)
 
     def plan(self, planned: PlannedEnvironment) -> PlannedEnvironment:
         settled, inputs = self._settled, self._settled.inputs
+        self._start_first_pages()
+        from bundler.components.wheels.plan import plan_wheels  # the solver loads while those are on their way
 
         def plan_for(target: Target, services: Services) -> PlannedEnvironment:
             # Beside source trees, wheels are only the tools that build them, and torch comes only if one asks for it.
@@ -78,7 +82,24 @@ class WheelsProvider(LeadingProvider):
             lines += [Requirement("", marker=Marker(marker)) for marker in markers]
         return plan_every_patch_level(planned.target, plan_for, applying(lines), ranges, self._services)
 
+    def _start_first_pages(self) -> None:
+        """Only those that solving is sure to ask for. A private name must not be sent to another index."""
+        settled, client = self._settled, self._services.client
+        inputs, indexes = settled.inputs, settled.sources.indexes
+        if settled.base or not indexes:
+            return
+        every_line = [*inputs.requirements, *inputs.constraints, *inputs.overrides]
+        elsewhere = {line.name for line in every_line if line.url or line.index} | {
+            line.name for line in inputs.overrides
+        }
+        for line in inputs.requirements:
+            is_plain = line.name not in elsewhere and not (line.marker or line.condition)
+            if is_plain and not packages().in_family(line.name):
+                client.prefetcher.soon(partial(client.page, f"{indexes[0]}/{line.name}/"))
+
     def plan_from_lock(self, lock: Path, target: Target, backends: Sequence[str]) -> PlannedEnvironment:
+        from bundler.components.wheels.pylock import plan_from_pylock
+
         return plan_from_pylock(lock, target, backends, self._settled, self._services)
 
     def folder_for(self, part: PackagePart, target: Target) -> str:

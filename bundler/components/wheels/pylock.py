@@ -13,8 +13,7 @@ from bundler.catalog import backends
 from bundler.catalog.packages import packages
 from bundler.components.planned import PackagePart, PlannedEnvironment, SettledRequest
 from bundler.components.wheels import plan as wheels
-from bundler.components.wheels.build import Builder
-from bundler.components.wheels.build_places import BuildPlaces
+from bundler.components.wheels.building import builder_for
 from bundler.components.wheels.every_patch_level import plan_every_patch_level
 from bundler.errors import NoSolutionError, UsageError
 from bundler.format.manifest import Environment, Package
@@ -88,10 +87,9 @@ def _wheel(locked: LockedFile, target: Target, settled: SettledRequest, services
     if not (locked.is_source_tree or link.path):
         link = services.client.locate(link)
     if not link.filename.endswith(".whl"):
-        if not settled.request.build_sdists:
+        build = builder_for(settled, services)
+        if not build:
             return _repacked(locked, link, target, services)
-        places = BuildPlaces(settled.request, services)
-        build = Builder(services, settled.sources, places, settled.inputs.build_constraints)
         return build(link, locked.subdirectory, target)
     if link.url or link.path or services.client.cache.find(link.sha256):
         return link

@@ -18,7 +18,7 @@ from bundler.replay.messages import Answer, Request
 from bundler.request import model
 from bundler.request.services import Services
 
-MOST_URLS = 5000  # each is described in the manifest, whose size is bounded
+MOST_URLS = 20_000  # each is described in the manifest, whose size is bounded
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
@@ -80,7 +80,7 @@ class Reader(ABC):
 class Reading:
     """One request's files being read: what the user chose, and what has been gathered so far."""
 
-    readers: Sequence[Reader]
+    readers: Callable[[], Sequence[Reader]]  # they are loaded only if a file is read
     inputs: Inputs
     language: Language
     may_build: bool
@@ -108,7 +108,7 @@ class Reading:
         self._already_read.add((real_path, role))
 
         file = InputFile(path, plain_text(path), role)
-        reader = next(reader for reader in self.readers if reader.recognises(file))
+        reader = next(reader for reader in self.readers() if reader.recognises(file))
         if reader.language not in (None, self.language):
             raise _wrong_language(path, self.language)
         if not file.content.strip():
