@@ -3,7 +3,7 @@
     python -m maintain.conda_names            print the lines to change, and exit 1 if there are any
     python -m maintain.conda_names --write    change them
 
-conda-forge's bot derives the map from the recipes, and each release of conda-pypi holds a copy. docs/catalog.md says
+conda-forge's bot derives the map from the recipes, and each release of conda-pypi holds a copy. docs/developing.md says
 more.
 """
 

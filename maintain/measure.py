@@ -142,12 +142,14 @@ def _without_empty(value: Any) -> Any:
 
 
 def table_lines(jobs: Mapping[str, Job]) -> list[str]:
+    """A package that simply works beside every torch gets no row."""
     columns = measured.every_series()
     lines = ["| package | field | " + " | ".join(f"torch {column.torch}" for column in columns) + " |"]
     lines.append("|---" * (2 + len(columns)) + "|")
     for name, job in sorted(jobs.items(), key=lambda item: (item[1].field, item[0])):
         cells = [_cell(name, column.packages.get(name)) for column in columns]
-        lines.append(f"| {name} | {job.field} | {' | '.join(cells)} |")
+        if any(cell.startswith("**") or not cell[0].isdigit() for cell in cells):
+            lines.append(f"| {name} | {job.field} | {' | '.join(cells)} |")
     return lines
 
 

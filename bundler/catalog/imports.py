@@ -16,7 +16,12 @@ class _Module:
 
 @dataclass(frozen=True)
 class _Imports:
+    often_forgotten: tuple[str, ...]
     module: dict[str, _Module]
+
+
+def is_often_forgotten(module: str) -> bool:
+    return module in load(_Imports, "imports.toml").often_forgotten
 
 
 def is_described(module: str) -> bool:

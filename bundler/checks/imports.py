@@ -10,18 +10,20 @@ import gc
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from bundler import __version__
 from bundler.archive.members import refusing
+from bundler.catalog.imports import is_often_forgotten
 from bundler.catalog.modules import requirement_providing
 from bundler.checks.failure import FailedCheckError, Failure
 from bundler.checks.files import PlannedFiles
 from bundler.checks.modules import is_accidental, main_modules
 from bundler.checks.own_code import SCRIPT, OwnCode
 from bundler.components.planned import SettledRequest
+from bundler.components.wheels.adjustments import Adjustment
 from bundler.errors import BundleError
 from bundler.events import Note
 from bundler.format.manifest import AnyManifest, Environment, Package
@@ -45,11 +47,13 @@ class ImportsCheck:
     is_locked: bool = False  # then every package counts as requested, though the user imports only a few
     script: Path | None = None
     projects: Sequence[Path] = ()
+    may_add: bool = False  # whether a package can be added that only a part of another needs
 
     @classmethod
     def of(cls, settled: SettledRequest, cache: Cache) -> ImportsCheck:
         request, inputs = settled.request, settled.inputs
-        return cls(cache, request.force, inputs.locked, request.rehearse_script, inputs.projects)
+        may_add = not (request.locked or request.force or request.no_index or inputs.locked or inputs.require_hashes)
+        return cls(cache, request.force, inputs.locked, request.rehearse_script, inputs.projects, may_add)
 
     def __call__(self, manifest: AnyManifest, files: PlannedFiles) -> Iterator[Note]:
         for environment in manifest.environments:
@@ -75,6 +79,8 @@ class ImportsCheck:
                     continue
                 failure = _failure(broken[0], environment, position, self.script)
                 if not broken[0].is_fatal:
+                    if self.may_add and (fix := _forgotten_package(broken[0].fault, environment, files)):
+                        raise FailedCheckError(replace(failure, fixes=(fix,)))
                     parts = text.some([part.module for part in broken])
                     notes.append(Note(subject, f"{parts} will not import: {failure.error}", warning=True))
                 elif self.force:
@@ -126,6 +132,14 @@ def _affected(environment: Environment, files: PlannedFiles) -> list[Package]:
     carried = [name for name, wheel in wheels.items() if files.manifest.by_path[wheel.file].carried]
     names = graph.reachable(carried, lambda name: wheels.keys() & wheels[name].required_by)
     return [wheels[name] for name in sorted(names)]
+
+
+def _forgotten_package(fault: Fault, environment: Environment, files: PlannedFiles) -> Adjustment | None:
+    """None once it has been tried: an override may keep it out."""
+    requirement = requirement_providing(fault.missing) if is_often_forgotten(fault.missing) else None
+    reason = f"a part of {fault.trail[-1].distribution} imports {fault.missing}, and nothing asks for it"
+    fix = Adjustment(requirement, reason, add=True) if requirement else None
+    return None if fix in files.adjustments.of(environment) else fix
 
 
 def _broken_script(linker: Linker) -> list[BrokenImport]:

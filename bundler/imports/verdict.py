@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bundler.catalog.imports import is_often_forgotten
 from bundler.imports.distribution import Distribution
 from bundler.imports.linker import Fault, Linker
 from bundler.imports.summary import Summary
@@ -74,4 +75,7 @@ def broken_parts(linker: Linker, parts: Sequence[str], most_optional: float = 0)
             return [BrokenImport(part, fault) for part, fault in faults.items() if fault.missing == missing]
     mismatched = {part: fault for part, fault in faults.items() if fault.lacking}
     is_fatal = len(mismatched) >= _SHARE_LACKING_A_NAME * len(parts)
+    forgotten = {part: fault for part, fault in faults.items() if is_often_forgotten(fault.missing)}
+    if forgotten and not (mismatched and is_fatal):
+        return [BrokenImport(part, fault, is_fatal=False) for part, fault in (forgotten | mismatched).items()]
     return [BrokenImport(part, fault, is_fatal) for part, fault in mismatched.items()]

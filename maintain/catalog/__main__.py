@@ -3,7 +3,7 @@
     python -m maintain.catalog            exit 1 if there are any
     python -m maintain.catalog --write    change them
 
-docs/catalog.md says more.
+docs/developing.md says more.
 """
 
 from __future__ import annotations

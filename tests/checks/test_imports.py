@@ -102,6 +102,14 @@ def write_project(code):
     return "mine/pyproject.toml"
 
 
+def test_a_small_module_that_one_part_forgot_is_added_and_an_extra_is_not(pypi, fetch):
+    parts = {"lazy/a.py": "from packaging import version", "lazy/b.py": "import yaml", "lazy/c.py": "", "lazy/d.py": ""}
+    pypi.add(wheel("lazy", files=parts), wheel("packaging", files={"packaging/version.py": ""}), wheel("pyyaml"))
+    assert set(versions(fetch("none", "lazy").json)) == {"lazy", "packaging"}
+    Path("without.txt").write_text("packaging; python_version < '0'")
+    assert "lazy.a will not import" in notes(fetch("none", "lazy", "--override", "without.txt").json, warning=True)
+
+
 def test_the_imports_of_the_users_project_are_followed(fetch):
     manifest = fetch("cu117", "-r", write_project("from base import old_name"), *LINUX).json
     assert "took base 1.0, not 2.0: `import mine` would fail (mine/train.py, line 1," in notes(manifest)
