@@ -94,7 +94,10 @@ class ReleaseHistory:
         return self._ages[name]
 
     def _torches_to_try(self, releases: Sequence[Release], failure: Failure) -> list[Release]:
-        """The last of each earlier series. If each means a download: the nearest, and that of the suspect's day."""
+        """The newest torch of each earlier series.
+
+        If each try means a download, only the previous series and the one that was current when the suspect came out.
+        """
         written = next((self._uploaded.get(name) for name in failure.suspects if name != "torch"), None)
         planned = _version_in(failure.environment, "torch")
         released = planned and torch.release_date(planned)

@@ -135,7 +135,10 @@ class Inheritance:
         return frozenset(keys), unpublished
 
     def _asking_again(self, request: Request) -> Request:
-        """Providers keep the base's packages by themselves. A limit on one, or a wish for its newest, needs words."""
+        """Add a package of the base to its option again, such as --with, if it has a limit or is to be upgraded.
+
+        Providers keep the others by themselves.
+        """
         for line in self._lines:
             option = _options_by_role().get(line.role)
             if not (option and line.asks) or (line.name == PYTHON and request.python):
