@@ -44,7 +44,7 @@ class Linker:
         self._patches: dict[str, set[str]] = {}  # the distributions that set each attribute
         self._registered: set[str] = {"__main__"}
         self._with_finder: set[str | None] = set()  # distributions, by name
-        self._on_path = {distribution for distribution in site.distributions if distribution.has_pth_file}
+        self._on_path: set[Distribution] = set()
 
     def fault_in(self, module: str) -> Fault | None:
         """What ``import module`` would fail with. The module must exist."""
@@ -172,7 +172,11 @@ class Linker:
             return True
         if self._site.summary(running[-1]).makes_modules or (importer is self._own_code and importer in self._on_path):
             return True
-        return any(_has_inside(distribution, fault.missing) for distribution in self._on_path)
+        if any(_places_inside(distribution, fault.missing) for distribution in self._on_path):
+            return True
+        # setuptools has a .pth file, but what it vendors is found only once it has been imported.
+        with_pth = [distribution for distribution in self._site.distributions if distribution.has_pth_file]
+        return any("._vendor." not in place for each in with_pth for place in _places_inside(each, fault.missing))
 
     def _is_patched(self, module: str, name: str, owner: str | None) -> bool:
         self._note_effects(module)
@@ -183,7 +187,7 @@ class Linker:
         return bool(may_set_any) or f"{last}.{name}" in self._patches
 
 
-def _has_inside(distribution: Distribution, module: str) -> bool:
-    """Whether the module lies deeper in the distribution, as a vendored package does, or setuptools' _distutils."""
+def _places_inside(distribution: Distribution, module: str) -> list[str]:
+    """Where the module lies deeper in the distribution, as a vendored package does, or setuptools' _distutils."""
     endings = (f".{module}", f"._{module}")
-    return any(name.endswith(endings) for name in [*distribution.files, *distribution.folders])
+    return [name for name in [*distribution.files, *distribution.folders] if name.endswith(endings)]

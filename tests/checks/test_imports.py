@@ -110,6 +110,16 @@ def test_a_small_module_that_one_part_forgot_is_added_and_an_extra_is_not(pypi, 
     assert "lazy.a will not import" in notes(fetch("none", "lazy", "--override", "without.txt").json, warning=True)
 
 
+def test_what_setuptools_vendors_counts_only_once_setuptools_is_imported(pypi, fetch):
+    files = {"setuptools/_vendor/yaml/__init__.py": "", "distutils.pth": "import os"}
+    files["setuptools/__init__.py"] = "import sys; sys.path.append(vendor)"
+    pypi.add(wheel("setuptools", files=files), wheel("pyyaml", files={"yaml/__init__.py": ""}))
+    pypi.add(package("sloppy", "1.0", "import yaml", ["setuptools"]))
+    pypi.add(package("lucky", "1.0", "import setuptools, yaml", ["setuptools"]))
+    assert "pyyaml" in versions(fetch("none", "sloppy").json)
+    assert "pyyaml" not in versions(fetch("none", "lucky").json)
+
+
 def test_the_imports_of_the_users_project_are_followed(fetch):
     manifest = fetch("cu117", "-r", write_project("from base import old_name"), *LINUX).json
     assert "took base 1.0, not 2.0: `import mine` would fail (mine/train.py, line 1," in notes(manifest)
