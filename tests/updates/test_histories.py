@@ -50,6 +50,7 @@ class History:
         self.bundles = {}  # what each asks for, by its folder
         self.asked = Asked()
         self.earlier = []  # what was asked, and what was installed, before each install that can be undone
+        self.given_to_pip = set()  # the user asked for these, so they may stay after an update has replaced them
         self.count = 0
         for name in NAMES * 2:
             self.release(name)
@@ -124,6 +125,7 @@ class History:
             self.wheels["own", "1"] = (wheel("own", "1", [name]), [name])
             (install_as("pip", self.wheels["own", "1"][0]) / "REQUESTED").touch()
         elif self.needed({**present, name: version}) == present.keys():
+            self.given_to_pip.add(name)
             uninstall(name)
             (install_as("pip", self.wheels[name, version][0]) / "REQUESTED").touch()
         else:
@@ -140,9 +142,9 @@ class History:
         markers = Path("v").glob("lib/*/site-packages/*.dist-info/INSTALLER")
         return {path.parent.name.partition("-")[0] for path in markers if path.read_text() == "pip\n"}
 
-    def needed(self, present):
-        """By the request and by what the user gave to pip. None if a requirement is unmet."""
-        names, waiting = set(), [*self.asked.lines.values(), *self.pips()]
+    def needed(self, present, also=()):
+        """By the request and by what pip has installed. None if a requirement is unmet."""
+        names, waiting = set(), [*self.asked.lines.values(), *self.pips(), *also]
         while waiting:
             requirement = Requirement(waiting.pop())
             if requirement.name not in present or present[requirement.name] not in requirement.specifier:
@@ -154,7 +156,7 @@ class History:
 
     def check(self):
         present = installed("v")
-        assert self.needed(present) == present.keys(), (self.asked, present, self.pips())
+        assert self.needed(present, self.given_to_pip & present.keys()) == present.keys(), (self.asked, present, self.pips())
         status = self.bundle("status", "--venv", "v", "--json", code=5 if self.pips() else 0).json
         ours = {package["name"]: package["version"] for package in status["packages"]}
         assert {name: ours[name] for name in present.keys() - self.pips()}.items() <= present.items()
