@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import tomli_w
+from packaging.version import Version
 
 from tests.helpers import shell
 from tests.oracle.projects import GENERAL, PRIVATE, Feature
@@ -21,7 +22,7 @@ class Pipenv(Tool):
     project_file = None
 
     def write(self, world):
-        project = world.project
+        project, self._releases = world.project, world.releases
         tied = {source.name for source in project.sources}
         document = {
             "source": [{"name": name, "url": self.indexes[name], "verify_ssl": False} for name in (GENERAL, PRIVATE)]
@@ -38,7 +39,12 @@ class Pipenv(Tool):
     def would_install(self, questions):
         asked = [{**asdict(question), "markers": question.marker_values()} for question in questions]
         answers = self._run(Path(__file__).with_name("ask_pipenv.py"), json.dumps(asked)).expect(0).json
-        return [{Installed(*package) for package in answer} for answer in answers]
+        return [{self._with_version(Installed(*package)) for package in answer} for answer in answers]
+
+    def _with_version(self, package):
+        """pipenv has pip take the newest release of what the lock leaves open."""
+        offered = [each.version for each in self._releases if (each.name, each.index) == (package.name, package.index)]
+        return package._replace(version=package.version or max(offered, key=Version))
 
     def is_unusable(self, world, question, installed):
         """pipenv locks for the machine that it runs on, and does not look at what a package needs on another."""

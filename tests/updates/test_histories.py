@@ -156,7 +156,11 @@ class History:
 
     def check(self):
         present = installed("v")
-        assert self.needed(present, self.given_to_pip & present.keys()) == present.keys(), (self.asked, present, self.pips())
+        assert self.needed(present, self.given_to_pip & present.keys()) == present.keys(), (
+            self.asked,
+            present,
+            self.pips(),
+        )
         status = self.bundle("status", "--venv", "v", "--json", code=5 if self.pips() else 0).json
         ours = {package["name"]: package["version"] for package in status["packages"]}
         assert {name: ours[name] for name in present.keys() - self.pips()}.items() <= present.items()
