@@ -34,6 +34,8 @@ def cases():
         if seed % 5 == 0:
             for kind in (Poetry, Pdm, Pipenv):
                 yield pytest.param(kind, seed // 5, id=f"{kind.__name__.lower()}-{seed // 5}")
+    for kind, seed in ((Uv, 145), (Poetry, 28)):  # a source for an included group; a marker that never holds
+        yield pytest.param(kind, seed, id=f"rare-{kind.__name__.lower()}-{seed}")
 
 
 @pytest.mark.parametrize(("kind", "seed"), list(cases()))

@@ -208,7 +208,10 @@ def test_a_group_that_another_includes_is_not_called_unused(private, plan):
 
 def test_a_source_holds_only_for_its_own_side_of_a_conflict(private, plan, fetch):
     path = project([], GROUPS, FOR_TRAIN, 'conflicts = [[{group = "train"}, {group = "lint"}]]', private_index(private))
-    assert versions(plan("none", "-r", path, "--group", "all")) == {"acme-core": "1.0"}
+    assert versions(plan("none", "-r", path, "--group", "all,train")) == {"acme-core": "1.0"}
+    only_included = plan("none", "-r", path, "--group", "all")
+    assert versions(only_included) == {"acme-core": "9.0"}
+    assert "as uv does, did not use the sources for the group train" in notes(only_included, warning=True)
     assert versions(plan("none", "-r", path, "--group", "lint")) == {"acme-core": "9.0"}
     assert "--group train and --group lint conflict" in fetch("none", "-r", path, "--group", "all,lint", code=2).err
 

@@ -82,8 +82,8 @@ def not_covered(path: Path, target: Target, *why: str) -> NoSolutionError:
 
 def lock_marker_holds(marker: str, target: Target, extras: Collection[str] = ()) -> bool:
     """Whether a lock's marker holds. Unlike a wheel's, it may test for several extras at once."""
-    if not marker:
-        return True
+    if marker in ("", "<empty>"):  # the second is how Poetry writes one that never holds
+        return not marker
     values: dict[str, str | frozenset[str]] = {**tags.marker_values(target), "extras": frozenset(extras)}
     try:
         return _with_a_set_of_extras(marker).evaluate(values, context="lock_file")

@@ -48,6 +48,7 @@ class Workspace:
             self._conflicts += uv_settings.conflicts_in(member.uv, member.name)
         # Each extra and group that was taken, with the markers under which it was. None is for every target.
         self._taken: dict[Choice, list[Marker | None]] = {}
+        self._included_groups: list[Choice] = []  # those in a conflict. They cannot go with its other side either.
 
     def requirements(self) -> list[Requirement]:
         """What the project needs with the extras and groups that were chosen. Call this first."""
@@ -58,7 +59,7 @@ class Workspace:
             for member in self._members.values():
                 if member is not self.project:
                     requirements += self._requirements_of(member, frozenset(), frozenset(), None, ())
-        everywhere = [choice for choice, markers in self._taken.items() if None in markers]
+        everywhere = [choice for choice, markers in self._taken.items() if None in markers] + self._included_groups
         uv_settings.require_no_conflict(self._conflicts, everywhere, [self.project.name], self.project.path)
         return requirements
 
@@ -98,17 +99,20 @@ class Workspace:
         declared = project.requirements(extras, groups)
         choices = [Choice(project.name, "project")]
         named_extras = extras | project.extras_named_by(groups)
-        for name in sorted(named_extras | project.included_extras):
-            choice = Choice(project.name, "extra", name)
-            if name in named_extras or not self._is_in_conflict(choice):
+        reached = [Choice(project.name, "extra", name) for name in sorted(named_extras | project.included_extras)]
+        reached += [Choice(project.name, "group", name) for name in project.with_included_groups(groups)]
+        for choice in reached:
+            is_named = choice.name in (named_extras if choice.kind == "extra" else groups)
+            if is_named or not self._is_in_conflict(choice):
                 choices.append(choice)
-            elif any(_limit_of(entry, project) == choice for entry in _all_sources(project)):
-                # uv copies the requirements of an extra that another includes, and takes no side in its conflict.
+                continue
+            # uv copies the requirements of an extra or a group that another includes, and not its side in a conflict.
+            self._included_groups += [choice] if choice.kind == "group" and not marker else []
+            if any(_limit_of(entry, project) == choice for entry in _all_sources(project)):
                 self._reading.inputs.warnings.append(
-                    f"as uv does, did not use the sources for the extra {name} of {project.name}, "
-                    "since only another extra asks for it: name it too"
+                    f"as uv does, did not use the sources for the {choice.kind} {choice.name} of {project.name}, "
+                    f"since only another {choice.kind} asks for it: name it too"
                 )
-        choices += [Choice(project.name, "group", name) for name in project.with_included_groups(groups)]
         for choice in choices:
             self._taken.setdefault(choice, []).append(marker)
 
