@@ -7,11 +7,10 @@ from itertools import chain
 from pathlib import Path
 
 import tomli_w
-from packaging.requirements import Requirement
 
 from tests.helpers import shell
-from tests.oracle.projects import GENERAL, PRIVATE, Dependency, Feature
-from tests.oracle.tool import Installed, Tool
+from tests.oracle.projects import GENERAL, PRIVATE, Feature
+from tests.oracle.tool import Installed, Tool, needed_names
 
 _NO_SOLUTION = ("Unable to find a resolution", "ResolutionError", "CandidateNotFound")
 # The runs of `pdm lock` that give each sort of lock. The second is as PDM wrote them before 2.11.
@@ -87,11 +86,11 @@ class Pdm(Tool):
         return [{Installed(name, version, self.index_of(url)) for name, version, url in answer} for answer in answers]
 
     def is_unusable(self, world, question, installed):
-        return not _needed(world, question, installed) <= {package.name for package in installed}
+        return not needed_names(world, question, installed) <= {package.name for package in installed}
 
     def without_spares(self, world, question, installed):
         """PDM's lock has one marker for a package, which holds wherever any of its groups needs it."""
-        needed = _needed(world, question, installed)
+        needed = needed_names(world, question, installed)
         return {package for package in installed if package.name in needed}
 
     def _run(self, *arguments):
@@ -104,29 +103,3 @@ class Pdm(Tool):
             "PYTHON_KEYRING_BACKEND": "keyring.backends.null.Keyring",
         }
         return shell(python, "-I", *arguments, code=None, cwd=self.folder, env={**os.environ, **settings})
-
-
-def _needed(world, question, installed):
-    """The names that the project leads to on that machine, through the *installed* releases."""
-    project = world.project
-    groups = {*question.groups}.union(*(project.included_groups.get(name, []) for name in question.groups))
-    waiting = [Dependency(project.name, extras=question.extras), *project.dependencies]
-    for name in groups:
-        waiting += project.groups[name]
-    waiting = [Requirement(str(each)) for each in waiting if question.meets(each.marker)]
-    releases = {each.name: each for each in world.releases if (each.name, each.version, each.index) in installed}
-    excluded = {each.name for each in world.overrides if not each.specifier}
-
-    seen = set()
-    while waiting:
-        requirement = waiting.pop()
-        for extra in ("", *requirement.extras):
-            if requirement.name in excluded or (requirement.name, extra) in seen:
-                continue
-            seen.add((requirement.name, extra))
-            if requirement.name == project.name:
-                lines = map(str, project.extras.get(extra, ()))
-            else:
-                lines = releases[requirement.name].requires if requirement.name in releases else ()
-            waiting += [each for each in map(Requirement, lines) if question.meets(each.marker, extra)]
-    return {name for name, _ in seen} - {project.name}

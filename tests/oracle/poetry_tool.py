@@ -9,7 +9,7 @@ import tomli_w
 
 from tests.helpers import shell
 from tests.oracle.projects import GENERAL, PRIVATE, Feature
-from tests.oracle.tool import Installed, Tool, is_incomplete
+from tests.oracle.tool import Installed, Tool, is_incomplete, needed_names
 
 _NO_SOLUTION = ("version solving failed", "Incompatible constraints", "is not compatible with some")
 
@@ -57,9 +57,13 @@ class Poetry(Tool):
         return is_incomplete(world, question, installed)
 
     def overlooks_the_project(self, world, question, installed):
-        """Poetry loses a dependency with a marker, if an extra lists the same package with none."""
-        needed = {each.name for each in world.project.dependencies if question.meets(each.marker)}
-        return not needed <= {package.name for package in installed}
+        """Poetry loses a dependency with a marker, if an extra or a group lists the same package with another."""
+        return not needed_names(world, question, installed) <= {package.name for package in installed}
+
+    def without_spares(self, world, question, installed):
+        """Poetry can give a package a marker that is wider than the project's."""
+        needed = needed_names(world, question, installed)
+        return {package for package in installed if package.name in needed}
 
     def _run(self, *arguments):
         settings = {

@@ -25,6 +25,9 @@ pytestmark = pytest.mark.system
 
 QUESTIONS = 4
 PYTHONS = ("3.10.9", "3.11.0", "3.11.1", "3.11.3", "3.11.9", "3.12.1", "3.12.7")
+# A source for an included group; a marker that never holds; a source for an extra and a group; a patch level that only
+# the project names.
+RARE = ((Uv, 145), (Poetry, 28), (Poetry, 71), (Pdm, 78))
 
 
 def cases():
@@ -34,7 +37,7 @@ def cases():
         if seed % 5 == 0:
             for kind in (Poetry, Pdm, Pipenv):
                 yield pytest.param(kind, seed // 5, id=f"{kind.__name__.lower()}-{seed // 5}")
-    for kind, seed in ((Uv, 145), (Poetry, 28)):  # a source for an included group; a marker that never holds
+    for kind, seed in RARE:
         yield pytest.param(kind, seed, id=f"rare-{kind.__name__.lower()}-{seed}")
 
 
@@ -55,7 +58,9 @@ def test_our_plan_is_what_the_tool_would_install(kind, seed, tool, serve, bundle
             continue
         if expected and oracle.is_unusable(world, question, expected):
             found = our_answer(bundle, oracle, oracle.lock_file, question)
-            assert isinstance(found, dict) and found["exit_code"] == 3, f"{oracle.folder}: {question}: {found}"
+            # The tool would install too little. Fetch must refuse, unless the lock does hold what is lacking.
+            is_whole = isinstance(found, set) and found > expected and not oracle.is_unusable(world, question, found)
+            assert is_whole or found["exit_code"] == 3, f"{oracle.folder}: {question}: {found}"
             continue
         expected_from = {oracle.lock_file: expected}
         is_settled = is_forced(expected, world) and not oracle.overlooks_the_project(world, question, expected)
@@ -66,6 +71,8 @@ def test_our_plan_is_what_the_tool_would_install(kind, seed, tool, serve, bundle
             # Told only the series, fetch must carry the same for this patch level, among what the others need.
             pythons.append(question.python.rpartition(".")[0])
         for (filename, wanted), python in product(expected_from.items(), pythons):
+            if filename == oracle.project_file and python != question.python and limits_python(wanted, world):
+                continue  # for a whole series, an older release that suits every patch level is as right
             found = our_answer(bundle, oracle, filename, question, python)
             if found != wanted:
                 differences.append(f"{filename} with --python {python}: {question}: {describe(found, wanted)}")
@@ -115,6 +122,10 @@ def is_forced(expected, world):
         if Version(package.version) < max(Version(each.version) for each in offered):
             return False
     return True
+
+
+def limits_python(installed, world):
+    return any(each.requires_python and (each.name, each.version, each.index) in installed for each in world.releases)
 
 
 def our_answer(bundle, oracle, filename, question, python=None):

@@ -9,7 +9,7 @@ from packaging.markers import Marker
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-from tests.oracle.projects import PACKAGE_EXTRA, Feature, World
+from tests.oracle.projects import PACKAGE_EXTRA, Dependency, Feature, World
 
 _MACHINES = {
     "linux-x86_64": ("posix", "linux", "Linux", "x86_64"),
@@ -95,3 +95,29 @@ def is_incomplete(world, question, installed, with_extra=()):
         if question.python not in SpecifierSet(release.requires_python) or not needed <= names:
             return True
     return False
+
+
+def needed_names(world, question, installed):
+    """The names that the project leads to on that machine, through the *installed* releases."""
+    project = world.project
+    groups = {*question.groups}.union(*(project.included_groups.get(name, []) for name in question.groups))
+    waiting = [Dependency(project.name, extras=question.extras), *project.dependencies]
+    for name in groups:
+        waiting += project.groups[name]
+    waiting = [Requirement(str(each)) for each in waiting if question.meets(each.marker)]
+    releases = {each.name: each for each in world.releases if (each.name, each.version, each.index) in installed}
+    excluded = {each.name for each in world.overrides if not each.specifier}
+
+    seen = set()
+    while waiting:
+        requirement = waiting.pop()
+        for extra in ("", *requirement.extras):
+            if requirement.name in excluded or (requirement.name, extra) in seen:
+                continue
+            seen.add((requirement.name, extra))
+            if requirement.name == project.name:
+                lines = map(str, project.extras.get(extra, ()))
+            else:
+                lines = releases[requirement.name].requires if requirement.name in releases else ()
+            waiting += [each for each in map(Requirement, lines) if question.meets(each.marker, extra)]
+    return {name for name, _ in seen} - {project.name}

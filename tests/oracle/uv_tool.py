@@ -42,6 +42,12 @@ class Uv(Tool):
     def would_install(self, questions):
         return [self._answer(question) for question in questions]
 
+    def overlooks_the_project(self, world, question, installed):
+        """In a workspace, uv may take a package from its source also where that source's marker does not hold."""
+        sources = [source for project in (world.project, *world.members) for source in project.sources]
+        limited = {source.name for source in sources} - {each.name for each in sources if question.meets(each.marker)}
+        return bool(world.members) and any(each.name in limited and each.index == PRIVATE for each in installed)
+
     def _answer(self, question):
         flags = [*(f"--extra={name}" for name in question.extras), *(f"--group={name}" for name in question.groups)]
         result = self._uv("export", "--frozen", "--format=pylock.toml", "--no-default-groups", *flags)

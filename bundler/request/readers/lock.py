@@ -23,6 +23,7 @@ from bundler.request.inputs import Address, BackendClue
 from bundler.request.readers.reader import InputFile, Reading, RequirementRole
 from bundler.request.requirement import Requirement
 from bundler.request.sources import is_for_torch
+from bundler.system import text
 from bundler.system.graph import reachable
 from bundler.target import patch_levels, tags
 from bundler.target.model import Target
@@ -37,7 +38,10 @@ Select = Callable[[Target], Iterable[Requirement]]  # the releases of a lock tha
 
 def add_lock(releases: Iterable[Requirement], select: Select, file: InputFile, reading: Reading) -> list[Requirement]:
     """Add a lock's releases for all targets. Each applies only to the targets for which *select* gives it."""
-    on_machine = patch_levels.cached(lambda target: _one_of_each(select(target), file.path, target), file.content)
+    # Older locks of Poetry and PDM are walked from the project beside them, whose markers name patch levels too.
+    project = file.path.with_name("pyproject.toml")
+    markers_in = file.content + (text.read_text(project) if project.is_file() else "")
+    on_machine = patch_levels.cached(lambda target: _one_of_each(select(target), file.path, target), markers_in)
 
     @cache
     def selected(target: Target) -> dict[str, Requirement]:

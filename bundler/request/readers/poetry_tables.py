@@ -102,6 +102,13 @@ class PoetryTables:
         extras = map(canonicalize_name, self.extras)
         return {extra for extra in extras if package in packages_of_extras(self._poetry, [extra])}
 
+    def is_in_a_group(self, package: str) -> bool:
+        tables = [
+            self._poetry.table("dev-dependencies"),
+            *(self._groups.table(name, "dependencies") for name in self._groups),
+        ]
+        return any(package in names_in(table) for table in tables)
+
     def source_constraints(self) -> list[Requirement]:
         """Each dependency that names a source, chosen or not: a lock has one source for a package, whoever needs it."""
         tables = [self._dependencies, self._poetry.table("dev-dependencies")]

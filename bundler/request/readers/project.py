@@ -97,7 +97,8 @@ class Project:
             for key in self._optional:
                 if constraint.name in names_in(self._optional.texts(key)):
                     listing.add(canonicalize_name(key))
-            is_only_one = len(listing) == 1 and constraint.name not in names_in(self._project.texts("dependencies"))
+            is_elsewhere = constraint.name in names_in(self._project.texts("dependencies"))
+            is_only_one = len(listing) == 1 and not (is_elsewhere or self.poetry.is_in_a_group(constraint.name))
             constraints += _for_extras([constraint], listing if is_only_one else self._reading.extras)
         return constraints
 
