@@ -28,7 +28,7 @@ from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 REPORT, REQUESTS, ANSWERS = "report.jsonl", "requests", "answers"
-POLL_SECONDS = 0.005
+SHORTEST_PAUSE, LONGEST_PAUSE = 0.0002, 0.005  # between looks at the mailbox. Requests tend to come in runs.
 _FOLDER = Path(__file__).parent
 _HUB_OFFLINE_ERRORS = ("LocalEntryNotFoundError", "OfflineModeIsEnabled")
 _SECONDS_TO_END = 5
@@ -58,6 +58,10 @@ def report(**event: object) -> None:
         file.write(json.dumps(event).encode() + b"\n")
 
 
+def longer(pause: float) -> float:
+    return min(1.2 * pause, LONGEST_PAUSE)
+
+
 def _ask_fetch(request: Any) -> Any:
     callers = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
     message = {
@@ -71,8 +75,10 @@ def _ask_fetch(request: Any) -> Any:
     unfinished, answer = _FOLDER / REQUESTS / name, _FOLDER / ANSWERS / f"{name}.json"
     unfinished.write_text(json.dumps(message), "ascii")
     unfinished.rename(unfinished.with_suffix(".json"))
+    pause = SHORTEST_PAUSE
     while not answer.exists():
-        time.sleep(POLL_SECONDS)
+        time.sleep(pause)
+        pause = longer(pause)
     fields = json.loads(answer.read_bytes())
     answer.unlink()
     return fields and importlib.import_module("_bundle_replay.messages").Answer(*fields)

@@ -29,11 +29,11 @@ def responses():
     server.routes.update({f"/{number}": str(number).encode() for number in range(10_000)})
     Path("downloads.py").write_text(DOWNLOADS)
 
-    def job(count, url="https://data.example"):
+    def job(count, url="http://data.example"):
         return f"python downloads.py {count} {url}"
 
     def fetching(count, output):
-        mirror = f"--mirror https://data.example={server.url}"
+        mirror = f"--mirror http://data.example={server.url}"
         return f"{BUNDLE} fetch none six -q --no-twin {mirror} --rehearse-command '{job(count)}' -o {output}"
 
     counts = (10_000, 1_000)

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from bundler.net.session import CONNECTIONS
-from bundler.rehearsal.observer import ANSWERS, POLL_SECONDS, REQUESTS
+from bundler.rehearsal.observer import ANSWERS, REQUESTS, SHORTEST_PAUSE, longer
 from bundler.replay.messages import Answer
 from bundler.system import disk
 
@@ -57,14 +57,16 @@ class Mailbox:
         return seconds
 
     def _watch(self) -> None:
-        seen_at = time.monotonic()
-        while not self._is_closed.wait(POLL_SECONDS):
+        seen_at, pause = time.monotonic(), SHORTEST_PAUSE
+        while not self._is_closed.wait(pause):
+            pause = longer(pause)
             self._workers = [worker for worker in self._workers if worker.is_alive()]
             seen_at, before = time.monotonic(), seen_at
             self._busy_seconds += seen_at - before if self._workers else 0
             for path in self._requests.glob("*.json"):
                 content = path.read_bytes()
                 path.unlink()
+                pause = SHORTEST_PAUSE
                 self._workers.append(threading.Thread(target=self._serve, args=(path.name, content), daemon=True))
                 self._workers[-1].start()
 
