@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import os
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -210,7 +209,7 @@ class FileSource:
         unpack = partial(unpacker.unpack, links=links, spread=package in self._oversized, shortcut=shortcut)
         with bundle.naming_volumes(), bundle.open(file) as source:
             if source.seekable():
-                advance = _reusing_memory(source, folder, advance)
+                advance = _reusing_memory(source, advance)
                 return unpack(source, file.path, file.size, file.sha256, folder, advance=advance)
             # Decryption only runs forwards, and a zip's directory is at its end.
             spool = folder.with_suffix(".zip")
@@ -235,13 +234,9 @@ class FileSource:
         return self.in_parallel(packages, unpack_tree)
 
 
-def _reusing_memory(source: IO[bytes], folder: Path, advance: Advance) -> Advance:
-    """Free the archive's cached pages for the files being written: in a VM, untouched memory is slow to get.
-
-    What lies on another disk stays cached, since that may be a stick and a second install may follow.
-    """
-    on_same_disk = isinstance(source, io.FileIO) and os.fstat(source.fileno()).st_dev == folder.stat().st_dev
-    if not on_same_disk:
+def _reusing_memory(source: IO[bytes], advance: Advance) -> Advance:
+    """Free the archive's cached pages for the files being written: in a VM, untouched memory is slow to get."""
+    if not isinstance(source, io.FileIO):
         return advance
 
     def advanced(count: int) -> None:

@@ -70,7 +70,8 @@ def crc_of(path: str | Path, advance: Advance = ignore_progress) -> int:
 
 def stamp_tree(folder: Path) -> dict[str, Stamp]:
     """Read every file and link below *folder*. The keys are paths from there, with forward slashes."""
-    return {Path(path).relative_to(folder).as_posix(): stamp_file(path) for path in disk.files_under(str(folder))}
+    start = len(os.path.join(folder, ""))
+    return {path[start:].replace(os.sep, "/"): stamp_file(path) for path in disk.files_under(str(folder))}
 
 
 def has_size(path: str | Path, stamp: Stamp) -> bool:

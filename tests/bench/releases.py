@@ -10,24 +10,28 @@ _REPOSITORY = shlex.quote(str(Path(__file__).parents[2]))
 
 
 def _released(name):
-    """What to put before a command, so that it is that release's."""
-    run(f"mkdir -p source-{name} && git -C {_REPOSITORY} archive {RELEASES[name]} | tar -x -C source-{name}")
-    return f"PYTHONPATH=source-{name}"
+    """The `bundle` command of that release, in a venv of its own."""
+    folder = f"release-{name}"
+    if not Path(folder, "bin/bundle").exists():
+        run(f"mkdir -p {folder}/source && git -C {_REPOSITORY} archive {RELEASES[name]} | tar -x -C {folder}/source")
+        run(f"{PYTHON} -m venv {folder} && {folder}/bin/pip install -q ./{folder}/source")
+    return f"{folder}/bin/bundle"
 
 
 def released_install():
     """Each release's install.pyz installs one bundle, which the oldest fetched."""
-    prefixes = {"today": "", **{name: _released(name) for name in RELEASES}}
-    for name, prefix in prefixes.items():
-        run(f"{prefix} {BUNDLE} fetch none six -q -o installer-{name}")
-    run(f"{prefixes['0.1.0']} {CU117} -o released")
+    commands = {"today": BUNDLE, **{name: _released(name) for name in RELEASES}}
+    for name, command in commands.items():
+        run(f"{command} fetch none six -q -o installer-{name}")
+    run(f"{CU117.replace(BUNDLE, commands['0.1.0'])} -o released")
     command = "install released --no-check -q --venv out/v"
-    sides = {name: timed(f"{PYTHON} -S installer-{name}/install.pyz {command}") for name in prefixes}
+    sides = {name: timed(f"{PYTHON} -S installer-{name}/install.pyz {command}") for name in commands}
     yield Comparison("verify and install cu117, beside the releases", sides)
 
 
 def released_fetch():
-    commands = {"today": f"{CU117} transformers", "0.2.0": f"{_released('0.2.0')} {CU117} transformers"}
+    today = f"{CU117} transformers"
+    commands = {"today": today, "0.2.0": today.replace(BUNDLE, _released("0.2.0"))}
     for command in commands.values():
         run(f"{command} -o warm && rm -r warm")
     warm = {name: timed(f"{command} -o out/b") for name, command in commands.items()}

@@ -24,7 +24,7 @@ this_platform() {
 }
 
 choose_hasher() {
-    for hasher in sha256sum 'shasum -a 256' 'openssl dgst -sha256 -r'; do
+    for hasher in 'openssl dgst -sha256 -r' sha256sum 'shasum -a 256'; do # the fastest first
         case $($hasher </dev/null 2>/dev/null) in
         e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855*) return ;; # the hash of nothing
         esac

@@ -165,20 +165,20 @@ class WheelsInstaller(Installer[WheelsPlan]):
         site = self.python.schemes["platlib"]
         other_sites = shared_blocks.sibling_sites(root, site, staging.scratch(site)) if plan.arriving_packages else []
 
-        def unpack(package: Package, advance: Advance) -> tuple[Layout, str]:
+        def unpack(package: Package, advance: Advance) -> tuple[Layout, ReceiptEntry]:
             scratch = staging.scratch(site)
             members = shared_blocks.unpack_wheel(package, scratch, self.source, other_sites, advance)
             layout = Layout(self.source.file(package).name, scratch, members, self.python)
-            return layout, layout.finish(package.name in requested)
+            fingerprint = layout.finish(package.name in requested)
+            entry = self.source.entry(package, root, layout.site, record_stamps(layout.record.values(), layout.crcs))
+            names_root = str(root) if layout.names_interpreter else None
+            return layout, replace(entry, fingerprint=fingerprint, names_root=names_root)
 
         unpacked = self.source.in_parallel(plan.arriving_packages, unpack)
         for package in plan.arriving_packages:  # in the manifest's order, so a shared path always has one writer
-            layout, fingerprint = unpacked[package]
+            layout, recorded[key(ROLE, package.name)] = unpacked[package]
             for folder, live in layout.folders():
                 staging.add(folder, live)
-            entry = self.source.entry(package, root, layout.site, record_stamps(layout.record.values(), layout.crcs))
-            names_root = str(root) if layout.names_interpreter else None
-            recorded[key(ROLE, package.name)] = replace(entry, fingerprint=fingerprint, names_root=names_root)
         for package in plan.packages:
             entry_key, extras = key(ROLE, package.name), _extras_asked(package, plan.present.get(package.name))
             recorded[entry_key] = replace(recorded[entry_key], requested=package.name in requested, extras=extras)
