@@ -25,13 +25,16 @@ class Step:
     detail: str = ""
 
 
-def check_python(python: Interpreter, modules: Sequence[str] = ("torch",), *, gpu_in_doubt: bool = False) -> list[Step]:
+def check_python(
+    python: Interpreter, modules: Sequence[str] = ("torch",), *, gpu_in_doubt: bool = False, keep_bytecode: bool = False
+) -> list[Step]:
     """Import the *modules*, and compute with torch if it is one of them.
 
-    With *gpu_in_doubt*, a GPU that was already warned about does not fail the check.
+    With *gpu_in_doubt*, a GPU that was already warned about does not fail the check. Compiling torch is most of the
+    time, so *keep_bytecode* makes the next check quick, and the user's first import too.
     """
     script = pkgutil.get_data("bundler.python_env", "check_script.py")
-    run = process.run([python.executable, "-I", "-B", "-", *modules], stdin=script or b"")
+    run = process.run([python.executable, "-I", *([] if keep_bytecode else ["-B"]), "-", *modules], stdin=script or b"")
 
     steps = []
     for step in _last_reports(text.decode(run.stdout)) or [Step("start Python", "started")]:

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from tests.bench.work import BUNDLE, CU117, INSTALL, PYTHON, Comparison, run, timed
+from tests.bench.work import BUNDLE, CU117, PYTHON, Comparison, run, timed
 from tests.fakes.server import Server
 
 DOWNLOADS = """
@@ -53,7 +53,7 @@ def responses():
 
 
 def update():
-    run(f"{CU117} -o cu117 && {INSTALL.replace('out/v', 'kept')} && {BUNDLE} probe --venv kept -o probe.json")
+    run(f"{CU117} -o cu117 && {PYTHON} cu117/install.pyz -q --venv kept && {BUNDLE} probe --venv kept -o probe.json")
     fetching = {base: f"{BUNDLE} fetch einops -q --base {base} -o update" for base in ("cu117", "probe.json")}
     run(fetching["cu117"])
     yield Comparison(

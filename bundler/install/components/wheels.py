@@ -207,7 +207,7 @@ class WheelsInstaller(Installer[WheelsPlan]):
         has_torch = any(change.name == "torch" and change.version for change in plan.changes)
         if self.options.check and (has_torch or key(ROLE, "torch") in self.provided.merge.staying):
             self.notices.step("Checking the environment")
-            steps = check_python(python, gpu_in_doubt=self.provided.gpu_in_doubt)
+            steps = check_python(python, gpu_in_doubt=self.provided.gpu_in_doubt, keep_bytecode=True)
         if self.options.check:
             steps += shadowing.warnings(python)
         self._tell_if_no_pip()
