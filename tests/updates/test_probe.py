@@ -78,7 +78,7 @@ def test_it_holds_no_path_user_or_host(fetch, install, probe, serve, hub, tmp_pa
     assert "index of its own" in fetch("six", "--base", "probe.json", code=2).err
     update = fetch("six", "--base", "probe.json", "--extra-index-url", private.url).json
     assert carried(update) == ["six"] and update["changes"] == ["added six 1.0"]
-    install("b")
+    assert "repaired" not in install("b").out
     assert set(installed("v")) == {"secret", "own", "local", "six"}
     assert evaluate("v", "import os; print(os.environ['DATA'])") == str(tmp_path)
     assert evaluate("v", f"import urllib.request as u; print(u.urlopen('{web.url}/table.csv').read())") == "b'1,2'"

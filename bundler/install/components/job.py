@@ -91,9 +91,9 @@ class JobInstaller(Installer[JobPlan]):
     def finish(self, plan: JobPlan) -> Finish:
         if not plan.record:
             return Finish()
-        where = "" if plan.has_files else ", in a folder that has its files,"
+        where = "" if plan.has_files else ", in a folder that has its files"
         arguments = f"check --venv {text.quoted(self.python.root)} --job"
-        return Finish(next_steps=[f"To run the job that was rehearsed{where} give bundle or install.pyz: {arguments}"])
+        return Finish(next_steps=[f"To run the rehearsed job{where}: python3 install.pyz {arguments}"])
 
 
 def run_kept_job(python: Interpreter) -> Step:

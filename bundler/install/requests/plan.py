@@ -47,8 +47,18 @@ def meet(
     found = find_packages(receipts, lower)
     if not _has_wheels(environment):
         found = {key: each for key, each in found.items() if not each.distribution}
+    packages = tuple(_with_known_facts(package, manifest, found.get(package.key)) for package in environment.packages)
+    environment = replace(environment, packages=packages)
     machine = replace(environment.target, python=python or environment.target.python)
     return Meeting(manifest, environment, installed, found, machine)
+
+
+def _with_known_facts(package: Package, manifest: Manifest, found: FoundPackage | None) -> Package:
+    """A probe leaves out what the hub said of a model, so an update that was made from one lacks it too."""
+    is_the_same = found and found.digest == manifest.digest_of(package)
+    if package.model and not package.model.origin and is_the_same and found and found.held:
+        return replace(package, model=found.held.package.model)
+    return package
 
 
 def _has_wheels(environment: Environment) -> bool:
