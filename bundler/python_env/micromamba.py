@@ -84,6 +84,8 @@ def link(hashes: Mapping[str, str], prefix: Path, workspace: Path, *, seen_at: s
     try:
         run = process.run(command, environment=environment, folder=workspace)
     except OSError as error:
+        if error.errno == errno.ENOSPC:
+            raise
         raise BundleError(what, f"micromamba does not start: {error.strerror}", hint=hint) from error
     if not run.ok:
         last_lines = text.decode(run.stdout + run.stderr).strip().splitlines()[-8:]
