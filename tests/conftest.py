@@ -33,6 +33,11 @@ _SETTINGS = re.compile(
 _NETWORK = re.compile(r".*_PROXY|SSL_CERT_FILE|REQUESTS_CA_BUNDLE")
 
 
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since many tests wait for a server or a child."""
+    return min(os.cpu_count() + 1, 8)
+
+
 @pytest.fixture(autouse=True)
 def isolated(request, tmp_path, monkeypatch):
     """No test sees this machine's settings, and only those marked `real` reach beyond loopback."""

@@ -17,8 +17,8 @@ import sys
 import tempfile
 from dataclasses import dataclass
 
-from tests.helpers import BUNDLE, versions
-from tests.real.solving_sets import HARD, LARGE, uv_versions
+from tests.helpers import BUNDLE
+from tests.real.solving_sets import HARD, LARGE, uv_versions, wheel_versions
 
 GOALS = {**dict.fromkeys(LARGE, 1.3), **dict.fromkeys(HARD, 3)}  # times uv's wall time
 WITHOUT_CHECKS = """
@@ -51,7 +51,7 @@ def run_cold(command, refusal_code):
 def agreement(plan, uv_output):
     if not (plan and uv_output):
         return "ONLY ONE SOLVES IT" if plan or uv_output else "both refuse"
-    ours, theirs = versions(plan), uv_versions(uv_output)
+    ours, theirs = wheel_versions(plan), uv_versions(uv_output)
     differing = [name for name in sorted({*ours, *theirs}) if ours.get(name) != theirs.get(name)]
     if not differing:
         return f"the same {len(ours)} packages"

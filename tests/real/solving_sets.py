@@ -10,7 +10,6 @@ from packaging.version import Version
 from bundler.catalog import torch
 from bundler.target.model import Target
 from bundler.torch_rules import pairing
-from tests.helpers import versions
 
 UV_PLATFORMS = {
     "linux-x86_64": "x86_64-manylinux_2_28",
@@ -56,12 +55,13 @@ class RealSet:
 
     def _additions(self, plan):
         carried = [note["subject"] for note in (plan or {}).get("notes", ()) if note["text"].startswith("carried")]
+        carried = [name for name in carried if name in wheel_versions(plan)]
         return [] if self.backend == "none" else ["torch", "numpy", *carried]
 
     def _limits(self, plan):
         builds = [build for build in torch.builds(self.platform) if build.backend == self.backend and build.on_pypi]
         limits = [f"torch>={builds[-1].version},<={builds[0].version}"] if builds else []
-        chosen = versions(plan) if plan else {"torch": builds[0].version} if builds else {}
+        chosen = wheel_versions(plan) if plan else {"torch": builds[0].version} if builds else {}
         chosen = {name: Version(version) for name, version in chosen.items()}
         for caps in pairing.caps_by_package(self.backend, Target(self.platform, self.python)).values():
             limits += [str(cap.requirement) for cap in caps if cap.holds_for(chosen)]
@@ -69,6 +69,11 @@ class RealSet:
             if "torch extra" in note["text"]:
                 limits.append(f"{note['subject']}<={chosen[note['subject']]}")
         return limits
+
+
+def wheel_versions(plan):
+    packages = plan["environments"][0]["packages"]
+    return {package["name"]: package["version"] for package in packages if package["role"] == "wheel"}
 
 
 def uv_versions(output):

@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.helpers import shell, versions
-from tests.real.solving_sets import HARD, RealSet, uv_versions
+from bundler.fetch import driver
+from tests.helpers import shell
+from tests.real.solving_sets import HARD, RealSet, uv_versions, wheel_versions
 
 pytestmark = pytest.mark.real
 
@@ -37,12 +38,13 @@ LEFT_TO_THE_BENCHMARK = ("boto3-refuted", "vllm-refuted", "old-vllm", "langchain
 def as_for_one_user(isolated, shared_cache, monkeypatch):
     monkeypatch.setenv("UV_CACHE_DIR", str(shared_cache / "uv"))
     monkeypatch.setenv("MACOSX_DEPLOYMENT_TARGET", "14.0")
+    monkeypatch.setattr(driver, "run_checks", lambda checks, files: driver.Report())  # uv follows no imports
 
 
 @pytest.mark.parametrize("real_set", ACROSS_TARGETS, ids=lambda case: f"{case.platform} {case.requirements}")
 def test_the_plan_equals_uvs(fetch, real_set):
     plan = fetch(*real_set.fetch_arguments()).json
-    assert versions(plan) == uv_versions(shell(*real_set.uv_command(plan)).out)
+    assert wheel_versions(plan) == uv_versions(shell(*real_set.uv_command(plan)).out)
 
 
 @pytest.mark.parametrize("name", [name for name in HARD if name not in LEFT_TO_THE_BENCHMARK])
@@ -53,6 +55,6 @@ def test_a_hard_set_gets_uvs_answer(fetch, name):
         assert "No solution found" in shell(*real_set.uv_command(None), code=1).err
         return
     plan = fetch(*real_set.fetch_arguments()).json
-    ours = versions(plan)
+    ours = wheel_versions(plan)
     pins = [f"{package}=={ours[package]}" for package in ours] if name in WITH_RIVAL_SOLUTIONS else []
     assert ours == uv_versions(shell(*real_set.uv_command(plan, pins)).out)
