@@ -21,15 +21,16 @@ for _name, _value in build_time_vars.items():
 
 
 def mend(prefix: Path) -> None:
-    """In a list of compiler flags the space gets a backslash, as make, pkg-config and setuptools read it."""
+    """In a list of compiler flags the space gets a backslash, as make, GCC, pkg-config and setuptools read it."""
     if os.name == "nt" or " " not in str(prefix):
         return
     for script in prefix.glob("bin/*"):
         _rewrite(script, prefix, _mended_script, starting=b"#!")
     for script in prefix.glob("bin/python*-config"):
         _rewrite(script, prefix, _mended_python_config, starting=b"#!/bin/sh")
-    for description in (*prefix.glob("lib/pkgconfig/*.pc"), *prefix.glob("share/pkgconfig/*.pc")):
-        _rewrite(description, prefix, lambda content, path: content.replace(path, _escaped(path)))
+    for pattern in ("lib/pkgconfig/*.pc", "share/pkgconfig/*.pc", "lib/gcc/*/*/*specs"):
+        for description in prefix.glob(pattern):
+            _rewrite(description, prefix, lambda content, path: content.replace(path, _escaped(path)))
     for settings in {path.resolve() for path in prefix.glob("lib/python3*/_sysconfigdata*.py")}:
         _rewrite(settings, prefix, _mended_sysconfig)
 

@@ -55,8 +55,8 @@ def test_an_embedding_model_and_an_image_model_give_the_same_numbers_as_online(f
     install_offline("b")
 
     offline = json.loads(run_offline(USE_THE_MODELS))
-    # The user's own variables win, so with these the same environment downloads the models itself.
-    own_cache = {"HF_HUB_CACHE": str(Path("online").absolute()), "HF_HUB_OFFLINE": "0"}
+    # With these, the same environment downloads the models itself.
+    own_cache = {"HF_HUB_CACHE": str(Path("online").absolute()), "BUNDLE_REPLAY": "0"}
     online = json.loads(shell(python_in("v"), "-c", USE_THE_MODELS, env={**os.environ, **own_cache}).out)
     assert Path(offline.pop("snapshot")).is_relative_to(Path("v").absolute())
     assert Path(online.pop("snapshot")).is_relative_to(Path("online").absolute())

@@ -13,9 +13,8 @@ from tests.helpers import AIR_GAP, LINUX, ROOT, evaluate, notes, python_in, shel
 pytestmark = pytest.mark.real
 
 
-def test_hydra_is_current_with_build_sdists_and_never_old_in_silence(fetch, bundle):
-    assert "antlr4-python3-runtime" in notes(fetch("none", "hydra-core", "--dry-run").json, warning=True)
-    fetch("none", "hydra-core", "--build-sdists")
+def test_hydra_is_current_since_its_antlr4_is_repacked(fetch, bundle):
+    assert "repacked antlr4-python3-runtime" in notes(fetch("none", "hydra-core").json)
     shell(*AIR_GAP, sys.executable, "-S", "b/install.pyz", "--venv", "v")
     assert tuple(map(int, evaluate("v", "import hydra; print(hydra.__version__)").split(".")[:2])) >= (1, 3)
 
