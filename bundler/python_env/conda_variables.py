@@ -29,7 +29,7 @@ exec "$0" {_PRINT}
 """
 _CMD = f"""@echo off
 "%CONDA_PREFIX%\\python.exe" {_PRINT}
-for %%s in ("%CONDA_PREFIX%\\etc\\conda\\activate.d\\*.bat") do call "%%s" >nul
+{{calls}}
 @"%CONDA_PREFIX%\\python.exe" {_PRINT}
 """
 
@@ -58,9 +58,10 @@ def stated_in(prefix: Path) -> dict[str, str]:
 
 
 def _set_by_scripts(prefix: Path, stated: dict[str, str]) -> dict[str, str]:
-    if not any(prefix.glob(f"etc/conda/activate.d/*.{'bat' if os.name == 'nt' else 'sh'}")):
+    scripts = sorted(prefix.glob(f"etc/conda/activate.d/*.{'bat' if os.name == 'nt' else 'sh'}"))
+    if not scripts:
         return {}
-    run = _run_scripts(prefix, stated)
+    run = _run_scripts(scripts, prefix, stated)
     if not run.ok:  # as when a script needs bash, and there is none
         return {}
     before, after = (json.loads(line) for line in run.stdout.splitlines() if line.startswith(b"{"))
@@ -68,7 +69,7 @@ def _set_by_scripts(prefix: Path, stated: dict[str, str]) -> dict[str, str]:
     return {name: value for name, value in changed.items() if not _NOT_FROM_SCRIPTS.fullmatch(name)}
 
 
-def _run_scripts(prefix: Path, stated: dict[str, str]) -> process.Completed:
+def _run_scripts(scripts: list[Path], prefix: Path, stated: dict[str, str]) -> process.Completed:
     """They see none of the installing user's variables, since the result is for every user."""
     commands = [str(folder) for folder in micromamba.command_folders(prefix)]
     environment = {**stated, "CONDA_PREFIX": str(prefix)}
@@ -79,7 +80,11 @@ def _run_scripts(prefix: Path, stated: dict[str, str]) -> process.Completed:
 
     system = os.path.join(os.environ["SYSTEMROOT"], "System32")
     environment.update(SYSTEMROOT=os.environ["SYSTEMROOT"], PATH=os.pathsep.join([*commands, system]))
+    # The paths go in variables, since cmd reads a batch file in the console's code page.
+    paths = {f"CONDA_SCRIPT_{number}": str(script) for number, script in enumerate(scripts)}
+    environment.update(paths)
+    calls = "\n".join(f'@call "%{name}%" >nul' for name in paths)
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "activate.bat").write_text(_CMD, encoding="ascii")
+        Path(folder, "activate.bat").write_text(_CMD.format(calls=calls), encoding="ascii")
         command = [os.path.join(system, "cmd.exe"), "/d", "/c", ".\\activate.bat"]
         return process.run(command, environment=environment, folder=folder)
