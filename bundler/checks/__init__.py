@@ -61,7 +61,7 @@ def static_checks(settled: SettledRequest, services: Services) -> Checks:
     ranged: dict[str, RangedCheck] = {
         "which files have a published hash": check_published_hashes,
         "whether the wheels can lie side by side": CoexistenceCheck(settled.inputs.requirements, may_adjust),
-        "whether a compiler is at hand": check_compiler,
+        "whether the target has a compiler": check_compiler,
         "what the Python code imports": ImportsCheck.of(settled, cache),
     }
     if not (request.wants_rehearsal or request.locked):

@@ -28,7 +28,7 @@ from bundler.errors import BundleError
 from bundler.events import Note
 from bundler.format.manifest import AnyManifest, Environment, Package
 from bundler.imports import summary
-from bundler.imports.distribution import Distribution
+from bundler.imports.distribution import ParsedDistribution
 from bundler.imports.linker import Fault, Linker
 from bundler.imports.site import Site
 from bundler.imports.verdict import BrokenImport, broken_imports, broken_parts, public_parts
@@ -90,14 +90,16 @@ class ImportsCheck:
                     raise FailedCheckError(failure)
         return notes
 
-    def _open(self, wheel: Package, environment: Environment, files: PlannedFiles, stack: ExitStack) -> Distribution:
+    def _open(
+        self, wheel: Package, environment: Environment, files: PlannedFiles, stack: ExitStack
+    ) -> ParsedDistribution:
         """What is learnt of the wheel is saved when *stack* closes."""
         target = environment.target
         reader = f"{__version__}/{summary.REVISION} for {target.os} {target.python_series}"
         sha256 = files.sha256_of(wheel)
         key = f"imports of {sha256}, read by {reader}"
         saved = self.cache.recall(key) if sha256 else None
-        distribution = Distribution(wheel.name, _Wheel(wheel, files, stack), target, saved)
+        distribution = ParsedDistribution(wheel.name, _Wheel(wheel, files, stack), target, saved)
 
         def save() -> None:
             if sha256 and distribution.has_news:
@@ -107,7 +109,7 @@ class ImportsCheck:
         return distribution
 
     def _findings(
-        self, environment: Environment, wheels: dict[str, Distribution], files: PlannedFiles
+        self, environment: Environment, wheels: dict[str, ParsedDistribution], files: PlannedFiles
     ) -> Iterator[tuple[str, list[BrokenImport]]]:
         """What is broken of each requested package, and then of the user's own code."""
         target = environment.target
@@ -120,7 +122,7 @@ class ImportsCheck:
 
         archives = [OwnCode.of_project(folder) for folder in dict.fromkeys(self.projects) if folder.is_dir()]
         archives += [OwnCode.of_script(self.script)] if self.script else []
-        own_code = [Distribution(_OWN_CODE, archive, target) for archive in archives]
+        own_code = [ParsedDistribution(_OWN_CODE, archive, target) for archive in archives]
         for archive, code in zip(archives, own_code, strict=True):
             linker = Linker(Site([*wheels.values(), *([code] if archive.script else own_code)], target), code)
             yield "imports", _broken_script(linker) if archive.script else _broken_project(linker, code)
@@ -147,7 +149,7 @@ def _broken_script(linker: Linker) -> list[BrokenImport]:
     return [BrokenImport(SCRIPT, fault)] if fault else []
 
 
-def _broken_project(linker: Linker, code: Distribution) -> list[BrokenImport]:
+def _broken_project(linker: Linker, code: ParsedDistribution) -> list[BrokenImport]:
     """A project does not travel, so on the target it may lie beside other code of the user's that we cannot see."""
     packages = [name for name in sorted(code.files) if "." not in name and code.is_package(name)]
     for top in filter(lambda name: not is_accidental(name), packages):

@@ -118,7 +118,9 @@ def with_files_found(settled: SettledRequest, installed: Installed, services: Se
     assert base
     (environment,) = base.manifest.environments
     providers = Providers(settled, services)
-    parts = [PackagePart(piece, base.links[piece.file]) for each in environment.packages for piece in each.split()]
+    parts = []
+    for package in environment.packages:
+        parts += [PackagePart(piece, base.links[piece.file]) for piece in package.split()]
 
     def find(part: PackagePart) -> Link | None:
         if part.package.key in installed.from_urls:

@@ -24,7 +24,7 @@ from bundler.system import disk, threads
 
 
 @dataclass(frozen=True)
-class Place:
+class OutputPlace:
     """Where a bundle is going."""
 
     path: Path
@@ -43,7 +43,7 @@ class Downloads:
         self._large: set[tuple[str, str]] = set()  # those that wait beside the bundle
         self._remote_zips = RemoteZips(client)
 
-    def for_bundle(self, plan: Plan, place: Place, listener: Listener) -> BundleFiles:
+    def for_bundle(self, plan: Plan, place: OutputPlace, listener: Listener) -> BundleFiles:
         """The files of the plan that is to be written. The staging folder then holds these and no others."""
         planned = {(path, link.key) for path, link in plan.carried_links.items()}
         for slot, staging in list(self._staged.items()):
@@ -63,7 +63,7 @@ class Downloads:
         """The files of a plan that is only being tried. Those that are new stay in the cache."""
         return self._confirmed(plan, None, SILENT)
 
-    def _confirmed(self, plan: Plan, place: Place | None, listener: Listener) -> BundleFiles:
+    def _confirmed(self, plan: Plan, place: OutputPlace | None, listener: Listener) -> BundleFiles:
         verified = self._verify(plan.carried_links, place, listener)
         downloads = downloaded_files(plan, verified)
         listener.step("Confirming the set from the files themselves")
@@ -86,13 +86,15 @@ class Downloads:
             return replace(link, path=self._base_location / path)
         return link
 
-    def _verify(self, links: Mapping[str, Link], place: Place | None, listener: Listener) -> dict[str, VerifiedFile]:
+    def _verify(
+        self, links: Mapping[str, Link], place: OutputPlace | None, listener: Listener
+    ) -> dict[str, VerifiedFile]:
         lacking = {path: link for path, link in links.items() if (path, link.key) not in self._verified}
         if lacking:
             self._download(lacking, place, listener)
         return {path: self._verified[path, link.key] for path, link in links.items()}
 
-    def _download(self, links: Mapping[str, Link], place: Place | None, listener: Listener) -> None:
+    def _download(self, links: Mapping[str, Link], place: OutputPlace | None, listener: Listener) -> None:
         downloader, stop = self._client.downloader, self._client.session.stop
         staging = place.staging if place else None
         total = sum(link.size or 0 for link in links.values())
@@ -119,7 +121,7 @@ class Downloads:
 
             threads.run_all(download, paths, workers, stop, patience=2)
 
-    def _require_space(self, links: Iterable[Link], place: Place | None) -> None:
+    def _require_space(self, links: Iterable[Link], place: OutputPlace | None) -> None:
         downloader, cache = self._client.downloader, self._client.cache.folder
         in_cache = in_bundle = 0
         for link in links:

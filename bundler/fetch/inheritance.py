@@ -28,7 +28,7 @@ from bundler.format.programs import PROGRAM, PYTHON
 from bundler.format.recorded_request import ON_HOST, RequestLine, package_key
 from bundler.net import urls
 from bundler.request.given_files import unnumbered, unused_label
-from bundler.request.inputs import Address, Inputs, Stated, Use
+from bundler.request.inputs import Address, AddressUse, Inputs, Stated
 from bundler.request.model import Request
 from bundler.request.option import options_of, split_at_commas
 from bundler.request.readers.reader import LineError
@@ -214,12 +214,12 @@ class Inheritance:
         own_locations = [urls.redact(address.location).rstrip("/") for address in own]
         own_hosts = {urls.host(location) for location in own_locations if urls.is_remote(location)}
         for line in lines if not (self.request.no_index or inputs.no_index) else ():
-            use = Use.__members__.get(line.name.upper().replace("-", "_"))
+            use = AddressUse.__members__.get(line.name.upper().replace("-", "_"))
             if line.use != uses.ADDRESS or not use or not urls.is_remote(line.text):
                 continue
             is_named_again = line.text.rstrip("/") in own_locations
             has_its_token = "${" in line.text and urls.host(line.text) in own_hosts
-            is_replaced = use is Use.MAIN_INDEX and any(address.use is use for address in own)
+            is_replaced = use is AddressUse.MAIN_INDEX and any(address.use is use for address in own)
             if not (
                 is_named_again or has_its_token or is_replaced or (is_for_torch(line.text) and self.request.backend)
             ):
@@ -258,7 +258,9 @@ def _names(word: str, name: str) -> bool:
 
 
 def _not_asked_for(package: Package, base: AnyManifest) -> UsageError:
-    chains = [chain for environment in base.environments for chain in compare.chains(environment, package.name)]
+    chains = []
+    for environment in base.environments:
+        chains += compare.chains(environment, package.name)
     askers = list(dict.fromkeys(chain[0].name for chain in chains if len(chain) > 1))
     if not askers:
         return UsageError(f"nobody asked for {package.name}", "it came with another package", hint="drop that one")

@@ -69,18 +69,26 @@ def _for_each_model(patterns: Sequence[str], request: Request, manifest: AnyMani
 def _models_named(request: Request, manifest: AnyManifest) -> list[Package]:
     named = [f"/{value.strip().partition('@')[0].rpartition(':')[2]}/" for value in request.model]
     models = {package.name: package for package in packages_of(manifest.environments) if package.role == "model"}
-    return [model for name, model in models.items() if any(f"/{name}/" in value for value in named)]
+    found = []
+    for name, model in models.items():
+        if any(f"/{name}/" in value for value in named):
+            found.append(model)
+    return found
 
 
 def surviving_options(base: AnyManifest, request: Request) -> dict[str, tuple[str, ...]]:
     """The base's options, less the values that --drop names, and the patterns of models that get others."""
     options = dict(base.recorded_request.options)
     dropped = set(request.drop)
+    losing_patterns = list(dropped)
+    if request.model_include or request.model_exclude:
+        losing_patterns += [model.name for model in _models_named(request, base)]
+    starts = tuple(f"{name}:" for name in losing_patterns)
     for option in declared(Inherit.WITH_MODEL):
-        has_own = request.model_include or request.model_exclude
-        starts = tuple(f"{name}:" for name in [*dropped, *(m.name for m in _models_named(request, base) if has_own)])
         options[option.key] = tuple(value for value in options.get(option.key, ()) if not value.startswith(starts))
-    return {key: tuple(value for value in values if value not in dropped) for key, values in options.items()}
+    for key, values in options.items():
+        options[key] = tuple(value for value in values if value not in dropped)
+    return options
 
 
 def with_base_options(
@@ -91,7 +99,8 @@ def with_base_options(
     *origins* are the names of the files that the base was fetched with.
     """
     ways = [Inherit.ALWAYS]
-    if any(origin.startswith(path.name) for origin in origins for path in request.requirement_files):
+    file_names = tuple(path.name for path in request.requirement_files)
+    if any(origin.startswith(file_names) for origin in origins):
         ways.append(Inherit.WITH_FILES)
     if request.wants_rehearsal:
         ways.append(Inherit.WITH_REHEARSAL)

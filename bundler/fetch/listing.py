@@ -45,10 +45,11 @@ def available_backends(request: Request, tell_assumption: Callable[[str], None])
     for target in targets.targets_of(request, preset(kind), (), tell_assumption):
         builds = leader.known_builds(target, request.abi)
         backends = {build.backend for build in builds if not named or build.backend in named}
-        by_target[target] = [
-            _summary([build for build in builds if build.backend == backend], target)
-            for backend in sorted(backends, key=torch.backend_order)
-        ]
+        summaries = []
+        for backend in sorted(backends, key=torch.backend_order):
+            of_backend = [build for build in builds if build.backend == backend]
+            summaries.append(_summary(of_backend, target))
+        by_target[target] = summaries
     return AvailableBackends(leader.release_label, by_target)
 
 

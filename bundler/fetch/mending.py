@@ -51,7 +51,7 @@ class OlderRelease:
     days_older: int  # than the release in the plan that first failed
 
 
-class History(Protocol):
+class ReleaseFacts(Protocol):
     def older_releases(self, failure: Failure, name: str) -> Sequence[OlderRelease]:
         """Those before the one that the failed environment has, newest first."""
 
@@ -60,7 +60,7 @@ class History(Protocol):
 
 
 def mend(
-    failure: Failure, history: History, attempt: Callable[[Adjustments], Outcome], tell: Callable[[str], None]
+    failure: Failure, history: ReleaseFacts, attempt: Callable[[Adjustments], Outcome], tell: Callable[[str], None]
 ) -> Adjustments:
     """*attempt* plans and checks again, and *tell* hears how each remedy ended.
 
@@ -99,7 +99,7 @@ class _OutOfAttemptsError(Exception):
 
 class _Search:
     def __init__(
-        self, history: History, attempt: Callable[[Adjustments], Outcome], tell: Callable[[str], None]
+        self, history: ReleaseFacts, attempt: Callable[[Adjustments], Outcome], tell: Callable[[str], None]
     ) -> None:
         self._history = history
         self._plan_and_check = attempt
@@ -146,8 +146,9 @@ class _Search:
     def _abandon_detour(self, trail: Sequence[Failure], failure: Failure) -> None:
         """If an earlier fault is back, those since then only hid it, and other ways around them lead here too."""
         detour = list(dropwhile(lambda earlier: not earlier.is_same_fault(failure), trail))[1:]
+        abandoned = set(map(id, detour))
         for steps in (self._steps, self._gap_steps):
-            steps[:] = [step for step in steps if not any(step.trail[-1] is passed for passed in detour)]
+            steps[:] = [step for step in steps if id(step.trail[-1]) not in abandoned]
             heapq.heapify(steps)
 
     def _add_steps(self, trail: tuple[Failure, ...], adjustments: Adjustments) -> None:

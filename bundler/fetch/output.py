@@ -16,7 +16,7 @@ from bundler.errors import UsageError
 from bundler.events import Note
 from bundler.fetch import generated, naming, readme
 from bundler.fetch.assemble import Plan
-from bundler.fetch.downloads import Place
+from bundler.fetch.downloads import OutputPlace
 from bundler.fetch.large_files import LargeFiles
 from bundler.format.manifest import AnyManifest, Manifest
 from bundler.format.pack.reader import Password
@@ -63,11 +63,11 @@ class Output(ExitStack):
         super().__init__()
         self._destination = destination
         self._services = services
-        self._place: Place | None = None
+        self._place: OutputPlace | None = None
         self._pack_writer: PackWriter | None = None
         self._replaced: Manifest | None = None
 
-    def place_for(self, plan: Plan) -> Place:
+    def place_for(self, plan: Plan) -> OutputPlace:
         """Claim the bundle's place before the long work. A default name follows the plan, so it may change."""
         destination, draft = self._destination, plan.draft
         suffix = ".zip" if destination.must_be_pack else ""
@@ -86,10 +86,10 @@ class Output(ExitStack):
             client.prefetcher.soon(partial(client.downloader.verified, link))
         if _is_pack(path):
             self._pack_writer = self.enter_context(new_pack(path, destination.pack, listener))
-            self._place = Place(path)
+            self._place = OutputPlace(path)
         else:
             staging = self.enter_context(new_folder(path, listener))
-            self._place = Place(path, staging, LargeFiles(client, path, staging, self._holder_of_large_files()))
+            self._place = OutputPlace(path, staging, LargeFiles(client, path, staging, self._holder_of_large_files()))
         return self._place
 
     def _holder_of_large_files(self) -> Path:

@@ -32,7 +32,7 @@ class _Learnt(msgspec.Struct):
     declared: dict[str, frozenset[str]] = {}
 
 
-class Distribution:
+class ParsedDistribution:
     def __init__(self, name: str, archive: Archive, target: Target, saved: bytes | None = None) -> None:
         """*saved* is what `save` gave for the same archive and the same target."""
         self.name = name

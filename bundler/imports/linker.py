@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 
 from bundler.catalog.imports import is_described
 from bundler.catalog.modules import requirement_providing
-from bundler.imports.distribution import Distribution, parents
+from bundler.imports.distribution import ParsedDistribution, parents
 from bundler.imports.namespaces import Namespaces
 from bundler.imports.site import Site
-from bundler.imports.steps import Import, Use
+from bundler.imports.steps import AttributeUse, Import
 from bundler.imports.summary import Summary
 
 
 @dataclass(frozen=True)
-class Place:
+class SourceLine:
     distribution: str
     file: str
     line: int
@@ -27,14 +27,14 @@ class Fault:
     is_module: bool
     lacking: str | None  # the distribution that has the module above it; None if that is no wheel's, or there is none
     is_standard: bool  # whether the standard library of another Python, or of another system, has it
-    trail: tuple[Place, ...]  # the imports that lead to it, and last the line that fails
+    trail: tuple[SourceLine, ...]  # the imports that lead to it, and last the line that fails
     wanted: str = ""  # for a module, all that the line names: google.protobuf, where even google is missing
 
 
 class Linker:
     """Stands for one Python process, which imports each module once. A module that has failed fails again."""
 
-    def __init__(self, site: Site, own_code: Distribution | None = None) -> None:
+    def __init__(self, site: Site, own_code: ParsedDistribution | None = None) -> None:
         """*own_code* is the user's, and is in *site* too."""
         self._site = site
         self._own_code = own_code
@@ -44,7 +44,7 @@ class Linker:
         self._patches: dict[str, set[str]] = {}  # the distributions that set each attribute
         self._registered: set[str] = {"__main__"}
         self._with_finder: set[str | None] = set()  # distributions, by name
-        self._on_path: set[Distribution] = set()
+        self._on_path: set[ParsedDistribution] = set()
 
     def fault_in(self, module: str) -> Fault | None:
         """What ``import module`` would fail with. The module must exist."""
@@ -55,8 +55,8 @@ class Linker:
 
     def _load(self, module: str) -> Fault | None:
         """Depth first, with a stack of its own, since imports can nest deeper than Python's recursion allows us to."""
-        running: list[tuple[str, Iterator[tuple[Place, str | Fault]]]] = []
-        places: list[Place] = []  # where each running module, but the last, waits
+        running: list[tuple[str, Iterator[tuple[SourceLine, str | Fault]]]] = []
+        places: list[SourceLine] = []  # where each running module, but the last, waits
 
         def start(name: str) -> None:
             self._outcomes[name] = None  # as in Python, a circular import finds the module there
@@ -82,12 +82,12 @@ class Linker:
                 break
         return self._outcomes[module]
 
-    def _run(self, module: str) -> Iterator[tuple[Place, str | Fault]]:
+    def _run(self, module: str) -> Iterator[tuple[SourceLine, str | Fault]]:
         """Each module that this one imports, and each thing that it lacks, with the line."""
         self._note_effects(module)
         for step in self._site.summary(module).steps:
             (owner,) = self._site.owners(module)
-            place = Place(owner.name, owner.files[module], step.line)
+            place = SourceLine(owner.name, owner.files[module], step.line)
             for reached in self._import(step) if isinstance(step, Import) else self._use(step, module):
                 yield place, reached
 
@@ -114,7 +114,7 @@ class Linker:
             self._namespaces.module_named(package, name) != f"{package}.{name}"
         )
 
-    def _use(self, step: Use, user: str) -> Iterator[Fault]:
+    def _use(self, step: AttributeUse, user: str) -> Iterator[Fault]:
         first, *attributes = step.chain.split(".")
         module = self._namespaces.module_named(user, first)
         for attribute in attributes:
@@ -176,7 +176,10 @@ class Linker:
             return True
         # setuptools has a .pth file, but what it vendors is found only once it has been imported.
         with_pth = [distribution for distribution in self._site.distributions if distribution.has_pth_file]
-        return any("._vendor." not in place for each in with_pth for place in _places_inside(each, fault.missing))
+        for distribution in with_pth:
+            if any("._vendor." not in place for place in _places_inside(distribution, fault.missing)):
+                return True
+        return False
 
     def _is_patched(self, module: str, name: str, owner: str | None) -> bool:
         self._note_effects(module)
@@ -187,7 +190,7 @@ class Linker:
         return bool(may_set_any) or f"{last}.{name}" in self._patches
 
 
-def _places_inside(distribution: Distribution, module: str) -> list[str]:
+def _places_inside(distribution: ParsedDistribution, module: str) -> list[str]:
     """Where the module lies deeper in the distribution, as a vendored package does, or setuptools' _distutils."""
     endings = (f".{module}", f"._{module}")
     return [name for name in [*distribution.files, *distribution.folders] if name.endswith(endings)]

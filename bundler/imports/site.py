@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from bundler.catalog.stdlib import standard_library
-from bundler.imports.distribution import Distribution
+from bundler.imports.distribution import ParsedDistribution
 from bundler.imports.summary import OPAQUE, Summary
 from bundler.target.model import Target
 
@@ -16,21 +16,21 @@ _NAMESPACE_PACKAGE = Summary()
 class Site:
     """The standard library and site-packages."""
 
-    def __init__(self, distributions: Iterable[Distribution], target: Target) -> None:
+    def __init__(self, distributions: Iterable[ParsedDistribution], target: Target) -> None:
         self.distributions = list(distributions)
         self.stdlib = standard_library(target)
         self._summaries: dict[str, Summary] = {}
-        self._by_top_level: dict[str, list[Distribution]] = defaultdict(list)
+        self._by_top_level: dict[str, list[ParsedDistribution]] = defaultdict(list)
         for distribution in self.distributions:
             for name in {*distribution.files, *distribution.folders}:
                 if "." not in name:
                     self._by_top_level[name].append(distribution)
 
-    def _sharing_top_level(self, module: str) -> list[Distribution]:
+    def _sharing_top_level(self, module: str) -> list[ParsedDistribution]:
         top = module.partition(".")[0]
         return [] if top in self.stdlib.modules else self._by_top_level.get(top, [])
 
-    def owners(self, module: str) -> list[Distribution]:
+    def owners(self, module: str) -> list[ParsedDistribution]:
         """Those that have a file for it. A namespace package has none."""
         return [distribution for distribution in self._sharing_top_level(module) if module in distribution.files]
 

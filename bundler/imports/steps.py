@@ -24,17 +24,17 @@ class Import(msgspec.Struct, frozen=True, array_like=True, tag=0):
     names: tuple[str, ...] = ()
 
 
-class Use(msgspec.Struct, frozen=True, array_like=True, tag=1):
+class AttributeUse(msgspec.Struct, frozen=True, array_like=True, tag=1):
     """Reads ``name.attribute.attribute``, where the name was bound by an import."""
 
     line: int
     chain: str
 
 
-class Steps:
+class ImportSteps:
     def __init__(self, tree: ast.Module, package: str, conditions: Conditions, bindings: Bindings) -> None:
         """*package* is what a relative import starts from."""
-        self.certain: list[Import | Use] = []
+        self.certain: list[Import | AttributeUse] = []
         self.guarded: list[str] = []  # the modules that it may import, or may not
         self._package = package
         self._conditions = conditions
@@ -100,7 +100,7 @@ class Steps:
         for line, chain in _chains_in(expressions):
             if chain.partition(".")[0] in imported and chain not in self._chains:
                 self._chains.add(chain)
-                self.certain.append(Use(line, chain))
+                self.certain.append(AttributeUse(line, chain))
 
 
 def _chains_in(expressions: Sequence[ast.AST | None]) -> Iterator[tuple[int, str]]:

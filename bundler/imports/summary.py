@@ -11,7 +11,7 @@ import msgspec
 from bundler.imports import outline
 from bundler.imports.bindings import Bindings, Origin
 from bundler.imports.conditions import Conditions
-from bundler.imports.steps import Import, Steps, Use
+from bundler.imports.steps import AttributeUse, Import, ImportSteps
 from bundler.target.model import Target
 
 # Raise it whenever the same source would give another summary, since those in users' caches are then stale.
@@ -35,7 +35,7 @@ _QUOTED_MODULE = re.compile(r"""["']([\w.]+)["']""")
 
 class Summary(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     # What importing it does.
-    steps: tuple[Import | Use, ...] = ()
+    steps: tuple[Import | AttributeUse, ...] = ()
     guarded: frozenset[str] = frozenset()  # the modules that it may import, or may not
 
     # The names that it may have.
@@ -71,7 +71,7 @@ def _summarise(source: str, tree: ast.Module, package: str, conditions: Conditio
     bindings = Bindings(tree.body, package, in_expressions=any(sign in source for sign in _BIND_IN_EXPRESSIONS))
     for names in _GLOBAL_STATEMENT.findall(source):
         bindings.defined.update(names.replace(",", " ").split())
-    steps = Steps(tree, package, conditions, bindings)
+    steps = ImportSteps(tree, package, conditions, bindings)
 
     has_getattr = "__getattr__" in bindings.defined or "__getattr__" in bindings.imported
     reaches_namespace = bool(_WRITES_GLOBALS.search(source) or _FINDS_ITSELF.search(source))

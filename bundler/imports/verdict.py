@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bundler.catalog.imports import is_often_forgotten
-from bundler.imports.distribution import Distribution
+from bundler.imports.distribution import ParsedDistribution
 from bundler.imports.linker import Fault, Linker
 from bundler.imports.summary import Summary
 
@@ -31,7 +31,7 @@ class BrokenImport:
 
 
 def broken_imports(
-    linker: Linker, package: Distribution, tops: Sequence[str], *, with_parts: bool
+    linker: Linker, package: ParsedDistribution, tops: Sequence[str], *, with_parts: bool
 ) -> list[BrokenImport]:
     """What fails of the package's top modules or, if *with_parts*, of the parts that those leave to be imported later.
 
@@ -60,7 +60,7 @@ def _offers_names(summary: Summary, top: str) -> bool:
     return bool(summary.stars) or summary.is_open or not all(map(_INCIDENTAL_NAME.match, names))
 
 
-def public_parts(package: Distribution, top: str) -> list[str]:
+def public_parts(package: ParsedDistribution, top: str) -> list[str]:
     """The modules and subpackages directly below *top*."""
     below = [module.removeprefix(f"{top}.") for module in package.files if module.startswith(f"{top}.")]
     return sorted(f"{top}.{name}" for name in below if name.isidentifier() and not _NOT_PUBLIC.match(name))

@@ -42,6 +42,7 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
     lower, environments = lower_layer.for_install(bundle.manifest, options)
     source = FileSource(bundle, options.bases, listener, lower.files_by_hash() if lower else {})
 
+    # Choose the environment, and where it goes.
     environment, installers, python = _choose(environments, options, source, notices, lower)
     packages = selection.select(environment.packages, options.only)
     destinations = {installer: installer.destinations() for installer in installers}
@@ -52,6 +53,7 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
     result = InstallResult(environment.name, _main_destination(environment, destinations) or roots[0])
     absent_roots = {root for root in roots if not root.exists()}
 
+    # Lock, and plan. A dry run ends with the plan.
     if not options.dry_run:
         permissions.require_writable(roots[0])
     lock = nullcontext() if options.dry_run else Transaction(*roots, durable=options.flush, listener=listener)
@@ -62,11 +64,10 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
         merge = plan_merge(meeting, packages, receipts, source, options, notices)
         installers[0].provided.merge = merge
         plans = [installer.plan(merge.packages, entries) for installer in installers]
-        surplus = (
-            selection.surplus(entries, environment, plans, notices)
-            if options.exact
-            else leaving_entries(merge, entries)
-        )
+        if options.exact:
+            surplus = selection.surplus(entries, environment, plans, notices)
+        else:
+            surplus = leaving_entries(merge, entries)
         installers[0].provided.surplus = set(chain.from_iterable(surplus.values()))
         result.changes = [*chain.from_iterable(plan.changes for plan in plans), *staying_changes(merge)]
         result.changes += selection.surplus_changes(surplus, result.changes)
@@ -75,6 +76,7 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
         if transaction is None:
             return result
 
+        # Stage the files, and then the receipts that list them.
         history = read_history(transaction.root, receipts[roots[0]])
         staging = Staging(transaction, roots)
         for installer, plan in zip(installers, plans):
@@ -91,6 +93,7 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
             request = merge.request if root == roots[0] else old.request
             _stage_receipt(transaction, root, old, Receipt(bundle.manifest.id, entries[root], installs, (), request))
 
+        # Move them into place, and commit with what a rollback will need.
         moves = transaction.make_moves()
         if moves:
             displaced = chain.from_iterable(plan.displaced for plan in plans)
@@ -100,6 +103,7 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
             history.keep = history.keep if options.keep is None else options.keep
             recording.commit(history, transaction)
 
+    # Finish: each installer checks its own part.
     if result.changed:
         result.rollback_size = size_of(*history.states)
         permissions.tell_of_readers(roots[0], notices)

@@ -14,7 +14,6 @@ import os
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
-from itertools import chain
 from pathlib import Path
 from typing import Callable, Dict, Iterable, NamedTuple, Optional, Tuple
 
@@ -153,8 +152,16 @@ def holds_any(folder: str | Path, paths: Iterable[str]) -> bool:
 
 def size_of(*states: State) -> int:
     """The room that these take together."""
-    sizes = {saved.stored: saved.signature for saved in chain.from_iterable(state.stored for state in states)}
-    return sum(int(value.partition(":")[0] or 0) for value in sizes.values())
+    signatures = stored_files(states).values()
+    return sum(int(signature.partition(":")[0] or 0) for signature in signatures)
+
+
+def stored_files(states: Iterable[State]) -> dict[str, str]:
+    """The signature of each file that is stored for these, by where it lies."""
+    signatures = {}
+    for state in states:
+        signatures.update({saved.stored: saved.signature for saved in state.stored})
+    return signatures
 
 
 def _stored_state(state: State, relative: Callable[[str], str]) -> _StoredState:

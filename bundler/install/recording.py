@@ -15,7 +15,7 @@ from typing import Iterable, Iterator, Mapping, Sequence
 
 from bundler.errors import IntegrityError
 from bundler.install import history as histories
-from bundler.install.history import HISTORY, History, Saved, State, holds_any, signature
+from bundler.install.history import HISTORY, History, Saved, State, holds_any, signature, stored_files
 from bundler.install.installer import Entries, ForeignPackage
 from bundler.install.options import Change
 from bundler.install.receipt import RECEIPT, Install, Receipt, ReceiptEntry, parse_receipt, read_receipt, split_key
@@ -219,7 +219,7 @@ def commit(history: History, transaction: Transaction) -> None:
     history.states = history.states[max(0, len(history.states) - history.keep) :]
     paths = set(chain.from_iterable(state.files for state in history.states))
     history.written = {path: value for path, value in history.written.items() if path in paths}
-    needed = {saved.stored for saved in chain.from_iterable(state.stored for state in history.states)}
+    needed = set(stored_files(history.states))
     folders = list(dict.fromkeys([*history.folders, *map(str, transaction.replaced_folders)]))
     history.folders = _folders_to_keep(folders, needed, paths, history.root)
 

@@ -67,7 +67,7 @@ def rollback(
             _lock_further_roots(read_history(leader), transaction)
         history = read_history(leader)
         result, restoration = _plan(history, to, discard, notices)
-        made_folders = [root for root in history.roots if any(each.made_folder for each in read_receipt(root).installs)]
+        made_folders = [root for root in history.roots if _was_made_by_an_install(root)]
         if restoration:
             _restore(history, restoration, transaction)
         if discard:
@@ -97,6 +97,10 @@ def _leader_of(roots: Sequence[Path]) -> Path:
     if len(leaders) > 1:
         raise UsageError(f"{text.listing(map(str, roots))} had different last installs", hint="name one at a time")
     return next(iter(leaders))
+
+
+def _was_made_by_an_install(root: Path) -> bool:
+    return any(install.made_folder for install in read_receipt(root).installs)
 
 
 def _lock_further_roots(history: History, transaction: Transaction) -> None:

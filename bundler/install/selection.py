@@ -22,7 +22,8 @@ def select(packages: Sequence[Package], only: Sequence[str]) -> list[Package]:
     """The packages that *only* names, which count as asked for, and all that they need."""
     if not only:
         return list(packages)
-    words = [word.strip() for word in ",".join(value.strip(", ") for value in only).split(",")]
+    joined = ",".join(value.strip(", ") for value in only)
+    words = [word.strip() for word in joined.split(",")]
     offered = {canonicalize_name(package.name) for package in packages}
     for word in words:
         if canonicalize_name(word) not in offered:

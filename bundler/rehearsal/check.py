@@ -23,7 +23,7 @@ from bundler.rehearsal.host_files import with_hint_on_host_file
 from bundler.rehearsal.job import JobRun
 from bundler.rehearsal.places import Places
 from bundler.rehearsal.sandbox import Sandbox
-from bundler.rehearsal.steps import Runner, StepReport, Steps
+from bundler.rehearsal.steps import RehearsalSteps, Runner, StepReport
 from bundler.request.job import project_of
 from bundler.request.services import Services
 from bundler.target.model import SystemParts, Target
@@ -171,7 +171,7 @@ class _Run:
         modules = []
         for name in requested:
             modules += main_modules(name, self._ownership.modules[name])
-        to_run = Steps(
+        to_run = RehearsalSteps(
             check=any(wheel.name == "torch" for wheel in wheels),
             modules=modules,
             models=[model.name for model in self._environment.having("model") if THE_JOB not in model.required_by],
@@ -184,7 +184,7 @@ class _Run:
             if not (module in to_run.modules and library and libraries().comes_with_a_driver(library)):
                 break
             self._basic_steps[-1] = StepReport(last.name, "not proved", remark=f"it needs a GPU driver's {library}")
-            to_run = Steps(modules=to_run.modules[to_run.modules.index(module) + 1 :], models=to_run.models)
+            to_run = RehearsalSteps(modules=to_run.modules[to_run.modules.index(module) + 1 :], models=to_run.models)
         return self._failure_among(self._basic_steps, len(self._basic_steps))
 
     def job(self) -> Failure | None:

@@ -12,7 +12,7 @@ from typing import Protocol
 
 from bundler.checks.files import BundleFiles
 from bundler.components.programs.on_this_host import Pythons
-from bundler.components.twin.contents import Contents, first_contents
+from bundler.components.twin.contents import TwinContents, first_contents
 from bundler.components.twin.layout import link_host_programs
 from bundler.components.twin.root import NoTwinError
 from bundler.components.twin.store import PYTHON as PYTHON_IN_TWIN
@@ -118,12 +118,12 @@ class Places:
         self._scratch = scratch
         self._twins = TwinMaker.of(request, services)
         self._pythons = Pythons(scratch, request.conda_channel, services)
-        self._places: dict[tuple[Target, Contents], Place] = {}
+        self._places: dict[tuple[Target, TwinContents], Place] = {}
 
     def place_for(self, environment: Environment) -> Place:
         target, this_host = environment.target, host.host_for(environment)
         is_native = target.os == "linux" and target.platform == this_host.platform
-        contents = first_contents(target, environment.needs) if is_native else Contents(None)
+        contents = first_contents(target, environment.needs) if is_native else TwinContents(None)
         if (target, contents) not in self._places:
             folder = self._scratch / f"python{target.python_series}"
             folder.mkdir(exist_ok=True)

@@ -33,7 +33,7 @@ TIMED_OUT = "TimeLimit"
 
 
 @dataclass(frozen=True)
-class Steps:
+class RehearsalSteps:
     """What one process is to do, in this order."""
 
     check: bool = False
@@ -98,7 +98,7 @@ class Runner:
         folder.mkdir(exist_ok=True)
         return folder
 
-    def run_steps(self, steps: Steps) -> list[StepReport]:
+    def run_steps(self, steps: RehearsalSteps) -> list[StepReport]:
         scripts = self.sandbox.folder / "scripts"
         scripts.mkdir(exist_ok=True)
         described = {

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from bundler.repack import other_backends, setuptools_backend
-from bundler.repack.contents import Contents
+from bundler.repack.contents import BuildResult
 from bundler.repack.declined import DeclinedError
 from bundler.repack.metadata import PkgInfo
-from bundler.repack.pyproject import Table, read_pyproject
+from bundler.repack.pyproject import BuildTable, read_pyproject
 from bundler.repack.sdist import Sdist
 
 # A reader gives exactly what its back end would build, or raises DeclinedError.
-Reader = Callable[[Sdist, PkgInfo, Table], Contents]
+Reader = Callable[[Sdist, PkgInfo, BuildTable], BuildResult]
 
 _READERS: dict[str, Reader] = {
     "setuptools.build_meta": setuptools_backend.read,
@@ -24,7 +24,7 @@ _READERS: dict[str, Reader] = {
 }
 
 
-def read_contents(sdist: Sdist, pkg_info: PkgInfo) -> Contents:
+def read_contents(sdist: Sdist, pkg_info: PkgInfo) -> BuildResult:
     pyproject = read_pyproject(sdist)
     build_system = pyproject.table("build-system")
     backend = build_system.text("build-backend") or "setuptools.build_meta:__legacy__"

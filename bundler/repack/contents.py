@@ -14,7 +14,7 @@ class Requirements:
 
 
 @dataclass(frozen=True)
-class Contents:
+class BuildResult:
     """Each table of files maps a path where it is installed to a path in the sdist."""
 
     library: dict[str, str]

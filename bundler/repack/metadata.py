@@ -10,7 +10,7 @@ from packaging.requirements import InvalidRequirement
 from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from bundler.repack.contents import Contents, Requirements
+from bundler.repack.contents import BuildResult, Requirements
 from bundler.repack.declined import DeclinedError
 from bundler.repack.sdist import Sdist
 from bundler.system import text
@@ -68,7 +68,7 @@ class PkgInfo:
         return text.numbers(self.one("metadata-version")) >= (2, 2) and not is_dynamic
 
 
-def wheel_metadata(pkg_info: PkgInfo, contents: Contents, licence_files: list[str]) -> bytes:
+def wheel_metadata(pkg_info: PkgInfo, contents: BuildResult, licence_files: list[str]) -> bytes:
     fields = [("Metadata-Version", "2.4")]
     fields += [(name, value) for name, value in pkg_info.fields if name.lower() not in _DROPPED and value != "UNKNOWN"]
     if contents.requires_python and not pkg_info.one("requires-python"):

@@ -7,17 +7,17 @@ import re
 from collections.abc import Iterable
 
 from bundler.repack import pyproject as tables
-from bundler.repack.contents import Contents, Requirements
+from bundler.repack.contents import BuildResult, Requirements
 from bundler.repack.declined import DeclinedError
 from bundler.repack.metadata import PkgInfo
-from bundler.repack.pyproject import Table
+from bundler.repack.pyproject import BuildTable
 from bundler.repack.sdist import Sdist, inside
 
 _HATCH_TOOLS = ("hatchling", "hatch-vcs", "hatch-fancy-pypi-readme", "hatch-requirements-txt", "setuptools", "wheel")
 _POETRY_TOOLS = ("poetry", "poetry-core", "setuptools", "wheel")
 
 
-def read_flit(sdist: Sdist, pkg_info: PkgInfo, pyproject: Table) -> Contents:
+def read_flit(sdist: Sdist, pkg_info: PkgInfo, pyproject: BuildTable) -> BuildResult:
     settings = pyproject.table("tool", "flit")
     settings.require_only("tool.flit", "module", "sdist")
     project = pyproject.table("project")
@@ -29,7 +29,7 @@ def read_flit(sdist: Sdist, pkg_info: PkgInfo, pyproject: Table) -> Contents:
     return _contents(_own_module(sdist, path), pkg_info, project)
 
 
-def read_hatchling(sdist: Sdist, pkg_info: PkgInfo, pyproject: Table) -> Contents:
+def read_hatchling(sdist: Sdist, pkg_info: PkgInfo, pyproject: BuildTable) -> BuildResult:
     """What .gitignore rules out of the wheel was left out of the sdist too, unless the sdist has rules of its own."""
     tables.require_only_tools(pyproject.table("build-system").texts("requires"), _HATCH_TOOLS)
     if sdist.is_file("hatch.toml"):
@@ -49,7 +49,7 @@ def read_hatchling(sdist: Sdist, pkg_info: PkgInfo, pyproject: Table) -> Content
     return _contents(library, pkg_info, project)
 
 
-def read_poetry(sdist: Sdist, pkg_info: PkgInfo, pyproject: Table) -> Contents:
+def read_poetry(sdist: Sdist, pkg_info: PkgInfo, pyproject: BuildTable) -> BuildResult:
     tables.require_only_tools(pyproject.table("build-system").texts("requires"), _POETRY_TOOLS)
     settings, project = pyproject.table("tool", "poetry"), pyproject.table("project")
     if "build" in settings:
@@ -68,19 +68,19 @@ def read_poetry(sdist: Sdist, pkg_info: PkgInfo, pyproject: Table) -> Contents:
     library.update(_poetry_includes(sdist, settings, library))
 
     entry_points = tables.entry_points(project) or tables.entry_points_in(
-        settings.table("plugins"), settings.table("scripts"), Table({})
+        settings.table("plugins"), settings.table("scripts"), BuildTable({})
     )
     # Poetry works out the requirements from its own tables in the same way for the sdist as for the wheel.
-    return Contents(library, None, entry_points=entry_points, licence_patterns=project.texts("license-files"))
+    return BuildResult(library, None, entry_points=entry_points, licence_patterns=project.texts("license-files"))
 
 
-def _poetry_includes(sdist: Sdist, settings: Table, library: dict[str, str]) -> dict[str, str]:
+def _poetry_includes(sdist: Sdist, settings: BuildTable, library: dict[str, str]) -> dict[str, str]:
     files = {}
     entries = settings.values.get("include", [])
     if not isinstance(entries, list):
         raise DeclinedError("'include' in its pyproject.toml is of the wrong type")
     spelled_out = [{"path": entry} if isinstance(entry, str) else entry for entry in entries]
-    for entry in Table({"include": spelled_out}).tables("include"):
+    for entry in BuildTable({"include": spelled_out}).tables("include"):
         found = _files_under(sdist, sdist.glob(entry.text("path"), hidden=True), "")
         if "format" not in entry and not set(found) <= set(library.values()):
             raise DeclinedError(f"releases of Poetry disagree on whether its wheel has {entry.text('path')!r}")
@@ -89,13 +89,13 @@ def _poetry_includes(sdist: Sdist, settings: Table, library: dict[str, str]) -> 
     return files
 
 
-def _formats(entry: Table, default: list[str]) -> list[str]:
+def _formats(entry: BuildTable, default: list[str]) -> list[str]:
     if isinstance(entry.values.get("format"), str):
         return [entry.text("format")]
     return entry.texts("format") or default
 
 
-def _contents(library: dict[str, str], pkg_info: PkgInfo, project: Table) -> Contents:
+def _contents(library: dict[str, str], pkg_info: PkgInfo, project: BuildTable) -> BuildResult:
     dynamic = set(project.texts("dynamic"))
     if dynamic & {"scripts", "gui-scripts", "entry-points"}:
         raise DeclinedError("its entry points are worked out by a plugin")
@@ -105,7 +105,7 @@ def _contents(library: dict[str, str], pkg_info: PkgInfo, project: Table) -> Con
             raise DeclinedError("its requirements are worked out by a plugin")
         requirements = tables.requirements(project)
     patterns = project.texts("license-files") if isinstance(project.values.get("license-files"), list) else []
-    return Contents(
+    return BuildResult(
         library,
         requirements,
         project.text("requires-python"),

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Table:
+class BuildTable:
     """A key that is absent reads as empty. One of the wrong type is declined."""
 
     values: dict[str, Any]
@@ -26,10 +26,10 @@ class Table:
     def __contains__(self, key: str) -> bool:
         return key in self.values
 
-    def table(self, *keys: str) -> Table:
+    def table(self, *keys: str) -> BuildTable:
         table = self
         for key in keys:
-            table = Table(table._typed(key, {}))
+            table = BuildTable(table._typed(key, {}))
         return table
 
     def text(self, key: str) -> str:
@@ -37,11 +37,11 @@ class Table:
 
     def texts(self, key: str) -> list[str]:
         items: list[Any] = self._typed(key, [])
-        return [Table({key: item}).text(key) for item in items]
+        return [BuildTable({key: item}).text(key) for item in items]
 
-    def tables(self, key: str) -> list[Table]:
+    def tables(self, key: str) -> list[BuildTable]:
         items: list[Any] = self._typed(key, [])
-        return [Table({key: item}).table(key) for item in items]
+        return [BuildTable({key: item}).table(key) for item in items]
 
     def require_only(self, name: str, *understood: str) -> None:
         for key in self.values:
@@ -55,20 +55,20 @@ class Table:
         return value
 
 
-def read_pyproject(sdist: Sdist) -> Table:
+def read_pyproject(sdist: Sdist) -> BuildTable:
     if not sdist.is_file("pyproject.toml"):
-        return Table({})
+        return BuildTable({})
     try:
-        return Table(tomli.loads(sdist.read_text("pyproject.toml")))
+        return BuildTable(tomli.loads(sdist.read_text("pyproject.toml")))
     except (ValueError, RecursionError) as error:
         raise DeclinedError("its pyproject.toml is malformed") from error
 
 
-def entry_points(project: Table) -> dict[str, list[str]]:
+def entry_points(project: BuildTable) -> dict[str, list[str]]:
     return entry_points_in(project.table("entry-points"), project.table("scripts"), project.table("gui-scripts"))
 
 
-def entry_points_in(by_group: Table, console_scripts: Table, gui_scripts: Table) -> dict[str, list[str]]:
+def entry_points_in(by_group: BuildTable, console_scripts: BuildTable, gui_scripts: BuildTable) -> dict[str, list[str]]:
     tables = [(group, by_group.table(group)) for group in by_group.values]
     groups: dict[str, list[str]] = {}
     for group, table in (*tables, ("console_scripts", console_scripts), ("gui_scripts", gui_scripts)):
@@ -77,7 +77,7 @@ def entry_points_in(by_group: Table, console_scripts: Table, gui_scripts: Table)
     return groups
 
 
-def requirements(project: Table) -> Requirements:
+def requirements(project: BuildTable) -> Requirements:
     extras = project.table("optional-dependencies")
     return Requirements(project.texts("dependencies"), {extra: extras.texts(extra) for extra in extras.values})
 

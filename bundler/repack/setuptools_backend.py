@@ -11,10 +11,10 @@ from packaging.utils import canonicalize_name
 
 from bundler.archive import names
 from bundler.repack import discovery
-from bundler.repack.contents import Contents, Requirements
+from bundler.repack.contents import BuildResult, Requirements
 from bundler.repack.declined import DeclinedError
 from bundler.repack.metadata import PkgInfo
-from bundler.repack.pyproject import Table, require_only_tools
+from bundler.repack.pyproject import BuildTable, require_only_tools
 from bundler.repack.sdist import Sdist, inside
 from bundler.repack.setup_py.library import ARGUMENTS
 from bundler.repack.setup_py.values import Unknown, first_unknown
@@ -31,13 +31,13 @@ _HARMLESS_TOOLS = frozenset(
 )
 
 
-def read(sdist: Sdist, pkg_info: PkgInfo, pyproject: Table) -> Contents:
+def read(sdist: Sdist, pkg_info: PkgInfo, pyproject: BuildTable) -> BuildResult:
     options = read_options(sdist, pkg_info, pyproject)
     _require_plain_build(options, pyproject)
     layout = _Layout(sdist, pkg_info, options)
     modules = layout.modules()
     requires_python = options.get("python_requires")
-    return Contents(
+    return BuildResult(
         library=layout.data() | modules,
         never_executable=frozenset(modules.values()),
         requirements=_requirements(options, pkg_info),
@@ -56,7 +56,7 @@ def _known(options: Options, keyword: str, default: Any) -> Any:
     return sorted(value) if isinstance(value, set) else value or default
 
 
-def _require_plain_build(options: Options, pyproject: Table) -> None:
+def _require_plain_build(options: Options, pyproject: BuildTable) -> None:
     if any(map(options.get, _COMPILING)):
         raise DeclinedError("it has code to compile")
     if keyword := next(filter(options.get, _CUSTOMISING), None):

@@ -9,7 +9,7 @@ from typing import Any
 from bundler.repack import discovery
 from bundler.repack.declined import DeclinedError
 from bundler.repack.metadata import PkgInfo
-from bundler.repack.pyproject import Table, entry_points, requirements
+from bundler.repack.pyproject import BuildTable, entry_points, requirements
 from bundler.repack.sdist import Sdist, inside
 from bundler.repack.setup_py.statements import read_setup_py
 
@@ -23,7 +23,7 @@ _BUILD_COMMANDS = ("global", "build", "build_py", "build_scripts", "install", "i
 _HARMLESS_COMMAND_OPTIONS = ("universal", "python_tag", "optimize", "compile", "force", "verbose", "quiet")
 
 
-def read_options(sdist: Sdist, pkg_info: PkgInfo, pyproject: Table) -> Options:
+def read_options(sdist: Sdist, pkg_info: PkgInfo, pyproject: BuildTable) -> Options:
     """setup.cfg gives only what setup.py leaves empty, and pyproject.toml overrules both."""
     if not (sdist.is_file("setup.py") or sdist.is_file("pyproject.toml")):
         raise DeclinedError("it has neither a setup.py nor a pyproject.toml")
@@ -130,7 +130,7 @@ def _with_root(package_dir: dict[str, str], where: str) -> dict[str, str]:
     return {"": where, **package_dir} if inside(where) else package_dir
 
 
-def _from_project(sdist: Sdist, project: Table, tool: Table) -> Options:
+def _from_project(sdist: Sdist, project: BuildTable, tool: BuildTable) -> Options:
     options: Options = {"license_files": project.texts("license-files") + tool.texts("license-files")}
     dynamic, from_files = project.texts("dynamic"), tool.table("dynamic")
     if "dependencies" not in dynamic:
@@ -153,12 +153,12 @@ def _from_project(sdist: Sdist, project: Table, tool: Table) -> Options:
     return options
 
 
-def _dynamic_value(sdist: Sdist, directive: Table) -> str:
+def _dynamic_value(sdist: Sdist, directive: BuildTable) -> str:
     is_one = isinstance(directive.values.get("file"), str)
     return _joined_files(sdist, [directive.text("file")] if is_one else directive.texts("file"))
 
 
-def _from_tool_table(sdist: Sdist, tool: Table, earlier: Options) -> Options:
+def _from_tool_table(sdist: Sdist, tool: BuildTable, earlier: Options) -> Options:
     options = {key.replace("-", "_"): value for key, value in tool.values.items() if key != "dynamic"}
     if "script_files" in options:
         options["scripts"] = options.pop("script_files")

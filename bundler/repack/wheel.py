@@ -14,7 +14,7 @@ from typing import IO
 
 from bundler.archive import names
 from bundler.repack import backends
-from bundler.repack.contents import Contents
+from bundler.repack.contents import BuildResult
 from bundler.repack.declined import DeclinedError
 from bundler.repack.metadata import PkgInfo, wheel_metadata
 from bundler.repack.sdist import MOST_UNPACKED_BYTES, Sdist
@@ -62,14 +62,14 @@ def repack(sdist: Sdist, output: IO[bytes]) -> str:
     return f"{stem}-py3-none-any.whl"
 
 
-def _licence_files(sdist: Sdist, contents: Contents) -> list[str]:
+def _licence_files(sdist: Sdist, contents: BuildResult) -> list[str]:
     found: set[str] = set()
     for pattern in (*_LICENCE_PATTERNS, *contents.licence_patterns):
         found.update(filter(sdist.is_file, sdist.glob(pattern)))
     return sorted(found)
 
 
-def _check_files(sdist: Sdist, contents: Contents, files: dict[str, str]) -> None:
+def _check_files(sdist: Sdist, contents: BuildResult, files: dict[str, str]) -> None:
     for path, source in sorted(files.items()):
         if not sdist.is_file(source):
             raise DeclinedError(f"its build needs {source!r}, which it lacks")
@@ -84,7 +84,7 @@ def _check_files(sdist: Sdist, contents: Contents, files: dict[str, str]) -> Non
         raise DeclinedError(f"its wheel would be over {_MOST_ZIP_MEMBERS:,} files or {text.size(MOST_UNPACKED_BYTES)}")
 
 
-def _require_python_3(sdist: Sdist, contents: Contents) -> None:
+def _require_python_3(sdist: Sdist, contents: BuildResult) -> None:
     """An sdist does not say that it is only for Python 2, as a wheel's name does. Its top modules show it."""
     tops = [source for path, source in sorted(contents.library.items()) if _TOP_MODULE.fullmatch(path)]
     if tops and not any(is_python_3(sdist.read(source)) for source in tops):

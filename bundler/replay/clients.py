@@ -10,7 +10,7 @@ from functools import wraps
 from types import SimpleNamespace
 from typing import Any, AsyncIterator, Iterator
 
-from .messages import Reply, Request
+from .messages import HttpRequest, Reply
 
 CHUNK = 2**18
 
@@ -20,7 +20,7 @@ def ask(method: str, url: str, headers: Any, body: object = None) -> Reply | Non
     from . import store
 
     wanted = next((value for name, value in (headers or {}).items() if _text(name).lower() == "range"), "")
-    return store.reply(Request(method, url, _text(wanted), _text(body) if "/paths-info/" in url else ""))
+    return store.reply(HttpRequest(method, url, _text(wanted), _text(body) if "/paths-info/" in url else ""))
 
 
 def _text(value: object) -> str:

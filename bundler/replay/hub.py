@@ -12,7 +12,7 @@ import re
 from typing import Any, Callable, Iterable, Mapping, NamedTuple
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from .messages import Answer, Request
+from .messages import Answer, HttpRequest
 
 ENDPOINT = "https://huggingface.co"
 DEFAULT_REVISION = "main"
@@ -63,7 +63,7 @@ class Listing(NamedTuple):
     def answers_to(self, revision: str) -> bool:
         return revision in self.revisions or (len(revision) >= _SHORTEST_COMMIT and self.commit.startswith(revision))
 
-    def answer(self, request: Request, question: Question, locate: Callable[[str], str]) -> Answer:
+    def answer(self, request: HttpRequest, question: Question, locate: Callable[[str], str]) -> Answer:
         """*locate* gives the place on this machine of a file that is to be sent."""
         if question.about == "resolve":
             return self._file(question.path, locate if request.method == "GET" else None)

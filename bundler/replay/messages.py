@@ -10,7 +10,7 @@ from typing import IO, Any, Dict, Mapping, NamedTuple, Optional
 _RANGE = re.compile(r"bytes=([0-9]*)-([0-9]*)")
 
 
-class Request(NamedTuple):
+class HttpRequest(NamedTuple):
     method: str
     url: str
     range: str = ""  # the header
@@ -47,7 +47,7 @@ class Reply(NamedTuple):
         return io.BufferedReader(_Stretch(self.body, 2**63, head))
 
 
-def reply_to(request: Request, answer: Answer) -> Reply:
+def reply_to(request: HttpRequest, answer: Answer) -> Reply:
     """The whole body, or the one range that was asked for. A request for several gets the whole, as HTTP allows."""
     status, headers, size = answer.status, {**answer.headers, "Accept-Ranges": "bytes"}, answer.size
     start, end = 0, size

@@ -18,7 +18,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from . import CHECKPOINTS, HUB, RESPONSES, addresses, hub, stores
-from .messages import Answer, Reply, Request, reply_to
+from .messages import Answer, HttpRequest, Reply, reply_to
 
 BODY, RESPONSE, LISTING, HASH_SUFFIX = "body", "response.json", "listing.json", ".sha256"
 _HUB_HOSTS = ("huggingface.co", "datasets-server.huggingface.co")
@@ -63,7 +63,7 @@ class Repository(NamedTuple):
         return os.path.join(self.snapshot, *path.split("/"))
 
 
-def reply(request: Request) -> Reply | None:
+def reply(request: HttpRequest) -> Reply | None:
     """None if the request is to go on as it would without us."""
     try:
         request = request._replace(method=request.method.upper(), url=addresses.normalised(request.url))
@@ -73,7 +73,7 @@ def reply(request: Request) -> Reply | None:
     return reply_to(request, answer) if answer else None
 
 
-def _from_hub(request: Request) -> Answer | None:
+def _from_hub(request: HttpRequest) -> Answer | None:
     question = hub.question_in(request.url)
     is_reading = request.method in ("GET", "HEAD") or (question and question.about == "paths-info")
     found = repository(question.kind, question.name, question.revision) if question and is_reading else None
@@ -107,7 +107,7 @@ def _at_usual_hub(url: str) -> str:
     return hub.ENDPOINT + url[len(endpoint) :] if endpoint and url.startswith(f"{endpoint}/") else url
 
 
-def _recorded(request: Request) -> Answer | None:
+def _recorded(request: HttpRequest) -> Answer | None:
     folder = _response_folder(request.url) if request.method in ("GET", "HEAD") else None
     if not folder:
         return None
@@ -208,7 +208,10 @@ def speaks_for_hub() -> bool:
 
 def _has_repositories() -> bool:
     folders = filter(os.path.isdir, (os.path.join(store, HUB) for store in stores))
-    return any("s--" in name for folder in folders for name in os.listdir(folder))
+    names: list[str] = []
+    for folder in folders:
+        names += os.listdir(folder)
+    return any(name.startswith(("models--", "datasets--")) for name in names)
 
 
 def _keeps_hub_away() -> bool:

@@ -11,7 +11,7 @@ from pathlib import Path
 from bundler.errors import UsageError
 from bundler.net import urls
 from bundler.request import settings
-from bundler.request.inputs import Address, Inputs, Use
+from bundler.request.inputs import Address, AddressUse, Inputs
 from bundler.request.model import Request
 from bundler.request.readers import uv_settings
 from bundler.request.readers.reader import RequirementRole
@@ -19,13 +19,17 @@ from bundler.request.readers.table import Table, load_toml
 from bundler.request.reading import start_reading
 from bundler.request.sources import is_for_torch
 
-_PIP_ADDRESSES = {"index-url": Use.MAIN_INDEX, "extra-index-url": Use.EXTRA_INDEX, "find-links": Use.FIND_LINKS}
+_PIP_ADDRESSES = {
+    "index-url": AddressUse.MAIN_INDEX,
+    "extra-index-url": AddressUse.EXTRA_INDEX,
+    "find-links": AddressUse.FIND_LINKS,
+}
 _ADDRESS_VARIABLES = {
-    "UV_INDEX_URL": Use.MAIN_INDEX,
-    "UV_EXTRA_INDEX_URL": Use.EXTRA_INDEX,
-    "UV_FIND_LINKS": Use.FIND_LINKS,
-    "POETRY_PYPI_MIRROR_URL": Use.MAIN_INDEX,
-    "PIPENV_PYPI_MIRROR": Use.MAIN_INDEX,
+    "UV_INDEX_URL": AddressUse.MAIN_INDEX,
+    "UV_EXTRA_INDEX_URL": AddressUse.EXTRA_INDEX,
+    "UV_FIND_LINKS": AddressUse.FIND_LINKS,
+    "POETRY_PYPI_MIRROR_URL": AddressUse.MAIN_INDEX,
+    "PIPENV_PYPI_MIRROR": AddressUse.MAIN_INDEX,
 }
 _POLICY_VARIABLES = {
     "UV_INDEX_STRATEGY": "index-strategy",
@@ -94,7 +98,9 @@ def _pip_addresses(request: Request, inputs: Inputs) -> list[Address]:
 
     # Clusters and containers point pip at wheels that were built for themselves, and that load nowhere else.
     local = [
-        address for address in addresses if address.use is not Use.MAIN_INDEX and not urls.is_remote(address.location)
+        address
+        for address in addresses
+        if address.use is not AddressUse.MAIN_INDEX and not urls.is_remote(address.location)
     ]
     if local and not request.find_links:
         origins = " and ".join(dict.fromkeys(address.origin for address in local))
@@ -108,7 +114,7 @@ def _pip_addresses(request: Request, inputs: Inputs) -> list[Address]:
 def _addresses_in_variables() -> Iterator[Address]:
     for variable, use in _ADDRESS_VARIABLES.items():
         value = settings.variable(variable) or ""
-        for location in value.split(",") if use is Use.FIND_LINKS else value.split():
+        for location in value.split(",") if use is AddressUse.FIND_LINKS else value.split():
             if location.strip():
                 yield Address(location.strip(), use, variable)
 

@@ -33,7 +33,7 @@ class Stated(NamedTuple):
     origin: str
 
 
-class Use(Enum):
+class AddressUse(Enum):
     """What an address is for. Indexes are asked in this order."""
 
     EXTRA_INDEX = auto()
@@ -45,7 +45,7 @@ class Use(Enum):
 @dataclass(frozen=True)
 class Address:
     location: str  # a URL, or a path on this host
-    use: Use
+    use: AddressUse
     origin: str
     is_from_host: bool = False  # as opposed to named by the request or its files
 

@@ -15,7 +15,7 @@ from bundler.net import urls
 from bundler.net.index import PYPI
 from bundler.net.session import Network, Session
 from bundler.request import settings
-from bundler.request.inputs import Address, Inputs, Stated, Use
+from bundler.request.inputs import Address, AddressUse, Inputs, Stated
 from bundler.request.model import IndexOptions, NetworkOptions, Request
 from bundler.request.option import split_at_commas
 from bundler.request.requirement import COMMAND_LINE, Requirement
@@ -67,12 +67,12 @@ def sources_for(request: Request, inputs: Inputs, usual_channel: str, session: S
         requirement.hashes or requirement.url or requirement.index for requirement in inputs.requirements
     )
     sources.best_match = inputs.best_match or is_all_hashed
-    sources.find_links = _locations(general, Use.FIND_LINKS, notes)
+    sources.find_links = _locations(general, AddressUse.FIND_LINKS, notes)
     if not (request.no_index or inputs.no_index):
         sources.indexes = _indexes_in_order(general, notes)
         return sources
     for address in general:
-        if address.use is not Use.FIND_LINKS and not address.is_from_host:
+        if address.use is not AddressUse.FIND_LINKS and not address.is_from_host:
             notes.tell("index", f"did not use {_described(address)}: --no-index comes first")
     return sources
 
@@ -97,23 +97,23 @@ def _pip_path(key: str) -> Path | None:
 
 
 def addresses_in_flags(request: IndexOptions) -> list[Address]:
-    addresses = [Address(request.index_url, Use.MAIN_INDEX, COMMAND_LINE)] if request.index_url else []
-    addresses += [Address(url, Use.EXTRA_INDEX, COMMAND_LINE) for url in request.extra_index_url]
-    return addresses + [Address(location, Use.FIND_LINKS, COMMAND_LINE) for location in request.find_links]
+    addresses = [Address(request.index_url, AddressUse.MAIN_INDEX, COMMAND_LINE)] if request.index_url else []
+    addresses += [Address(url, AddressUse.EXTRA_INDEX, COMMAND_LINE) for url in request.extra_index_url]
+    return addresses + [Address(location, AddressUse.FIND_LINKS, COMMAND_LINE) for location in request.find_links]
 
 
 def _indexes_in_order(addresses: Sequence[Address], notes: Notes) -> list[str]:
-    mains = [address for address in addresses if address.use is Use.MAIN_INDEX]
+    mains = [address for address in addresses if address.use is AddressUse.MAIN_INDEX]
     for overruled in mains[1:]:
         if overruled.location != mains[0].location:
             notes.tell("index", f"did not use {_described(overruled)}: {mains[0].origin} names another main index")
-    main = _locations(mains[:1], Use.MAIN_INDEX, notes) or [PYPI]
+    main = _locations(mains[:1], AddressUse.MAIN_INDEX, notes) or [PYPI]
     # An extra index is usually the private one. PyPI itself comes after it, wherever it was named.
-    first = sorted([*_locations(addresses, Use.EXTRA_INDEX, notes), *main], key=lambda url: url == PYPI)
-    return list(dict.fromkeys([*first, *_locations(addresses, Use.FALLBACK_INDEX, notes)]))
+    first = sorted([*_locations(addresses, AddressUse.EXTRA_INDEX, notes), *main], key=lambda url: url == PYPI)
+    return list(dict.fromkeys([*first, *_locations(addresses, AddressUse.FALLBACK_INDEX, notes)]))
 
 
-def _locations(addresses: Iterable[Address], use: Use, notes: Notes) -> list[str]:
+def _locations(addresses: Iterable[Address], use: AddressUse, notes: Notes) -> list[str]:
     chosen = [address for address in addresses if address.use is use]
     for address in chosen:
         if address.is_from_host:
@@ -124,7 +124,7 @@ def _locations(addresses: Iterable[Address], use: Use, notes: Notes) -> list[str
 def _described(address: Address) -> str:
     # Notes go into the manifest, where a path on this host does not belong.
     shown = address.location if urls.is_remote(address.location) else "folder"
-    what = "the links in" if address.use is Use.FIND_LINKS else "the index"
+    what = "the links in" if address.use is AddressUse.FIND_LINKS else "the index"
     return f"{what} {shown} from {address.origin}"
 
 
@@ -187,7 +187,7 @@ class _AddressSorter:
         request, index = self._request, requirement.index
         is_torch_index = is_for_torch(index) or (packages().in_family(requirement.name) and backends.in_url(index)[0])
         if request.no_index or (is_torch_index and chooses_torch_source(request)):
-            address = Address(index, Use.EXTRA_INDEX, requirement.origin.partition(" (")[0])
+            address = Address(index, AddressUse.EXTRA_INDEX, requirement.origin.partition(" (")[0])
             self._notes.tell("index", f"did not use {_described(address)}: the flags come first")
             return replace(requirement, index=None)
 
@@ -203,7 +203,7 @@ class _AddressSorter:
         general = []
         for address in addresses:
             url = self._admitted(address.location, address.origin)
-            address = replace(address, location=url if address.use is Use.FIND_LINKS else url.rstrip("/"))
+            address = replace(address, location=url if address.use is AddressUse.FIND_LINKS else url.rstrip("/"))
             if not is_for_torch(url):
                 general.append(address)
             elif not address.is_from_host:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from bundler.imports.distribution import Distribution
+from bundler.imports.distribution import ParsedDistribution
 from bundler.imports.linker import Linker
 from bundler.imports.site import Site
 from bundler.imports.verdict import broken_imports
@@ -34,7 +34,7 @@ class Files(dict):
 
 
 def link(wheels, target=HOST):
-    distributions = {name: Distribution(name, Files(files), target) for name, files in wheels.items()}
+    distributions = {name: ParsedDistribution(name, Files(files), target) for name, files in wheels.items()}
     return Linker(Site(distributions.values(), target)), distributions
 
 

@@ -6,7 +6,7 @@ from bundler.errors import NetworkError
 from bundler.rehearsal.recording.rules import AddressRules, is_chatter
 from bundler.replay import addresses
 from bundler.replay.hub import Question, question_in
-from bundler.replay.messages import Answer, Request, reply_to
+from bundler.replay.messages import Answer, HttpRequest, reply_to
 from bundler.request import model
 
 
@@ -98,6 +98,6 @@ def test_what_a_url_asks_of_the_hub(route, question):
     ],
 )
 def test_ranges(wanted, status, body, stretch):
-    reply = reply_to(Request("GET", "", wanted), Answer(200, {}, 10, text="0123456789"))
+    reply = reply_to(HttpRequest("GET", "", wanted), Answer(200, {}, 10, text="0123456789"))
     assert (reply.status, reply.body.read(), reply.headers["Content-Length"]) == (status, body, str(len(body)))
     assert reply.headers.get("Content-Range") == (stretch and f"bytes {stretch}/10")

@@ -5,7 +5,7 @@ import pytest
 from bundler.catalog import machines
 from bundler.catalog.twin import twin_packages
 from bundler.components.twin import hardware
-from bundler.components.twin.contents import Contents, Runtime, contents_after, differences, first_contents
+from bundler.components.twin.contents import Runtime, TwinContents, contents_after, differences, first_contents
 from bundler.system.text import numbers
 from bundler.target import probe
 from bundler.target.model import Needs, ProbedSystem, SystemParts, Target
@@ -66,7 +66,7 @@ def test_it_goes_up_for_a_symbol_version_that_the_target_has_and_for_no_other(ta
 
 def test_a_stand_in_may_have_a_newer_libstdcxx_and_a_wheel_may_not():
     target = linux("2.28", "3.4.25", programs=("g++",))
-    contents = Contents(Runtime("2.28", "3.4.25"), SystemParts(("g++",)))
+    contents = TwinContents(Runtime("2.28", "3.4.25"), SystemParts(("g++",)))
     compiled = missing("GLIBCXX_3.4.29", "/tmp/torchinductor/kernel.so")
     assert contents_after(contents, target, [], compiled).runtime.glibcxx == "3.4.29"
     assert contents_after(contents, target, [], missing("GLIBCXX_3.4.29")) == contents

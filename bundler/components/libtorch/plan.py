@@ -83,7 +83,7 @@ def first_existing(addresses: Sequence[str], base: EarlierBundle | None, service
             failures.append(error)
     if blocked := [error for error in failures if isinstance(error, UnreachableError)]:
         first = blocked[0]
-        why = f"{first.why[0]}; and {addresses[0]} is not at hand"
+        why = f"{first.why[0]}; and {addresses[0]} is not available"
         naming_the_file = UnreachableError(first.host, first.what, why, first.hint or "")
         services.go_on_despite(naming_the_file, "it is not confirmed that its files exist")
         return links[0]

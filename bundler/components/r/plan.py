@@ -190,5 +190,5 @@ def _closure(
         unsaved = [link for _, link in closure.parts(services.client) if not (link.path or link.sha256)]
         if unsaved and not services.dry_run:
             raise repository.missing_files_error(unsaved)
-        services.notes.tell("r-packages", f"{repository.failure.what}, so the R packages are those at hand")
+        services.notes.tell("r-packages", f"{repository.failure.what}, so the R packages are those on this host")
     return closure

@@ -83,7 +83,7 @@ class RRepository:
         imports = archives.r_torch_imports(version) if name == "torch" else ()
         if not imports:
             self._notes.warn(
-                name, f"what {name} {version} needs is not known until its file is at hand; then run again"
+                name, f"what {name} {version} needs is not known until its file is available; then run again"
             )
         compiles = "yes" if imports else "no"
         return Description(
@@ -93,7 +93,7 @@ class RRepository:
     def missing_files_error(self, links: Sequence[Link]) -> NetworkError:
         """The refusal for files that a saved index lists, and that are not on this host."""
         return NetworkError(
-            f"{self.host} cannot be asked, and not every R package is at hand",
+            f"{self.host} cannot be asked, and not every R package is on this host",
             *(link.url or link.filename for link in links),
             hint="with a browser, save each of these into the --find-links folder",
         )
@@ -102,7 +102,7 @@ class RRepository:
         """The refusal for packages that are neither local files nor in a saved index."""
         failure = [self.failure.what, *self.failure.why] if self.failure else []
         return NetworkError(
-            f"the R packages {text.listing(names)} are not at hand, and {self.host} cannot be asked",
+            f"the R packages {text.listing(names)} are not on this host, and {self.host} cannot be asked",
             *failure,
             *(f"{name}: {self._root}/web/packages/{name}/index.html" for name in names),
             hint=f"with a browser, save {self._source.url}/PACKAGES.gz into a folder; then "

@@ -30,18 +30,18 @@ class Runtime:
 
 
 @dataclass(frozen=True)
-class Contents:
+class TwinContents:
     runtime: Runtime | None  # None if no twin is like enough, so that the host's own /usr takes its place
     stood_in: SystemParts = field(default_factory=SystemParts)  # what the probe saw, and a run has turned out to need
 
 
-def first_contents(target: Target, needs: Needs) -> Contents:
+def first_contents(target: Target, needs: Needs) -> TwinContents:
     """The newest libraries that are not newer than the target's, unless the environment is known to need more."""
     available = twin_packages()
     glibc = _nearest(available.glibc, target.glibc or "", needs.glibc)
     glibcxx = _nearest(available.glibcxx, target.glibcxx or _least_glibcxx(target), needs.glibcxx)
     runtime = Runtime(glibc, glibcxx) if glibc and glibcxx else None
-    return Contents(runtime, SystemParts(libraries=needs.from_system.libraries))
+    return TwinContents(runtime, SystemParts(libraries=needs.from_system.libraries))
 
 
 def _nearest(available: Collection[str], targets: str, needed: str | None) -> str | None:
@@ -60,7 +60,7 @@ def _least_glibcxx(target: Target) -> str:
     return min(alike, key=numbers, default=text.newest(preset["glibcxx"] for preset in presets) or "")
 
 
-def contents_after(contents: Contents, target: Target, called: Collection[str], errors: str) -> Contents:
+def contents_after(contents: TwinContents, target: Target, called: Collection[str], errors: str) -> TwinContents:
     """What the twin should hold after a failed run, which *called* these programs. The same, if it was not at fault."""
     if not contents.runtime:
         return contents
@@ -75,7 +75,7 @@ def contents_after(contents: Contents, target: Target, called: Collection[str], 
     return replace(contents, stood_in=contents.stood_in | wanted)
 
 
-def _runtime_after(contents: Contents, runtime: Runtime, target: Target, errors: str) -> Runtime | None:
+def _runtime_after(contents: TwinContents, runtime: Runtime, target: Target, errors: str) -> Runtime | None:
     """Go up where the loader missed a symbol version that the target has, or may have."""
     available = twin_packages()
     newer_glibcxx = [version for version in available.glibcxx if numbers(version) > numbers(runtime.glibcxx)]
@@ -112,7 +112,7 @@ def _named_libraries(target: Target, errors: str) -> Iterator[str]:
             yield name
 
 
-def differences(contents: Contents, target: Target) -> Iterator[str]:
+def differences(contents: TwinContents, target: Target) -> Iterator[str]:
     """What a run cannot have proved, where the twin is newer than the target. Each completes "not proved: "."""
     runtime = contents.runtime
     if not runtime:

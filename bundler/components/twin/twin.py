@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bundler.components.twin import contents, hardware, layout
-from bundler.components.twin.contents import Contents
+from bundler.components.twin.contents import TwinContents
 from bundler.components.twin.root import NoTwinError, Root, find_bubblewrap
 from bundler.components.twin.stand_ins import StandIns, stand_ins_for
 from bundler.components.twin.store import PYTHON, TwinStore
@@ -26,7 +26,7 @@ from bundler.target.model import SystemParts, Target
 class Twin:
     """Run a command in `root`. If it fails, call `grow`; and if that adds something, run the command again."""
 
-    def __init__(self, target: Target, first: Contents, store: TwinStore, bubblewrap: Path, folder: Path) -> None:
+    def __init__(self, target: Target, first: TwinContents, store: TwinStore, bubblewrap: Path, folder: Path) -> None:
         """*folder* is empty, and is for its own files."""
         self._target = target
         self._store = store
@@ -38,7 +38,7 @@ class Twin:
         self._take(first)
 
     @property
-    def contents(self) -> Contents:
+    def contents(self) -> TwinContents:
         return self._contents
 
     def root(self, python: Path | None) -> Root:
@@ -87,7 +87,7 @@ class Twin:
         libraries = [name for name in self._contents.stood_in.libraries if name not in self._stand_ins.libraries]
         return [name for name in (*programs, *set(libraries).intersection(probe.libraries())) if name in errors]
 
-    def _take(self, wanted: Contents) -> None:
+    def _take(self, wanted: TwinContents) -> None:
         folder, seen = Path(tempfile.mkdtemp(dir=self._folder)), self._target.system.programs
         stand_ins = StandIns()
         if wanted.runtime:
@@ -131,7 +131,7 @@ class TwinMaker:
         variable = "BUNDLE_NO_TWIN" if os.environ.get("BUNDLE_NO_TWIN", "0") not in ("", "0") else None
         return cls(store, services.notes, "--no-twin" if request.no_twin else variable)
 
-    def make(self, target: Target, first: Contents, scratch: Path, pythons: Sequence[str]) -> Twin:
+    def make(self, target: Target, first: TwinContents, scratch: Path, pythons: Sequence[str]) -> Twin:
         """Raises NoTwinError. The store then has each series of *pythons*. The twin's files go in *scratch*."""
         if self._declined_by:
             raise NoTwinError(self._declined_by)

@@ -22,7 +22,7 @@ from bundler.target.model import Target
 
 
 @dataclass(frozen=True)
-class Unmet:
+class UnmetRequirement:
     """A requirement of one package that the set does not meet."""
 
     name: str  # of the package that is asked for
@@ -69,7 +69,9 @@ def _overridden(
             yield parsed if replacement is requirement else pep508.parse(str(replace(replacement, url=None)))
 
 
-def unmet_requirements(packages: Mapping[str, Package], needs: Mapping[str, Sequence[str]]) -> Iterator[Unmet]:
+def unmet_requirements(
+    packages: Mapping[str, Package], needs: Mapping[str, Sequence[str]]
+) -> Iterator[UnmetRequirement]:
     replaced = substitutes(packages.values())
     for name, lines in sorted(needs.items()):
         for requirement in map(pep508.parse, lines):
@@ -79,9 +81,11 @@ def unmet_requirements(packages: Mapping[str, Package], needs: Mapping[str, Sequ
             other = packages.get(needed)
             asks = f"{name} {packages[name].version} needs {requirement}"
             if not other:
-                yield Unmet(needed, is_missing=True, text=f"{asks}, and the bundle lacks it")
+                yield UnmetRequirement(needed, is_missing=True, text=f"{asks}, and the bundle lacks it")
             elif not pep508.allows(requirement, other.version):
-                yield Unmet(needed, is_missing=False, text=f"{asks}, and the bundle has {needed} {other.version}")
+                yield UnmetRequirement(
+                    needed, is_missing=False, text=f"{asks}, and the bundle has {needed} {other.version}"
+                )
 
 
 def dependents(needs: Mapping[str, Sequence[str]], packages: Iterable[Package]) -> dict[str, list[str]]:
@@ -100,7 +104,7 @@ class Verdict:
     """What the set comes to on one machine."""
 
     needs: dict[str, list[str]]  # of each package that is for it
-    unmet: list[Unmet]
+    unmet: list[UnmetRequirement]
     python_faults: list[str]
 
 
@@ -115,7 +119,7 @@ def verdicts_on(
     texts += [str(package.marker) for package in packages.values()]
     texts += [str(override.marker) for override in overrides]
 
-    def needs_on(machine: Target) -> tuple[dict[str, list[str]], list[Unmet]]:
+    def needs_on(machine: Target) -> tuple[dict[str, list[str]], list[UnmetRequirement]]:
         present = {name: package for name, package in packages.items() if package.is_for(machine)}
         needs = requirements_on(machine, present, metadata, overrides)
         return needs, list(unmet_requirements(present, needs))

@@ -61,13 +61,13 @@ def yielding_to_urls(requirements: Sequence[Requirement]) -> list[Requirement]:
     ]
 
 
-def require_files_at_hand(
+def require_own_files(
     inherited: Inherited, requirements: Sequence[Requirement], kept: Collection[str], target: Target
 ) -> None:
     """What came from a URL or a folder must never be looked for on an index, where its namesake is a stranger's."""
-    at_hand = {*kept, *(line.name for line in requirements if line.url)}
+    available = {*kept, *(line.name for line in requirements if line.url)}
     for line in inherited.lines:
-        if not (line.url and line.asks) or line.name in at_hand:
+        if not (line.url and line.asks) or line.name in available:
             continue
         if pep508.marker_holds(pep508.parse(line.with_marker).marker, target):
             raise UsageError(

@@ -160,7 +160,7 @@ class WheelRequest:
         locked = settled.inputs.requirements if settled.inputs.locked else []
         kept_candidates = self._kept(source)
         if settled.base:
-            kept.require_files_at_hand(settled.base.inherited, requirements, kept_candidates, self.target)
+            kept.require_own_files(settled.base.inherited, requirements, kept_candidates, self.target)
         problem = Problem(
             roots=_in_order([*requirements, *optional], settled.sources.channel),
             constraints=constraints,

@@ -74,7 +74,7 @@ class RInstaller(Installer[RPlan]):
         # With no flag, a TORCH_HOME that holds a lantern is the user's own way to say --prefix.
         if not prefix and r.torch_home and not libtorch.has_lantern(library / "torch"):
             prefix = r.torch_home
-        places = r_check.Places(library, prefix)
+        places = r_check.RTorchPaths(library, prefix)
         advice = r_check.advice_on(r_check.missing_settings(r, places))
         return [*r_check.check(r, places), *(Step("R's settings", "warning", line) for line in advice)]
 
@@ -155,9 +155,9 @@ class RInstaller(Installer[RPlan]):
         return RPlan(changes, arriving, r_packages=changing, libraries=libraries.arriving_packages)
 
     @property
-    def _places(self) -> r_check.Places:
+    def _places(self) -> r_check.RTorchPaths:
         library = self._torch.parent if self._torch else self._library
-        return r_check.Places(library, prefix=None if self._home.ours_alone else self._home.folder)
+        return r_check.RTorchPaths(library, prefix=None if self._home.ours_alone else self._home.folder)
 
     def _warn_of_downgrades(self, changes: Sequence[Change]) -> None:
         for change in changes:

@@ -24,7 +24,7 @@ _TENSOR_ON_GPU = (
 
 
 @dataclass(frozen=True)
-class Places:
+class RTorchPaths:
     """Where R torch lies, which the user's R may yet have to be told."""
 
     library: Path  # that holds the torch package
@@ -35,7 +35,7 @@ class Places:
         return self.prefix or self.library / "torch"
 
 
-def missing_settings(r: R, places: Places) -> dict[str, str]:
+def missing_settings(r: R, places: RTorchPaths) -> dict[str, str]:
     """What must be added to .Renviron."""
     settings = {}
     if places.prefix and not disk.is_same_path(r.torch_home, places.prefix):
@@ -49,7 +49,7 @@ def advice_on(settings: dict[str, str]) -> list[str]:
     return [f"Add this line to ~/.Renviron: {renviron_line(name, value)}" for name, value in settings.items()]
 
 
-def stale_home(r: R, places: Places) -> str | None:
+def stale_home(r: R, places: RTorchPaths) -> str | None:
     """Why R torch will not look where the libraries are, if that is so."""
     if not r.torch_home or disk.is_same_path(r.torch_home, places.home):
         return None
@@ -58,7 +58,7 @@ def stale_home(r: R, places: Places) -> str | None:
     return f"TORCH_HOME is set {where}, so R torch looks in {r.torch_home} and not in {places.home}"
 
 
-def check(r: R, places: Places, *, gpu_in_doubt: bool = False) -> list[Step]:
+def check(r: R, places: RTorchPaths, *, gpu_in_doubt: bool = False) -> list[Step]:
     """As R will be once the missing settings are added."""
     settings = missing_settings(r, places)
     run = r.run(_TENSOR, settings)
@@ -82,7 +82,7 @@ def check(r: R, places: Places, *, gpu_in_doubt: bool = False) -> list[Step]:
     return steps
 
 
-def _loaders_error(r: R, places: Places, settings: dict[str, str]) -> str | None:
+def _loaders_error(r: R, places: RTorchPaths, settings: dict[str, str]) -> str | None:
     """R torch hides why lantern did not load, so ask the loader itself."""
     lantern = next(places.home.glob("lib/*lantern.*"), None)
     if not lantern:

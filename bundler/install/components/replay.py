@@ -51,7 +51,8 @@ class ReplayInstaller(Installer[ReplayPlan]):
         installed = entries[root]
         responses = having(packages, ROLE)
         added = [] if self.options.only else list(self._added_responses(installed))
-        responses += [package for package in added if package.name not in {each.name for each in responses}]
+        recorded_urls = {response.name for response in responses}
+        responses += [package for package in added if package.name not in recorded_urls]
         files = PlainFiles(self, root, editable=False).plan(list(map(self._place, responses)), installed)
 
         variables = list(self._variables())

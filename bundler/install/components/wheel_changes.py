@@ -132,7 +132,8 @@ def _orphans(
     if not candidates:
         return set()
 
-    needs = [pep508.parse(line) for line in chain.from_iterable(package.requires for package in packages)]
+    lines = chain.from_iterable(package.requires for package in packages)
+    needs = [pep508.parse(line) for line in lines]
     for name, facts in present.items():
         if name in bundled:
             needs += _needs_of_extras(facts, machine)

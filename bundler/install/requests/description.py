@@ -159,7 +159,9 @@ def _lines_for_unexplained(
     found: Mapping[str, FoundPackage], held: Mapping[str, HeldPackage], lines: Sequence[RequestLine]
 ) -> Iterator[RequestLine]:
     """An update drops what no line leads to. Nobody has asked for that of these, so each gets one."""
-    needs = {key: [other for other in _needs_of(each) if other in held] for key, each in held.items()}
+    needs = {}
+    for key, package in held.items():
+        needs[key] = [other for other in _needs_of(package) if other in held]
     explained = set(graph.reachable([line.key for line in lines if line.asks and line.key in held], needs.__getitem__))
     needed_by_any = set().union(*needs.values())
     for key in sorted(found, key=lambda key: (key in needed_by_any, key)):

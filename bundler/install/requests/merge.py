@@ -12,7 +12,7 @@ from bundler.events import Note
 from bundler.format.manifest import Environment, Manifest, Package
 from bundler.format.recorded_request import IMPLIED, OVERRIDE, RequestLine
 from bundler.install.requests import needs
-from bundler.install.requests.needs import Member, Needed
+from bundler.install.requests.needs import Needed, SetMember
 from bundler.install.requests.record import WHEEL, InstalledRequest, held_packages
 from bundler.install.requests.survey import FoundPackage
 from bundler.system import text
@@ -63,15 +63,15 @@ class Meeting:
         self._withdrawn = set(chain.from_iterable(step.withdrawn for step in self.new_steps))
 
         # A line that the bundle itself leaves unmet, as where one wheel stands in for another, claims nothing.
-        as_bundled = {key: Member(held.package.version, held, None) for key, held in self.offered.items()}
+        as_bundled = {key: SetMember(held.package.version, held, None) for key, held in self.offered.items()}
         unmet = {each.asker for each in needs.follow(self.request.lines, (), as_bundled, machine).unmet}
         self.own_lines = [line for line in self.request.lines if line.id not in unmet]
 
-    def members(self, taken: Collection[str]) -> dict[str, Member]:
+    def members(self, taken: Collection[str]) -> dict[str, SetMember]:
         """The packages there would be with these *taken* from the bundle, before any is removed."""
-        members = {key: Member(found.version, found.held, found) for key, found in self.found.items()}
+        members = {key: SetMember(found.version, found.held, found) for key, found in self.found.items()}
         for key in taken:
-            members[key] = Member(self.offered[key].package.version, self.offered[key], self.found.get(key))
+            members[key] = SetMember(self.offered[key].package.version, self.offered[key], self.found.get(key))
         return members
 
     def is_live(self, line: RequestLine) -> bool:
@@ -89,9 +89,12 @@ class Meeting:
                 lines.append(found.own_line)
         return [line for line in dict.fromkeys(lines) if line.id not in self._withdrawn and self.is_live(line)]
 
-    def needed(self, lines: Sequence[RequestLine], members: Mapping[str, Member], removable: Collection[str]) -> Needed:
+    def needed(
+        self, lines: Sequence[RequestLine], members: Mapping[str, SetMember], removable: Collection[str]
+    ) -> Needed:
         """By the *lines*, and by the members that stay in any case, as all do that are not *removable*."""
-        ever_dropped = {former.key for step in self.request.steps for former in step.dropped} - self.offered.keys()
+        dropped = chain.from_iterable(step.dropped for step in self.request.steps)
+        ever_dropped = {former.key for former in dropped} - self.offered.keys()
         fixed = set(members) - set(removable)
         for key, member in members.items():
             is_loose = member.held and member.held.is_loose and key not in ever_dropped
@@ -109,7 +112,7 @@ class Meeting:
         return not package.contents and is_less(package.version, self.found[key].version)
 
     def merged_request(
-        self, lines: Sequence[RequestLine], members: Mapping[str, Member], needed: Needed, steps: Sequence[str]
+        self, lines: Sequence[RequestLine], members: Mapping[str, SetMember], needed: Needed, steps: Sequence[str]
     ) -> InstalledRequest:
         installed = self.installed
         options = {**self.request.options, **installed.options}

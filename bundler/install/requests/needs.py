@@ -19,7 +19,7 @@ from bundler.target.model import Target
 
 
 @dataclass(frozen=True)
-class Member:
+class SetMember:
     """One package of the set: one that is there, one that a bundle brings, or one that is both."""
 
     version: str
@@ -43,7 +43,7 @@ class Member:
         )
 
 
-class Unmet(NamedTuple):
+class UnmetNeed(NamedTuple):
     asker: str  # the id of a line, or the key of a package
     key: str
     requirement: str
@@ -52,10 +52,12 @@ class Unmet(NamedTuple):
 @dataclass
 class Needed:
     keys: set[str] = field(default_factory=set)
-    unmet: set[Unmet] = field(default_factory=set)
+    unmet: set[UnmetNeed] = field(default_factory=set)
 
 
-def follow(lines: Sequence[RequestLine], also: Iterable[str], members: Mapping[str, Member], machine: Target) -> Needed:
+def follow(
+    lines: Sequence[RequestLine], also: Iterable[str], members: Mapping[str, SetMember], machine: Target
+) -> Needed:
     """From the *lines*, and from the packages whose keys are in *also*."""
     needed = Needed()
     overrides: dict[str, list[Requirement]] = {}
@@ -71,7 +73,7 @@ def follow(lines: Sequence[RequestLine], also: Iterable[str], members: Mapping[s
                 member = members.get(key)
                 is_met = pep508.allows(requirement, member.version) if member else not brings
                 if not is_met:
-                    needed.unmet.add(Unmet(asker, key, pep508.without_marker(requirement)))
+                    needed.unmet.add(UnmetNeed(asker, key, pep508.without_marker(requirement)))
                 if member and brings:
                     yield from ((key, canonicalize_name(extra)) for extra in ("", *requirement.extras))
 
@@ -91,7 +93,7 @@ def follow(lines: Sequence[RequestLine], also: Iterable[str], members: Mapping[s
     return needed
 
 
-def named_by_extras(members: Iterable[Member], machine: Target) -> set[str]:
+def named_by_extras(members: Iterable[SetMember], machine: Target) -> set[str]:
     """The keys of all that any extra would add, of those members that no recorded request installed."""
     keys = set()
     for member in members:

@@ -29,8 +29,11 @@ def find_packages(receipts: Mapping[Path, Receipt], lower: LowerLayer | None) ->
     for root, receipt in reversed(list(lower.receipts.items())) if lower else ():
         below = find_packages({root: receipt}, None)
         found.update({key: replace(each, is_below=True, own_line=None) for key, each in below.items()})
-    entries = {key: entry for receipt in receipts.values() for key, entry in receipt.packages.items()}
-    sites = dict.fromkeys(site for root in receipts for site in distributions.sites_under(root))
+    entries: dict[str, ReceiptEntry] = {}
+    sites: dict[Path, None] = {}
+    for root, receipt in receipts.items():
+        entries.update(receipt.packages)
+        sites.update(dict.fromkeys(distributions.sites_under(root)))
     request = next(iter(receipts.values())).request or InstalledRequest()
     return {**found, **survey(entries, distributions.installed(sites), request)}
 
@@ -115,10 +118,10 @@ def leaving_entries(
     merge: Merge, entries: Mapping[Path, Mapping[str, ReceiptEntry]]
 ) -> dict[Path, dict[str, ReceiptEntry]]:
     """Those whose files the driver is to remove, if no installer does that in its own way."""
-    return {
-        root: {key: entry for key, entry in installed.items() if key in merge.leaving}
-        for root, installed in entries.items()
-    }
+    leaving = {}
+    for root, installed in entries.items():
+        leaving[root] = {key: entry for key, entry in installed.items() if key in merge.leaving}
+    return leaving
 
 
 def staying_changes(merge: Merge) -> list[Change]:

@@ -15,7 +15,7 @@ from bundler.format.programs import PROGRAM
 from bundler.format.recorded_request import OVERRIDE, FormerPackage, RequestLine
 from bundler.install.requests import needs
 from bundler.install.requests.merge import MOST_NAMED, Meeting, Merge, is_less
-from bundler.install.requests.needs import Member, Needed, Unmet
+from bundler.install.requests.needs import Needed, SetMember, UnmetNeed
 from bundler.install.requests.record import WHEEL
 from bundler.system import text
 from bundler.target import pep508
@@ -24,7 +24,7 @@ _OWN_BUILDS = ("built", "local-file")  # the version of such a file does not tel
 
 
 def merge_update(meeting: Meeting, readable: Collection[str], *, force: bool) -> Merge:
-    """*readable* are the packages whose files are at hand. With *force*, a conflict goes the update's way."""
+    """*readable* are the packages whose files the update can read. With *force*, a conflict goes the update's way."""
     choice = _Choice(meeting)
     withdrawn = set(meeting.installed.withdrawn)
     own_lines = [line for line in meeting.own_lines if line.id not in withdrawn and meeting.is_live(line)]
@@ -40,7 +40,8 @@ def merge_update(meeting: Meeting, readable: Collection[str], *, force: bool) ->
         lines = list({line.id: line for line in [*own_lines, *meeting.earlier_lines(taken)]}.values())
         members = meeting.members(taken)
         needed = meeting.needed(lines, members, _removable(meeting, members))
-        involved = {key for unmet in needed.unmet for key in (unmet.key, unmet.asker)} - settled
+        involved = {unmet.key for unmet in needed.unmet} | {unmet.asker for unmet in needed.unmet}
+        involved -= settled
         open_keys = [key for key in meeting.differing if key in involved]
         can_give_way = [key for key in open_keys if key in taken]
         can_be_taken = [key for key in open_keys if key in readable and (force or not meeting.is_downgrade(key))]
@@ -72,7 +73,7 @@ def merge_update(meeting: Meeting, readable: Collection[str], *, force: bool) ->
     )
 
 
-def _removable(meeting: Meeting, members: Mapping[str, Member]) -> set[str]:
+def _removable(meeting: Meeting, members: Mapping[str, SetMember]) -> set[str]:
     """What a recorded request installed, and what the update drops. A folder may have been out of sight until now."""
     keys = {key for key, member in members.items() if member.held}
     keys.update(former.key for former in meeting.dropped)
@@ -146,7 +147,7 @@ def _unmet_in_words(
     needed: Needed,
     lines: Sequence[RequestLine],
     own_lines: Sequence[RequestLine],
-    members: Mapping[str, Member],
+    members: Mapping[str, SetMember],
 ) -> Iterator[str]:
     """What was unmet before, and has nothing to do with this update, is no reason to refuse it."""
     if not needed.unmet:
@@ -166,7 +167,7 @@ def _unmet_in_words(
         yield f"{asks} {unmet.requirement}, and {_state_of(unmet.key, meeting, members)}"
 
 
-def _was_left_alone(meeting: Meeting, unmet: Unmet) -> bool:
+def _was_left_alone(meeting: Meeting, unmet: UnmetNeed) -> bool:
     """Whether fetch saw this very fault in another tool's package, and planned without that requirement."""
     found, held = meeting.found.get(unmet.asker), meeting.offered.get(unmet.asker)
     if not (found and held and not found.digest and found.version == held.package.version):
@@ -174,7 +175,7 @@ def _was_left_alone(meeting: Meeting, unmet: Unmet) -> bool:
     return unmet.requirement not in (pep508.without_marker(pep508.parse(line)) for line in held.requires)
 
 
-def _state_of(key: str, meeting: Meeting, members: Mapping[str, Member]) -> str:
+def _state_of(key: str, meeting: Meeting, members: Mapping[str, SetMember]) -> str:
     name, member = key.partition(" ")[2], members.get(key)
     if not member:
         return f"{name} would not be there"

@@ -13,7 +13,7 @@ from bundler.components.models.model import download_file
 from bundler.components.models.repository import HubRepository, Reference
 from bundler.format.manifest import Environment, Package
 from bundler.replay.hub import DEFAULT_REVISION, Listing, Question
-from bundler.replay.messages import Answer, Request
+from bundler.replay.messages import Answer, HttpRequest
 from bundler.request.model import ExtraOptions
 from bundler.request.services import Services
 from bundler.system import text
@@ -42,7 +42,7 @@ class HubFiles:
         package = self._carried.get((question.kind, question.name))
         return bool(package and _listing_of_package(package).answers_to(question.revision))
 
-    def answer(self, request: Request, question: Question) -> Answer | None:
+    def answer(self, request: HttpRequest, question: Question) -> Answer | None:
         """None for a second revision of a repository."""
         used = self._use(question)
         if not used:

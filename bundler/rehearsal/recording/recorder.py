@@ -14,7 +14,7 @@ from bundler.rehearsal.recording import rules
 from bundler.rehearsal.recording.hub_files import HubFiles
 from bundler.rehearsal.recording.web import Web
 from bundler.replay import addresses, hub
-from bundler.replay.messages import Answer, Request
+from bundler.replay.messages import Answer, HttpRequest
 from bundler.request import model
 from bundler.request.services import Services
 
@@ -57,7 +57,7 @@ class Recorder:
         """*message* is from observer.py. None leaves the request to fail, or to what the environment holds."""
         if not urls.is_web_address(message["url"]):
             return None
-        request = Request(message["method"], addresses.normalised(message["url"]), body=message["body"])
+        request = HttpRequest(message["method"], addresses.normalised(message["url"]), body=message["body"])
         self.hosts.add(urls.origin(request.url).hostname)
         if message["is_own_server"]:
             self._own_servers.add(rules.host_of(request.url))
@@ -75,7 +75,9 @@ class Recorder:
             self._refusals[request.url] = refusal
         return None
 
-    def _refusal_of(self, request: Request, question: hub.Question | None, *, is_checkpoint: bool) -> Refusal | None:
+    def _refusal_of(
+        self, request: HttpRequest, question: hub.Question | None, *, is_checkpoint: bool
+    ) -> Refusal | None:
         shown, host = _shown(request), urls.host(request.url)
         if rules.is_chatter(request.url):
             hint = "turn that off, as with a variable for --env: the target has no network"
@@ -93,7 +95,7 @@ class Recorder:
             flag = f"--{question.kind} {question.name}{revision}"
         return Refusal(shown, "--no-record lets no request out", f"add `{flag}`, or leave out --no-record")
 
-    def _fetch(self, request: Request, question: hub.Question | None, *, is_checkpoint: bool) -> Answer | None:
+    def _fetch(self, request: HttpRequest, question: hub.Question | None, *, is_checkpoint: bool) -> Answer | None:
         if question and (answer := self._hub_files.answer(request, question)):
             return answer
         if question and question.revision == hub.DEFAULT_REVISION:
@@ -118,7 +120,7 @@ class Recorder:
 
         return self._services.client.prefetcher.once(("recorded", url), record)
 
-    def _failure_of(self, request: Request, error: BundleError) -> Refusal:
+    def _failure_of(self, request: HttpRequest, error: BundleError) -> Refusal:
         refusal = Refusal(_shown(request), "; ".join([error.what, *error.why]), error.hint or "")
         if not hub.question_in(request.url) and "--mirror http" not in refusal.hint:
             # The downloader's own hints speak of indexes.
@@ -127,6 +129,6 @@ class Recorder:
         return replace(refusal, why=addresses.without_secrets_in(self._services.client.session.redact(refusal.why)))
 
 
-def _shown(request: Request) -> str:
+def _shown(request: HttpRequest) -> str:
     url = addresses.without_secrets(request.url)
     return url if request.method in ("GET", "HEAD") else f"{request.method} {url}"

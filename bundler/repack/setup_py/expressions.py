@@ -14,7 +14,7 @@ from typing import Any
 
 from bundler.repack.declined import DeclinedError
 from bundler.repack.sdist import Sdist
-from bundler.repack.setup_py.library import FAILURES, Library, is_safe_to_format, merge
+from bundler.repack.setup_py.library import FAILURES, SetupLibrary, is_safe_to_format, merge
 from bundler.repack.setup_py.values import (
     MACHINE,
     Budget,
@@ -61,7 +61,7 @@ class Function:
 class ExpressionReader(ABC):
     def __init__(self, sdist: Sdist) -> None:
         self.budget = Budget()
-        self.library = Library(sdist, self.budget)
+        self.library = SetupLibrary(sdist, self.budget)
         self.doubt: Unknown | None = None  # set while reading code that may or may not be reached
         self.risk: Unknown | None = None  # the last thing read that might have raised an exception
 

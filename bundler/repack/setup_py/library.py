@@ -107,7 +107,7 @@ def _may_grow_large(text: str | bytes, arguments: Any, budget: Budget) -> bool:
     return budget.spend_on(text) * budget.spend_on(arguments) > _LARGEST_PRODUCT
 
 
-class Library:
+class SetupLibrary:
     def __init__(self, sdist: Sdist, budget: Budget) -> None:
         self._sdist = sdist
         self._budget = budget

@@ -153,10 +153,10 @@ class _Graph:
         if project:
             self._roots = project.requirements(reading.extras & groups, reading.groups & groups)
             return
-        self._roots = [
-            replace(root, extras=frozenset().union(*(package.extras for package in self._by_name[root.name])))
-            for root in likely_roots(needed_names)
-        ]
+        self._roots = []
+        for root in likely_roots(needed_names):
+            locked_extras = [package.extras for package in self._by_name[root.name]]
+            self._roots.append(replace(root, extras=frozenset().union(*locked_extras)))
         reading.inputs.warnings.append(
             f"{file.path.name} does not say which packages the project itself asks for: keep its pyproject.toml "
             "beside it, or the bundle may hold other groups too"
@@ -175,9 +175,11 @@ class _Graph:
         if requirement.name:
             return [package for package in self._by_name[requirement.name] if package.extras <= requirement.extras]
         # A project may give only a path or an address.
-        return [
-            package for package in self._needs if any(build.release.url == requirement.url for build in package.builds)
-        ]
+        found = []
+        for package in self._needs:
+            if any(build.release.url == requirement.url for build in package.builds):
+                found.append(package)
+        return found
 
 
 def _require_covered(metadata: Table, target: Target) -> None:

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from packaging.utils import canonicalize_name
 
 from bundler.net import urls
-from bundler.request.inputs import Address, Inputs, Use
+from bundler.request.inputs import Address, AddressUse, Inputs
 from bundler.request.readers import uv_settings
 from bundler.request.readers.lock import other_than_pypi
 from bundler.request.readers.project import Project, requirements_from_lines
@@ -89,11 +89,15 @@ def addresses(document: Table, inputs: Inputs) -> Iterator[Address]:
             )
             continue
         if _is_flat(source):
-            use = Use.FIND_LINKS
+            use = AddressUse.FIND_LINKS
         elif names[position] == _MAIN_SOURCE:
-            use = Use.MAIN_INDEX
+            use = AddressUse.MAIN_INDEX
         else:
-            use = Use.FALLBACK_INDEX if is_ordered and _MAIN_SOURCE not in names[position:] else Use.EXTRA_INDEX
+            use = (
+                AddressUse.FALLBACK_INDEX
+                if is_ordered and _MAIN_SOURCE not in names[position:]
+                else AddressUse.EXTRA_INDEX
+            )
         if not _is_explicit(source):
             yield Address(_url(source, inputs), use, pdm.origin("source"))
 

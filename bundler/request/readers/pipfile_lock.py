@@ -10,7 +10,7 @@ from functools import partial
 from packaging.utils import canonicalize_name
 
 from bundler.net import hashes, urls
-from bundler.request.inputs import Address, Stated, Use
+from bundler.request.inputs import Address, AddressUse, Stated
 from bundler.request.readers.lock import (
     add_indexes_instead_of_pypi,
     add_lock,
@@ -68,7 +68,7 @@ class PipfileLockReader(Reader):
             reading.inputs.target_defaults.setdefault("python", Stated(python[0], str(file.path)))
         releases = add_lock([entry.release for entry in entries], partial(_select, entries), file, reading)
         if first_source := _index(Table({}, file.path), meta, reading):
-            address = Address(first_source, Use.MAIN_INDEX, meta.origin("sources"))
+            address = Address(first_source, AddressUse.MAIN_INDEX, meta.origin("sources"))
             add_indexes_instead_of_pypi([address], releases, file, reading)
 
 

@@ -19,7 +19,7 @@ from packaging.utils import canonicalize_name
 from bundler.catalog.conda_names import conda_names
 from bundler.errors import UsageError
 from bundler.net import hashes, urls
-from bundler.request.inputs import Address, Stated, Use
+from bundler.request.inputs import Address, AddressUse, Stated
 from bundler.request.readers import conda
 from bundler.request.readers.conda import CondaPackage
 from bundler.request.readers.lock import add_lock, file_url, is_file_of_pypi, not_covered, other_than_pypi
@@ -213,4 +213,4 @@ def _add_indexes(environment: Table, reading: Reading) -> None:
     """For the packages that conda had provided. The files of the others have their addresses."""
     for index in environment.texts("indexes"):
         if other_than_pypi(index) and not is_for_torch(index):
-            reading.inputs.addresses.append(Address(index, Use.EXTRA_INDEX, environment.origin("indexes")))
+            reading.inputs.addresses.append(Address(index, AddressUse.EXTRA_INDEX, environment.origin("indexes")))

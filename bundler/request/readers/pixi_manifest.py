@@ -14,7 +14,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from bundler.errors import UsageError
-from bundler.request.inputs import Address, Stated, Use
+from bundler.request.inputs import Address, AddressUse, Stated
 from bundler.request.readers import conda, uv_settings
 from bundler.request.readers.conda import CondaPackage
 from bundler.request.readers.project import Project
@@ -222,9 +222,9 @@ def _read_options(environment: _Environment, reading: Reading) -> None:
     inputs = reading.inputs
     for options in _pypi_options(environment):
         for key, use in (
-            ("index-url", Use.MAIN_INDEX),
-            ("extra-index-urls", Use.EXTRA_INDEX),
-            ("find-links", Use.FIND_LINKS),
+            ("index-url", AddressUse.MAIN_INDEX),
+            ("extra-index-urls", AddressUse.EXTRA_INDEX),
+            ("find-links", AddressUse.FIND_LINKS),
         ):
             for entry in _entries(options, key, "url"):
                 location = uv_settings.location_of(

@@ -10,7 +10,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from bundler.net.index import PYPI
-from bundler.request.inputs import Address, PythonRange, Use
+from bundler.request.inputs import Address, AddressUse, PythonRange
 from bundler.request.readers import poetry_versions
 from bundler.request.readers.reader import LineError, Reading
 from bundler.request.readers.requirement_line import source_location
@@ -83,10 +83,10 @@ class PoetryTables:
             by_priority.setdefault(_priority(source), []).append(self._url_of(source))
         primaries = [*by_priority.get("default", []), *by_priority.get("primary", [])]
         if primaries and PYPI not in primaries:
-            yield Address(primaries.pop(), Use.MAIN_INDEX, origin)
-        yield from (Address(url, Use.EXTRA_INDEX, origin) for url in primaries if url != PYPI)
+            yield Address(primaries.pop(), AddressUse.MAIN_INDEX, origin)
+        yield from (Address(url, AddressUse.EXTRA_INDEX, origin) for url in primaries if url != PYPI)
         for url in (*by_priority.get("secondary", []), *by_priority.get("supplemental", [])):
-            yield Address(url, Use.FALLBACK_INDEX, origin)
+            yield Address(url, AddressUse.FALLBACK_INDEX, origin)
 
     def main_requirements(self, extras: frozenset[str]) -> list[Requirement]:
         """Those that *extras* list, and those that are not optional. One that any extra lists is optional."""
@@ -115,8 +115,9 @@ class PoetryTables:
         tables += [self._groups.table(name, "dependencies") for name in self._groups]
         constraints = []
         for table in tables:
-            tied = [name for name in table if any("source" in variant for variant in variants_of(table, name))]
-            constraints += self._requirements(table, tied)
+            for name in table:
+                if any("source" in variant for variant in variants_of(table, name)):
+                    constraints += self._requirements(table, [name])
         return [replace(each, specifier=SpecifierSet(), extras=frozenset()) for each in constraints if each.index]
 
     def group_requirements(self, name: str) -> list[Requirement]:

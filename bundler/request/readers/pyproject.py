@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 from bundler.catalog import backends
 from bundler.catalog.packages import packages
 from bundler.request import settings
-from bundler.request.inputs import Address, BackendClue, Inputs, Use
+from bundler.request.inputs import Address, AddressUse, BackendClue, Inputs
 from bundler.request.readers import pdm_tables, uv_settings
 from bundler.request.readers.project import Project, requirements_from_lines, unless_any_marker
 from bundler.request.readers.reader import InputFile, Reader, Reading, RequirementRole
@@ -171,6 +171,6 @@ def _read_poetry_settings(folder: Path, inputs: Inputs) -> None:
 def _rye_addresses(document: Table) -> Iterator[Address]:
     table = document.table("tool", "rye")
     for source in table.tables("sources"):
-        use = Use.MAIN_INDEX if source.text("name") == "default" else Use.EXTRA_INDEX
+        use = AddressUse.MAIN_INDEX if source.text("name") == "default" else AddressUse.EXTRA_INDEX
         is_flat = source.text("type").startswith("find")
-        yield Address(source.required_text("url"), Use.FIND_LINKS if is_flat else use, table.origin("sources"))
+        yield Address(source.required_text("url"), AddressUse.FIND_LINKS if is_flat else use, table.origin("sources"))

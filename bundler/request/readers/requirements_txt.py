@@ -10,7 +10,7 @@ from pathlib import Path
 from bundler.errors import UsageError
 from bundler.net import hashes, urls
 from bundler.request.bad_lines import MOST_SHOWN
-from bundler.request.inputs import Address, Use
+from bundler.request.inputs import Address, AddressUse
 from bundler.request.readers.reader import InputFile, LineError, Reader, Reading, RequirementRole
 from bundler.request.readers.requirement_line import existing_path, parse_requirement, with_checked_url
 
@@ -22,7 +22,11 @@ _SHORT_OPTIONS = {
     "-f": "--find-links",
     "-e": "--editable",
 }
-_ADDRESS_OPTIONS = {"--index-url": Use.MAIN_INDEX, "--extra-index-url": Use.EXTRA_INDEX, "--find-links": Use.FIND_LINKS}
+_ADDRESS_OPTIONS = {
+    "--index-url": AddressUse.MAIN_INDEX,
+    "--extra-index-url": AddressUse.EXTRA_INDEX,
+    "--find-links": AddressUse.FIND_LINKS,
+}
 _OPTIONS_WITH_VALUES = {*_SHORT_OPTIONS.values(), *_ADDRESS_OPTIONS}
 _OPTIONS_OF_NO_EFFECT = ("--only-binary", "--prefer-binary", "--no-cache-dir", "--use-feature")
 _IGNORED_OPTIONS = {
@@ -152,10 +156,10 @@ class _LineReader:
             raise LineError("a file cannot be included by URL; download it and name the copy")
         self.reading.read(existing_path(location, self.folder) or self.folder / location, role)
 
-    def _add_address(self, location: str, use: Use) -> None:
+    def _add_address(self, location: str, use: AddressUse) -> None:
         path = None if urls.is_remote(location) else existing_path(location, self.folder)
         address = Address(path.absolute().as_uri() if path else urls.check_url(location), use, self.origin)
-        if use is Use.MAIN_INDEX:
+        if use is AddressUse.MAIN_INDEX:
             self.reading.inputs.addresses.insert(0, address)  # for pip, the last one counts
         else:
             self.reading.inputs.addresses.append(address)

@@ -18,7 +18,7 @@ from bundler.request.readers.lock import add_lock, file_url, lock_marker_holds, 
 from bundler.request.readers.reader import InputFile, Reader, Reading, RequirementRole
 from bundler.request.readers.requirement_line import git_url, with_subdirectory
 from bundler.request.readers.table import Table, parse_toml
-from bundler.request.readers.uv_settings import Choice
+from bundler.request.readers.uv_settings import ConflictItem
 from bundler.request.requirement import Requirement, never
 from bundler.system.graph import reachable
 from bundler.target.model import Target
@@ -119,19 +119,19 @@ class _Graph:
         self._require_no_conflict(taken)
         return [package.release for package, extra in reached if package.release and not extra]
 
-    def _require_no_conflict(self, taken: set[Choice]) -> None:
+    def _require_no_conflict(self, taken: set[ConflictItem]) -> None:
         roots = [root.name for root in self._roots]
         uv_settings.require_no_conflict(self._conflicts, taken, roots, self._document.path)
 
-    def _chosen(self) -> set[Choice]:
+    def _chosen(self) -> set[ConflictItem]:
         chosen = set()
         for root in self._roots:
-            chosen.add(Choice(root.name, "project"))
-            chosen.update(Choice(root.name, "extra", extra) for extra in self._extras)
-            chosen.update(Choice(root.name, "group", group) for group in self._groups)
+            chosen.add(ConflictItem(root.name, "project"))
+            chosen.update(ConflictItem(root.name, "extra", extra) for extra in self._extras)
+            chosen.update(ConflictItem(root.name, "group", group) for group in self._groups)
         return chosen
 
-    def _walk(self, target: Target, taken: set[Choice]) -> list[_Node]:
+    def _walk(self, target: Target, taken: set[ConflictItem]) -> list[_Node]:
         """Each package that the target needs, once by itself and once for each extra that is asked of it."""
         active = set(map(_name_in_markers, taken))
 
@@ -139,7 +139,7 @@ class _Graph:
             for edge in edges:
                 name, extras = edge.text("name"), [*edge.texts("extra"), *edge.texts("extras")]
                 # The edge to lib[gpu] is marked as holding only with that extra, which it switches on itself.
-                own = {_name_in_markers(Choice(name, "extra", extra)) for extra in extras}
+                own = {_name_in_markers(ConflictItem(name, "extra", extra)) for extra in extras}
                 if lock_marker_holds(edge.text("marker"), target, active | own):
                     package = self._follow(edge, target)
                     yield from ((package, extra) for extra in ("", *extras))
@@ -179,12 +179,12 @@ def _is_resolved_for(entry: Table, target: Target) -> bool:
     return not markers or any(lock_marker_holds(marker, target) for marker in markers)
 
 
-def _choice_of(node: _Node) -> Choice:
+def _choice_of(node: _Node) -> ConflictItem:
     package, extra = node
-    return Choice(package.name, "extra" if extra else "project", extra)
+    return ConflictItem(package.name, "extra" if extra else "project", extra)
 
 
-def _name_in_markers(choice: Choice) -> str:
+def _name_in_markers(choice: ConflictItem) -> str:
     """What uv calls an extra, a group or a project in the markers of a lock that has conflicts."""
     return "-".join(filter(None, [choice.kind, str(len(choice.project)), choice.project, choice.name]))
 

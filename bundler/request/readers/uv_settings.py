@@ -19,12 +19,16 @@ from bundler.archive.wheel import Metadata
 from bundler.errors import UsageError
 from bundler.net import urls
 from bundler.request import settings
-from bundler.request.inputs import Address, Inputs, Stated, Use
+from bundler.request.inputs import Address, AddressUse, Inputs, Stated
 from bundler.request.readers.table import Table, load_toml
 from bundler.system import text
 from bundler.target import pep508
 
-_ADDRESS_KEYS = {"index-url": Use.MAIN_INDEX, "extra-index-url": Use.EXTRA_INDEX, "find-links": Use.FIND_LINKS}
+_ADDRESS_KEYS = {
+    "index-url": AddressUse.MAIN_INDEX,
+    "extra-index-url": AddressUse.EXTRA_INDEX,
+    "find-links": AddressUse.FIND_LINKS,
+}
 # These change which releases uv takes, though not where from. Each has its harmless value, and what to do instead.
 _NOT_APPLIED = {
     "resolution": ("highest", "lock with uv, and give its lock to -r"),
@@ -52,10 +56,10 @@ class UvIndex:
         return with_login(self.url, "UV_INDEX", self.name)
 
     @property
-    def use(self) -> Use:
+    def use(self) -> AddressUse:
         if self.is_flat:
-            return Use.FIND_LINKS
-        return Use.MAIN_INDEX if self.is_default else Use.EXTRA_INDEX
+            return AddressUse.FIND_LINKS
+        return AddressUse.MAIN_INDEX if self.is_default else AddressUse.EXTRA_INDEX
 
 
 def with_login(url: str, prefix: str, index_name: str) -> str:
@@ -180,7 +184,7 @@ def apply_setting(key: str, value: object, origin: str, inputs: Inputs) -> None:
         inputs.warnings.append(f"did not apply {origin}: {_NOT_APPLIED[key][1]}")
 
 
-class Choice(NamedTuple):
+class ConflictItem(NamedTuple):
     """An extra or a group of one project in a workspace, or the project itself."""
 
     project: str
@@ -188,25 +192,25 @@ class Choice(NamedTuple):
     name: str = ""
 
 
-def conflicts_in(table: Table, project: str) -> list[list[Choice]]:
+def conflicts_in(table: Table, project: str) -> list[list[ConflictItem]]:
     """uv's `conflicts`. Of each list, at most one may be taken. *project* is for the items that name none."""
     return [list(map(partial(_choice, project=project), row)) for row in table.rows("conflicts")]
 
 
-def _choice(item: Table, project: str) -> Choice:
+def _choice(item: Table, project: str) -> ConflictItem:
     project = canonicalize_name(item.text("package") or project)
     for kind in ("extra", "group"):
         if kind in item:
-            return Choice(project, kind, canonicalize_name(item.text(kind)))
-    return Choice(project, "project")
+            return ConflictItem(project, kind, canonicalize_name(item.text(kind)))
+    return ConflictItem(project, "project")
 
 
 def require_no_conflict(
-    conflicts: Iterable[list[Choice]], taken: Collection[Choice], roots: Collection[str], path: Path
+    conflicts: Iterable[list[ConflictItem]], taken: Collection[ConflictItem], roots: Collection[str], path: Path
 ) -> None:
     """The choices of the projects in *roots* are the user's, and are named by their flags."""
 
-    def describe(choice: Choice) -> str:
+    def describe(choice: ConflictItem) -> str:
         if not choice.name:
             return choice.project
         if choice.project in roots:

@@ -26,7 +26,7 @@ from bundler.request.readers.project import Project, unless_any_marker
 from bundler.request.readers.reader import Reading
 from bundler.request.readers.requirement_line import and_markers, source_location
 from bundler.request.readers.table import Table, load_toml
-from bundler.request.readers.uv_settings import Choice
+from bundler.request.readers.uv_settings import ConflictItem
 from bundler.request.requirement import Requirement
 
 
@@ -43,12 +43,14 @@ class Workspace:
             member = Project(load_toml(folder / "pyproject.toml"), reading)
             self._members[member.name] = member
         self._members[project.name] = project
-        self._conflicts: list[list[Choice]] = []
+        self._conflicts: list[list[ConflictItem]] = []
         for member in self._members.values():
             self._conflicts += uv_settings.conflicts_in(member.uv, member.name)
         # Each extra and group that was taken, with the markers under which it was. None is for every target.
-        self._taken: dict[Choice, list[Marker | None]] = {}
-        self._included_groups: list[Choice] = []  # those in a conflict. They cannot go with its other side either.
+        self._taken: dict[ConflictItem, list[Marker | None]] = {}
+        self._included_groups: list[
+            ConflictItem
+        ] = []  # those in a conflict. They cannot go with its other side either.
 
     def requirements(self) -> list[Requirement]:
         """What the project needs with the extras and groups that were chosen. Call this first."""
@@ -97,10 +99,10 @@ class Workspace:
         self.own_projects[project.name] = project
         ancestors = (*ancestors, (project.path, extras))
         declared = project.requirements(extras, groups)
-        choices = [Choice(project.name, "project")]
+        choices = [ConflictItem(project.name, "project")]
         named_extras = extras | project.extras_named_by(groups)
-        reached = [Choice(project.name, "extra", name) for name in sorted(named_extras | project.included_extras)]
-        reached += [Choice(project.name, "group", name) for name in project.with_included_groups(groups)]
+        reached = [ConflictItem(project.name, "extra", name) for name in sorted(named_extras | project.included_extras)]
+        reached += [ConflictItem(project.name, "group", name) for name in project.with_included_groups(groups)]
         for choice in reached:
             is_named = choice.name in (named_extras if choice.kind == "extra" else groups)
             if is_named or not self._is_in_conflict(choice):
@@ -124,7 +126,7 @@ class Workspace:
             requirements += self._from_source(requirement, sources.get(requirement.name, []), ancestors)
         return requirements
 
-    def _sources_for(self, project: Project, taken: Collection[Choice] | None = None) -> dict[str, list[Table]]:
+    def _sources_for(self, project: Project, taken: Collection[ConflictItem] | None = None) -> dict[str, list[Table]]:
         """The sources that hold for a project. A member's own source for a package takes the place of the root's."""
         taken = self._taken if taken is None else taken
         sources: dict[NormalizedName, list[Table]] = {}
@@ -144,7 +146,7 @@ class Workspace:
         markers = [entry.text("marker") for entry in holding]
         return holding if len(set(markers)) == len(markers) else []
 
-    def _is_in_conflict(self, choice: Choice | None) -> bool:
+    def _is_in_conflict(self, choice: ConflictItem | None) -> bool:
         return any(choice in conflict for conflict in self._conflicts)
 
     def _constraints_from(self, entry: Table, name: str, project: Project) -> Iterator[Requirement]:
@@ -221,11 +223,11 @@ def _all_sources(project: Project) -> list[Table]:
     return list(chain.from_iterable(map(table.tables, table)))
 
 
-def _limit_of(entry: Table, project: Project) -> Choice | None:
+def _limit_of(entry: Table, project: Project) -> ConflictItem | None:
     """The extra or group that a source is written for, if any."""
     for kind in ("extra", "group"):
         if kind in entry:
-            return Choice(project.name, kind, canonicalize_name(entry.text(kind)))
+            return ConflictItem(project.name, kind, canonicalize_name(entry.text(kind)))
     return None
 
 
