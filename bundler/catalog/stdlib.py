@@ -22,6 +22,7 @@ class _Stdlib:
 class StandardLibrary:
     modules: frozenset[str]  # top-level ones
     absent: frozenset[str]  # modules and names that only other Pythons or other systems have
+    removed: frozenset[str]  # those of them that an earlier Python had
     is_known: bool  # false for a Python that is newer than the catalog, which may have further modules
 
     def lacks(self, dotted_name: str) -> bool:
@@ -34,9 +35,18 @@ def standard_library(target: Target) -> StandardLibrary:
     python = text.minor(target.python_full)
     modules: set[str] = set()
     absent = set(data.absent_on[target.os])
+    removed: set[str] = set()
     for pythons, names in data.modules.items():
-        (modules if within(python, pythons) else absent).update(names)
-    for pythons, names in data.names.items():
+        if within(python, pythons):
+            modules.update(names)
+    for pythons, names in [*data.modules.items(), *data.names.items()]:
         if not within(python, pythons):
             absent.update(names)
-    return StandardLibrary(frozenset(modules - absent), frozenset(absent), within(python, f"<={data.newest}"))
+            if any(within(earlier, pythons) for earlier in _series_before(python)):
+                removed.update(names)
+    is_known = within(python, f"<={data.newest}")
+    return StandardLibrary(frozenset(modules - absent), frozenset(absent), frozenset(removed), is_known)
+
+
+def _series_before(python: str) -> list[str]:
+    return [f"3.{minor}" for minor in range(text.numbers(python)[1])]

@@ -18,11 +18,16 @@ class BaseSystem:
 class BuildSystem:
     programs: tuple[str, ...]
     headers: dict[str, str]
+    signs: dict[str, str]
 
     def package_with(self, header: str) -> str | None:
         """*header* is what an #include names, such as openssl/ssl.h."""
         first = header.partition("/")[0]
         return next((package for pattern, package in self.headers.items() if fnmatchcase(first, pattern)), None)
+
+    def package_missed_in(self, errors: str) -> str | None:
+        """For a build that looks for a library before it compiles, and so never names a header."""
+        return next((package for sign, package in self.signs.items() if sign in errors), None)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from bundler.checks.files import BundleFiles, PlannedFiles
 from bundler.checks.free_space import check_free_space
 from bundler.checks.imports import ImportsCheck
 from bundler.checks.measurements import MeasurementsCheck
+from bundler.checks.numpy_abi import NumpyAbiCheck
 from bundler.checks.reliance import Reliance
 from bundler.checks.system_libraries import SystemLibrariesCheck
 from bundler.checks.torch_symbols import TorchSymbolsCheck
@@ -62,6 +63,7 @@ def static_checks(settled: SettledRequest, services: Services) -> Checks:
         "which files have a published hash": check_published_hashes,
         "whether the wheels can lie side by side": CoexistenceCheck(settled.inputs.requirements, may_adjust),
         "whether the target has a compiler": check_compiler,
+        "which NumPy they were compiled for": NumpyAbiCheck(cache, request.force, may_adjust),
         "what the Python code imports": ImportsCheck.of(settled, cache),
     }
     if not (request.wants_rehearsal or request.locked):
@@ -70,7 +72,7 @@ def static_checks(settled: SettledRequest, services: Services) -> Checks:
         "the wheels' own layout": check_wheels_install,
         "the symbols that compiled files need of torch": TorchSymbolsCheck(cache, request.force),
         "the room that they need on the target": check_free_space,
-        "the system libraries that they link to": SystemLibrariesCheck(cache, may_adjust=not request.locked),
+        "the system libraries that they link to": SystemLibrariesCheck(cache, may_adjust),
     }
     return Checks(ranged, of_downloads)
 

@@ -18,6 +18,7 @@ from bundler import __version__
 from bundler.archive.members import refusing
 from bundler.catalog.imports import is_often_forgotten
 from bundler.catalog.modules import requirement_providing
+from bundler.catalog.stdlib import standard_library
 from bundler.checks.failure import FailedCheckError, Failure
 from bundler.checks.files import PlannedFiles
 from bundler.checks.modules import is_accidental, main_modules
@@ -190,14 +191,17 @@ def _failure(broken: BrokenImport, environment: Environment, position: int, scri
     script_name = script.name if script else ""
     places = [f"{place.file.replace(f'{SCRIPT}.py', script_name)}, line {place.line}" for place in fault.trail]
     importer = fault.trail[-1].distribution
+    is_too_old = importer in versions and fault.missing in standard_library(environment.target).removed
+    cure = f"take a newer {importer}, or an older Python" if is_too_old else _cure(fault)
     return Failure(
         environment,
         what=f"{script_name} would fail" if broken.module == SCRIPT else f"`import {broken.module}` would fail",
         error=f"{places[-1]}, needs {fault.missing}, which {_who_lacks(fault, environment, versions)}",
-        hint=f"{_cure(fault)}; --force carries the plan as it is",
+        hint=f"{cure}; --force carries the plan as it is",
         marks=frozenset([f"{importer} needs {fault.missing}"]),
         progress=(0, position),
         suspects=_suspects(fault, versions),
+        too_old=importer if is_too_old else None,
         missing_module=fault.wanted if fault.is_module and not fault.lacking and importer in versions else None,
         details=tuple(f"in {place}" for place in places[:-1][-_PLACES_SHOWN:]),
     )

@@ -101,7 +101,7 @@ def brief(manifest: AnyManifest, console: Console) -> Iterator[str]:
 
 def _requested(environment: Environment) -> str:
     packages = sorted(environment.packages, key=lambda package: not package.requested)
-    names = [f"{package.name} {text.short_version(package.version)}" for package in packages]
+    names = [f"{package.name} {text.short_version(package.version)}".strip() for package in packages]
     requested_count = sum(package.requested for package in packages)
     return text.some(names, min(requested_count, _MOST_NAMED)) or "no packages"
 

@@ -18,7 +18,7 @@ from bundler.errors import BundleError, UsageError
 from bundler.fetch.providers import Providers
 from bundler.format import probe_file
 from bundler.format.bundle import open_manifest
-from bundler.format.manifest import File, Manifest, format_version_for
+from bundler.format.manifest import MANIFEST, File, Manifest, format_version_for
 from bundler.format.manifest_reader import read_manifest
 from bundler.format.pack.reader import Password
 from bundler.format.probe_file import Installed
@@ -63,13 +63,16 @@ def open_base(path: Path, password: Password | None) -> Base:
 
 
 def _document_in(path: Path) -> dict[str, Any]:
-    """Empty for what is no JSON: `open_manifest` has the words for that."""
+    """Empty for a bundle, and for a manifest that is no JSON: `open_manifest` has the words for that."""
     if path.suffix.lower() not in _TEXT_SUFFIXES or not path.is_file():
         return {}
     try:
         return text.json_object_in(text.decode(path.read_bytes())) or {}
-    except ValueError:
-        return {}
+    except ValueError as error:
+        if not path.suffix or path.name == MANIFEST:
+            return {}
+        hint = f"copy it again; or {_PROBE_AGAIN}"
+        raise UsageError(f"{path} is damaged", f"it is not valid JSON: {error}", hint=hint) from error
 
 
 def _require_known_format(table: Any) -> None:

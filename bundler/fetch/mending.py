@@ -155,7 +155,8 @@ class _Search:
         """One for each remedy of the last failure."""
         failure = trail[-1]
         self._faults.append(failure)
-        remedies = [partial(self._hold_back, trail, adjustments, name) for name in failure.suspects]
+        suspects = [name for name in failure.suspects if name != failure.too_old]
+        remedies = [partial(self._hold_back, trail, adjustments, name) for name in suspects]
         if failure.missing_module:
             remedies.insert(0, partial(self._add_undeclared, failure, adjustments))
         # Padded, since a shorter tuple sorts first, and a failure with no progress has come the least far.

@@ -42,7 +42,7 @@ def _parse(source: str) -> ast.Module | None:
 
 
 def without_function_bodies(source: str) -> str:
-    """Each body becomes ``pass``, and every other line keeps its number.
+    """Each body becomes ``pass``, and every other line keeps its number. A module's ``__getattr__`` stays whole.
 
     It goes by indentation alone. Where that misleads, a bracket is left unmatched, and the result does not parse.
     """
@@ -58,7 +58,7 @@ def without_function_bodies(source: str) -> str:
             kept.append("\n" * line.count("\n"))
             continue
         in_body = False
-        if code.startswith(("def ", "async def ")):
+        if code.startswith(("def ", "async def ")) and not line.startswith("def __getattr__("):
             indent = line[: -len(code)]
             inside = (indent + " ", indent + "\t")
         elif not line.startswith(inside) and code[0] not in ")]":

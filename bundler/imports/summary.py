@@ -8,14 +8,14 @@ from importlib.util import decode_source
 
 import msgspec
 
-from bundler.imports import outline
+from bundler.imports import module_getattr, outline
 from bundler.imports.bindings import Bindings, Origin
 from bundler.imports.conditions import Conditions
 from bundler.imports.steps import AttributeUse, Import, ImportSteps
 from bundler.target.model import Target
 
 # Raise it whenever the same source would give another summary, since those in users' caches are then stale.
-REVISION = 3
+REVISION = 4
 
 # These are sought in the whole text, since a function may be called during the import. A match in a comment can only
 # hide a fault. Each pattern starts with a literal, which `re` finds many times faster than anything else.
@@ -74,6 +74,8 @@ def _summarise(source: str, tree: ast.Module, package: str, conditions: Conditio
     steps = ImportSteps(tree, package, conditions, bindings)
 
     has_getattr = "__getattr__" in bindings.defined or "__getattr__" in bindings.imported
+    answered = module_getattr.names_answered(tree, source) if has_getattr else set()
+    bindings.defined.update(answered or ())
     reaches_namespace = bool(_WRITES_GLOBALS.search(source) or _FINDS_ITSELF.search(source))
     keys = [_QUOTED_MODULE.fullmatch(stored or passed) for stored, passed in _REGISTERS.findall(source)]
     has_finder = "meta_path" in source
@@ -88,7 +90,7 @@ def _summarise(source: str, tree: ast.Module, package: str, conditions: Conditio
         imported={name: frozenset(origins) for name, origins in bindings.imported.items()},
         stars=frozenset(bindings.stars),
         exports=_exports(tree) if source.count("__all__") == 1 else None,
-        is_open=bindings.is_open or has_getattr or reaches_namespace,
+        is_open=bindings.is_open or answered is None or reaches_namespace,
         patches=_patches(source, bindings),
         registers=frozenset(registered),
         makes_modules=bindings.is_open or has_import_hook or not all(keys),

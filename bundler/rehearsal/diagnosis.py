@@ -16,6 +16,7 @@ from bundler.format.manifest import Environment
 from bundler.net import urls
 from bundler.rehearsal import system_needs
 from bundler.rehearsal.steps import TIMED_OUT, NetworkAttempt, Raised, StepReport
+from bundler.system import text
 
 _NEEDS_GPU = re.compile(r"no NVIDIA driver|not compiled with CUDA|No (CUDA|HIP) GPUs are available")
 _SITE_FOLDER = re.compile(r"[^\s('\"]*site-packages[/\\]")
@@ -42,7 +43,8 @@ def diagnose(
     absent_module = cause.module if cause.type == "ModuleNotFoundError" else None
     is_unowned = bool(absent_module) and not ownership.of_module(absent_module or "")
     hint = _hint_if_no_release_can_help(step, cause) or system_needs.hint_for(step, environment)
-    if not hint and is_unowned and not owners:
+    is_users_import = not owners or bool(_own_frames(frames[-1:], job_folder))  # pytest is in a test's traceback
+    if not hint and is_unowned and is_users_import:
         hint = (
             f"add the package that provides {absent_module} to the request; if it is your own code, name its project "
             "as a package (`.`), or its file with --add"
@@ -52,7 +54,7 @@ def diagnose(
         environment,
         what=f"`{step.name}` fails in the rehearsal",
         error=error,
-        hint=hint or _general_hint(suspects, own_frames[-1][0] if own_frames else None),
+        hint=hint or _general_hint(suspects, own_frames[-1][0] if own_frames else None, environment),
         marks=frozenset([f"{step.name} {_without_particulars(error)}"]),
         progress=(1, position, *(line for _, line in own_frames[:1])),
         suspects=suspects,
@@ -158,8 +160,11 @@ def advice_on_download(attempt: NetworkAttempt) -> str:
     return f"it connects to {attempt.host}, which the target cannot do"
 
 
-def _general_hint(suspects: Sequence[str], script_name: str | None) -> str:
+def _general_hint(suspects: Sequence[str], script_name: str | None, environment: Environment) -> str:
+    has_torch = any(wheel.name == "torch" for wheel in environment.having("wheel"))
     if not suspects:
-        return f"look for the fault in {script_name}" if script_name else "choose another torch or Python"
-    look = f"check {script_name}, " if script_name else ""
-    return f"{look}choose another torch, loosen your pins, or leave out what fails"
+        releases = "torch or Python" if has_torch else "Python"
+        return f"look for the fault in {script_name}" if script_name else f"choose another {releases}"
+    cures = [f"check {script_name}"] if script_name else []
+    cures += ["choose another torch"] if has_torch else []
+    return text.listing([*cures, "loosen your pins", "leave out what fails"], "or")

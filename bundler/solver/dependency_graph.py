@@ -20,6 +20,7 @@ from bundler.solver.problem import Problem, overridden
 from bundler.solver.project_releases import ProjectReleases
 from bundler.solver.release_sets import ReleaseSet
 from bundler.solver.rules import Cap
+from bundler.solver.sdists import is_compiled_by_publisher
 
 Needs = tuple[Requirement, ...]
 
@@ -114,7 +115,7 @@ class DependencyGraph:
         if candidate.url or candidate.kept:
             return None
         # Compiling here what others publish wheels of rarely suits the target, so an older wheel comes first.
-        if candidate.is_source and self.finder.has_compiled_wheels(candidate):
+        if candidate.is_source and is_compiled_by_publisher(self.finder.releases(candidate.name), candidate.version):
             return Rejection(f"it has no wheel for {self.finder.target.describe()}", Cause.NEEDS_COMPILING)
         if candidate.version.is_prerelease and not self.takes_prereleases(candidate.name):
             return Rejection("it is a pre-release", Cause.PRE_RELEASE)

@@ -240,10 +240,6 @@ class Finder:
     def sdists(self, name: str, version: Version) -> list[IndexFile]:
         return [entry for entry in self.releases(name)[version] if not entry.filename.endswith(".whl")]
 
-    def has_compiled_wheels(self, candidate: Candidate) -> bool:
-        filenames = (entry.filename for entry in self.releases(candidate.name)[candidate.version])
-        return any(filename.endswith(".whl") and not filename.endswith("-any.whl") for filename in filenames)
-
     def direct(self, requirement: Requirement) -> Candidate:
         """The one candidate of a requirement that gives a URL."""
         key = (self, "direct", requirement.url, requirement.hashes)

@@ -1,4 +1,4 @@
-"""Says, from a project's page alone, which of its sdists are worth downloading to see whether they can be repacked."""
+"""Says, from a project's page alone, which of its sdists are worth trying to repack, and which need compiling."""
 
 from __future__ import annotations
 
@@ -31,6 +31,16 @@ def is_among_compiled_releases(releases: Releases, version: Version) -> bool:
         if wheels and other < version:
             break
     return False
+
+
+def is_compiled_by_publisher(releases: Releases, version: Version) -> bool:
+    """Whether this release has a wheel with compiled code, or a later one has only such wheels.
+
+    Without the second, a release from before the project had wheels would be preferred to the source of the newest.
+    """
+    later = [_wheel_names(files) for other, files in releases.items() if other > version]
+    has_compiled_successor = any(wheels and all(map(_is_compiled, wheels)) for wheels in later)
+    return has_compiled_successor or any(map(_is_compiled, _wheel_names(releases[version])))
 
 
 def _wheel_names(files: Iterable[IndexFile]) -> list[str]:

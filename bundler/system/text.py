@@ -98,7 +98,9 @@ def minor(version: str) -> str:
 
 
 def short_version(version: str) -> str:
-    """A version as it is, unless it is a commit, of which people read the first twelve digits."""
+    """A version as people read it: twelve digits of a commit, and nothing for the 0 of what has no version."""
+    if version == "0":
+        return ""
     return version[:12] if re.fullmatch(r"[0-9a-f]{40}", version) else version
 
 

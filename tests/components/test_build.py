@@ -48,6 +48,11 @@ def test_a_compiled_wheel_must_suit_the_targets_glibc(pypi, fetch, tmp_path):
     assert fetch(*flags, "2.35").json["environments"][0]["needs"]["glibc"] == "2.31"
 
 
+def test_the_newest_source_is_built_and_not_one_from_before_the_project_had_wheels(pypi, fetch):
+    pypi.add(sdist(wheel("lib", "1")), sdist(wheel("lib", "2")), wheel("lib", "2", tag="cp311-cp311-win_amd64"))
+    assert versions(fetch("none", "lib", "--build-sdists").json) == {"lib": "2"}
+
+
 def test_a_failed_build_shows_its_output_and_never_falls_back(pypi, fetch):
     pypi.add(wheel("lib", "1"), sdist(wheel("lib", "2"), code="raise SystemExit('no compiler here')"))
     assert "no compiler here" in fetch("none", "lib", "--build-sdists", code=3).err

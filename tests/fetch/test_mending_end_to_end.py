@@ -59,6 +59,23 @@ def test_a_release_that_only_reserved_the_name_is_no_cure(pypi, fetch):
     assert "`import app` would fail" in fetch("none", "app", *LINUX, code=3).err
 
 
+def test_a_release_that_needs_an_older_python_is_not_answered_with_an_older_one(pypi, fetch):
+    """Far enough back, the same fault hides from the check behind some guard."""
+    hidden = "try:\n    from app import compat\nexcept ImportError:\n    import compat"
+    pypi.add(package("app", "1.0", hidden), package("app", "2.0", "from collections import Mapping"))
+    pypi.add(package("app", "3.0", requires=["base<2"]))
+
+    error = fetch("none", "app", "base>=2", *LINUX, code=3).err
+
+    assert "take a newer app, or an older Python" in error
+    assert "took app 2.0, not 3.0: it needs base<2, and the bundle has base 2.0" in error
+
+
+def test_a_release_that_needs_a_newer_python_is_answered_with_an_older_one(pypi, fetch):
+    pypi.add(package("app", "1.0"), package("app", "2.0", "from itertools import batched"))
+    assert versions(fetch("none", "app", *LINUX).json)["app"] == "1.0"
+
+
 def test_a_dry_run_gives_the_real_fetchs_versions_and_downloads_nothing(pypi, fetch, plan):
     pypi.add(package("app", "1.0", "import yaml\nfrom base import old_name"), metadata=True)
     pypi.add(wheel("pyyaml", files={"yaml.py": ""}))

@@ -14,6 +14,15 @@ from bundler.target.model import Target
 
 HOST = Target("linux-x86_64", f"3.{sys.version_info.minor}")
 LIB = {"lib/__init__.py": "from lib import nn\nhere = 1", "lib/nn.py": "class Linear: ...", "lib/extra.py": ""}
+GETATTR = """
+def __getattr__(name):
+    import warnings
+    if name == "old":
+        return 1
+    elif name in ("older",):
+        return 2
+    raise AttributeError(name)
+"""
 FINDER = """
 import importlib.util, sys
 class Finder:
@@ -78,6 +87,7 @@ BROKEN = {
     ),
     "a function's local": ("lib.x", world("from lib import x", {"lib/__init__.py": "def f():\n    x = 1"})),
     "half of a namespace": ("space.b", world("import space.a, space.b", {"space/a.py": ""})),
+    "not spelt out by __getattr__": ("lib.gone", world("from lib import gone", {"lib/__init__.py": GETATTR})),
     "gone from Python": ("collections.Mapping", world("from collections import Mapping")),
 }
 
@@ -101,6 +111,11 @@ SOUND = {
         "from lib import extra\nextra.upper", {"lib/__init__.py": "extra = ''", "lib/extra.py": "import nowhere"}
     ),
     "__getattr__": world("from lib import made", {"lib/__init__.py": "def __getattr__(name):\n    return 1"}),
+    "spelt out by __getattr__": world("from lib import old, older", {"lib/__init__.py": GETATTR}),
+    "any in __getattr__'s table": world(
+        "from lib import made", {"lib/__init__.py": "names = ['made']" + GETATTR.replace('("older",)', "names")}
+    ),
+    "None from __getattr__": world("from lib import made", {"lib/__init__.py": GETATTR.rpartition("    raise")[0]}),
     "globals()": world("from lib import made", {"lib/__init__.py": "def f():\n    globals()['made'] = 1\nf()"}),
     "global": world("from lib import made", {"lib/__init__.py": "def f():\n    global made\n    made = 1\nf()"}),
     "exec": world("from lib import made", {"lib/__init__.py": "exec('made = 1, 2')"}),

@@ -71,6 +71,22 @@ def test_the_error_of_a_child_process_is_the_one_that_is_mended(lib, fetch):
     assert versions(fetch("none", "lib", "--rehearse-command", "python job.py").json) == {"lib": "1.0"}
 
 
+def test_a_module_that_the_users_own_file_lacks_starts_no_search_through_the_tool_that_runs_it(pypi, fetch):
+    runs = {"runner/__main__.py": "import runpy; runpy.run_path('case.py')"}
+    pypi.add(wheel("runner", "1.0", files=runs), wheel("runner", "2.0", files=runs))
+    write({"case.py": "import mine"})
+
+    error = fetch("none", "runner", "--add", "case.py", "--rehearse-command", "python -m runner", code=3).err
+
+    assert "if it is your own code" in error and "Trying" not in error
+
+
+def test_a_bundle_without_torch_is_not_told_to_change_it(lib, fetch):
+    write({"job.py": "import lib; lib.never"})
+    error = fetch("none", "lib", "--rehearse-command", "python job.py", code=3).err
+    assert "hint: check job.py, loosen your pins or leave out what fails" in error
+
+
 def test_a_command_that_is_not_there_is_named(lib, fetch):
     error = fetch("none", "lib", "--rehearse-command", "no-such-tool -x", code=3).err
     assert "it runs the program no-such-tool" in error

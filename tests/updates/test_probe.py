@@ -2,6 +2,7 @@
 
 import getpass
 import json
+import platform
 import shutil
 import socket
 import sys
@@ -114,6 +115,18 @@ def test_pips_environment_gets_what_it_lacks_and_loses_nothing(fetch, install, p
     assert installed("v") == {"app": "1", "lib": "2", "plot": "1.0", "mine": "0.1", "tool": "1.0", "new_user": "1.0"}
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="manylinux is for Linux")
+def test_a_compiled_wheel_of_pips_is_found_on_the_index_and_can_be_upgraded(fetch, probe, pypi):
+    old, new = (wheel("fast", version, tag=f"py3-none-manylinux2014_{platform.machine()}") for version in "12")
+    venv_of_pips(old)
+    pypi.add(old, new)
+    probe()
+
+    update = fetch("--upgrade", "--base", "probe.json").json
+
+    assert versions(update)["fast"] == "2" and "no index here has" not in notes(update)
+
+
 def test_pips_torch_tells_the_backend(fetch, install, probe, pypi):
     pypi.add_cu117()
     pypi.add(wheel("trainer", requires=["torch"]))
@@ -171,6 +184,8 @@ def test_a_file_as_powershell_saves_it_is_read_and_others_are_named(fetch, insta
 
     Path("probe.json").write_text(content.replace('"version": "1"', '"version": 1'))
     assert "version should be text" in fetch("six", "--base", "probe.json", code=2).err
+    Path("probe.json").write_text(content.replace('"linux', "linux"))
+    assert "probe.json is damaged" in fetch("six", "--base", "probe.json", code=2).err
     bundle("probe", "-o", "probe.json")
     assert "give it to --target" in fetch("six", "--base", "probe.json", code=2).err
     assert "not a Python environment" in bundle("probe", "--venv", "old", code=2).err

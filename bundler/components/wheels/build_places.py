@@ -155,6 +155,8 @@ class TwinBuild:
     def hint_for(self, errors: str) -> str | None:
         header = _ABSENT_HEADER.search(errors)
         if not header:
+            if package := twin_packages().build.package_missed_in(errors):
+                return f"it looks for conda-forge's {package}: add `--with {package}`, which carries its library too"
             return _TO_THE_HOST if _needs_the_host(errors) else None
         if package := twin_packages().build.package_with(header[1]):
             return f"{header[1]} is in conda-forge's {package}: add `--with {package}`, which carries its library too"

@@ -55,7 +55,8 @@ def probe_environment(venv: Path | str) -> dict[str, Any]:
     lower = LowerLayer(Path(record.lower)) if record else None
     receipts = {root: read_receipt(root), **(lower.receipts if lower else {})}
     found = find_packages({root: receipts[root]}, lower)
-    installed = _installed(found, receipts, Target(machine["platform"], machine["python"]))
+    target = Target(machine["platform"], machine["python"], glibc=machine["glibc"], macos=machine["macos"])
+    installed = _installed(found, receipts, target)
 
     fetched_for = next((each.request.environment for each in receipts.values() if each.request), None)
     if not machine["gpus"]:
