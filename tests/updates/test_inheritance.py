@@ -37,6 +37,17 @@ def test_a_new_package_gives_way_to_a_pin(fetch, plan, pypi, world):
     assert versions(plan("-r", "other.txt", "--base", "old")) == {"lib": "2", "new": "1"}
 
 
+def test_a_change_that_a_new_package_forces_on_a_requested_one_is_warned_of(fetch, world):
+    fetch("none", "lib", o="named")
+    fetch("none", "tool", o="needed")
+
+    warnings = notes(fetch("old-user", "--base", "named").json, warning=True)
+
+    assert "old-user 1.0 needs lib<2, so lib goes from 2 to 1; to keep it, add lib==2" in warnings
+    assert not notes(fetch("old-user", "lib<2", "--base", "named").json, warning=True)
+    assert not notes(fetch("old-user", "--base", "needed").json, warning=True)
+
+
 def test_a_typed_requirement_replaces_the_old_limits_and_keeps_the_extras(fetch, plan, world):
     fetch("none", "app[viz]==1", "lib==2", o="old")
     world()
