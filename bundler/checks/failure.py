@@ -21,6 +21,7 @@ class Failure:
     too_old: str | None = None  # a suspect that needs an older Python, as its older releases will too
     missing_module: str | None = None  # what the first suspect imported, and nothing in the bundle provides
     fixes: tuple[AnyAdjustment, ...] = ()  # adjustments that are known to cure it, and so are made with no search
+    fallback: AnyAdjustment | None = None  # for a lesser fault: if nothing cures it, this lets the check go on
     details: tuple[str, ...] = ()  # lines to show before the error, such as the end of a traceback
 
     def is_same_fault(self, other: Failure) -> bool:

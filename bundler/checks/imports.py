@@ -24,7 +24,7 @@ from bundler.checks.files import PlannedFiles
 from bundler.checks.modules import is_accidental, main_modules
 from bundler.checks.own_code import SCRIPT, OwnCode
 from bundler.components.planned import SettledRequest
-from bundler.components.wheels.adjustments import Adjustment
+from bundler.components.wheels.adjustments import Adjustment, ToleratedParts
 from bundler.errors import BundleError
 from bundler.events import Note
 from bundler.format.manifest import AnyManifest, Environment, Package
@@ -48,13 +48,15 @@ class ImportsCheck:
     is_locked: bool = False  # then every package counts as requested, though the user imports only a few
     script: Path | None = None
     projects: Sequence[Path] = ()
-    may_add: bool = False  # whether a package can be added that only a part of another needs
+    may_mend_parts: bool = False  # whether the plan may change for what only a part of a package needs
+    limited: frozenset[str] = frozenset()  # the packages on which the user has put an upper limit
 
     @classmethod
     def of(cls, settled: SettledRequest, cache: Cache) -> ImportsCheck:
         request, inputs = settled.request, settled.inputs
-        may_add = not (request.locked or request.force or request.no_index or inputs.locked or inputs.require_hashes)
-        return cls(cache, request.force, inputs.locked, request.rehearse_script, inputs.projects, may_add)
+        is_fixed = request.locked or request.force or request.no_index or inputs.locked or inputs.require_hashes
+        limited = frozenset(line.name for line in inputs.requirements if line.has_upper_limit)
+        return cls(cache, request.force, inputs.locked, request.rehearse_script, inputs.projects, not is_fixed, limited)
 
     def __call__(self, manifest: AnyManifest, files: PlannedFiles) -> Iterator[Note]:
         for environment in manifest.environments:
@@ -80,8 +82,8 @@ class ImportsCheck:
                     continue
                 failure = _failure(broken[0], environment, position, self.script)
                 if not broken[0].is_fatal:
-                    if self.may_add and (fix := _forgotten_package(broken[0].fault, environment, files)):
-                        raise FailedCheckError(replace(failure, fixes=(fix,)))
+                    if self.may_mend_parts:
+                        self._fail_if_mendable(failure, subject, broken[0].fault, files)
                     parts = text.some([part.module for part in broken])
                     notes.append(Note(subject, f"{parts} will not import: {failure.error}", warning=True))
                 elif self.force:
@@ -90,6 +92,15 @@ class ImportsCheck:
                 else:
                     raise FailedCheckError(failure)
         return notes
+
+    def _fail_if_mendable(self, failure: Failure, subject: str, fault: Fault, files: PlannedFiles) -> None:
+        """For a few broken parts. They are worth a small package, or the dependencies of an old release's own day."""
+        if fix := _forgotten_package(fault, failure.environment, files):
+            raise FailedCheckError(replace(failure, fixes=(fix,)))
+        fallback = ToleratedParts(subject)
+        is_tolerated = fallback in files.adjustments.of(failure.environment)
+        if subject in self.limited and fault.lacking and fault.lacking != "torch" and not is_tolerated:
+            raise FailedCheckError(replace(failure, suspects=(fault.lacking,), too_old=None, fallback=fallback))
 
     def _open(
         self, wheel: Package, environment: Environment, files: PlannedFiles, stack: ExitStack

@@ -32,6 +32,7 @@ _FAULTS_OF_A_RELEASE = (IntegrityError, MisfitError, NoSolutionError, UsageError
 class _Trials:
     """What the attempts of one search have in common."""
 
+    failure: Failure
     failed: PlannedFiles
     position: int  # of the failed environment, among those of a plan
     checks: Checks
@@ -62,8 +63,7 @@ class Mender:
             services, downloads = self._planner.quiet_services(), report.needed_downloads
             history = ReleaseHistory(failure.environment, files, settled, services, downloads=downloads)
             position = [each.name for each in files.manifest.environments].index(failure.environment.name)
-            trials = _Trials(files, position, checks, downloads, history)
-            new = mending.mend(failure, history, partial(self._attempt, trials, standing), self._tell)
+            new = self._search(_Trials(failure, files, position, checks, downloads, history), standing)
         if set(new) <= set(standing):
             raise FailedCheckError(failure)  # it passed as a trial, and fails all the same
         environments = files.manifest.environments
@@ -73,6 +73,14 @@ class Mender:
     def fetch_quietly(self, settled: SettledRequest) -> BundleFiles:
         """Plan and download a variant of the request, with no output and no progress shown."""
         return self._downloads.for_trial(self._planner.plan_quietly(replace(settled, is_trial=True)))
+
+    def _search(self, trials: _Trials, standing: tuple[AnyAdjustment, ...]) -> tuple[AnyAdjustment, ...]:
+        try:
+            return mending.mend(trials.failure, trials.history, partial(self._attempt, trials, standing), self._tell)
+        except FailedCheckError:
+            if not trials.failure.fallback:
+                raise
+            return (trials.failure.fallback,)
 
     def _tell(self, line: str) -> None:
         self._listener.step(line[0].upper() + line[1:])
@@ -93,6 +101,8 @@ class Mender:
             adjusted = [adjustment.parsed.name for adjustment in tried]
             return Passed(trials.history.days_given_up(plan.draft.environments[trials.position], adjusted))
         fixes = _new_fixes(failure, standing)
+        if failure.fallback and failure.fallback != trials.failure.fallback:
+            fixes.append(failure.fallback)  # another package's lesser fault gets a search of its own afterwards
         if fixes:
             return self._attempt(trials, (*standing, *fixes), tried)
         self._listener.detail(f"{failure.what}: {failure.error}")

@@ -59,6 +59,10 @@ class Requirement:
                 return clause.version
         return None
 
+    @property
+    def has_upper_limit(self) -> bool:
+        return any(clause.operator in ("==", "===", "~=", "<", "<=") for clause in self.specifier)
+
     def __str__(self) -> str:
         extras = f"[{','.join(sorted(self.extras))}]" if self.extras else ""
         return f"{self.name}{extras} @ {urls.redact(self.url)}" if self.url else f"{self.name}{extras}{self.specifier}"

@@ -94,6 +94,27 @@ def test_one_broken_part_of_a_lazy_package_is_a_warning(pypi, fetch):
     assert "lazy.legacy will not import: lazy/legacy.py, line 1, needs base.old_name" in notes(manifest, warning=True)
 
 
+def lazy(name, legacy_code):
+    parts = {f"{name}/part{number}.py": "" for number in range(9)}
+    return wheel(name, requires=["base"], files={**parts, f"{name}/legacy.py": legacy_code})
+
+
+def test_one_broken_part_of_a_pinned_package_holds_its_dependency_back_if_that_helps(pypi, fetch):
+    pypi.add(lazy("curable", "from base import old_name"), lazy("beyond", "from base import never"))
+
+    manifest = fetch("none", "curable==1.0", "beyond==1.0", *LINUX).json
+
+    assert versions(manifest)["base"] == "1.0"
+    assert "beyond.legacy will not import" in notes(manifest, warning=True)
+    assert "curable" not in notes(manifest, warning=True)
+    assert "curable.legacy will not import" in notes(fetch("none", "curable==1.0", "base>=2").json, warning=True)
+
+
+def test_a_part_that_nothing_cures_does_not_stand_in_the_way_of_mending_another_package(pypi, fetch):
+    pypi.add(package("eager", "1.0", "from base import old_name", ["base"]), lazy("late", "from base import never"))
+    assert versions(fetch("none", "eager", "late==1.0", *LINUX).json)["base"] == "1.0"
+
+
 def write_project(code):
     Path("mine/src/mine").mkdir(parents=True)
     Path("mine/pyproject.toml").write_text('[project]\nname = "mine"\nversion = "1"\ndependencies = ["base"]\n')

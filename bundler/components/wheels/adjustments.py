@@ -48,8 +48,19 @@ class Replacement:
         return f"without {self.dropped}: {self.reason}"
 
 
+@dataclass(frozen=True)
+class ToleratedParts:
+    """No plan was found in which every part of this package imports, so the broken ones get a warning."""
+
+    package: str
+    reason: str = ""  # it changes nothing, so there is nothing to explain
+
+    def describe(self) -> str:
+        return f"some parts of {self.package} do not import"
+
+
 # A provider reads those of its own class, with `SettledRequest.adjustments_to`.
-AnyAdjustment = Adjustment | Replacement | SystemNeed | JobDownload
+AnyAdjustment = Adjustment | Replacement | ToleratedParts | SystemNeed | JobDownload
 
 
 @dataclass(frozen=True)
