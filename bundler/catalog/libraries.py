@@ -10,6 +10,12 @@ from bundler.catalog.data import load
 
 
 @dataclass(frozen=True)
+class OpenedLibrary:
+    library: str
+    unless: tuple[str, ...] = ()  # the Python packages that bring it
+
+
+@dataclass(frozen=True)
 class Libraries:
     base: tuple[str, ...]
     driver: tuple[str, ...]
@@ -17,6 +23,7 @@ class Libraries:
     only_when_named: tuple[str, ...]
     cuda: tuple[str, ...]
     major_version_offsets: dict[str, int]
+    opened_by: dict[str, OpenedLibrary]
     signs: dict[str, tuple[str, ...]]
     carried_by: dict[str, str]
 
@@ -28,6 +35,11 @@ class Libraries:
 
     def is_optional(self, path_in_wheel: str) -> bool:
         return _matches(path_in_wheel, self.optional)
+
+    def opened_at_import(self, package: str, beside: Iterable[str]) -> str | None:
+        """The library that a Python package opens by name, unless one of those *beside* it brings that."""
+        opened = self.opened_by.get(package)
+        return opened.library if opened and set(opened.unless).isdisjoint(beside) else None
 
     def carrier(self, name: str) -> str | None:
         """The conda-forge package that has the library."""

@@ -1,4 +1,4 @@
-"""Finds the shared libraries that a wheel links to, and that neither the bundle nor a minimal system has.
+"""Finds the shared libraries that a wheel links to or opens, and that neither the bundle nor a minimal system has.
 
 One that a module needs fails the check, with the adjustment that has it carried or left to a target that has it. What
 is still missing after that is a warning.
@@ -37,6 +37,8 @@ class SystemLibrariesCheck:
             code = NativeCode(environment, files, self.cache)
             available = _AvailableLibraries(code, files)
             missing = {package: _missing_for_wheel(package, code, available) for package in code.add_ons()}
+            for package, library in _opened_libraries(environment, files):
+                missing.setdefault(package, _Missing(set(), set())).for_modules.add(library)
 
             made = files.adjustments.of(environment)
             fixes = tuple(fix for fix in _fixes(missing, environment) if fix not in made)
@@ -86,6 +88,17 @@ class _AvailableLibraries:
         return names
 
 
+def _opened_libraries(environment: Environment, files: BundleFiles) -> Iterator[tuple[Package, str]]:
+    """Those that do not travel yet. No ELF table shows them, so the catalog lists them."""
+    programs = [program.name for program in environment.having(PROGRAM)]
+    wheels = {wheel.name: wheel for wheel in environment.having("wheel")}
+    for name, wheel in wheels.items():
+        library = catalog().opened_at_import(name, wheels)
+        is_examined = environment.target.os == "linux" and wheel.file in files.downloads
+        if library and is_examined and catalog().carrier(library) not in programs:
+            yield wheel, library
+
+
 def _missing_for_wheel(package: Package, code: NativeCode, available: _AvailableLibraries) -> _Missing:
     libraries = code.libraries(package)
     wheels = code.environment.having("wheel")
@@ -110,7 +123,7 @@ def _fixes(missing: Mapping[Package, _Missing], environment: Environment) -> Ite
     for package, its_missing in missing.items():
         for name in sorted(its_missing.for_modules):
             if name in environment.target.system.libraries or catalog().travels_unasked(name, with_cuda=with_cuda):
-                yield SystemNeed(LIBRARY, name, f"{package.name} links to it", wheel=package.name)
+                yield SystemNeed(LIBRARY, name, f"{package.name} loads it", wheel=package.name)
 
 
 def _notes_on(package: Package, missing: _Missing, on_target: set[str]) -> Iterator[Note]:

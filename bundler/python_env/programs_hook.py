@@ -115,7 +115,8 @@ class _CarriedLibraries:
             if found:
                 return found
             for folder in filter(os.path.isdir, self._folders):
-                files = [file for file in os.listdir(folder) if f"{file}.".startswith(f"lib{name}.so.")]
+                # cffi asks for a whole file name here, when the loader has not found it.
+                files = [file for file in os.listdir(folder) if file == name or f"{file}.".startswith(f"lib{name}.so.")]
                 if files:
                     return os.path.join(folder, min(files))
             return None

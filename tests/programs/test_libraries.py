@@ -47,6 +47,18 @@ def test_the_library_travels_with_no_python_and_a_lock_repeats_it(carry, install
     assert carry("--locked", "b", o="again").json["id"] == manifest["id"]
 
 
+def test_a_library_that_a_package_is_known_to_open_travels_unless_something_has_it(carry, pypi, channel):
+    pypi.add(wheel("psycopg"), wheel("psycopg-binary"))
+    channel.add("libpq", "17", {"lib/libpq.so.5": "code"})
+
+    manifest = carry("none", "psycopg", *LINUX).json
+
+    assert "libpq" in versions(manifest) and not notes(manifest, warning=True)
+    assert "libpq" not in versions(carry("none", "psycopg", "psycopg-binary", *LINUX).json)
+    assert "libpq" not in versions(carry("none", "psycopg", *having("libpq.so.5")).json)
+    assert "libpq" not in versions(carry("none", "psycopg", "--platform", "windows").json)
+
+
 def test_a_target_file_that_lists_no_libraries_is_a_minimal_system(carry):
     Path("old.json").write_text(json.dumps({"platform": "linux-x86_64", "python": "3.11.7", "libc": "glibc"}))
     assert "libgl" in versions(carry("none", "cv", "--target", "old.json").json)
@@ -129,8 +141,8 @@ def test_a_lock_is_not_added_to(carry):
 def test_the_libgomp_inside_torch_serves_only_what_needs_torch(carry, pypi, channel, requires, is_carried):
     pypi.add(family_wheel("torch", "2.0.1", "cu117", files={"torch/lib/libgomp.so.1": shared_object()}), wheel("numpy"))
     pypi.add(wheel("boost", requires=requires, files={"boost/lib_boost.so": shared_object(["libgomp.so.1"])}))
-    channel.add("libgomp", "14", {"lib/libgomp.so.1": "code"})
-    assert ("libgomp" in versions(carry("cu117", "boost", *LINUX).json)) == is_carried
+    channel.add("_openmp_mutex", "4.5", {"lib/libgomp.so.1": "code"})
+    assert ("_openmp_mutex" in versions(carry("cu117", "boost", *LINUX).json)) == is_carried
 
 
 MODULE = """
@@ -164,6 +176,7 @@ def test_python_finds_a_carried_library_with_no_activation(carry, pypi, channel,
     assert evaluate("v", "import ctypes, app; ctypes.CDLL(app.__path__[0] + '/native.so'); print('ok')") == "ok"
     by_name = "import ctypes.util; print(ctypes.CDLL(ctypes.util.find_library('avcodec')).answer())"
     assert ctypes.util.find_library("avcodec") or evaluate("v", by_name) == "42"
+    assert evaluate("v", f"import ctypes.util; print(ctypes.util.find_library({name!r}))").endswith(f"/lib/{name}")
     absent = shell(python_in("v"), "-c", "import ctypes, sys; sys.tracebacklimit = 0; ctypes.CDLL('libno.so')", code=1)
     assert "OSError: libno.so: cannot open" in absent.err
     assert "programs/bin" not in Path("v/bin/activate").read_text()

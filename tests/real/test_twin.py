@@ -182,6 +182,15 @@ def test_an_extension_is_built_for_the_targets_python_and_glibc_and_loads_there(
     assert os.fsencode(shared_cache) not in next(Path("v/lib").rglob("fast*.so")).read_bytes()
 
 
+def test_libraries_that_wheels_link_to_or_open_travel_from_a_plain_fetch_and_load(fetch, bare_machine, shared_cache):
+    wanted = ["lightgbm", "python-magic", "pyzbar", "cairocffi"]
+    manifest = fetch("none", *wanted, "--with", "python", "--target", "rhel8", "--python", "3.12").json
+
+    assert not notes(manifest, warning=True)
+    bare_machine("sh b/install.sh --venv v")
+    bare_machine("v/bin/python -c 'import lightgbm, magic, pyzbar.pyzbar, cairocffi; magic.from_buffer(\"a\")'")
+
+
 NEEDS_EVERYTHING = """
 import subprocess, wave
 import cv2, torch
