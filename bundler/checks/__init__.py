@@ -13,6 +13,7 @@ from bundler.checks.coexistence import CoexistenceCheck, check_wheels_install
 from bundler.checks.compiler import check_compiler
 from bundler.checks.failure import FailedCheckError, Failure
 from bundler.checks.files import BundleFiles, PlannedFiles
+from bundler.checks.forced_changes import ForcedChangesCheck
 from bundler.checks.free_space import check_free_space
 from bundler.checks.imports import ImportsCheck
 from bundler.checks.measurements import MeasurementsCheck
@@ -66,6 +67,8 @@ def static_checks(settled: SettledRequest, services: Services) -> Checks:
         "which NumPy they were compiled for": NumpyAbiCheck(cache, request.force, may_adjust),
         "what the Python code imports": ImportsCheck.of(settled, cache),
     }
+    if settled.base:
+        ranged["what the update changes unasked"] = ForcedChangesCheck(settled)
     if not (request.wants_rehearsal or request.locked):
         ranged["what was measured"] = MeasurementsCheck(request.force)
     of_downloads: dict[str, DownloadCheck] = {

@@ -18,6 +18,7 @@ class Failure:
     marks: frozenset[str] = frozenset()  # two failures are the same fault if they share one
     progress: tuple[int, ...] = ()  # how far the checks came before it; greater is further
     suspects: tuple[str, ...] = ()  # the packages of which an older release may help, the likeliest first
+    is_from_run: bool = False  # whether code had to run to show it, as it does not in every fetch
     too_old: str | None = None  # a suspect that needs an older Python, as its older releases will too
     missing_module: str | None = None  # what the first suspect imported, and nothing in the bundle provides
     fixes: tuple[AnyAdjustment, ...] = ()  # adjustments that are known to cure it, and so are made with no search

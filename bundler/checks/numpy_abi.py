@@ -20,6 +20,7 @@ from bundler.checks.files import PlannedFiles
 from bundler.checks.modules import module_at, site_path
 from bundler.components.wheels.adjustments import Adjustment
 from bundler.components.wheels.releases import day_of
+from bundler.errors import BundleError
 from bundler.events import Note
 from bundler.format.manifest import AnyManifest, Environment, Package
 from bundler.net.cache import Cache
@@ -45,9 +46,16 @@ class NumpyAbiCheck:
             numpy = next((wheel for wheel in environment.having("wheel") if wheel.name == "numpy"), None)
             if not numpy or Version(numpy.version).major < 2:
                 continue
-            for wheel in _candidates(environment, numpy, files):
-                if self._is_for_numpy_1(wheel, files):
-                    yield self._warn_or_fail(wheel, numpy, environment, files)
+            for wheel in _candidates(environment, files):
+                is_new = any(files.manifest.by_path[each.file].carried for each in (wheel, numpy))
+                try:
+                    is_for_numpy_1 = self._is_for_numpy_1(wheel, files)
+                except BundleError:
+                    if files.manifest.by_path[wheel.file].carried:
+                        raise
+                    continue  # a file of the base's may be gone from the index by now
+                if is_for_numpy_1:
+                    yield self._warn_or_fail(wheel, numpy, environment, files, is_new=is_new)
 
     def _is_for_numpy_1(self, wheel: Package, files: PlannedFiles) -> bool:
         sha256 = files.sha256_of(wheel)
@@ -60,23 +68,28 @@ class NumpyAbiCheck:
                 self.cache.remember(key, answer)
         return answer == b"1"
 
-    def _warn_or_fail(self, wheel: Package, numpy: Package, environment: Environment, files: PlannedFiles) -> Note:
-        """Where NumPy cannot be held back, only a wheel that the user named is sure to be imported."""
+    def _warn_or_fail(
+        self, wheel: Package, numpy: Package, environment: Environment, files: PlannedFiles, *, is_new: bool
+    ) -> Note:
+        """Where NumPy cannot be held back, only a wheel that the user named is sure to be imported.
+
+        A pair that is installed already is no reason to refuse an update.
+        """
         what = f"{wheel.name} {wheel.version} was compiled for NumPy 1"
         error = f"it does not import beside numpy {numpy.version}"
-        hint = f"take a newer {wheel.name}, or numpy<2; --force carries the plan as it is"
+        cure = f"take a newer {wheel.name}, or numpy<2"
+        hint = f"{cure}; --force carries the plan as it is"
         limit = Adjustment("numpy<2", what)
         is_untried = self.may_adjust and limit not in files.adjustments.of(environment)
-        if self.force or not (is_untried or wheel.requested):
-            return Note(wheel.name, f"{what}: {error}", warning=True)
+        if self.force or not (is_new and (is_untried or wheel.requested)):
+            return Note(wheel.name, f"{what}: {error}; {cure}", warning=True)
         raise FailedCheckError(Failure(environment, what, error, hint, fixes=(limit,) if is_untried else ()))
 
 
-def _candidates(environment: Environment, numpy: Package, files: PlannedFiles) -> Iterator[Package]:
-    """The compiled wheels that may be for NumPy 1. In an update, either the wheel or NumPy must be new."""
+def _candidates(environment: Environment, files: PlannedFiles) -> Iterator[Package]:
+    """The compiled wheels that may be for NumPy 1."""
     for wheel in environment.having("wheel"):
-        is_new = any(files.manifest.by_path[each.file].carried for each in (wheel, numpy))
-        if not is_new or wheel.file.endswith("-any.whl") or not _asks_for_numpy_1(wheel):
+        if wheel.file.endswith("-any.whl") or not _asks_for_numpy_1(wheel):
             continue
         link = files.links[wheel.file]
         published = day_of(link.uploaded)

@@ -32,7 +32,6 @@ from bundler.system import records, text, threads
 
 _TEXT_SUFFIXES = (".json", ".txt", "")
 _NAME = "installed-environment"
-_NO_CONTENT = "0" * 64  # stands for the hash of a damaged package's file, so that no file of a plan is taken for it
 _MOST_NAMED = 8
 _PROBE_AGAIN = "run `bundle probe --venv DIR -o probe.json` on the target, and give that file to --base"
 
@@ -101,7 +100,9 @@ def _manifest_of(installed: Installed) -> Manifest:
         backend = backends.of_torch(installed.torch_build) or "cpu"
         environment = replace(environment, backend=backend, source="pytorch" if is_labelled else "pypi")
     version = format_version_for([environment])
-    draft = Manifest(version, _NO_CONTENT, installed.files, (environment,), name=_NAME, request=installed.request)
+    draft = Manifest(
+        version, probe_file.NO_CONTENT, installed.files, (environment,), name=_NAME, request=installed.request
+    )
     manifest = read_manifest(json.dumps(draft.to_json()).encode())  # it is untrusted input, as a manifest is
     return replace(manifest, id=manifest.identity())
 
@@ -147,7 +148,7 @@ def with_files_found(settled: SettledRequest, installed: Installed, services: Se
         elif package.role == "wheel":
             unpublished[package.key] = f"{package.name} {package.version}"
         if package.key in installed.damaged:
-            files[path] = replace(files[path], sha256=_NO_CONTENT)
+            files[path] = replace(files[path], sha256=probe_file.NO_CONTENT)
 
     named = {line.name for line in settled.inputs.requirements if not line.is_inherited}
     named.update(re.split(r"[<>=!~ ]", word.strip())[0] for word in settled.request.upgrade_package)

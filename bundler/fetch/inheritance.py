@@ -11,19 +11,21 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 from packaging.markers import Marker
 from packaging.utils import canonicalize_name
 
 from bundler.archive.wheel import Metadata
+from bundler.components.plain_files import package_name
 from bundler.components.planned import Inherited, PlannedEnvironment
 from bundler.errors import BundleError, UsageError
 from bundler.events import Note
 from bundler.fetch import inherited_options
 from bundler.format import compare
 from bundler.format import recorded_request as uses
-from bundler.format.manifest import AnyManifest, Package, packages_of
+from bundler.format.manifest import THE_JOB, AnyManifest, Package, packages_of
 from bundler.format.programs import PROGRAM, PYTHON
 from bundler.format.recorded_request import ON_HOST, RequestLine, package_key
 from bundler.net import urls
@@ -65,11 +67,11 @@ class Inheritance:
             self._require_droppable(word)
         self._lines = [line for line in self._recorded.lines if not self._is_dropped(line)]
         self._upgrades = [self._upgrade_of(word) for word in request.upgrade_package]
-        self._upgraded, self._unpublished = self._to_upgrade(request)
 
         origins = {line.origin for line in self._recorded.lines}
         request, self._remarks = inherited_options.with_base_options(request, base, self._options, origins)
-        request = self._asking_again(request)
+        self._upgraded, self._unpublished = self._to_upgrade(request)
+        request = self._building_again(self._asking_again(request))
         self.request = inherited_options.with_model_patterns(request, base, self._options)
 
     # --drop
@@ -120,6 +122,15 @@ class Inheritance:
             is_named = any(_names(upgrade.name, package.name) for upgrade in self._upgrades)
             if not (is_named or request.upgrade):
                 continue
+            if (
+                THE_JOB in package.required_by
+                and package.role in _options_by_role()
+                and package.contents
+                and not request.has_job
+            ):
+                # Only a run of the job tells which files of a later revision it needs.
+                self._remarks.append(f"kept {package.name}, which the job downloads: --rehearse upgrades that too")
+                continue
             file = self._base.by_path[package.file]
             is_published = (
                 file.url or urls.is_remote((file.built_from or "").removeprefix("git+")) or not self._has_addresses
@@ -151,6 +162,19 @@ class Inheritance:
                 request = replace(request, **more)
         return request
 
+    def _building_again(self, request: Request) -> Request:
+        """Name the user's project again if the job starts in its folder. Or else the job would run the old code."""
+        here = Path.cwd()
+        is_named = any(
+            Path(word.partition("[")[0]).resolve() == here for word in request.requirements if word[:1] in "./"
+        )
+        for line in self._lines if request.has_job and not is_named else ():
+            if line.folder == package_name(here.name):
+                self._remarks.append(f"building {line.name} again, since the job starts in its folder")
+                extras = ",".join(sorted(pep508.parse(line.text).extras))
+                return replace(request, requirements=(*request.requirements, f".[{extras}]" if extras else "."))
+        return request
+
     # The lines
 
     def settle(self, inputs: Inputs) -> Inherited:
@@ -179,7 +203,8 @@ class Inheritance:
                 f"the base is from {base.created_by}, which recorded the names that were asked for and no limits on "
                 "them: give any pins, constraints, overrides and --exclude-newer again"
             )
-        if base.rehearsals and not request.wants_rehearsal:
+        had_job = not {"rehearse-command", "rehearse-script"}.isdisjoint(self._options)
+        if (base.rehearsals or had_job) and not request.wants_rehearsal:
             inputs.warnings.append("the base was rehearsed, and this update is not: --rehearse runs the same job again")
         if self._unpublished:
             names = text.some(self._unpublished, _MOST_NAMED)

@@ -240,8 +240,10 @@ class _Search:
 
     def _attempt_at(self, suspect: _Suspect, position: int) -> _Result:
         """The attempt with the release at this position or, if that is unusable, with the next usable one."""
+        is_from_run = any(failure.is_from_run for failure in suspect.trail)
         for release in suspect.releases[position:]:
-            limit = Adjustment(f"{suspect.name}<={release.version}", suspect.reason, binding=True)
+            requirement = f"{suspect.name}<={release.version}"
+            limit = Adjustment(requirement, suspect.reason, binding=True, is_from_run=is_from_run)
             self._days_older[limit.requirement] = release.days_older
             result = self._attempt((*suspect.others, limit))
             if result.outcome is not Unchecked.UNUSABLE:

@@ -8,14 +8,17 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
+from bundler.components.plain_files import package_name
 from bundler.components.planned import Inherited, SettledRequest
+from bundler.components.wheels.adjustments import Adjustment
+from bundler.components.wheels.kept import meets
 from bundler.fetch import inheritance, inherited_options
 from bundler.format import compare
 from bundler.format import recorded_request as uses
 from bundler.format.components import KINDS
 from bundler.format.manifest import AnyManifest, Draft, Environment, Manifest, Package, packages_of
 from bundler.format.programs import PROGRAM, TOOLCHAINS
-from bundler.format.recorded_request import ON_HOST, RecordedRequest, RequestLine, UpdateStep, short_hash
+from bundler.format.recorded_request import ON_HOST, RecordedRequest, RequestLine, UpdateStep, package_key, short_hash
 from bundler.net import urls
 from bundler.request.programs import program_specs
 from bundler.request.requirement import COMMAND_LINE, Requirement
@@ -47,7 +50,7 @@ class RequestRecorder:
         settled = self.settled
         earlier = settled.lock or settled.base
         inherited = earlier.inherited if earlier else Inherited()
-        lines = list(self._own_lines(manifest))
+        lines = [*self._own_lines(manifest), *self._found_limits(manifest)]
         lines += _still_holding(inherited.lines, lines, manifest)
         lines += self._lines_for_the_rest(manifest, lines)
 
@@ -96,12 +99,26 @@ class RequestRecorder:
                 sort = address.use.name.lower().replace("_", "-")
                 yield RequestLine(uses.ADDRESS, sort, self.redact(address.location))
 
+    def _found_limits(self, manifest: AnyManifest) -> Iterator[RequestLine]:
+        """Those that mending set. With them, neither an update nor another bundle brings the fault back unnoticed."""
+        machines_of: dict[Adjustment, list[Target]] = {}
+        for environment in manifest.environments:
+            for limit in self.settled.adjustments_to(environment, Adjustment):
+                if not limit.add and meets(environment, limit.requirement):
+                    machines_of.setdefault(limit, []).append(environment.target)
+        for limit, machines in machines_of.items():
+            is_for_all = all(environment.target in machines for environment in manifest.environments)
+            marker = None if is_for_all else " or ".join(dict.fromkeys(map(tags.marker_for, machines)))
+            origin = uses.A_REHEARSAL if limit.is_from_run else uses.A_CHECK
+            yield RequestLine(uses.FOUND_LIMIT, limit.parsed.name, limit.requirement, origin=origin, marker=marker)
+
     def _line_of(self, use: str, requirement: Requirement, environments: Sequence[Environment]) -> RequestLine | None:
         name = requirement.name or self.names_at_urls.get(requirement.url or "")
         marker = _marker_of(requirement, environments)
         if not name or (marker == uses.NEVER and use != uses.OVERRIDE):
             return None
         url, index = requirement.url, requirement.index
+        folder = _folder_of(requirement, environments)
         if any(map(_is_on_host, filter(None, (url, index)))):
             is_only_a_pin = use == uses.CONSTRAINT and requirement.specifier  # as each of a lock's is, under -c
             url, index = (None if is_only_a_pin else ON_HOST), None
@@ -114,6 +131,7 @@ class RequestRecorder:
             url=url and self.redact(url),
             index=index and self.redact(index),
             locked=requirement.is_locked,
+            folder=folder,
         )
 
     def _lines_for_the_rest(self, manifest: AnyManifest, lines: Sequence[RequestLine]) -> list[RequestLine]:
@@ -130,6 +148,14 @@ class RequestRecorder:
             elif package.requested and package.key not in covered:
                 more[package.key, ""] = _line_for(package)
         return list(more.values())
+
+
+def _folder_of(requirement: Requirement, environments: Sequence[Environment]) -> str | None:
+    """The name under which the folder of the user's own project travels, if it does."""
+    if not (requirement.is_own_project and requirement.url):
+        return None
+    name = package_name(urls.local_path(requirement.url.partition("#")[0]).name)
+    return name if any(package.key == package_key("folder", name) for package in packages_of(environments)) else None
 
 
 def _is_on_host(url: str) -> bool:
@@ -163,6 +189,9 @@ def _still_holding(
     for line in inherited:
         if line.use == uses.ADDRESS:
             if not (line.name == _MAIN_INDEX and has_main_index):
+                yield line
+        elif line.use == uses.FOUND_LIMIT:
+            if any(meets(environment, line.text) for environment in manifest.environments):
                 yield line
         elif line.use == uses.IMPLIED or line.role != _WHEEL:
             package = requested.get(line.key)

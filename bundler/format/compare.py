@@ -7,6 +7,7 @@ from typing import Iterator, NamedTuple
 from packaging.utils import canonicalize_name
 
 from bundler.format.manifest import AnyManifest, Environment, Package
+from bundler.format.probe_file import NO_CONTENT
 from bundler.format.recorded_request import FormerPackage, package_key
 from bundler.system.graph import reachable
 
@@ -65,7 +66,9 @@ def changes(base: AnyManifest, manifest: AnyManifest) -> Iterator[str]:
     """How an update differs from its base, a line for each package or added file."""
     for environment, old, new in _differences(base, manifest):
         where = f" ({environment.name})" if len(manifest.environments) > 1 else ""
-        if old and new and old.version == new.version:
+        if old and new and old.version == new.version and base.digest_of(old) == NO_CONTENT:
+            yield f"restored {new.name} {new.version}{where}"
+        elif old and new and old.version == new.version:
             version = "" if new.contents else f" {new.version}, under the same version"
             yield f"changed the {'files' if new.contents else 'code'} of {new.name}{version}{where}"
         elif old and new:

@@ -18,6 +18,7 @@ KEY = "installed"
 FORMAT = 1
 # The `hash_origin` of a package that another tool installed. Its wheel is unknown, so the hash is that of its RECORD.
 BY_ANOTHER_TOOL = "installed"
+NO_CONTENT = "0" * 64  # stands for the hash of a damaged package's file, so that no file of a plan is taken for it
 _PARTS_ON_LINES = ("environment", "packages", "files", "request", "lines", "system")
 
 

@@ -19,12 +19,14 @@ REQUIREMENT = "requirement"
 CONSTRAINT = "constraint"
 OVERRIDE = "override"
 IMPLIED = "implied"  # fetch carried it unasked, as it does pip, or the bundle is too old to say who asked
+FOUND_LIMIT = "found-limit"  # a later release failed. Its origin says where.
 OWN_CODE = "own-code"  # a project of the user's that does not travel, and whose namesake on an index must not either
 METADATA = "metadata"  # what the user's files say that a release needs, in place of its own metadata
 ADDRESS = "address"  # an index or a page of links
 
 LIMITS = (REQUIREMENT, CONSTRAINT, OVERRIDE)
 
+A_CHECK, A_REHEARSAL = "a check", "a rehearsal"
 ON_HOST = "a file or folder on the host"  # in place of the URL of a local wheel or project
 NEVER = "python_version < '0'"  # the marker of an override that takes its package out
 _ID_DIGITS = 12
@@ -44,6 +46,7 @@ class RequestLine:
     index: Optional[str] = None
     locked: bool = False  # it is one of a lock's releases
     requires: Tuple[str, ...] = ()  # for METADATA
+    folder: Optional[str] = None  # for the user's own project, the name under which its folder travels too
     id: str = ""
 
     @property
@@ -113,7 +116,7 @@ def implied_line(role: str, name: str) -> RequestLine:
 def request_faults(request: RecordedRequest) -> Iterator[str]:
     """A manifest is untrusted input, and both halves parse these lines."""
     on_wheels = [line for line in request.lines if line.role == "wheel"]
-    yield from requirement_faults(line.with_marker for line in on_wheels if line.use in (*LIMITS, IMPLIED))
+    yield from requirement_faults(line.with_marker for line in on_wheels if line.use in (*LIMITS, IMPLIED, FOUND_LIMIT))
 
 
 def requirement_faults(lines: Iterable[str]) -> Iterator[str]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Collection, Mapping, Sequence
 
 from bundler.events import Advance, Listener, Note
+from bundler.format.programs import FOLDER as PROGRAMS_FOLDER
 from bundler.install import receipt as receipts
 from bundler.install.receipt import Receipt, ReceiptEntry, split_key, written_at
 from bundler.install.stamps import Stamp, crc_of, has_content, has_size, touched_at
@@ -93,9 +94,12 @@ def added_files(root: Path, receipt: Receipt, claimed: Collection[str], since: i
     owned = receipts.owned_paths(receipt.packages.values(), root)
     folders = receipts.watched_folders(owned, root)
     known = owned | folders | {os.path.normpath(root / name) for name in receipt.neighbours}
+    scratch = os.path.join(
+        root, PROGRAMS_FOLDER, "var", ""
+    )  # where carried programs keep their caches, as fontconfig does
     differences = []
     for top in receipts.unowned_in(folders, known):
-        unclaimed = (path for path in receipts.files_of(top) if path not in claimed)
+        unclaimed = (path for path in receipts.files_of(top) if path not in claimed and not path.startswith(scratch))
         recent = (path for path in unclaimed if touched_at(path) >= since)
         paths = sorted(islice(recent, _MOST_FILES_NAMED + 1))
         if len(paths) > _MOST_FILES_NAMED:

@@ -143,7 +143,8 @@ class Rehearsal:
         request = self._settled.request
         if not request.has_job:
             return None
-        return job_folder.describe(request, project_of(request, self._settled.inputs), environment, files)
+        base = self._settled.base.manifest if self._settled.base else None
+        return job_folder.describe(request, project_of(request, self._settled.inputs), environment, files, base)
 
 
 class _Run:

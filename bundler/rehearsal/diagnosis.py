@@ -54,10 +54,11 @@ def diagnose(
         environment,
         what=f"`{step.name}` fails in the rehearsal",
         error=error,
-        hint=hint or _general_hint(suspects, own_frames[-1][0] if own_frames else None, environment),
+        hint=hint or _general_hint(step, suspects, own_frames[-1][0] if own_frames else None, environment),
         marks=frozenset([f"{step.name} {_without_particulars(error)}"]),
         progress=(1, position, *(line for _, line in own_frames[:1])),
         suspects=suspects,
+        is_from_run=True,
         missing_module=absent_module if is_unowned and suspects else None,
         fixes=system_needs.fixes_for(step, environment),
         details=tuple(_where(frames, own_frames, ownership)),
@@ -160,8 +161,10 @@ def advice_on_download(attempt: NetworkAttempt) -> str:
     return f"it connects to {attempt.host}, which the target cannot do"
 
 
-def _general_hint(suspects: Sequence[str], script_name: str | None, environment: Environment) -> str:
+def _general_hint(step: StepReport, suspects: Sequence[str], script_name: str | None, environment: Environment) -> str:
     has_torch = any(wheel.name == "torch" for wheel in environment.having("wheel"))
+    if not (suspects or script_name) and step.name.startswith("run "):
+        return "run fetch in the folder where that command works, and name with --add what else it reads"
     if not suspects:
         releases = "torch or Python" if has_torch else "Python"
         return f"look for the fault in {script_name}" if script_name else f"choose another {releases}"

@@ -9,7 +9,7 @@ from pathlib import Path
 from bundler.checks.failure import Failure
 from bundler.checks.files import BundleFiles
 from bundler.events import Note
-from bundler.format.manifest import Environment, Job
+from bundler.format.manifest import AnyManifest, Environment, Job
 from bundler.net import urls
 from bundler.rehearsal.recording import verdict
 from bundler.rehearsal.recording.mailbox import Mailbox
@@ -23,10 +23,12 @@ from bundler.system import disk
 _NO_GPUS = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""}
 
 
-def describe(request: Request, project: Path | None, environment: Environment, files: BundleFiles) -> Job:
+def describe(
+    request: Request, project: Path | None, environment: Environment, files: BundleFiles, base: AnyManifest | None
+) -> Job:
     """What was added lies where it does on this host, as seen from the project or the working folder.
 
-    What lies elsewhere is at the top, and so is every single file.
+    What lies elsewhere is at the top, and so is every single file. A folder of the *base*'s lies where it did.
     """
     start = project or Path.cwd()
     named = {absolute(urls.local_path(location)) for location in request.add if not urls.is_remote(location)}
@@ -34,11 +36,17 @@ def describe(request: Request, project: Path | None, environment: Environment, f
     def place_of(path: Path, name: str) -> str:
         return path.relative_to(start).as_posix() if path in named and path.is_relative_to(start) else name
 
+    earlier_places: dict[str, str] = {}
+    for record in base.rehearsals if base and not project else ():
+        earlier_places.update({name: place for place, name in record.job.folders.items()} if record.job else {})
+
     folders = {}
     for folder in environment.having("folder"):
         inner = folder.contents[0]
         inner_path = files.links[inner.file].path
-        place = place_of(inner_path.parents[inner.name.count("/")], folder.name) if inner_path else folder.name
+        place = earlier_places.get(folder.name, folder.name)
+        if inner_path:
+            place = place_of(inner_path.parents[inner.name.count("/")], folder.name)
         folders[place] = folder.name
 
     script = absolute(request.rehearse_script) if request.rehearse_script else None

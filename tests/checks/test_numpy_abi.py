@@ -35,6 +35,12 @@ def test_the_note_names_the_wheel_also_from_the_cache(pypi, fetch):
         assert "took numpy 1.26.4, not 2.1.0: fast 1.0 was compiled for NumPy 1" in said
 
 
+def test_a_pair_that_the_base_has_already_is_a_warning_in_an_update(pypi, fetch):
+    pypi.add(compiled(FOR_NUMPY_1), wheel("six"))
+    fetch("none", "fast", "numpy>=2", "--force", *LINUX, o="old")
+    assert "take a newer fast, or numpy<2" in notes(fetch("six", "--base", "old").json, warning=True)
+
+
 def test_a_pin_on_numpy_2_is_refused_beside_such_a_wheel_only_if_the_user_named_it(pypi, fetch):
     pypi.add(compiled(FOR_NUMPY_1), wheel("app", requires=["fast"]))
 

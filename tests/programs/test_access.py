@@ -40,6 +40,18 @@ def test_what_was_named_comes_first_and_what_it_depends_on_last(carry, channel, 
     assert from_python("tool; common; rare", "my env") == ["carried", "carried", "own", "carried"]
 
 
+def test_a_cache_that_a_program_keeps_in_its_prefix_is_no_change(carry, channel, bundle):
+    channel.add("tool", "1.0", command("tool", "carried"))
+    carry("tool")
+    bundle("install", "b", "--venv", "v", "--no-check")
+    Path("v/programs/var/cache/fontconfig").mkdir(parents=True)
+    Path("v/programs/var/cache/fontconfig/fonts.cache-9").touch()
+
+    bundle("status", "--venv", "v")
+    Path("v/programs/bin/stranger").touch()
+    assert "stranger" in bundle("status", "--venv", "v", code=5).err
+
+
 def test_a_program_has_all_the_variables_and_python_only_those_of_what_was_named(carry, channel, bundle):
     channel.add("helpers", "1.0", {"etc/conda/activate.d/helpers.sh": "export CATALOG=deep"})
     states_one = {"etc/conda/env_vars.d/tool.json": '{"tool_data": "it\'s$(text)"}'}

@@ -139,6 +139,16 @@ assert read("acme/cached", "model.safetensors", local_files_only=True)
     assert "ok      run job.py" in run_inside()
 
 
+def test_an_upgrade_keeps_the_jobs_model_unless_the_job_runs_again(record, fetch, hub, pypi, hub_client_files):
+    pypi.add(wheel("client", files=hub_client_files))
+    first = hub.publish(NAME, TINY)
+    record(f"from huggingface_hub import hf_hub_download; hf_hub_download({NAME!r}, 'config.json')", "client", o="old")
+    second = hub.publish(NAME, {**TINY, "config.json": {"new": 1}})
+
+    assert package_in(fetch("--upgrade", "--base", "old").json)["version"] == first
+    assert package_in(fetch("--upgrade", "--rehearse", "--base", "old").json)["version"] == second
+
+
 def test_telemetry_and_uploads_are_not_sent_and_the_jobs_own_server_is_its_own(record, web):
     job = """
 import http.server, threading

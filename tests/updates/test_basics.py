@@ -55,6 +55,11 @@ def test_a_missing_or_wrong_base_changes_nothing(old, fetch, bundle):
     assert not Path("new").exists()
 
 
+def test_one_that_changed_nothing_is_not_taken_for_its_base(old, fetch):
+    assert fetch("--base", "old").json["changes"] == []
+    assert "small" in versions(fetch("small", "--base", "old").json)
+
+
 def test_it_never_replaces_its_own_base(old, fetch):
     fetch("--locked", "old", "--split", "2k", o="stick/p.zip")
     for base, output in (("old", "old"), (shutil.copy("old/manifest.json", "."), "old"), ("stick", "stick/p.zip")):

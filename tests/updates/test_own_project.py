@@ -48,6 +48,21 @@ def test_new_code_under_the_same_version_is_an_update(fetch, bundle):
     assert not list(Path("v").rglob("gone.py")) and not list(Path("v").rglob("six*"))
 
 
+@pytest.mark.system
+def test_a_rehearsed_update_builds_the_project_again_and_runs_from_anywhere(fetch, monkeypatch, tmp_path):
+    project("work", wheel("mine", requires=["six; extra == 'train'"]))
+    Path("work/job.py").write_text("import mine, six")
+    monkeypatch.chdir("work")
+    fetch("none", ".[train]", "--rehearse-command", "python job.py", o="../old")
+    project(".", wheel("mine", requires=["six; extra == 'train'"], files={"mine/new.py": ""}))
+
+    changes = fetch("--base", "../old", "--rehearse", o="../b").json["changes"]
+
+    assert changes == ["changed the code of mine 1.0, under the same version", "changed the files of work"]
+    monkeypatch.chdir(tmp_path)
+    assert fetch("tool", "--base", "old", "--rehearse", o="elsewhere").json["rehearsals"]
+
+
 def test_its_sources_hold_and_its_workspace_travels(fetch, pypi, serve):
     private = Index(serve())
     private.add(wheel("lib", "0.1"))

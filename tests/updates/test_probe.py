@@ -96,6 +96,7 @@ def test_what_was_removed_or_edited_comes_back_at_its_version(fetch, install, pr
 
     update = fetch("--base", "probe.json").json
     assert carried(update) == ["lib", "six"] and "changed or gone" in notes(update, warning=True)
+    assert update["changes"] == ["restored lib 2", "restored six 1.0"]
     install("b")
     assert installed("v") == {"app": "1", "lib": "2", "six": "1.0"}
     bundle("status", "--venv", "v")
@@ -160,7 +161,8 @@ def test_a_layer_is_described_with_what_lies_below_it(fetch, bundle, probe):
 
 @pytest.mark.system
 def test_programs_and_models_stay_and_a_rehearsal_finds_them_again(fetch, install, probe, channel, hub):  # noqa: F811
-    channel.add("tool", "1.0", command("tool", "carried"))
+    channel.add("helper", "1.0", {"lib/helper": ""})
+    channel.add("tool", "1.0", command("tool", "carried"), ["helper >=1.0,<2.0a0 *"])  # no requirement of Python's
     hub.publish("acme/net", {"config.json": {}, "model.safetensors": b"weights"})
     mirror = ["--conda-channel", channel.url]
     fetch("none", "app", "--with", "tool", "--model", "acme/net", *mirror, o="old")

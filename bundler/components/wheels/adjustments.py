@@ -22,6 +22,7 @@ class Adjustment:
     reason: str  # follows "took lib 1.0, not 2.0: " or "carried lib: "
     add: bool = False
     binding: bool = False  # if not, the user's own pin wins over the limit, with a warning
+    is_from_run: bool = False  # as in `Failure`
 
     @property
     def parsed(self) -> Requirement:

@@ -14,10 +14,12 @@ from packaging.version import Version
 from bundler.archive.wheel import Metadata
 from bundler.components.planned import EarlierBundle, Inherited, PlannedEnvironment
 from bundler.errors import UsageError
-from bundler.format.recorded_request import IMPLIED
+from bundler.format.manifest import Environment
+from bundler.format.recorded_request import A_REHEARSAL, FOUND_LIMIT, IMPLIED
 from bundler.request.requirement import Requirement
 from bundler.solver.candidates import Candidate
 from bundler.solver.problem import Problem
+from bundler.solver.rules import Cap
 from bundler.target import patch_levels, pep508
 from bundler.target.model import Target
 
@@ -31,6 +33,22 @@ def implied(base: EarlierBundle | None, planned: PlannedEnvironment) -> list[Req
     environment = counterpart.environment if counterpart else base.manifest.environments[0]
     wheels = [each for each in environment.having("wheel") if each.key in wanted and each.is_for(planned.target)]
     return [Requirement(wheel.name, extras=frozenset(wheel.extras), is_inherited=True) for wheel in wheels]
+
+
+def meets(environment: Environment, requirement: str) -> bool:
+    """Whether it has that wheel, in a release that the requirement allows."""
+    parsed = pep508.parse(requirement)
+    wheels = [wheel for wheel in environment.having("wheel") if wheel.name == canonicalize_name(parsed.name)]
+    return any(pep508.allows(parsed, wheel.version) for wheel in wheels)
+
+
+def rehearsed_limits(base: PlannedEnvironment, inherited: Inherited) -> Iterator[Cap]:
+    """What an earlier rehearsal found. No other check would find it again, so it holds until the next rehearsal."""
+    for line in inherited.lines:
+        requirement = pep508.parse(line.with_marker) if (line.use, line.origin) == (FOUND_LIMIT, A_REHEARSAL) else None
+        if requirement and pep508.marker_holds(requirement.marker, base.target) and meets(base.environment, line.text):
+            reason = f"a later {line.name} failed in the base's rehearsal (--rehearse tries that again)"
+            yield Cap(Requirement.of(pep508.parse(line.text)), reason)
 
 
 def candidates(base: PlannedEnvironment, inherited: Inherited) -> Iterator[Candidate]:

@@ -159,14 +159,17 @@ class WheelRequest:
             optional.append(Requirement("pip"))
         locked = settled.inputs.requirements if settled.inputs.locked else []
         kept_candidates = self._kept(source)
+        caps = [adjustment.cap for adjustment in self.adjustments if not adjustment.add]
         if settled.base:
             kept.require_own_files(settled.base.inherited, requirements, kept_candidates, self.target)
+            if self.base and not settled.request.wants_rehearsal:
+                caps += kept.rehearsed_limits(self.base, settled.base.inherited)
         problem = Problem(
             roots=_in_order([*requirements, *optional], settled.sources.channel),
             constraints=constraints,
             overrides=settled.inputs.overrides,
             metadata_edits=settled.inputs.metadata_edits,
-            caps=[adjustment.cap for adjustment in self.adjustments if not adjustment.add],
+            caps=caps,
             optional=optional,
             kept=kept_candidates,
             locked={line.name for line in locked if line.is_locked and line.applies(self.target)},

@@ -24,7 +24,6 @@ def on_plan(
     if source:
         yield from _on_torch(request, graph, solution, source)
     yield from _on_choices(request, graph, solution)
-    yield from _on_forced_changes(graph, solution)
 
 
 def _on_torch(request: WheelRequest, graph: DependencyGraph, solution: Solution, source: TorchSource) -> Iterator[Note]:
@@ -87,22 +86,6 @@ def _why_not_torch(newest: Version, graph: DependencyGraph, solution: Solution) 
         if cap.reason and not cap.requirement.allows(newest):
             return cap.reason
     return "the source has no such wheel, or none that agrees with the other requirements"
-
-
-def _on_forced_changes(graph: DependencyGraph, solution: Solution) -> Iterator[Note]:
-    """Warn where an update changes a package that the user once asked for, and does not name now.
-
-    Their code may be written for that release, and pip does not record whether they pinned it.
-    """
-    for choice in solution.values():
-        for need in choice.needs:
-            before = graph.problem.kept.get(need.name)
-            if not (before and before.kept and before.kept.requested) or need.allows(before.version):
-                continue
-            if all(line.is_inherited for line in graph.requested(need.name)):
-                after = solution[need.name].candidate.version
-                words = f"{choice.candidate} needs {need}, so {need.name} goes from {before.version} to {after}"
-                yield Note(need.name, f"{words}; to keep it, add {need.name}=={before.version}", warning=True)
 
 
 def _on_choices(request: WheelRequest, graph: DependencyGraph, solution: Solution) -> Iterator[Note]:

@@ -12,7 +12,7 @@ from typing import Collection, Mapping, Sequence
 from bundler.errors import BundleError
 from bundler.events import Advance
 from bundler.format.manifest import Package
-from bundler.install.components import shared_blocks, wheel_changes
+from bundler.install.components import mixtures, shared_blocks, wheel_changes
 from bundler.install.components.wheel_changes import Present
 from bundler.install.installer import Entries, Finish, ForeignPackage, Installer, InstallPlan, having
 from bundler.install.options import Change, InstallOptions
@@ -205,13 +205,30 @@ class WheelsInstaller(Installer[WheelsPlan]):
             process.run([python.executable, "-I", "-m", "compileall", "-qq", "-j0", *python.sites])
         steps = []
         has_torch = any(change.name == "torch" and change.version for change in plan.changes)
-        if self.options.check and (has_torch or key(ROLE, "torch") in self.provided.merge.staying):
+        checks_torch = has_torch or key(ROLE, "torch") in self.provided.merge.staying
+        if self.options.check and checks_torch:
             self.notices.step("Checking the environment")
             steps = check_python(python, gpu_in_doubt=self.provided.gpu_in_doubt, keep_bytecode=True)
         if self.options.check:
+            unchecked = [each for each in self._unchecked(plan) if not (checks_torch and each.name == "torch")]
+            if unchecked:
+                self.notices.step("Importing what now has other dependencies than it was fetched with")
+                steps += mixtures.check_imports(python, unchecked, gpu_in_doubt=self.provided.gpu_in_doubt)
             steps += shadowing.warnings(python)
         self._tell_if_no_pip()
         return Finish(steps)
+
+    def _unchecked(self, plan: WheelsPlan) -> list[Distribution]:
+        bundled = {package.name: package for package in self.environment.having(ROLE)}
+        replaced = [change.name for change in plan.changes if change.previous not in (None, change.version)]
+        staying = self.provided.merge.staying
+        kept = [name for name, each in bundled.items() if staying.get(each.key, each.version) != each.version]
+        if not (replaced or kept):
+            return []
+        installed = dict(self.provided.lower.distributions) if self.provided.lower else {}
+        installed.update({each.name: each for each in distributions.installed(self.python.sites)})
+        machine = replace(self.environment.target, python=self.python.version)
+        return mixtures.unchecked(installed, machine, bundled, replaced, kept)
 
     def _tell_if_no_pip(self) -> None:
         if layers.sees(self.python, "pip"):

@@ -152,8 +152,8 @@ def _extras_asked_for(found: Mapping[str, FoundPackage], machine: Target) -> dic
 
 
 def _needs_of(held: HeldPackage) -> list[str]:
-    names = (canonicalize_name(pep508.parse(line).name) for line in held.package.requires)
-    return [*held.needs, *(package_key(WHEEL, name) for name in names if held.package.role == WHEEL)]
+    requires = held.package.requires if held.package.role == WHEEL else ()  # conda's and R's have another syntax
+    return [*held.needs, *(package_key(WHEEL, canonicalize_name(pep508.parse(line).name)) for line in requires)]
 
 
 def _lines_for_unexplained(

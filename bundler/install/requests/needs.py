@@ -10,7 +10,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from bundler.archive.wheel import Metadata
-from bundler.format.recorded_request import CONSTRAINT, OVERRIDE, RequestLine, package_key
+from bundler.format.recorded_request import CONSTRAINT, FOUND_LIMIT, OVERRIDE, RequestLine, package_key
 from bundler.install.requests.record import WHEEL, HeldPackage
 from bundler.install.requests.survey import FoundPackage
 from bundler.system import graph
@@ -87,7 +87,7 @@ def follow(
     for line in lines:
         if line.role != WHEEL:
             roots += [(line.key, "")] if line.asks and line.key in members else []
-        elif line.asks or line.use == CONSTRAINT:
+        elif line.asks or line.use in (CONSTRAINT, FOUND_LIMIT):
             roots += meet(line.id, _on(machine, line), brings=line.asks)
     needed.keys = {key for key, _ in graph.reachable(roots, edges)}
     return needed

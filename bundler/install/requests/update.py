@@ -57,7 +57,7 @@ def merge_update(meeting: Meeting, readable: Collection[str], *, force: bool) ->
     others = [key for key, version in staying.items() if version != meeting.offered[key].package.version]
     if others:
         kept = text.some([f"{meeting.found[key].name} {staying[key]}" for key in others], MOST_NAMED)
-        notes.append(Note("update", f"kept {kept}: that has come since the base, and suits this update too"))
+        notes.append(Note("update", f"kept {kept}: that has come since the base, and meets this update's requirements"))
     conflicts = [words for key, words in rivals.items() if key in needed.keys]
     conflicts += _unmet_in_words(meeting, needed, lines, own_lines, members)
     steps = [*meeting.installed.steps, *(step.id for step in meeting.request.steps)]
