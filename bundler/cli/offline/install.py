@@ -14,23 +14,24 @@ from bundler.cli.summary import change_lines, tally
 from bundler.errors import BundleError
 from bundler.install.check import check
 from bundler.install.driver import install
-from bundler.install.options import InstallOptions, InstallResult
+from bundler.install.options import InstallOptions, InstallResult, probe_advice
 from bundler.python_env.check import Step
 from bundler.system import text
+
+_SEE_NEEDS = "`show` lists the bundle's needs and fetch's warnings"
 
 
 def _steps(steps: Sequence[Step]) -> list[str]:
     return [f"{step.status:<7} {step.name}" + (f": {step.detail}" if step.detail else "") for step in steps]
 
 
-def _exit_code(console: Console, steps: Sequence[Step], what: str) -> int:
+def _exit_code(console: Console, steps: Sequence[Step], what: str, hint: str = _SEE_NEEDS) -> int:
     """The exit code, after the error if a step failed."""
     failed = [f"{step.name}: {step.detail}" for step in steps if step.status == "failed"]
     if not failed:
         return 0
     cures = [step.detail for step in steps if step.status == "warning" and step.name == "LD_LIBRARY_PATH"]
-    hint = cures[0] if cures else "`show` lists the bundle's needs and fetch's warnings"
-    return console.error(BundleError(what, *failed, hint=hint))
+    return console.error(BundleError(what, *failed, hint=cures[0] if cures else hint))
 
 
 def _lines(result: InstallResult, dry_run: bool) -> Iterator[str]:
@@ -93,7 +94,8 @@ def install_command(
         "notes": console.notes,
     }
     console.result(data, list(_lines(result, given["dry_run"])))
-    return _exit_code(console, result.check, "it is installed, but the check failed")
+    hint = f"`rollback` undoes this. Then {probe_advice(result.destination)}" if not result.created else _SEE_NEEDS
+    return _exit_code(console, result.check, "it is installed, but the check failed", hint)
 
 
 @command("check")

@@ -97,7 +97,10 @@ def _not_as_installed(report: Status) -> IntegrityError:
     elif report.cut_short:
         hint = "wait for the run that is changing it, or run the install again"
     else:
-        hint = "`install --reinstall` puts a bundle's files back, and `install --exact` removes other packages"
+        hint = (
+            "`install --reinstall` puts the last bundle's files back (give an update its --base), "
+            "and `install --exact` removes other packages"
+        )
     return IntegrityError("it is not as it was installed", *reasons, hint=hint)
 
 
