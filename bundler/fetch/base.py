@@ -100,9 +100,8 @@ def _manifest_of(installed: Installed) -> Manifest:
         backend = backends.of_torch(installed.torch_build) or "cpu"
         environment = replace(environment, backend=backend, source="pytorch" if is_labelled else "pypi")
     version = format_version_for([environment])
-    draft = Manifest(
-        version, probe_file.NO_CONTENT, installed.files, (environment,), name=_NAME, request=installed.request
-    )
+    request = replace(installed.request, from_probe=True)
+    draft = Manifest(version, probe_file.NO_CONTENT, installed.files, (environment,), name=_NAME, request=request)
     manifest = read_manifest(json.dumps(draft.to_json()).encode())  # it is untrusted input, as a manifest is
     return replace(manifest, id=manifest.identity())
 

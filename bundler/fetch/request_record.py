@@ -61,7 +61,7 @@ class RequestRecorder:
 
         before = earlier.manifest.recorded_request if earlier else RecordedRequest()
         if not settled.base:
-            return RecordedRequest(_with_ids(lines, before, seed=""), options, before.steps)
+            return RecordedRequest(_with_ids(lines, before, seed=""), options, before.steps, before.from_probe)
         base = settled.base.manifest
         before = base.recorded_request
         seed = short_hash(base.id, before.steps, sorted(inherited.upgraded), sorted(inherited.dropped))
@@ -70,7 +70,7 @@ class RequestRecorder:
         replaced, dropped = compare.former_packages(base, manifest)
         changed = tuple(sorted({key for key, _ in before.options.items() ^ options.items()}))
         step = UpdateStep(short_hash(seed, manifest.id, numbered, options), withdrawn, replaced, dropped, changed)
-        return RecordedRequest(numbered, options, (*before.steps, step))
+        return RecordedRequest(numbered, options, (*before.steps, step), before.from_probe)
 
     def _own_lines(self, manifest: AnyManifest) -> Iterator[RequestLine]:
         """Those that this command gave. The host's own settings are not among them: each host applies its own."""

@@ -74,7 +74,8 @@ def changes(base: AnyManifest, manifest: AnyManifest) -> Iterator[str]:
         elif old and new:
             yield f"changed {new.name} {old.version} to {new.version}{where}"
         elif package := old or new:
-            yield f"{'added' if new else 'dropped'} {package.name} {package.version}{where}"
+            version = "" if package.role == "folder" else f" {package.version}"
+            yield f"{'added' if new else 'dropped'} {package.name}{version}{where}"
     old_names = {file.name for file in base.added}
     for file in manifest.added:
         if file.carried:

@@ -29,6 +29,8 @@ LIMITS = (REQUIREMENT, CONSTRAINT, OVERRIDE)
 A_CHECK, A_REHEARSAL = "a check", "a rehearsal"
 ON_HOST = "a file or folder on the host"  # in place of the URL of a local wheel or project
 NEVER = "python_version < '0'"  # the marker of an override that takes its package out
+# A response is named by its URL, a variable may be a secret, and a folder or a tree lies outside the venv.
+ROLES_NOT_IN_A_PROBE = ("response", "variable", "folder", "tree")
 _ID_DIGITS = 12
 
 
@@ -97,6 +99,16 @@ class RecordedRequest:
     lines: Tuple[RequestLine, ...] = ()
     options: Dict[str, Tuple[str, ...]] = field(default_factory=dict, hash=False)  # by flag, less its dashes
     steps: Tuple[UpdateStep, ...] = ()  # one for each update of the chain, the oldest first
+    from_probe: bool = False  # whether the chain started from a probe or a receipt, which do not list everything
+
+    @property
+    def has_job(self) -> bool:
+        return "rehearse-command" in self.options or "rehearse-script" in self.options
+
+    @property
+    def unlisted_roles(self) -> Tuple[str, ...]:
+        """The sorts of thing that the target may need, although the bundle does not list them."""
+        return ROLES_NOT_IN_A_PROBE if self.from_probe else ()
 
 
 def package_key(role: str, name: str) -> str:

@@ -65,7 +65,7 @@ def install(bundle: Bundle, options: InstallOptions | None = None, listener: Lis
         installers[0].provided.merge = merge
         plans = [installer.plan(merge.packages, entries) for installer in installers]
         if options.exact:
-            surplus = selection.surplus(entries, environment, plans, notices)
+            surplus = selection.surplus(entries, environment, merge, plans, notices)
         else:
             surplus = leaving_entries(merge, entries)
         installers[0].provided.surplus = set(chain.from_iterable(surplus.values()))
@@ -154,7 +154,7 @@ def _choose(
         installers[name] = [
             installer(environment, options, source, notices, provided[name])
             for installer in INSTALLERS
-            if installer.applies(environment)
+            if installer.applies(environment) or installer.applies_to_update(source.request)
         ]
         _require_flags_apply(options, installers[name], environment.kind)
         machines[name] = here

@@ -15,6 +15,7 @@ from bundler.events import Advance, Listener, Note
 from bundler.format.bundle import Bundle, Folder
 from bundler.format.integrity.verify import damage, presence_problem, require_files
 from bundler.format.manifest import Environment, File, Job, Package
+from bundler.format.recorded_request import RecordedRequest
 from bundler.format.writer import Content
 from bundler.install.options import MOST_LISTED, Change, probe_advice
 from bundler.install.receipt import ReceiptEntry, written
@@ -68,6 +69,10 @@ class FileSource:
     @property
     def bundle_id(self) -> str:
         return self._bundle.manifest.id
+
+    @property
+    def request(self) -> RecordedRequest:
+        return self._bundle.manifest.recorded_request
 
     def rehearsed_job(self, environment: Environment) -> Job | None:
         for record in self._bundle.manifest.rehearsals_of(environment):

@@ -16,6 +16,7 @@ from typing import Any, ClassVar, Collection, Dict, Generic, Mapping, Sequence, 
 from bundler.errors import MisfitError
 from bundler.format.components import COMPONENTS
 from bundler.format.manifest import Environment, Package
+from bundler.format.recorded_request import RecordedRequest
 from bundler.install.file_source import FileSource
 from bundler.install.lower_layer import LowerLayer
 from bundler.install.options import MOST_LISTED, Change, InstallOptions, Notices
@@ -106,6 +107,11 @@ class Installer(ABC, Generic[Plan]):
     def applies(cls, environment: Environment) -> bool:
         """Whether it takes part in installing *environment*."""
         return COMPONENTS[cls.component] in environment.components
+
+    @classmethod
+    def applies_to_update(cls, request: RecordedRequest) -> bool:
+        """Whether it takes part even so, since an earlier bundle of the chain may have used its destination."""
+        return False
 
     @classmethod
     def check(cls, options: InstallOptions) -> list[Step]:

@@ -14,6 +14,7 @@ from bundler.format.manifest import Environment, Package
 from bundler.install.installer import Entries, InstallPlan
 from bundler.install.options import Change, Notices
 from bundler.install.receipt import key, owned_paths, split_key
+from bundler.install.requests.merge import Merge
 from bundler.install.staging import Staging
 from bundler.system import graph
 
@@ -43,13 +44,17 @@ def select(packages: Sequence[Package], only: Sequence[str]) -> list[Package]:
     ]
 
 
-def surplus(entries: Entries, environment: Environment, plans: Sequence[InstallPlan], notices: Notices) -> Entries:
+def surplus(
+    entries: Entries, environment: Environment, merge: Merge, plans: Sequence[InstallPlan], notices: Notices
+) -> Entries:
     """What --exact removes: what earlier bundles installed, and this environment does not hold.
 
     A bundle with no wheels describes no whole environment, so it speaks only for the sorts of thing that it holds.
+    An update from a probe does not speak for the sorts of thing that a probe leaves out.
     """
     spared = set(chain.from_iterable(plan.spared for plan in plans))
     spared.update(key(package.role, package.name) for package in environment.packages)
+    spared.update(merge.unlisted)
     roles = {package.role for package in environment.packages}
     if "wheel" not in roles:
         others = {name for name in chain.from_iterable(entries.values()) if split_key(name)[0] not in roles}

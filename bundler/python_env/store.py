@@ -13,6 +13,7 @@ from bundler.python_env.interpreter import Interpreter
 from bundler.system import disk, process, text
 
 FOLDER = "share/bundle"
+JOB = "job"
 # Named one by one, since install.pyz has no folder to list.
 _MODULES = ("__init__", "addresses", "aiohttp_client", "clients", "hub", "in_place", "messages", "store")
 _EARLIER_HOOK = "_bundle_model_defaults"  # that of torch-bundler 0.2, which set variables
@@ -35,7 +36,7 @@ class Store:
         self.checkpoints = self.folder / replay.CHECKPOINTS
         self.responses = self.folder / replay.RESPONSES
         self.variables = self.folder / replay.VARIABLES
-        self.job = self.folder / "job"
+        self.job = self.folder / JOB
 
     def hook_files(self) -> dict[Path, bytes]:
         """What makes every start of this Python look here, activated or not."""

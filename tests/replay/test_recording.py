@@ -224,3 +224,28 @@ def test_a_client_may_look_the_host_up_before_it_asks(record, web):
     web.routes["/rows"] = b"1"
     looks_up = "import socket\ntry: socket.getaddrinfo('data.example', 443)\nexcept OSError: pass\n"
     assert record(f"{looks_up}assert get('/rows') == b'1'").json["rehearsals"][0]["passed"][-1] == "run job.py"
+
+
+@pytest.mark.parametrize("base", ["b", "probe.json"])
+def test_the_job_and_its_downloads_outlast_an_update_that_was_not_rehearsed(record, web, pypi, fetch, bundle, base):
+    pypi.add(wheel("extra"))
+    web.routes["/rows.csv"] = b"1,2"
+    Path("data").mkdir()
+    Path("data/notes.txt").write_text("notes")
+    job = "assert (get('/rows.csv'), os.environ['N'], open('data/notes.txt').read()) == (b'1,2', '2', 'notes')"
+    record(job, "--env", "N=2", "--add", "data")
+    bundle("install", "b", "--venv", "v", "--prefix", "p")
+    bundle("probe", "--venv", "v", "-o", "probe.json")
+    shutil.copytree("data", "more")
+    fetch("extra", "--add", "more", "--base", base, o="update")
+    fetch("--drop", "more", "--base", "update", o="next")
+    web.seen.clear()
+
+    bundle("install", "update", "--venv", "layer", "--layer-on", "v", "--prefix", "p")
+    assert "ok      run job.py" in bundle("check", "--venv", "layer", "--job").out
+    for update in ("update", "next"):
+        bundle("install", update, "--venv", "v", "--prefix", "p", "--exact")
+        assert "ok      run job.py" in bundle("check", "--venv", "v", "--job").out
+        assert Path("p/data/notes.txt").exists()
+        assert Path("p/more").exists() == (update == "update")
+    assert not web.seen

@@ -152,11 +152,22 @@ def test_dropping(fetch, plan):
     write("data/rows.csv", "1")
     fetch("none", "app", "lib", "six", "--add", "data", "--add", write("notes.txt"), o="old")
     dropped = plan("--base", "old", "--drop", "app,lib", "--drop", "data/", "--drop", "notes.txt")
-    assert dropped["changes"] == ["dropped app 1", "dropped lib 2", "dropped data 0", "dropped notes.txt"]
+    assert dropped["changes"] == ["dropped app 1", "dropped lib 2", "dropped data", "dropped notes.txt"]
     assert "lib stays, for app" in notes(fetch("--base", "old", "--drop", "lib").json, warning=True)
     assert "it is there for app" in fetch("--base", "b", "--drop", "lib", o="c", code=2).err
     assert "did you mean six?" in fetch("--base", "old", "--drop", "sixx", code=2).err
     assert "--base" in fetch("none", "app", "--drop", "six", code=2).err
+
+
+def test_the_last_folder_that_is_dropped_leaves_the_prefix(fetch, bundle):
+    write("data/rows.csv", "1")
+    fetch("none", "six", "--add", "data", o="old")
+    fetch("--base", "old", "--drop", "data")
+    bundle("install", "old", "--venv", "v", "--prefix", "p", "--no-check")
+    assert "drops the folder data: add --prefix" in bundle("install", "b", "--venv", "v", "--no-check").out
+    assert Path("p/data/rows.csv").exists()
+    bundle("install", "b", "--venv", "v", "--prefix", "p", "--no-check")
+    assert not Path("p/data").exists()
 
 
 def test_an_older_base_gives_what_it_recorded_with_a_note(fetch, plan):

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Sequence
 
 from bundler.format.manifest import Environment, Package
+from bundler.format.recorded_request import RecordedRequest, UpdateStep
 from bundler.install.components.plain_files import FilesPlan, Placement, PlainFiles
 from bundler.install.installer import Entries, Finish, Installer, InstallPlan, having
+from bundler.install.receipt import split_key
 from bundler.install.staging import Staging
 
 ROLE = "folder"
@@ -39,6 +41,10 @@ class AddedFoldersInstaller(Installer[FilesPlan]):
     component = "added"
     flags = ("prefix",)
 
+    @classmethod
+    def applies_to_update(cls, request: RecordedRequest) -> bool:
+        return ROLE in request.unlisted_roles or bool(_dropped_folders(request.steps))
+
     @property
     def _prefix(self) -> Path | None:
         return self.options.prefix.resolve() if self.options.prefix else None
@@ -64,4 +70,12 @@ class AddedFoldersInstaller(Installer[FilesPlan]):
         if self._prefix:
             return Finish(next_steps=[f"The folder {name} is in {self._prefix / name}" for name in names])
         advice = "add --prefix DIR to have it put there"
-        return Finish(next_steps=[f"The bundle also carries the folder {name}: {advice}" for name in names])
+        next_steps = [f"The bundle also carries the folder {name}: {advice}" for name in names]
+        for name in _dropped_folders(self.source.request.steps[-1:]):
+            next_steps.append(f"This update drops the folder {name}: add --prefix DIR to have it removed from there")
+        return Finish(next_steps=next_steps)
+
+
+def _dropped_folders(steps: Sequence[UpdateStep]) -> list[str]:
+    dropped = chain.from_iterable(step.dropped for step in steps)
+    return [name for role, name in (split_key(former.key) for former in dropped) if role == ROLE]

@@ -19,13 +19,15 @@ from bundler.install.options import Change
 from bundler.install.receipt import key
 from bundler.install.staging import Staging
 from bundler.python_env import job as job_command
+from bundler.python_env import layers
 from bundler.python_env.check import Step, run_activated
 from bundler.python_env.interpreter import Interpreter
-from bundler.python_env.store import Store
+from bundler.python_env.store import FOLDER, JOB, Store
 from bundler.system import disk, records, text
 
 MOST_BYTES = 2**30  # of files to keep a second copy of
 _ROLE, _NAME = "job", "rehearsed-job"
+_KEYS = (key("environment", _NAME), key(_ROLE, _NAME))  # of its record, and of its files
 _RECORD, _FILES = "job.json", "files"
 
 
@@ -52,14 +54,16 @@ class JobInstaller(Installer[JobPlan]):
     def plan(self, packages: Sequence[Package], entries: Entries) -> JobPlan:
         job = self.source.rehearsed_job(self.environment)
         if not job or self.options.only:
-            return JobPlan()
+            # An update that was not rehearsed keeps its base's job. A probe omits a command that has a path or a URL.
+            inherits_job = self.source.request.has_job or self.source.request.from_probe
+            return JobPlan(spared=_KEYS if inherits_job else ())
         root = self.python.root
         files = self._plan_files(job, entries)
         kept = _KeptJob(job.command, job.script, has_files=files is not None)
         contents = {Store(self.python).job / _RECORD: json.dumps(vars(kept)).encode()}
         record = SmallFiles(key("environment", _NAME), root, contents)
 
-        files = replace(files or FilesPlan(), spared=[record.key, key(_ROLE, _NAME)])
+        files = replace(files or FilesPlan(), spared=_KEYS)
         if not record.are_current(entries[root]) and not files.changing:
             files = replace(
                 files, changes=[Change(_NAME, "replace" if record.key in entries[root] else "install", "0")]
@@ -97,13 +101,14 @@ class JobInstaller(Installer[JobPlan]):
 
 
 def run_kept_job(python: Interpreter) -> Step:
-    """In a copy of its files, since it may change them, and the environment may be read-only."""
-    store = Store(python)
-    job = _read(store.job / _RECORD, python)
+    """Run the job of the nearest layer that has one. It gets a copy of its files, since it may change them."""
+    stores = [root / FOLDER for root in layers.roots_from(python.root)]
+    job_folder = next((store / JOB for store in stores if (store / JOB / _RECORD).exists()), Store(python).job)
+    job = _read(job_folder / _RECORD, python)
     with tempfile.TemporaryDirectory(prefix="bundle-job-") as scratch:
         folder = Path(scratch, "job") if job.has_files else Path.cwd()
         folder.mkdir(exist_ok=True)
-        kept = store.job / _FILES
+        kept = job_folder / _FILES
         for path in map(Path, disk.files_under(str(kept)) if job.has_files and kept.is_dir() else ()):
             copy = folder / path.relative_to(kept)
             copy.parent.mkdir(parents=True, exist_ok=True)
@@ -113,7 +118,9 @@ def run_kept_job(python: Interpreter) -> Step:
             command = job_command.for_script(python.executable, job.script, Path(scratch))
         else:
             command = job_command.for_command(job.command or "")
-        variables = replay.variables_in(str(store.folder))
+        variables: dict[str, str] = {}
+        for store in reversed(stores):
+            variables.update(replay.variables_in(str(store)))
         return run_activated(python, f"run {job.command or job.script}", command, folder, variables)
 
 

@@ -19,6 +19,7 @@ from bundler.format.recorded_request import (
     ADDRESS,
     IMPLIED,
     ON_HOST,
+    ROLES_NOT_IN_A_PROBE,
     RecordedRequest,
     RequestLine,
     UpdateStep,
@@ -35,8 +36,6 @@ from bundler.system import graph
 from bundler.target import pep508, probe
 from bundler.target.model import Needs, Target
 
-# A response is named by its URL, and a folder or a tree lies outside the venv. An update leaves them as they are.
-_UNLISTED_ROLES = ("response", "folder", "tree")
 _URL_OR_PATH = re.compile(r"""://|(^|[\s=:'"])[/~\\]""")
 _TORCH = package_key(WHEEL, "torch")
 _LOWER_LAYER = "the lower layer"
@@ -102,7 +101,7 @@ def _installed(found: Mapping[str, FoundPackage], receipts: Mapping[Path, Receip
     from_urls = [key for key, each in found.items() if each.distribution and each.distribution.direct_url]
     return replace(
         installed,
-        damaged=tuple(sorted(key for key in damaged if held[key].package.role not in _UNLISTED_ROLES)),
+        damaged=tuple(sorted(key for key in damaged if held[key].package.role not in ROLES_NOT_IN_A_PROBE)),
         from_urls=tuple(sorted(key for key in from_urls if not found[key].digest)),
         torch_build=_torch_build(torch) if torch and not torch.held else {},
     )
@@ -187,8 +186,8 @@ def _described(
     held: Mapping[str, HeldPackage], lines: Sequence[RequestLine], request: InstalledRequest, environment: Environment
 ) -> Installed:
     """With all that could name a path or a host taken out."""
-    held = {key: each for key, each in held.items() if each.package.role not in _UNLISTED_ROLES}
-    listed_lines = [line for line in lines if line.use != ADDRESS and line.role not in _UNLISTED_ROLES]
+    held = {key: each for key, each in held.items() if each.package.role not in ROLES_NOT_IN_A_PROBE}
+    listed_lines = [line for line in lines if line.use != ADDRESS and line.role not in ROLES_NOT_IN_A_PROBE]
     asked = {line.key for line in listed_lines if line.asks}
     packages = [_without_origin(held[key].package, held, asked) for key in sorted(held)]
 

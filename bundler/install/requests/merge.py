@@ -34,6 +34,7 @@ class Merge:
     passed_over: Collection[str] = ()  # those of an update's that are not needed here, or that another stands in for
     staying: Mapping[str, str] = field(default_factory=dict)  # the version of each that stands in
     conflicts: Sequence[str] = ()  # why an update cannot be installed here
+    unlisted: Collection[str] = ()  # what stays even with --exact, since the update's probe could not list it
 
 
 class Meeting:
@@ -153,7 +154,8 @@ def merge_whole(meeting: Meeting, packages: Sequence[Package], *, exact: bool) -
     earlier = meeting.earlier_lines(taken)
     if exact:
         roles = {package.role for package in meeting.environment.packages}
-        earlier = [line for line in earlier if not (WHEEL in roles or line.role in roles)]
+        replaced = [line for line in earlier if WHEEL in roles or line.role in roles]
+        earlier = [line for line in earlier if line not in replaced or line.role in meeting.request.unlisted_roles]
 
     # The user chose this bundle, so where an earlier request disagrees with it, that one gives way.
     unmet = needs.follow([*earlier, *own_lines], (), members, meeting.machine).unmet

@@ -97,7 +97,9 @@ def plan_merge(
     for note in merge.notes:
         notices.listener.note(note)
     leaving = [key for key in merge.leaving if not meeting.found[key].is_irremovable]
-    return replace(merge, leaving=_without_work(leaving, receipts, notices))
+    installed = set().union(*(receipt.packages for receipt in receipts.values()))
+    unlisted = {key for key in installed - set(leaving) if split_key(key)[0] in meeting.request.unlisted_roles}
+    return replace(merge, leaving=_without_work(leaving, receipts, notices), unlisted=unlisted)
 
 
 def _without_work(leaving: Collection[str], receipts: Mapping[Path, Receipt], notices: Notices) -> set[str]:
