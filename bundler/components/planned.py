@@ -12,7 +12,7 @@ from packaging.specifiers import SpecifierSet
 from bundler.components.wheels.adjustments import PlanAdjustments
 from bundler.format.manifest import AnyManifest, Environment, Package, PlannedFile
 from bundler.format.programs import PROGRAM
-from bundler.format.recorded_request import RequestLine, package_key
+from bundler.format.recorded_request import VARIABLE, RequestLine, package_key
 from bundler.net.link import Link
 from bundler.request.inputs import Inputs
 from bundler.request.model import Request
@@ -92,7 +92,11 @@ class EarlierBundle:
         parts = tuple(PackagePart(piece, self.links[piece.file]) for piece in pieces)
         dropped = self.inherited.dropped
         needs = tuple(need for need in environment.system_needs if package_key(PROGRAM, need.name) not in dropped)
-        return PlannedEnvironment(replace(environment, packages=staying, system_needs=needs), parts)
+        variables = {
+            name: value for name, value in environment.variables.items() if package_key(VARIABLE, name) not in dropped
+        }
+        environment = replace(environment, packages=staying, system_needs=needs, variables=variables)
+        return PlannedEnvironment(environment, parts)
 
     @property
     def added(self) -> list[PlannedFile]:

@@ -164,7 +164,7 @@ def assemble(
         ),
     )
     if base:
-        draft = replace(draft, changes=tuple(compare.changes(base, draft)))
+        draft = replace(draft, changes=compare.changes(base, draft))
     if all(file.sha256 for file in draft.files):
         draft = replace(draft, id=draft.identity())
     names_at_urls = ChainMap(*(dict(planned.names_at_urls) for planned in planned_environments))

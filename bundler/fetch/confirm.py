@@ -50,7 +50,7 @@ def confirm(plan: Plan, downloads: Mapping[str, DownloadedFile]) -> Manifest:
         created=datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
         installer=tuple(map(_pinned, draft.installer)),
     )
-    manifest = replace(manifest, id=manifest.identity(), changes=tuple(compare.changes(base, manifest)) if base else ())
+    manifest = replace(manifest, id=manifest.identity(), changes=compare.changes(base, manifest) if base else ())
     manifest = plan.recorder.with_request(manifest)
     return replace(manifest, name=naming.bundle_name(manifest, providers.leader.title(environments[0])))
 

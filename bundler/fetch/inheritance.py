@@ -90,11 +90,14 @@ class Inheritance:
         if any(package.key == package_key(PROGRAM, PYTHON) for package in named):
             raise UsageError("an update cannot drop Python", "the environment stands on it", hint="fetch a new bundle")
         words = {file.name for file in base.added}.union(self._system_needs, *self._recorded.options.values())
+        words.update(compare.variables_of(base))
         words.update(line.origin.partition(" (")[0] for line in lines if line.origin != COMMAND_LINE)
         words.update(line.text.rstrip("/") for line in lines if line.use == uses.ADDRESS)
         if urls.redact(word).rstrip("/") in words:
             return
         if any(_names(word, line.name) and line.use != uses.OVERRIDE for line in lines):
+            return
+        if any(THE_JOB in package.required_by for package in named):
             return
         if named:
             raise _not_asked_for(named[0], base)
@@ -204,7 +207,8 @@ class Inheritance:
                 "them: give any pins, constraints, overrides and --exclude-newer again"
             )
         had_job = replace(self._recorded, options=self._options).has_job
-        if (base.rehearsals or had_job) and not request.wants_rehearsal:
+        is_job_dropped = self._recorded.has_job and not had_job
+        if (base.rehearsals or had_job) and not (request.wants_rehearsal or is_job_dropped):
             inputs.warnings.append("the base was rehearsed, and this update is not: --rehearse runs the same job again")
         if self._unpublished:
             names = text.some(self._unpublished, _MOST_NAMED)
@@ -224,8 +228,12 @@ class Inheritance:
         return line.origin in inputs.files_given
 
     def _dropped_keys(self, lines: Sequence[RequestLine]) -> Iterator[str]:
-        """The packages, other than wheels, that no line leads to any more."""
+        """What --drop names that has no line, and the packages, other than wheels, that no line leads to any more."""
         yield from (package_key(PROGRAM, name) for name in self._system_needs.intersection(self._drops))
+        yield from (package_key(uses.VARIABLE, name) for name in compare.variables_of(self._base).keys() & self._drops)
+        for key, package in self._packages.items():
+            if THE_JOB in package.required_by and any(_names(word, package.name) for word in self._drops):
+                yield key
         for environment in self._base.environments:
             asked = {line.key for line in lines if line.asks}
             was_asked = {line.key for line in self._recorded.lines if line.asks and line.role != _WHEEL}

@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 
 from bundler.format.manifest import AnyManifest, Environment, Package
 from bundler.format.probe_file import NO_CONTENT
-from bundler.format.recorded_request import FormerPackage, package_key
+from bundler.format.recorded_request import VARIABLE, FormerPackage, package_key
 from bundler.system.graph import reachable
 
 _DIGEST_DIGITS = 16
@@ -62,8 +62,17 @@ def _differences(base: AnyManifest, manifest: AnyManifest) -> Iterator[_Differen
             yield _Difference(environment, package, None)
 
 
-def changes(base: AnyManifest, manifest: AnyManifest) -> Iterator[str]:
-    """How an update differs from its base, a line for each package or added file."""
+def variables_of(manifest: AnyManifest) -> dict[str, str]:
+    """Those of --env. Every environment of a bundle has the same."""
+    return manifest.environments[0].variables
+
+
+def changes(base: AnyManifest, manifest: AnyManifest) -> tuple[str, ...]:
+    """How an update differs from its base, a line for each package, variable or added file."""
+    return tuple(dict.fromkeys(_changes(base, manifest)))  # micromamba travels in two roles
+
+
+def _changes(base: AnyManifest, manifest: AnyManifest) -> Iterator[str]:
     for environment, old, new in _differences(base, manifest):
         where = f" ({environment.name})" if len(manifest.environments) > 1 else ""
         if old and new and old.version == new.version and base.digest_of(old) == NO_CONTENT:
@@ -76,6 +85,9 @@ def changes(base: AnyManifest, manifest: AnyManifest) -> Iterator[str]:
         elif package := old or new:
             version = "" if package.role == "folder" else f" {package.version}"
             yield f"{'added' if new else 'dropped'} {package.name}{version}{where}"
+    old_variables, new_variables = variables_of(base), variables_of(manifest)
+    yield from (f"set {name}={value}" for name, value in new_variables.items() if old_variables.get(name) != value)
+    yield from (f"dropped {name}" for name in old_variables if name not in new_variables)
     old_names = {file.name for file in base.added}
     for file in manifest.added:
         if file.carried:
@@ -94,4 +106,6 @@ def former_packages(
         if old:
             former = FormerPackage(old.key, old.version, (base.digest_of(old) or "")[:_DIGEST_DIGITS], old.requested)
             (replaced if new else dropped)[former] = None
+    for name in sorted(variables_of(base).keys() - variables_of(manifest).keys()):
+        dropped[FormerPackage(package_key(VARIABLE, name), "", "")] = None
     return tuple(replaced), tuple(dropped)

@@ -29,8 +29,9 @@ LIMITS = (REQUIREMENT, CONSTRAINT, OVERRIDE)
 A_CHECK, A_REHEARSAL = "a check", "a rehearsal"
 ON_HOST = "a file or folder on the host"  # in place of the URL of a local wheel or project
 NEVER = "python_version < '0'"  # the marker of an override that takes its package out
+VARIABLE = "variable"  # the role in the key of a variable of --env, which is no package
 # A response is named by its URL, a variable may be a secret, and a folder or a tree lies outside the venv.
-ROLES_NOT_IN_A_PROBE = ("response", "variable", "folder", "tree")
+ROLES_NOT_IN_A_PROBE = ("response", VARIABLE, "folder", "tree")
 _ID_DIGITS = 12
 
 

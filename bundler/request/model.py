@@ -97,7 +97,11 @@ class UpdateOptions:
         (), "Do that for this package alone.", "NAME", short="-P", only_with=("base",), for_resolving=True
     )
     drop: Sequence[str] = option(
-        (), "Remove this package, model, program or added file.", "NAME", only_with=("base",), for_resolving=True
+        (),
+        "Remove this package, model, program, file, URL or variable.",
+        "NAME",
+        only_with=("base",),
+        for_resolving=True,
     )
 
 

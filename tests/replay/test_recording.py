@@ -149,6 +149,20 @@ def test_an_upgrade_keeps_the_jobs_model_unless_the_job_runs_again(record, fetch
     assert package_in(fetch("--upgrade", "--rehearse", "--base", "old").json)["version"] == second
 
 
+def test_an_update_drops_what_the_job_downloaded(record, fetch, bundle, web, hub, pypi, hub_client_files):
+    pypi.add(wheel("client", files=hub_client_files))
+    hub.publish(NAME, TINY)
+    web.routes |= {"/old": b"old", "/kept": b"kept"}
+    job = f"import huggingface_hub; huggingface_hub.hf_hub_download({NAME!r}, 'config.json'); get('/old'); get('/kept')"
+    record(job, "client")
+    fetch("--base", "b", "--drop", NAME, "--drop", "https://data.example/old", o="update")
+
+    for name in ("b", "update"):
+        bundle("install", name, "--venv", "v", "--no-check")
+    status = bundle("status", "--venv", "v").out
+    assert "/kept" in status and "/old" not in status and NAME not in status
+
+
 def test_telemetry_and_uploads_are_not_sent_and_the_jobs_own_server_is_its_own(record, web):
     job = """
 import http.server, threading

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from bundler.python_env.store import hook_package
-from tests.fakes.archives import noise
+from tests.fakes.archives import noise, wheel
 from tests.helpers import ROOT, evaluate, flip, python_in, reseal, shell, snapshot
 
 URL = "https://data.example/big%20table.bin"
@@ -96,9 +96,29 @@ def test_env_holds_with_no_activation_unless_the_user_has_their_own(pypi, fetch,
     assert shell(*ask, env={"MODE": "mine"}).out == "mine 1\n"
 
     assert fetch("--locked", "b", o="again").json["id"] == manifest["id"]
-    fetch("--base", "b", "--env", "MODE=new", o="update")
+    assert fetch("--base", "b", "--env", "MODE=new", o="update").json["changes"] == ["set MODE=new"]
     assert "replaced MODE" in install("update").out
     assert shell(*ask, env={}).out == "new 1\n"
+
+
+def test_activation_sets_the_early_variables_that_are_still_wanted(pypi, fetch, install, bundle):
+    def activated():
+        return shell("sh", "-c", '. v/bin/activate; echo "$LC_PAPER/$LC_NAME"', env={"PATH": os.defpath}).out.strip()
+
+    pypi.add(wheel("app"))
+    fetch("none", "app", o="plain")
+    fetch("none", "app", "--env", "LC_PAPER=C")
+    install("b")
+    bundle("probe", "--venv", "v", "-o", "probe.json")
+    fetch("--base", "probe.json", "--env", "LC_NAME=POSIX", o="more")
+    install("more")
+    assert activated() == "C/POSIX"
+
+    assert fetch("--base", "more", "--drop", "LC_NAME", o="less").json["changes"] == ["dropped LC_NAME"]
+    assert "removed LC_NAME" in install("less").out
+    assert activated() == "C/"
+    install("plain", "--exact")
+    assert activated() == "/"
 
 
 @pytest.mark.parametrize("setting", ["MODE", "1A=2", "A=one\ntwo", "PATH=/bin"])

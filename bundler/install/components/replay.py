@@ -6,7 +6,9 @@ import json
 from dataclasses import dataclass, replace
 from typing import Iterator, Mapping, Sequence
 
+from bundler import replay
 from bundler.format.manifest import Environment, InnerFile, Package, ResponseFacts
+from bundler.format.recorded_request import VARIABLE
 from bundler.install.components.models import CHECKPOINT, DATASET, MODEL
 from bundler.install.components.plain_files import FilesPlan, Placement, PlainFiles
 from bundler.install.components.small_files import SmallFiles
@@ -21,7 +23,7 @@ from bundler.replay import addresses
 from bundler.replay.store import BODY, RESPONSE
 from bundler.system import text
 
-ROLE, VARIABLE = "response", "variable"
+ROLE = "response"
 # torch-bundler 0.2 kept its hook under this key, so that one gives way to this.
 _HOOK_KEY = key("environment", "model-defaults")
 _READ_BEFORE_THE_HOOK = ("PYTHON", "LD_", "DYLD_", "MALLOC_", "LC_", "LANG")
@@ -56,6 +58,7 @@ class ReplayInstaller(Installer[ReplayPlan]):
         files = PlainFiles(self, root, editable=False).plan(list(map(self._place, responses)), installed)
 
         variables = list(self._variables())
+        self._set_on_activation()
         to_write = [each for each in variables if not each.are_current(installed)]
         changes = [*files.changes, *(_change_for(each, installed) for each in to_write)]
         needs_hook = bool(responses or variables or having(packages, MODEL, DATASET, CHECKPOINT))
@@ -86,14 +89,26 @@ class ReplayInstaller(Installer[ReplayPlan]):
         return Placement(package, Store(self.python).responses / facts.key, extras=extras)
 
     def _variables(self) -> Iterator[SmallFiles]:
-        variables = self.environment.variables
-        for name, value in variables.items():
+        for name, value in self.environment.variables.items():
             contents = {Store(self.python).variables / name: value.encode()}
             yield SmallFiles(key(VARIABLE, name), self.python.root, contents, version=ascii(value)[1:-1])
-        if early := {name: value for name, value in variables.items() if name.startswith(_READ_BEFORE_THE_HOOK)}:
-            self.provided.activation[self.component] = Additions(early)
-            words = f"a program reads {text.listing(early)} as it starts, so activate the environment first"
+
+    def _set_on_activation(self) -> None:
+        """Have activation set the variables that the hook sets too late: the bundle's, and earlier ones that stay."""
+        earlier = _early(replay.variables_in(str(Store(self.python).folder)))
+        own = _early(self.environment.variables)
+        staying = {name: value for name, value in earlier.items() if self._stays(key(VARIABLE, name))}
+        if earlier or own:
+            self.provided.activation[self.component] = Additions(dict(sorted({**staying, **own}.items())))
+        if own:
+            words = f"a program reads {text.listing(own)} as it starts, so activate the environment first"
             self.notices.warn("variables", words)
+
+    def _stays(self, entry_key: str) -> bool:
+        merge = self.provided.merge
+        if self.options.exact and self.environment.having("wheel"):
+            return entry_key in merge.unlisted
+        return entry_key not in merge.leaving
 
     def stage(self, plan: ReplayPlan, staging: Staging, entries: Entries) -> None:
         root = self.python.root
@@ -107,6 +122,10 @@ class ReplayInstaller(Installer[ReplayPlan]):
             count = text.plural(len(plan.packages), "URL")
             next_steps.append(f"Python here answers {count} with no network; `status` lists them")
         return Finish(Store(self.python).check() if plan.needs_hook and self.options.check else [], next_steps)
+
+
+def _early(variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in variables.items() if name.startswith(_READ_BEFORE_THE_HOOK)}
 
 
 def _change_for(variable: SmallFiles, installed: Mapping[str, ReceiptEntry]) -> Change:

@@ -9,6 +9,7 @@ from typing import Collection, Mapping, Sequence
 from bundler.errors import IntegrityError
 from bundler.format.components import COMPONENTS
 from bundler.format.manifest import Environment, Manifest, Package
+from bundler.format.recorded_request import VARIABLE, package_key
 from bundler.install.file_source import FileSource
 from bundler.install.lower_layer import LowerLayer
 from bundler.install.options import MOST_LISTED, Change, InstallOptions, Notices, probe_advice
@@ -97,9 +98,16 @@ def plan_merge(
     for note in merge.notes:
         notices.listener.note(note)
     leaving = [key for key in merge.leaving if not meeting.found[key].is_irremovable]
+    leaving += _dropped_variables(meeting)
     installed = set().union(*(receipt.packages for receipt in receipts.values()))
     unlisted = {key for key in installed - set(leaving) if split_key(key)[0] in meeting.request.unlisted_roles}
     return replace(merge, leaving=_without_work(leaving, receipts, notices), unlisted=unlisted)
+
+
+def _dropped_variables(meeting: Meeting) -> list[str]:
+    """A later update of the chain may have set one again."""
+    names = [name for role, name in (split_key(former.key) for former in meeting.dropped) if role == VARIABLE]
+    return [package_key(VARIABLE, name) for name in names if name not in meeting.environment.variables]
 
 
 def _without_work(leaving: Collection[str], receipts: Mapping[Path, Receipt], notices: Notices) -> set[str]:
