@@ -24,7 +24,7 @@ BENCHMARKS = {
         *(work.verify, work.fetch, work.refetch, work.capped, work.memory, work.medium, work.scale),
         *(models.models, models.large_model),
         *(releases.released_install, releases.released_fetch, critical_path.critical_path),
-        *(jobs.twin, jobs.responses, jobs.update),
+        *(jobs.twin, jobs.recording, jobs.responses, jobs.update),
     )
 }
 

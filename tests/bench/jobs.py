@@ -24,6 +24,14 @@ def twin():
     yield Comparison("a warm rehearsal", {"in a twin": _quick(fetching), "--no-twin": _quick(f"{fetching} --no-twin")})
 
 
+def recording():
+    Path("work.py").write_text("import requests\nfor _ in range(10): sum(range(50_000_000))\n")
+    fetching = f"{BUNDLE} fetch none requests -q --rehearse-script work.py -o out/b"
+    run(fetching)
+    sides = {"recorded": _quick(fetching), "--no-record": _quick(f"{fetching} --no-record")}
+    yield Comparison("rehearse a job that computes", sides)
+
+
 def responses():
     server = Server()
     server.routes.update({f"/{number}": str(number).encode() for number in range(10_000)})
