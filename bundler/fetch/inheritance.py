@@ -206,9 +206,7 @@ class Inheritance:
                 f"the base is from {base.created_by}, which recorded the names that were asked for and no limits on "
                 "them: give any pins, constraints, overrides and --exclude-newer again"
             )
-        had_job = replace(self._recorded, options=self._options).has_job
-        is_job_dropped = self._recorded.has_job and not had_job
-        if (base.rehearsals or had_job) and not (request.wants_rehearsal or is_job_dropped):
+        if (base.rehearsals or self._recorded.has_job) and not request.wants_rehearsal:
             inputs.warnings.append("the base was rehearsed, and this update is not: --rehearse runs the same job again")
         if self._unpublished:
             names = text.some(self._unpublished, _MOST_NAMED)

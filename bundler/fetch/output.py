@@ -79,8 +79,8 @@ class Output(ExitStack):
 
         # Only an update is worth asking for the passphrase of what lies there.
         self._replaced = naming.manifest_at(path, destination.password if draft.base else None)
-        # An update that changed nothing has its base's id.
-        if self._replaced and self._replaced.id == draft.base != self._replaced.base:
+        # An update that changed nothing has its base's id, and is not that base.
+        if self._replaced and self._replaced.id == draft.base and self._replaced.base != draft.base:
             raise UsageError("an update cannot take the place of its own base", hint="give -o another path")
         client, listener = self._services.client, self._services.notes.listener
         for link in plan.installer_libraries:

@@ -94,9 +94,8 @@ def added_files(root: Path, receipt: Receipt, claimed: Collection[str], since: i
     owned = receipts.owned_paths(receipt.packages.values(), root)
     folders = receipts.watched_folders(owned, root)
     known = owned | folders | {os.path.normpath(root / name) for name in receipt.neighbours}
-    scratch = os.path.join(
-        root, PROGRAMS_FOLDER, "var", ""
-    )  # where carried programs keep their caches, as fontconfig does
+    # Carried programs keep their caches here, as fontconfig does.
+    scratch = os.path.join(root, PROGRAMS_FOLDER, "var", "")
     differences = []
     for top in receipts.unowned_in(folders, known):
         unclaimed = (path for path in receipts.files_of(top) if path not in claimed and not path.startswith(scratch))

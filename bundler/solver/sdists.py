@@ -38,9 +38,10 @@ def is_compiled_by_publisher(releases: Releases, version: Version) -> bool:
 
     Without the second, a release from before the project had wheels would be preferred to the source of the newest.
     """
-    later = [_wheel_names(files) for other, files in releases.items() if other > version]
-    has_compiled_successor = any(wheels and all(map(_is_compiled, wheels)) for wheels in later)
-    return has_compiled_successor or any(map(_is_compiled, _wheel_names(releases[version])))
+    if any(map(_is_compiled, _wheel_names(releases[version]))):
+        return True
+    later = (_wheel_names(files) for other, files in releases.items() if other > version)
+    return any(wheels and all(map(_is_compiled, wheels)) for wheels in later)
 
 
 def _wheel_names(files: Iterable[IndexFile]) -> list[str]:

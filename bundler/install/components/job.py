@@ -27,7 +27,8 @@ from bundler.system import disk, records, text
 
 MOST_BYTES = 2**30  # of files to keep a second copy of
 _ROLE, _NAME = "job", "rehearsed-job"
-_KEYS = (key("environment", _NAME), key(_ROLE, _NAME))  # of its record, and of its files
+_RECORD_KEY, _FILES_KEY = key("environment", _NAME), key(_ROLE, _NAME)
+_KEYS = (_RECORD_KEY, _FILES_KEY)
 _RECORD, _FILES = "job.json", "files"
 
 
@@ -61,7 +62,7 @@ class JobInstaller(Installer[JobPlan]):
         files = self._plan_files(job, entries)
         kept = _KeptJob(job.command, job.script, has_files=files is not None)
         contents = {Store(self.python).job / _RECORD: json.dumps(vars(kept)).encode()}
-        record = SmallFiles(key("environment", _NAME), root, contents)
+        record = SmallFiles(_RECORD_KEY, root, contents)
 
         files = replace(files or FilesPlan(), spared=_KEYS)
         if not record.are_current(entries[root]) and not files.changing:
@@ -86,7 +87,7 @@ class JobInstaller(Installer[JobPlan]):
         if not plan.record:
             return
         root = self.python.root
-        if not plan.packages and (earlier := entries[root].pop(key(_ROLE, _NAME), None)):
+        if not plan.packages and (earlier := entries[root].pop(_FILES_KEY, None)):
             staging.remove_files(earlier.paths(root))
         PlainFiles(self, root, editable=False).stage(plan, staging, entries[root])
         if not plan.record.are_current(entries[root]):

@@ -225,8 +225,7 @@ class WheelsInstaller(Installer[WheelsPlan]):
         kept = [name for name, each in bundled.items() if staying.get(each.key, each.version) != each.version]
         if not (replaced or kept):
             return []
-        installed = dict(self.provided.lower.distributions) if self.provided.lower else {}
-        installed.update({each.name: each for each in distributions.installed(self.python.sites)})
+        installed = {each.name: each for each in layers.visible(self.python)}
         machine = replace(self.environment.target, python=self.python.version)
         return mixtures.unchecked(installed, machine, bundled, replaced, kept)
 

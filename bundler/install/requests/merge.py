@@ -154,8 +154,9 @@ def merge_whole(meeting: Meeting, packages: Sequence[Package], *, exact: bool) -
     earlier = meeting.earlier_lines(taken)
     if exact:
         roles = {package.role for package in meeting.environment.packages}
-        replaced = [line for line in earlier if WHEEL in roles or line.role in roles]
-        earlier = [line for line in earlier if line not in replaced or line.role in meeting.request.unlisted_roles]
+        replaced_roles = {line.role for line in earlier} if WHEEL in roles else roles
+        replaced_roles = replaced_roles.difference(meeting.request.unlisted_roles)
+        earlier = [line for line in earlier if line.role not in replaced_roles]
 
     # The user chose this bundle, so where an earlier request disagrees with it, that one gives way.
     unmet = needs.follow([*earlier, *own_lines], (), members, meeting.machine).unmet
